@@ -1,0 +1,34 @@
+"""What all records share: strict parsing, and one way to hash content."""
+
+import hashlib
+from typing import Annotated, Any
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    """A record that people write by hand, so an unknown key is a typo and is refused."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def canonical(content: Any) -> bytes:
+    """The one JSON spelling of `content`. Locks and stores depend on it never changing."""
+    return orjson.dumps(content, option=orjson.OPT_SORT_KEYS)
+
+
+def digest(content: Any) -> str:
+    return "sha256:" + hashlib.sha256(canonical(content)).hexdigest()
+
+
+def short(content_digest: str) -> str:
+    return content_digest.partition(":")[2][:12]

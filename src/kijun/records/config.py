@@ -1,0 +1,48 @@
+"""`kijun.toml` as a whole."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from kijun.records.agents import AgentsConfig, SystemConfig
+from kijun.records.base import Strict
+from kijun.records.checks import CheckConfig
+from kijun.records.criteria import Criterion
+from kijun.records.judges import JudgeConfig
+from kijun.records.policy import Policy
+from kijun.records.privacy import PrivacyConfig
+from kijun.records.production import MonitorConfig
+
+
+class Config(Strict):
+    slices: tuple[str, ...] = ()
+    criteria: dict[str, Criterion] = {}
+    judges: dict[str, JudgeConfig] = {}
+    checks: dict[str, CheckConfig] = {}
+    gate: dict[str, Policy] = {}
+    monitor: MonitorConfig = MonitorConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
+    agents: AgentsConfig = AgentsConfig()
+    systems: dict[str, SystemConfig] = {}
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        for name, judge in self.judges.items():
+            criterion = self.criterion_of(name)
+            if judge.live and criterion not in self.criteria:
+                raise ValueError(
+                    f"judges.{name} needs [criteria.{criterion}]: add it, or set its criterion"
+                )
+        for name in self.gate:
+            if name not in self.judges or not self.judges[name].live:
+                raise ValueError(f"gate.{name} needs a [judges.{name}] with a model or a call")
+        return self
+
+    def criterion_of(self, judge: str) -> str:
+        return self.judges[judge].criterion or judge
+
+    @property
+    def slice_columns(self) -> tuple[str, ...]:
+        """The plain columns that count as slices. One that marks high risk always does."""
+        risky = (name for policy in self.gate.values() for name in policy.high_risk)
+        return tuple(sorted({*self.slices, *risky}))

@@ -1,0 +1,79 @@
+"""A criterion is a question and its scale. A label is one answer on that scale."""
+
+import unicodedata
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from kijun.records.base import Strict
+
+PASS, FAIL = "pass", "fail"
+A, B, TIE = "A", "B", "tie"
+REVIEW = "review"  # a judge's "cannot tell": an answer, but on no scale
+
+_SPELLINGS = {
+    PASS: "pass passed yes y true 1 ok ○ 〇 ◯ ⭕ ✓ ✔ ✅ 合格 はい",
+    FAIL: "fail failed no n false 0 ng × ✕ ✗ ✘ ✖ ❌ 不合格 いいえ",
+    TIE: "tie draw 引き分け 同等",
+}
+_MEANINGS = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+
+
+def fold(text: str) -> str:
+    """`text` without the differences that people do not mean: width, case and outer spaces."""
+    return unicodedata.normalize("NFKC", text).replace("\ufe0f", "").strip().casefold()
+
+
+class Criterion(Strict):
+    question: str
+    subject: Literal["output", "pair", "step"] = "output"
+    scale: tuple[str, ...] | None = None  # from worst to best
+    pass_from: str | None = None
+    steps: Literal["calls", "reasoning", "all"] = "calls"  # which steps a step criterion asks about
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.scale is not None:
+            if self.subject == "pair":
+                raise ValueError("a pair's labels are A, B and tie, so it takes no scale")
+            if len({fold(label) for label in self.scale} - {REVIEW}) < max(2, len(self.scale)):
+                raise ValueError('a scale needs two or more distinct labels, other than "review"')
+        if self.pass_from is not None and self.pass_from not in (self.scale or ())[1:]:
+            raise ValueError("pass_from must be a label of the scale, above its lowest")
+        return self
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (A, TIE, B) if self.subject == "pair" else self.scale or (FAIL, PASS)
+
+    @property
+    def graded(self) -> bool:
+        """Whether the labels are an ordered scale other than plain fail and pass."""
+        return self.subject != "pair" and self.labels != (FAIL, PASS)
+
+    @property
+    def passing(self) -> tuple[str, ...]:
+        """The labels that pass. Empty for a pair, and for a scale without `pass_from`."""
+        if self.pass_from is not None:
+            return self.labels[self.labels.index(self.pass_from) :]
+        return (PASS,) if self.labels == (FAIL, PASS) else ()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the labels are rising numbers, so that a score can be placed among them."""
+        try:
+            numbers = [float(label) for label in self.labels]
+        except ValueError:
+            return False
+        return numbers == sorted(numbers)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Each label as a number that rises with it: itself where it is one, else its position."""
+        return {label: float(label if self.numeric else i) for i, label in enumerate(self.labels)}
+
+    def read(self, typed: str) -> str | None:
+        """The label that someone meant by `typed`, or None if it is not one of this criterion's."""
+        word = fold(typed).removesuffix(".0")
+        own = {fold(label).removesuffix(".0"): label for label in self.labels}
+        return own.get(word) or own.get(_MEANINGS.get(word, ""))

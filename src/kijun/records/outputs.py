@@ -1,0 +1,89 @@
+"""An output is what the system produced for a case. A run is a named, fixed list of outputs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import orjson
+
+from kijun.records.base import digest
+
+SLICE = "slice:"  # prefixes a slice's column in a frame of outputs, apart from Kijun's own
+SYSTEM_ERROR = "system_error"  # the column that says why the system gave no answer
+
+# "added" runs are the user's. The rest are Kijun's copies of what a command was given.
+Role = Literal["added", "file", "anchors", "baseline", "production"]
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    id: str
+    case_id: str
+    fields: dict[str, Any]  # every other column as given: input, output, messages, system, ...
+    slices: dict[str, str] = field(default_factory=dict)  # the `slices` object, as text
+    key: int = 0  # its row in the store, once stored
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """The output as a line of an outputs file."""
+        slices = {"slices": self.slices} if self.slices else {}
+        return {"id": self.id, "case_id": self.case_id, **self.fields, **slices}
+
+    @property
+    def digest(self) -> str:
+        return digest(self.row)
+
+    @property
+    def text(self) -> str | None:
+        """The answer: `output`, or else the last thing that the assistant said in `messages`."""
+        answer = self.fields.get("output")
+        if answer is None:
+            return _last_said(self.fields.get("messages"))
+        return as_text(answer)
+
+    def get(self, column: str) -> Any:
+        """Any column's value, or None. A slice counts as a column."""
+        if column in ("id", "case_id"):
+            return getattr(self, column)
+        if column == "output" and self.fields.get(column) is None:
+            return self.text
+        return self.fields.get(column, self.slices.get(column))
+
+    def sliced(self, columns: Iterable[str]) -> dict[str, str]:
+        """Its slices, with the plain `columns` that the config names as slices."""
+        named = {name: self.fields.get(name) for name in columns}
+        return self.slices | {name: as_text(v) for name, v in named.items() if v not in (None, "")}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    name: str
+    role: Role = "added"
+    product_version: str | None = None
+    dataset_version: str | None = None  # by default, a digest of the cases
+    settings: dict[str, Any] = field(default_factory=dict)  # how the outputs were generated
+    sampling: dict[str, Any] = field(default_factory=dict)  # how they were drawn, if they were
+    # The store fills in the rest.
+    key: int = 0
+    digest: str = ""
+    size: int = 0
+    columns: tuple[str, ...] = ()  # those that at least one output has
+    created: datetime | None = None
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON that keeps Japanese readable."""
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _last_said(messages: Any) -> str | None:
+    for message in reversed(messages if isinstance(messages, list) else []):
+        if isinstance(message, dict) and message.get("role") == "assistant":
+            content = message.get("content")
+            if isinstance(content, list):
+                parts = (part.get("text") for part in content if isinstance(part, dict))
+                content = "".join(part for part in parts if isinstance(part, str))
+            if content and isinstance(content, str):
+                return content
+    return None

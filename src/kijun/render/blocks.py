@@ -1,0 +1,103 @@
+"""The blocks in which a report describes itself, once, for every format.
+
+A plain string in a block is Kijun's own words, though it may hold a user's id or name, so writers
+escape it too. A `Quote` is users' text: formats that get posted show it only on request.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from kijun.stats.estimate import Estimate
+
+Tone = Literal["good", "bad", "warn", "plain"]
+Unit = Literal["percent", "points", "number"]  # 92.0%, +3.5 pt, 0.71
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Badge:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """An estimate to show with its interval, and the limit that it is held to."""
+
+    estimate: Estimate
+    unit: Unit = "percent"
+    limit: float | None = None
+
+
+Cell = str | int | Quote | Badge | Figure | None
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    """The one plain sentence that opens a report."""
+
+    text: str
+    badge: Badge | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    text: str
+    badge: Badge | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A paragraph. Commands and names stand in `backticks`."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Writers show the first rows that suit their format, and count the rest."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    title: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """Rates over a shared axis of periods, with a note at some of them."""
+
+    title: str
+    periods: Sequence[str]
+    series: dict[str, Sequence[Estimate | None]]
+    marks: Sequence[tuple[str, Badge]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Users' texts under their captions, side by side where there are several."""
+
+    title: str
+    texts: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    title: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Next:
+    """What to do now. It ends a report."""
+
+    text: str
+
+
+Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Next
