@@ -1,0 +1,1 @@
+"""Finding, masking and encrypting what must stay private."""

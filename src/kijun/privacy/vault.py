@@ -1,0 +1,38 @@
+"""Turns users' text into the bytes that the store keeps, and back."""
+
+import hashlib
+import hmac
+import os
+
+
+class Vault:
+    """Without a key, text is kept as it is."""
+
+    def seal(self, text: str) -> bytes:
+        return text.encode(errors="replace")  # a model can emit half a surrogate pair
+
+    def unseal(self, sealed: bytes) -> str:
+        return sealed.decode()
+
+    def blind(self, digest: str) -> str:
+        return digest
+
+
+class KeyedVault(Vault):
+    """AES-256-GCM for texts. Digests are keyed too, or a short text could be guessed from one."""
+
+    def __init__(self, key: str, salt: bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        keys = hashlib.scrypt(key.encode(), salt=salt, n=2**14, r=8, p=1, dklen=64)
+        self._cipher, self._digest_key = AESGCM(keys[:32]), keys[32:]
+
+    def seal(self, text: str) -> bytes:
+        nonce = os.urandom(12)
+        return nonce + self._cipher.encrypt(nonce, super().seal(text), None)
+
+    def unseal(self, sealed: bytes) -> str:
+        return super().unseal(self._cipher.decrypt(sealed[:12], sealed[12:], None))
+
+    def blind(self, digest: str) -> str:
+        return "hmac-sha256:" + hmac.digest(self._digest_key, digest.encode(), "sha256").hex()

@@ -1,0 +1,21 @@
+"""The only layer that holds SQL."""
+
+from collections.abc import Sequence
+
+from kijun.store.database import Database
+from kijun.store.documents import Documents
+from kijun.store.occasions import Occasions
+from kijun.store.raters import Raters
+from kijun.store.ratings import Ratings
+from kijun.store.runs import Runs
+
+
+class Store:
+    def __init__(self, url: str, key: str | None = None, slice_columns: Sequence[str] = ()) -> None:
+        self.database = Database(url)
+        self.database.prepare(key)
+        self.runs = Runs(self.database, slice_columns)
+        self.raters = Raters(self.database)
+        self.occasions = Occasions(self.database)
+        self.ratings = Ratings(self.database)
+        self.documents = Documents(self.database)

@@ -1,0 +1,179 @@
+"""One connection pool to SQLite or PostgreSQL, its transactions, and its vault."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import Insert
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+
+from kijun.errors import KijunError
+from kijun.privacy.vault import KeyedVault, Vault
+from kijun.store import schema
+
+_WRITER_LOCK = 0x6B696A756E  # "kijun"; PostgreSQL's advisory locks are named by number
+_BUSY_SECONDS = 300  # a second command waits this long for a large `add`
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self.sqlite = self.engine.dialect.name == "sqlite"
+        self.vault = Vault()
+        self._open = threading.local()
+
+    @property
+    def name(self) -> str:
+        url = self.engine.url
+        return str(url.database if self.sqlite else url.set(query={}))  # str() hides a password
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        if (inside := getattr(self._open, "connection", None)) is not None:
+            yield inside
+            return
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            raise KijunError(
+                f"The store at {self.name} failed: {str(error.orig).strip()}",
+                "Check that it can be reached and that its disk has room, then run the same "
+                "command again. What was stored is safe.",
+            ) from error
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, which nested calls join. Writers take turns, so none reads stale rows."""
+        with self.read() as connection:
+            if getattr(self._open, "connection", None) is not None:
+                yield connection
+                return
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE"
+                if self.sqlite
+                else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+            )
+            self._open.connection = connection
+            try:
+                yield connection
+                connection.commit()
+            finally:
+                self._open.connection = None
+
+    def rows(self, query: sa.Executable) -> list[sa.Row[*tuple[Any, ...]]]:
+        with self.read() as connection:
+            return list(connection.execute(query))
+
+    def frame(self, query: sa.Executable, columns: Mapping[str, Any]) -> pl.DataFrame:
+        with self.read() as connection, connection.execute(query) as result:
+            # The driver's own tuples skip a Python object a row, which is most of the time.
+            return pl.DataFrame(result.cursor.fetchall(), schema=dict(columns), orient="row")
+
+    def insert_new(self, table: sa.Table) -> Insert:
+        """An insert that leaves rows which are already there as they are."""
+        dialect = import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}")
+        insert: Insert = dialect.insert(table)
+        return insert.on_conflict_do_nothing()
+
+    def seal(self, text: str | None) -> bytes | None:
+        return None if text is None else self.vault.seal(text)
+
+    def unseal(self, sealed: bytes | None) -> str | None:
+        return None if sealed is None else self.vault.unseal(sealed)
+
+    def prepare(self, key: str | None) -> None:
+        """Create the tables or bring them up to date, and check the key."""
+        if self.stored_format() is None:
+            self._create(key)
+        if self.stored_format() != schema.FORMAT:
+            from kijun.store.migrations import upgrade
+
+            upgrade(self)
+        self._unlock(key)
+
+    def stored_format(self) -> str | None:
+        with self.read() as connection:
+            if not sa.inspect(connection).has_table(schema.version.name):
+                return None
+            found: str | None = connection.scalar(sa.select(schema.version))
+            return found
+
+    def adopt_key(self, key: str) -> None:
+        salt = os.urandom(16)
+        self.vault = KeyedVault(key, salt)
+        with self.write() as connection:
+            proof = {"salt": salt.hex(), "proof": self.vault.blind("")}
+            connection.execute(schema.encryption.insert(), proof)
+
+    def _create(self, key: str | None) -> None:
+        with self.write() as connection:
+            if self.stored_format() is None:  # another command may have come first
+                schema.metadata.create_all(connection)
+                connection.execute(schema.version.insert(), {"version_num": schema.FORMAT})
+                if key:
+                    self.adopt_key(key)
+
+    def _unlock(self, key: str | None) -> None:
+        found = self.rows(sa.select(schema.encryption))
+        if key and not found:
+            raise KijunError(
+                f"KIJUN_KEY is set, but the store at {self.name} is not encrypted.",
+                "Run `kijun db migrate` to encrypt it with this key, or unset KIJUN_KEY.",
+            )
+        if found:
+            self.vault = KeyedVault(key or "", bytes.fromhex(found[0].salt))
+            if self.vault.blind("") != found[0].proof:
+                wrong = "KIJUN_KEY is not its key" if key else "KIJUN_KEY is not set"
+                raise KijunError(
+                    f"The store at {self.name} is encrypted, and {wrong}.",
+                    "Set KIJUN_KEY to the key that the store was created with.",
+                )
+
+
+def default_url(root: Path) -> str:
+    """The project's own SQLite file, in a folder that is private and that git ignores."""
+    folder = root / ".kijun"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.touch(mode=0o600)
+        ignore.write_text("*\n")
+    return sa.URL.create("sqlite", database=str(folder / "kijun.db")).render_as_string()
+
+
+def _engine(text: str) -> sa.Engine:
+    fix = "Set KIJUN_STORE to sqlite:///PATH or postgresql://USER@HOST/DATABASE, or unset it."
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        raise KijunError("KIJUN_STORE is not a database URL.", fix) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        try:
+            return sa.create_engine(url.set(drivername="postgresql+psycopg"), hide_parameters=True)
+        except ImportError:
+            raise KijunError(
+                "KIJUN_STORE names PostgreSQL, and its driver is not installed.",
+                "Install Kijun with the `postgres` extra.",
+            ) from None
+    if url.get_backend_name() != "sqlite" or not url.database:
+        raise KijunError("KIJUN_STORE names neither an SQLite file nor PostgreSQL.", fix)
+    if not Path(url.database).exists():
+        Path(url.database).touch(mode=0o600)  # SQLite gives its side files the same mode
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True)
+    sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # `write` begins transactions itself
+    # In WAL mode, NORMAL survives a killed process without waiting for the disk on each commit.
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")

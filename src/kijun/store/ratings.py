@@ -1,0 +1,156 @@
+"""Ratings are append-only events. A correction supersedes, and the old row stays."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import polars as pl
+import sqlalchemy as sa
+
+from kijun.records.outputs import Run
+from kijun.records.ratings import RATINGS, RaterKind, as_ratings
+from kijun.store.database import Database
+from kijun.store.occasions import Occasions
+from kijun.store.raters import Raters
+from kijun.store.runs import pages
+from kijun.store.schema import occasions, outputs, raters, ratings
+
+Slot = tuple[int, int, str, int]  # output, step, presentation, repeat
+
+_SLOT = ["rater", "criterion", "output", "step", "presentation", "repeat", "ruling"]
+_CONTENT = ["label", "score", "unanswered", "reason", "queue", "kind"]
+_standing = ~ratings.c.superseded
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    new: int
+    corrected: int
+    unchanged: int
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """What answered a judge's calls, as the provider named it."""
+
+    model: str | None
+    fingerprint: str | None
+    ratings: int
+    since: datetime
+
+
+class Ratings:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._insert = database.insert_new(ratings)
+
+    def append(self, rows: Sequence[dict[str, Any]]) -> None:
+        """Store rows of the `ratings` table, but for slots that are already filled."""
+        seal = self._db.seal
+        sealed = [
+            row | {"reason": seal(row["reason"]), "raw": seal(row.get("raw"))} for row in rows
+        ]
+        with self._db.write() as connection:
+            connection.execute(self._insert, sealed)
+
+    def add(self, given: pl.DataFrame, kind: Literal["person", "recorded"]) -> Added:
+        """Store people's labels or recorded verdicts, all or none.
+
+        `given` has columns of `RATINGS`, and may have `raw`. A rater's new answer on a subject
+        supersedes their old one, and the same answer again changes nothing.
+        """
+        frame = as_ratings(given).hstack(
+            given.select(pl.selectors.by_name("raw", require_all=False))
+        )
+        with self._db.write():
+            span = ratings.c.output.between(frame["output"].min() or 0, frame["output"].max() or 0)
+            old = self._frame([raters.c.kind == kind, span], reasons=True, keyed=True)
+            changed = frame.join(old, on=_SLOT + _CONTENT, how="anti", nulls_equal=True)
+            outdated = old.join(changed, on=_SLOT, how="semi")["key"]
+            self._supersede_keys(outdated)
+            if changed.height:
+                keys = {
+                    name: Raters(self._db).key(name, kind) for name in changed["rater"].unique()
+                }
+                rows = changed.with_columns(
+                    rater=pl.col("rater").replace_strict(keys),
+                    occasion=Occasions(self._db).new("add"),
+                )
+                for page in rows.iter_slices(5000):
+                    self.append(page.to_dicts())
+        return Added(changed.height - len(outdated), len(outdated), frame.height - changed.height)
+
+    def frame(
+        self,
+        *,
+        kind: RaterKind | None = None,
+        rater: int | None = None,
+        runs: Collection[Run] | None = None,
+        outputs_in: Collection[int] | None = None,
+        occasion: int | None = None,
+        purposes: Collection[str] | None = None,
+        reasons: bool = True,
+    ) -> pl.DataFrame:
+        """The standing ratings that match every filter given, as `RATINGS`."""
+        where: list[sa.ColumnElement[bool]] = []
+        if kind is not None:
+            where.append(ratings.c.rater.in_(sa.select(raters.c.key).filter_by(kind=kind)))
+        if rater is not None:
+            where.append(ratings.c.rater == rater)
+        if runs is not None:
+            held = sa.select(outputs.c.key).where(outputs.c.run.in_([run.key for run in runs]))
+            where.append(ratings.c.output.in_(held))
+        if occasion is not None:
+            where.append(ratings.c.occasion == occasion)
+        if purposes is not None:
+            meant = sa.select(occasions.c.key).where(occasions.c.purpose.in_(purposes))
+            where.append(ratings.c.occasion.in_(meant))
+        if outputs_in is None:
+            return self._frame(where, reasons)
+        parts = [self._frame([*where, ratings.c.output.in_(p)], reasons) for p in pages(outputs_in)]
+        return pl.concat([RATINGS.to_frame(), *parts])
+
+    def filled(self, occasion: int, rater: int) -> set[Slot]:
+        query = sa.select(*ratings.c["output", "step", "presentation", "repeat"]).where(
+            ratings.c.occasion == occasion, ratings.c.rater == rater, _standing
+        )
+        return {(o, step, shown, repeat) for o, step, shown, repeat in self._db.rows(query)}
+
+    def runs_rated_by(self, kind: RaterKind) -> set[int]:
+        by_kind = ratings.c.rater.in_(sa.select(raters.c.key).filter_by(kind=kind))
+        query = sa.select(outputs.c.run).join_from(ratings, outputs).where(by_kind, _standing)
+        return {run for (run,) in self._db.rows(query.distinct())}
+
+    def served(self, rater: int, occasions_in: Collection[int]) -> list[Served]:
+        by = ratings.c["served_model", "fingerprint"]
+        query = (
+            sa.select(*by, sa.func.count(), sa.func.min(ratings.c.created))
+            .where(ratings.c.rater == rater, ratings.c.occasion.in_(occasions_in))
+            .where(ratings.c.served_model.is_not(None))
+            .group_by(*by)
+            .order_by(sa.func.count().desc())
+        )
+        return [Served(*row) for row in self._db.rows(query)]
+
+    def withdraw(self, where: Mapping[str, Collection[Any]]) -> None:
+        """Supersede the ratings whose columns have these values, which frees their slots."""
+        tests = [ratings.c[column].in_(values) for column, values in where.items()]
+        with self._db.write() as connection:
+            connection.execute(ratings.update().where(_standing, *tests).values(superseded=True))
+
+    def _supersede_keys(self, keys: Iterable[int]) -> None:
+        for page in pages(keys):
+            self.withdraw({"key": page})
+
+    def _frame(
+        self, where: Sequence[sa.ColumnElement[bool]], reasons: bool, keyed: bool = False
+    ) -> pl.DataFrame:
+        special = {"rater": raters.c.name, "reason": ratings.c.reason if reasons else sa.null()}
+        names = [*RATINGS, "key"]
+        columns = [special[name] if name in special else ratings.c[name] for name in names]
+        query = sa.select(*columns).join_from(ratings, raters).where(_standing, *where)
+        types = {**RATINGS, "reason": pl.Binary, "key": pl.Int64}
+        frame = self._db.frame(query, types).sort("key")
+        opened = pl.Series("reason", map(self._db.unseal, frame["reason"].to_list()), pl.String)
+        return frame.with_columns(opened).select(names if keyed else RATINGS.names())

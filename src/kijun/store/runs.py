@@ -1,0 +1,206 @@
+"""Runs and their outputs."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+import polars as pl
+import sqlalchemy as sa
+
+from kijun.errors import KijunError
+from kijun.records.base import canonical, digest, short
+from kijun.records.outputs import SLICE, Output, Run
+from kijun.records.ratings import OUTPUTS
+from kijun.store.database import Database
+from kijun.store.schema import outputs, runs, texts
+
+T = TypeVar("T")
+PAGE = 1000
+_RUN_FIELDS = [field.name for field in fields(Run)]
+_LABELS = ("product_version", "dataset_version", "settings")
+
+
+def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, size)):
+        yield page
+
+
+class _AlreadyStored(Exception):
+    """Rolls back a copy of a run that the store turns out to hold."""
+
+
+class Runs:
+    def __init__(self, database: Database, slice_columns: Sequence[str]) -> None:
+        self._db = database
+        self._slice_columns = list(slice_columns)
+
+    def add(self, run: Run, rows: Iterable[Output]) -> tuple[Run, bool]:
+        """Store a run whole or not at all, and say whether it was new.
+
+        Kijun's own copies of files are named after their content, so each is stored once.
+        """
+        try:
+            with self._db.write() as connection, connection.begin_nested():
+                stored = self._insert(connection, run, rows)
+                if existing := self.find(stored.name):
+                    _require_same(existing, stored, given=run)
+                    raise _AlreadyStored
+                values = {name: getattr(stored, name) for name in _RUN_FIELDS if name != "created"}
+                connection.execute(runs.update().where(runs.c.key == stored.key).values(values))
+        except _AlreadyStored:
+            return self.get(stored.name), False
+        return self.get(stored.name), True
+
+    def find(self, name: str) -> Run | None:
+        return next(iter(self._select(runs.c.name == name)), None)
+
+    def get(self, name: str) -> Run:
+        if run := self.find(name):
+            return run
+        known = ", ".join(run.name for run in self.all("added")[-10:])
+        raise KijunError(
+            f"There is no run named {name!r}." + (f" The store holds: {known}." if known else ""),
+            f"Store it with `kijun add outputs FILE --run {name}`.",
+        )
+
+    def all(self, *roles: str) -> list[Run]:
+        return self._select(runs.c.role.in_(roles) if roles else sa.true())
+
+    def outputs(self, run: Run) -> Iterator[Output]:
+        """A run's outputs in order, a page at a time. Purged ones are left out."""
+        last = 0
+        while page := self._load((outputs.c.run == run.key) & (outputs.c.key > last)):
+            yield from page
+            last = page[-1].key
+
+    def fetch(self, keys: Iterable[int]) -> Iterator[Output]:
+        for page in pages(sorted(set(keys))):
+            yield from self._load(outputs.c.key.in_(page))
+
+    def frame(self, of: Collection[Run]) -> pl.DataFrame:
+        """The outputs of these runs without their texts: `OUTPUTS`, and a column for each slice."""
+        for run in of:
+            self._reslice(run)
+        described = outputs.c["id", "case_id", "system", "trial", "length", "digest", "slices"]
+        query = (
+            sa.select(outputs.c.key, runs.c.name, *described)
+            .join_from(outputs, runs)
+            .where(outputs.c.run.in_([run.key for run in of]))
+        )
+        frame = self._db.frame(query, {**OUTPUTS, "slices": pl.String}).sort("output")
+        names = sorted({name for text in frame["slices"].unique() for name in orjson.loads(text)})
+        if not names:
+            return frame.drop("slices")
+        slices = pl.col("slices").str.json_decode(pl.Struct(dict.fromkeys(names, pl.String)))
+        renamed = slices.struct.rename_fields([SLICE + name for name in names])
+        return frame.with_columns(renamed).unnest("slices")
+
+    def _insert(self, connection: sa.Connection, run: Run, rows: Iterable[Output]) -> Run:
+        """Write the outputs under a run that has no name yet, since the name may depend on them."""
+        draft: dict[str, Any] = {
+            "name": "",
+            "role": run.role,
+            "digest": "",
+            "size": 0,
+            "columns": [],
+        }
+        draft |= {"sliced_by": self._slice_columns, "settings": {}, "sampling": {}}
+        key = connection.execute(runs.insert().returning(runs.c.key), draft).scalar_one()
+        content, cases, size = 0, set[int](), 0
+        columns = {"id", "case_id"}
+        for page in pages(rows):
+            bodies = [canonical([output.fields, output.slices]) for output in page]
+            described = [self._describe(key, *pair) for pair in zip(page, bodies, strict=True)]
+            connection.execute(outputs.insert(), described)
+            newest = sa.select(outputs.c.key).where(outputs.c.run == key)
+            keys = connection.scalars(newest.order_by(outputs.c.key.desc()).limit(len(page))).all()
+            sealed = (self._db.seal(body.decode()) for body in bodies)
+            connection.execute(
+                texts.insert(),
+                [{"output": k, "body": b} for k, b in zip(keys[::-1], sealed, strict=True)],
+            )
+            # Sums of digests do not depend on the order of the rows.
+            for output, row in zip(page, described, strict=True):
+                content += _number([output.id, output.case_id, row["digest"]])
+                cases.add(_number([output.case_id, output.fields.get("input")]))
+                columns.update(name for name, value in output.fields.items() if value is not None)
+                columns.update(output.slices)
+            size += len(page)
+        run_digest = digest(str(content))
+        return replace(
+            run,
+            key=key,
+            name=run.name
+            if run.role in ("added", "production")
+            else f"{run.name}@{short(run_digest)}",
+            digest=run_digest,
+            size=size,
+            columns=tuple(sorted(columns)),
+            dataset_version=run.dataset_version
+            or short(self._db.vault.blind(digest(str(sum(cases))))),
+        )
+
+    def _describe(self, run: int, output: Output, body: bytes) -> dict[str, Any]:
+        text, system = output.text, output.fields.get("system")
+        trial = output.fields.get("trial")
+        return {
+            "run": run,
+            "id": output.id,
+            "case_id": output.case_id,
+            "system": None if system is None else str(system),
+            "trial": trial if isinstance(trial, int) else None,
+            "length": None if text is None else len(text),
+            "digest": self._db.vault.blind("sha256:" + hashlib.sha256(body).hexdigest()),
+            "slices": self._slices(output),
+        }
+
+    def _slices(self, output: Output) -> str:
+        return canonical(output.sliced(self._slice_columns)).decode()
+
+    def _reslice(self, run: Run) -> None:
+        """Catch up with plain columns that the config has named as slices since `run` was added."""
+        was = self._db.rows(sa.select(runs.c.sliced_by).where(runs.c.key == run.key))[0][0]
+        if not (set(was) ^ set(self._slice_columns)) & set(run.columns):
+            return
+        with self._db.write() as connection:
+            update = outputs.update().where(outputs.c.key == sa.bindparam("at"))
+            for page in pages(self.outputs(run)):
+                connection.execute(update, [{"at": o.key, "slices": self._slices(o)} for o in page])
+            this_run = runs.update().where(runs.c.key == run.key)
+            connection.execute(this_run.values(sliced_by=self._slice_columns))
+
+    def _select(self, where: sa.ColumnElement[bool]) -> list[Run]:
+        query = sa.select(*(runs.c[name] for name in _RUN_FIELDS)).where(where).order_by(runs.c.key)
+        return [replace(Run(*row), columns=tuple(row.columns)) for row in self._db.rows(query)]
+
+    def _load(self, where: sa.ColumnElement[bool]) -> list[Output]:
+        query = (
+            sa.select(outputs.c.key, outputs.c.id, outputs.c.case_id, texts.c.body)
+            .join_from(outputs, texts)
+            .where(where, texts.c.body.is_not(None))
+            .order_by(outputs.c.key)
+            .limit(PAGE)
+        )
+        loaded = []
+        for key, id, case_id, body in self._db.rows(query):
+            given, slices = orjson.loads(self._db.vault.unseal(body))
+            loaded.append(Output(id, case_id, given, slices, key))
+        return loaded
+
+
+def _number(content: Any) -> int:
+    return int.from_bytes(hashlib.sha256(canonical(content)).digest())
+
+
+def _require_same(existing: Run, offered: Run, given: Run) -> None:
+    fix = "Runs never change. Store this one under a new name, with --run."
+    if existing.digest != offered.digest:
+        raise KijunError(f"The run {existing.name!r} already holds other outputs.", fix)
+    for label in _LABELS:
+        if getattr(given, label) and getattr(given, label) != getattr(existing, label):
+            what = label.replace("_", " ")
+            raise KijunError(f"The run {existing.name!r} was stored with another {what}.", fix)
