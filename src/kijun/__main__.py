@@ -1,0 +1,3 @@
+from kijun.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pure functions from ratings to reports: no I/O, no clock, no unseeded randomness."""

@@ -1,0 +1,108 @@
+"""What commands share, as decorators that add options and hand the command one value for them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from kijun.engine.workspace import Workspace
+    from kijun.render.report import Format, Report
+
+Command = Callable[..., Any]
+Open = Callable[[], "Workspace"]
+FORMATS = ("text", "json", "markdown", "html")
+
+
+def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
+    """For a command that returns a report: show it, and exit with its code."""
+
+    def decorate(command: Callable[..., Report]) -> Command:
+        @with_options(
+            click.option("--format", type=click.Choice(FORMATS + more_formats), default="text"),
+            click.option(
+                "--output", type=click.Path(dir_okay=False), help="Write the report here."
+            ),
+            click.option("--excerpts", is_flag=True, help="Quote texts in Markdown and JUnit."),
+        )
+        @wraps(command)
+        def run(*, format: Format, output: str | None, excerpts: bool, **given: Any) -> int:
+            if output:  # a path that cannot be written must fail before any call is paid for
+                Path(output).parent.mkdir(parents=True, exist_ok=True)
+            with redirect_stdout(sys.stderr):  # users' functions may print
+                report = command(**given)
+            show(report, format, output, excerpts)
+            return report.exit_code
+
+        return run
+
+    return decorate
+
+
+def show(report: Report, format: Format, output: str | None, excerpts: bool) -> None:
+    written = report.render(format, excerpts=excerpts)
+    if output:
+        Path(output).write_text(written, encoding="utf-8")
+    else:
+        click.echo(written)
+
+
+def in_project(command: Command) -> Command:
+    """Passes `workspace`."""
+
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        from kijun.engine.workspace import Workspace
+
+        return command(workspace=Workspace.find(), **given)
+
+    return run
+
+
+def spends(command: Command) -> Command:
+    """For a command that makes calls. Passes `project`, which opens the workspace within limits."""
+
+    @with_options(
+        click.option("--dry-run", is_flag=True, help="Count calls, tokens and cost; call nothing."),
+        click.option(
+            "--max-calls", type=click.IntRange(0), help="Never make more calls than this."
+        ),
+    )
+    @wraps(command)
+    def run(*, dry_run: bool, max_calls: int | None, **given: Any) -> Any:
+        from kijun.analysis.plan import DryRun
+
+        limits = {"dry_run": dry_run, "max_calls": max_calls, "cluster": given.pop("cluster", None)}
+
+        def project() -> Workspace:
+            from kijun.engine.workspace import Workspace
+
+            return replace(Workspace.find(), **limits)
+
+        try:
+            return command(project=project, **given)
+        except DryRun as stopped:
+            return stopped.plan
+
+    return run
+
+
+on_cluster = click.option(
+    "--cluster", metavar="ADDRESS", help="Spread the work over a Dask cluster."
+)

@@ -1,0 +1,1 @@
+"""What the verbs share: the open project, and the one runner that makes and stores calls."""

@@ -1,0 +1,67 @@
+"""Ordinary verdicts on stored outputs, which commands share so that none is paid for twice.
+
+Repeats and anchors are another matter: their verbs open an occasion of their own.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import polars as pl
+
+from kijun.engine.runner import Runner, Sitting
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.outputs import Run
+
+_PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
+
+
+def score_occasion(
+    workspace: Workspace, judge: Judge, run: Run, repeats: int = 1, fresh: bool = False
+) -> int:
+    topic = f"run {run.key}, rater {workspace.rater(judge)}, repeats {repeats}"
+    occasions = workspace.store.occasions
+    return occasions.fresh("score", topic) if fresh else occasions.latest("score", topic)
+
+
+def stored_ratings(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> pl.DataFrame:
+    """This version of the judge's ratings on each subject, from the last time that it rated it."""
+    ratings = workspace.store.ratings.frame(
+        rater=workspace.rater(judge), runs=runs, purposes=_PURPOSES
+    )
+    newest = pl.col("occasion").max().over("output", "step", "presentation")
+    return ratings.filter(pl.col("occasion") == newest)
+
+
+def ensure_rated(
+    runner: Runner,
+    judges: Sequence[Judge],
+    runs: Collection[Run],
+    only: Mapping[str, Collection[int]] | None = None,
+    fresh: bool = False,
+) -> dict[str, pl.DataFrame]:
+    """Each judge's ratings on `runs`, asking for those that are missing, or with `fresh` for all.
+
+    `only` narrows the outputs that each judge is asked about, by their keys.
+    """
+    workspace, sittings = runner.workspace, []
+    for run in runs:
+        held = workspace.store.runs.frame([run])["output"]
+        for judge in judges:
+            keys = set(held) if only is None else set(held) & set(only[judge.name])
+            if keys:
+                sittings.append(_sitting(workspace, judge, run, keys, fresh))
+    runner.rate(*sittings)
+    if not runner.cut_short:
+        workspace.store.occasions.finish(*(sitting.occasion for sitting in sittings))
+    return {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
+
+
+def _sitting(workspace: Workspace, judge: Judge, run: Run, keys: set[int], fresh: bool) -> Sitting:
+    judge.require(run.columns, f"the run {run.name}")
+    known = stored_ratings(workspace, judge, [] if fresh else [run])
+    rated = set(known.select("output", "step", "presentation").iter_rows())
+    if judge.criterion.subject == "output":  # one task each, so the rated need not be loaded
+        keys = keys - set(known["output"])
+    tasks = (t for t in judge.tasks(workspace.store.runs.fetch(keys)) if t.slot[:3] not in rated)
+    size = len(keys) if judge.criterion.subject == "output" else None
+    return Sitting(judge, score_occasion(workspace, judge, run, fresh=fresh), tasks, size)

@@ -1,0 +1,91 @@
+"""An open project: its config, its store, its judges, and the limits on what it may spend."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from kijun.errors import KijunError
+from kijun.files.examples import read_examples
+from kijun.files.options import ReadOptions, Source
+from kijun.files.outputs import read_outputs
+from kijun.files.project import find_root, read_config, read_text
+from kijun.raters.functions import Function
+from kijun.raters.judges import Judge
+from kijun.records.config import Config
+from kijun.records.outputs import Run
+from kijun.records.ratings import RaterKind
+from kijun.store import Store
+from kijun.store.database import default_url
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+    max_calls: int | None = None
+    dry_run: bool = False
+    cluster: str | None = None
+
+    @classmethod
+    def find(cls, start: str | Path = ".") -> Self:
+        root = find_root(Path(start))
+        return cls(root, read_config(root))
+
+    @property
+    def store_url(self) -> str:
+        return os.environ.get("KIJUN_STORE") or default_url(self.root)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.store_url, os.environ.get("KIJUN_KEY"), self.config.slice_columns)
+
+    @cached_property
+    def judges(self) -> dict[str, Judge]:
+        """The live judges, by name."""
+        return {name: self._judge(name) for name, entry in self.config.judges.items() if entry.live}
+
+    def pick_judges(self, names: Collection[str], recorded: Collection[str] = ()) -> list[Judge]:
+        """The live judges among `names`, or all of them where no name is given."""
+        for name in set(names) - {*self.judges, *recorded}:
+            known = ", ".join(sorted({*self.judges, *recorded})) or "none"
+            raise KijunError(f"There is no judge named {name!r}.", f"The judges are: {known}.")
+        return [judge for name, judge in self.judges.items() if not names or name in names]
+
+    def rater(self, judge: Judge) -> int:
+        """The store's key for this version of `judge`. Edited code never reuses old verdicts."""
+        code = judge.function.code if judge.function else ""
+        return self.store.raters.key(judge.name, judge.kind, judge.contract, code)
+
+    def run(self, source: Source, options: ReadOptions | None = None) -> Run:
+        """The stored run of that name, or else a stored copy of that file, frame or list."""
+        if isinstance(source, str) and source != "-":
+            if run := self.store.runs.find(source):
+                return run
+            if not Path(source).exists() and not Path(source).suffix:
+                return self.store.runs.get(source)
+        name = Path(source).name if isinstance(source, str | Path) else "outputs"
+        rows = read_outputs(source, options or ReadOptions(), self.config.slice_columns)
+        return self.store.runs.add(Run(name, role="file"), rows)[0]
+
+    def rated_runs(self, kind: RaterKind, names: Collection[str] = ()) -> list[Run]:
+        """The runs in `names`, or else every run that holds ratings of this kind."""
+        if names:
+            return [self.store.runs.get(name) for name in names]
+        rated = self.store.ratings.runs_rated_by(kind)
+        return [run for run in self.store.runs.all() if run.key in rated]
+
+    def _judge(self, name: str) -> Judge:
+        entry, criterion_name = self.config.judges[name], self.config.criterion_of(name)
+        criterion = self.config.criteria[criterion_name]
+        return Judge(
+            name,
+            entry,
+            criterion_name,
+            criterion,
+            rubric=read_text(self.root, entry.rubric).strip() if entry.rubric else "",
+            examples=read_examples(self.root, entry.examples, criterion) if entry.examples else (),
+            function=Function(entry.call, self.root, f"judges.{name}") if entry.call else None,
+        )

@@ -1,0 +1,75 @@
+"""Finding a project, and reading the files that people write in it."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from kijun.errors import KijunError
+from kijun.records.config import Config
+
+CONFIG = "kijun.toml"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder upward that holds `kijun.toml`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / CONFIG).is_file():
+            return folder
+    raise KijunError(
+        f"There is no {CONFIG} in {start} or any folder above it.",
+        "Run `kijun init` to start a project here, or `kijun demo` to see one.",
+    )
+
+
+def read_text(root: Path, path: str) -> str:
+    """A project file with its line endings normalised, so that a checkout cannot alter a digest."""
+    try:
+        return (root / path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise KijunError(f"{path} is not UTF-8.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise KijunError(
+            f"{path} cannot be read: {error.strerror}.",
+            f"Create it, or correct its path in {CONFIG}. Paths start from {root}.",
+        ) from None
+
+
+def read_config(root: Path) -> Config:
+    try:
+        content = tomllib.loads(read_text(root, CONFIG))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise KijunError(f"{CONFIG} is not valid TOML: {error}.", "Correct that line.") from None
+    return validated(Config, content, CONFIG, "Correct it; docs/reference.md lists every key.")
+
+
+def validated(model: type[Model], content: Any, source: str, fix: str) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as invalid:
+        problems = [_explain(model, error) for error in invalid.errors(include_input=False)[:5]]
+        raise KijunError("\n".join(f"{source}: {problem}" for problem in problems), fix) from None
+
+
+def _explain(model: type[BaseModel], error: Any) -> str:
+    place = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(
+            error["loc"][-1], set(_keys(model)) - {error["loc"][-1]}, 1
+        )
+        return f"{place} is not a known key." + (f" Did you mean {near[0]}?" if near else "")
+    if error["type"] == "missing":
+        return f"{place} is missing."
+    message = error["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}." if place else f"{message}."
+
+
+def _keys(model: type[BaseModel]) -> Iterator[str]:
+    schema = model.model_json_schema()
+    for part in (schema, *schema.get("$defs", {}).values()):
+        yield from part.get("properties", ())

@@ -1,0 +1,1 @@
+"""Checks and judges: what each is shown, and how its answer is read."""

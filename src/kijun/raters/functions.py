@@ -1,0 +1,63 @@
+"""Loading the user's own Python functions, named as `module:function`."""
+
+import hashlib
+import importlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from kijun.errors import KijunError
+
+_imported: dict[str, tuple[Path, str]] = {}  # each project module's folder and source, as loaded
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """`code` is a digest of the module's source, where the module lies in the project."""
+
+    target: str
+    root: Path
+    where: str  # its entry in the config, for messages
+
+    @property
+    def code(self) -> str:
+        *packages, module = self.target.partition(":")[0].split(".")
+        spec = PathFinder.find_spec(module, [str(self.root.joinpath(*packages))])
+        if spec is None or spec.origin is None:
+            return ""
+        return hashlib.sha256(Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")).hexdigest()[
+            :12
+        ]
+
+    def load(self) -> Callable[..., Any]:
+        module, _, name = self.target.partition(":")
+        try:
+            function: Callable[..., Any] = getattr(self._import(module), name)
+        except (Exception, SystemExit) as error:
+            raise KijunError(
+                f"{self.where}: {self.target!r} cannot be loaded: {type(error).__name__}: {error}",
+                f'Write call = "module:function", for a module that imports from {self.root}.',
+            ) from error
+        if not callable(function):
+            raise KijunError(f"{self.where}: {self.target!r} is no function.", "Name a function.")
+        return function
+
+    def _import(self, module: str) -> Any:
+        # A notebook outlives edits and projects, and must not run yesterday's code.
+        version = (self.root, self.code)
+        if _imported.setdefault(module, version) != version:
+            for name in (module, module.partition(".")[0]):
+                sys.modules.pop(name, None)
+            _imported[module] = version
+        if sys.path[0] != str(self.root):
+            sys.path.insert(0, str(self.root))
+        importlib.invalidate_caches()
+        # Bytecode files would leave the user's checkout dirty after a gate.
+        writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            return importlib.import_module(module)
+        finally:
+            sys.dont_write_bytecode = writing

@@ -1,0 +1,144 @@
+"""A live judge: its contract, the subjects that it rates, and what it is shown of each.
+
+Output, pair and step judges differ only in those subjects and in which answers are valid.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kijun.errors import KijunError
+from kijun.raters import prompts, replies, steps
+from kijun.raters.functions import Function
+from kijun.records.base import digest
+from kijun.records.calls import Example, Prompt
+from kijun.records.criteria import A, B, Criterion
+from kijun.records.judges import JudgeConfig
+from kijun.records.outputs import SYSTEM_ERROR, Output
+from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind
+
+_USUAL = {
+    "output": ("input", "context", "output"),
+    "pair": ("input", "context", "output_a", "output_b"),
+    "step": ("messages",),
+}
+_OPTIONAL = ("input", "context")  # unless `sees` names them
+_ANSWERS = ("output", "output_a", "output_b")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One call to make. A presentation that starts with BA shows a pair swapped."""
+
+    output: Output
+    step: int = WHOLE
+    presentation: str = ""
+    repeat: int = 0
+
+    @property
+    def slot(self) -> tuple[int, int, str, int]:
+        return self.output.key, self.step, self.presentation, self.repeat
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str
+    config: JudgeConfig
+    criterion_name: str
+    criterion: Criterion
+    rubric: str = ""
+    examples: tuple[Example, ...] = ()
+    function: Function | None = None
+
+    @property
+    def kind(self) -> RaterKind:
+        return "function" if self.function else "model"
+
+    @cached_property
+    def sees(self) -> tuple[str, ...]:
+        columns = self.config.sees or _USUAL[self.criterion.subject]
+        if self.criterion.subject == "pair":
+            return (*(c for c in columns if c not in _ANSWERS), "output_a", "output_b")
+        return columns
+
+    @cached_property
+    def contract(self) -> dict[str, Any]:
+        """All that decides what the judge answers. Keys, addresses and timeouts do not."""
+        shared = {
+            "subject": self.criterion.subject,
+            "question": self.criterion.question,
+            "labels": list(self.criterion.labels),
+            "sees": list(self.sees),
+            "aggregation": "majority",
+        }
+        if self.criterion.subject == "step":
+            shared["steps"] = self.criterion.steps
+        if self.function:
+            return shared | {"call": self.config.call, "params": self.config.params}
+        return shared | {
+            "model": self.config.model,
+            "params": self.config.params,
+            "rubric": self.rubric,
+            "examples": [example.model_dump() for example in self.examples],
+            "template": prompts.VERSION,
+            "reply_schema": self._template.schema if self.config.structured else None,
+            "parser": replies.VERSION,
+        }
+
+    @property
+    def digest(self) -> str:
+        return digest(self.contract)
+
+    def require(self, columns: Collection[str], source: str) -> None:
+        """Refuse, before any call, outputs that lack a column which the judge must see."""
+        present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
+        for column in self.sees:
+            if column not in present and (self.config.sees or column not in _OPTIONAL):
+                raise KijunError(
+                    f"The judge {self.name} sees the column {column!r}, and {source} has none. "
+                    f"Its columns are: {', '.join(sorted(columns))}.",
+                    f"Add the file with --column {column}=YOUR_COLUMN, or change `sees` under "
+                    f"[judges.{self.name}].",
+                )
+
+    def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:
+        orders = (AB, BA) if self.criterion.subject == "pair" else ("",)
+        for output in outputs:
+            for step in self._steps(output):
+                for repeat in repeats:
+                    for order in orders:
+                        yield Task(output, step, order, repeat)
+
+    def view(self, task: Task) -> dict[str, Any]:
+        """Everything that the judge is shown, and nothing else."""
+        if task.step != WHOLE:
+            return steps.view(task.output, task.step, self.sees)
+        shown = {column: task.output.get(column) for column in self.sees}
+        if task.presentation.startswith(BA):
+            shown |= {"output_a": shown["output_b"], "output_b": shown["output_a"]}
+        return shown
+
+    def prompt(self, task: Task) -> Prompt:
+        return self._template.prompt(self.view(task))
+
+    def foregone(self, task: Task) -> Answer | None:
+        """A system that crashed has failed its case, whatever a judge would say."""
+        if task.output.fields.get(SYSTEM_ERROR) and self.criterion.subject != "pair":
+            return Answer(label=self.criterion.labels[0], reason="The system gave no answer.")
+        return None
+
+    def as_stored(self, task: Task, answer: Answer) -> Answer:
+        """A judge names a pair's position. The store keeps which output that was."""
+        if task.presentation.startswith(BA):
+            answer.label = {A: B, B: A}.get(answer.label or "", answer.label)
+        return answer
+
+    def _steps(self, output: Output) -> Iterable[int]:
+        if self.criterion.subject == "step":
+            return steps.numbers(output, self.criterion.steps)
+        return (WHOLE,)
+
+    @cached_property
+    def _template(self) -> prompts.Template:
+        return prompts.Template(self.criterion, self.rubric, self.examples)

@@ -1,0 +1,1 @@
+"""One module a verb: load, plan, rate, store, analyse."""

@@ -1,0 +1,1 @@
+"""Labelling, review and dashboards in a browser."""
