@@ -1,0 +1,40 @@
+"""Outputs that wait for a label, each with the way in which it was chosen."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+import sqlalchemy as sa
+
+from kijun.records.outputs import Run
+from kijun.records.ratings import Queue
+from kijun.store.database import Database
+from kijun.store.schema import outputs, queued, texts
+
+QUEUED = pl.Schema({"output": pl.Int64, "queue": pl.String, "why": pl.String})
+
+
+class Queues:
+    """An output stays in its queue once labelled, since that is the record of how it was drawn."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, queue: Queue, why: Mapping[int, str]) -> None:
+        """Queue outputs by their keys, each with a few of Kijun's own words on why."""
+        rows = [{"output": key, "queue": queue, "why": words} for key, words in why.items()]
+        if rows:
+            with self._db.write() as connection:
+                connection.execute(self._db.insert_new(queued), rows)
+
+    def frame(
+        self, queue: Queue | None = None, runs: Collection[Run] | None = None
+    ) -> pl.DataFrame:
+        """`QUEUED`, in the outputs' order. Purged outputs cannot be read, so they are left out."""
+        query = sa.select(queued).join(texts, texts.c.output == queued.c.output)
+        query = query.where(texts.c.body.is_not(None))
+        if queue is not None:
+            query = query.where(queued.c.queue == queue)
+        if runs is not None:
+            held = sa.select(outputs.c.key).where(outputs.c.run.in_([run.key for run in runs]))
+            query = query.where(queued.c.output.in_(held))
+        return self._db.frame(query.order_by(queued.c.output, queued.c.queue), QUEUED)
