@@ -101,3 +101,13 @@ class Next:
 
 
 Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Next
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One step of a decision, which JUnit lists as one test."""
+
+    name: str
+    result: Literal["passed", "failed", "skipped"]
+    summary: str
+    evidence: Sequence[Block] = ()

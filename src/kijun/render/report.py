@@ -1,11 +1,15 @@
 """A report is the immutable result of an analysis. Its JSON is the report itself."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from kijun.render.blocks import Block
+from kijun.errors import KijunError
+from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Step, Table
+from kijun.render.figures import count
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
 
@@ -35,5 +39,66 @@ class Report(Part):
         """A headline, the evidence, then the next step."""
         raise NotImplementedError
 
+    def junit_steps(self) -> Iterator[Step]:
+        """What a CI server lists as tests. Unless a report says otherwise, it is one test."""
+        blocks = list(self.blocks())
+        summary = " ".join(block.text for block in blocks if isinstance(block, Headline))
+        evidence = [block for block in blocks if not isinstance(block, Headline)]
+        yield Step("report", "failed" if self.exit_code else "passed", summary, evidence)
+
     def render(self, format: Format = "text", *, excerpts: bool = False) -> str:
-        return self.model_dump_json(indent=2)
+        """Markdown and JUnit get posted, so they quote users' text only with `excerpts`."""
+        if format not in get_args(Format):
+            known = ", ".join(get_args(Format))
+            raise KijunError(f"There is no format named {format!r}.", f"Use one of: {known}.")
+        if format == "json":
+            return self.model_dump_json(indent=2)
+        posted = list if excerpts else _unquoted
+        content: list[Step] | list[Block]
+        if format == "junit":
+            content = [replace(step, evidence=posted(step.evidence)) for step in self.junit_steps()]
+        else:
+            content = (posted if format == "markdown" else list)(self.blocks())
+        written: str = import_module(f"kijun.render.{format}").write(content, self._spending())
+        return written
+
+    def show(self) -> None:
+        """Print the report: on a terminal, in colour and at its width."""
+        from kijun.render import text
+
+        text.show(self.blocks(), self._spending())
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        from kijun.render import html
+
+        return html.fragment(list(self.blocks()), self._spending())
+
+    def _spending(self) -> str:
+        spent = [count(self.calls, "call")] if self.calls or self.cut_short else []
+        if self.tokens.input or self.tokens.output:
+            spent.append(f"{self.tokens.input:,} tokens in, {self.tokens.output:,} out")
+        if self.cost:
+            spent.append(f"cost {self.cost:,.{2 if self.cost >= 1 else 4}f}")
+        if self.cut_short:
+            spent.append("cut short by --max-calls, so the evidence is incomplete")
+        return "; ".join(spent) + "." if spent else ""
+
+
+def _unquoted(blocks: Iterable[Block]) -> list[Block]:
+    return [
+        _without_quotes(block) if isinstance(block, Table) else block
+        for block in blocks
+        if not isinstance(block, Excerpt | Diff)
+    ]
+
+
+def _without_quotes(table: Table) -> Table:
+    """A column that holds nothing but quotes goes with them."""
+    quoting = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Quote)}
+    rows = [[None if isinstance(cell, Quote) else cell for cell in row] for row in table.rows]
+    kept = [i for i in range(len(table.columns)) if i not in quoting or any(r[i] for r in rows)]
+    rows = [[row[i] for i in kept] for row in rows if kept]
+    return Table([table.columns[i] for i in kept], rows, table.title)

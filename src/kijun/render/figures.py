@@ -1,0 +1,71 @@
+"""Numbers as text, spelled the same in every sentence, table and format."""
+
+from kijun.render.blocks import Figure, Unit
+from kijun.stats.estimate import Estimate, Rate
+
+UNKNOWN = "n/a"
+_SUFFIX = {"percent": "%", "points": " pt", "number": ""}
+
+
+def percent(share: float | None) -> str:
+    """92.0%"""
+    return amount(share, "percent")
+
+
+def points(difference: float | None) -> str:
+    """+3.5 pt"""
+    return amount(difference, "points")
+
+
+def number(value: float | None) -> str:
+    """0.71"""
+    return amount(value, "number")
+
+
+def tolerance(limit: float, unit: Unit = "percent") -> str:
+    """A limit as someone typed it, with no trailing zero: 20%, 5 pt, 0.6"""
+    return f"{limit if unit == 'number' else limit * 100:g}{_SUFFIX[unit]}"
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    """1 case, 1,200 cases"""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def with_interval(estimate: Estimate, unit: Unit = "percent") -> str:
+    """40.0% (19.1 to 63.9)"""
+    ends = bounds(estimate, unit)
+    return amount(estimate.value, unit) + (" ({} to {})".format(*ends) if ends else "")
+
+
+def describe(figure: Figure) -> str:
+    """8/20 = 40.0% (19.1 to 63.9), limit 20%"""
+    text = with_interval(figure.estimate, figure.unit)
+    if counted := fraction(figure.estimate):
+        text = f"{counted} = {text}"
+    return text if figure.limit is None else f"{text}, limit {tolerance(figure.limit, figure.unit)}"
+
+
+def amount(value: float | None, unit: Unit) -> str:
+    return UNKNOWN if value is None else _digits(value, unit) + _SUFFIX[unit]
+
+
+def bounds(estimate: Estimate, unit: Unit) -> tuple[str, str] | None:
+    if estimate.low is None or estimate.high is None:
+        return None
+    return _digits(estimate.low, unit), _digits(estimate.high, unit)
+
+
+def fraction(estimate: Estimate) -> str:
+    return f"{estimate.count:,}/{estimate.n:,}" if isinstance(estimate, Rate) and estimate.n else ""
+
+
+def _digits(value: float, unit: Unit) -> str:
+    if unit == "number":
+        return f"{value:z,.2f}"
+    if unit == "points":
+        return f"{value * 100:+z.1f}"
+    # One failure in 10,000 must not read as 0.0%, nor the passes beside it as 100.0%.
+    from_end = round(min(abs(value), abs(1 - value)) * 100, 6)
+    places = next((p for p in (1, 2, 3, 4) if round(from_end, p)), 1)
+    return f"{value * 100:z.{places}f}"

@@ -1,0 +1,188 @@
+"""A report as HTML: one file that needs nothing else, or a piece of a notebook or of the app."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from markupsafe import Markup, escape
+
+from kijun.render import blocks as b
+from kijun.render import drawings, figures
+from kijun.render.writing import (
+    as_table,
+    changed_lines,
+    clip,
+    holds_numbers,
+    one_line,
+    spans,
+    visible,
+)
+
+_ROWS = 500
+_QUOTE, _EXCERPT = 2000, 20_000  # characters
+_PAGE = Markup("""\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body class="kijun"><main class="report">
+{body}
+</main></body>
+</html>""")
+
+
+def stylesheet() -> str:
+    return files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+
+
+def write(blocks: Sequence[b.Block], footer: str = "") -> str:
+    opening = next((block.text for block in blocks if isinstance(block, b.Headline)), "")
+    title, body = f"Kijun: {one_line(opening)}", _body(blocks, footer)
+    return str(_PAGE.format(title=title, style=Markup(stylesheet()), body=body))
+
+
+def fragment(blocks: Sequence[b.Block], footer: str = "") -> str:
+    """For a notebook. Every rule of the style applies only inside it."""
+    page = Markup('<style>{}</style><div class="kijun tex2jax_ignore mathjax_ignore">{}</div>')
+    return str(page.format(Markup(stylesheet()), _tag("div", _body(blocks, footer), "report")))
+
+
+def _body(blocks: Sequence[b.Block], footer: str) -> Markup:
+    ending = [_tag("p", footer, "spent")] if footer else []
+    return Markup("\n").join([*map(Html().block, blocks), *ending])
+
+
+@dataclass(frozen=True)
+class Html:
+    """Writes blocks. `say` fills in the writer's own few phrases, so the app can translate them."""
+
+    say: Callable[..., str] = str.format
+
+    def block(self, block: b.Block) -> Markup:
+        match block:
+            case b.Headline(text, badge):
+                return _tag("div", [self.cell(badge or ""), _tag("h1", sentence(text))], "headline")
+            case b.Heading(text, badge):
+                return _tag("h2", [sentence(text), " ", self.cell(badge or "")])
+            case b.Text(text, tone):
+                return _tag("p", sentence(text), "" if tone == "plain" else f"note {tone}")
+            case b.Next(text):
+                return _tag("p", [_tag("strong", self.say("Next")), sentence(text)], "next")
+            case b.Table():
+                return self.table(block)
+            case b.Chart():
+                return self.chart(block)
+            case b.Excerpt(title, texts):
+                sides = (
+                    _tag("div", [_tag("div", one_line(name), "caption"), _quoted(text, _EXCERPT)])
+                    for name, text in texts.items()
+                )
+                return _titled(title, _tag("div", sides, "sides"))
+            case b.Diff(title):
+                return _titled(title, _tag("div", map(_diff_line, changed_lines(block)), "diff"))
+
+    def table(self, table: b.Table) -> Markup:
+        if not table.rows:
+            return Markup()
+        shown = table.rows[:_ROWS]
+        peers = [cell for row in shown for cell in row if isinstance(cell, b.Figure)]
+        axes = {unit: drawings.span(peers, unit) for unit in {figure.unit for figure in peers}}
+        kinds = ["count" * holds_numbers(table, i) for i in range(len(table.columns))]
+
+        def cell(given: b.Cell, kind: str) -> Markup:
+            if isinstance(given, b.Figure):
+                return _tag("td", self.figure(given, axes[given.unit]))
+            return _tag("td", self.cell(given), kind)
+
+        names = zip(table.columns, kinds, strict=True)
+        head = _tag("tr", (_tag("th" if name else "td", sentence(name), k) for name, k in names))
+        body = _tag("tbody", (_tag("tr", map(cell, row, kinds)) for row in shown))
+        grid = _tag("table", [_tag("thead", head) if any(table.columns) else "", body])
+        rest = len(table.rows) - _ROWS
+        more = _tag("p", self.say("And {:,} more.", rest), "caption") if rest > 0 else ""
+        return _titled(table.title, _scrolling(grid) + more)
+
+    def chart(self, chart: b.Chart) -> Markup:
+        keys = (
+            _tag("li", one_line(name), f"key series-{place % 4}")
+            for place, name in enumerate(chart.series)
+        )
+        marks = (
+            _tag(
+                "li", [_tag("b", str(n)), one_line(f"{period}: {badge.text}")], f"pin {badge.tone}"
+            )
+            for n, (period, badge) in enumerate(chart.marks, 1)
+        )
+        rows = as_table(chart)
+        columns = [self.say("Period"), *chart.series, *[self.say("Note")] * bool(chart.marks)]
+        numbers = [
+            _tag("summary", self.say("The numbers")),
+            self.table(b.Table(columns, rows.rows)),
+        ]
+        legends = [_tag("ul", keys, "legend"), _tag("ul", marks, "legend")]
+        drawn = _tag("div", [legends[0], drawings.chart(chart), legends[1]], "plot")
+        return _titled(chart.title, drawn + _tag("details", numbers))
+
+    def figure(self, figure: b.Figure, axis: drawings.Span | None = None) -> Markup:
+        seen, unit, limit = figure.estimate, figure.unit, figure.limit
+        ends = figures.bounds(seen, unit)
+        notes = [
+            ends and self.say("{} to {}", *ends),
+            figures.fraction(seen),
+            limit is not None and self.say("limit {}", figures.tolerance(limit, unit)),
+        ]
+        parts = [
+            _tag("b", "–" if seen.value is None else figures.amount(seen.value, unit)),
+            drawings.interval(figure, axis or drawings.span([figure], unit)),
+            _tag("small", " · ".join(note for note in notes if note)),
+        ]
+        return _tag("span", Markup(" ").join(parts), "figure")
+
+    def cell(self, cell: b.Cell) -> Markup:
+        match cell:
+            case Markup():  # the app's own links
+                return cell
+            case str():
+                return sentence(cell)
+            case int():
+                return escape(f"{cell:,}")
+            case b.Quote(text):
+                return _quoted(text, _QUOTE)
+            case b.Badge(text, tone):
+                return _tag("span", one_line(text), f"badge {tone}")
+            case b.Figure():
+                return self.figure(cell)
+        return _tag("span", "–", "caption")
+
+
+def sentence(text: str) -> Markup:
+    return Markup().join(_tag("code", piece) if code else piece for piece, code in spans(text))
+
+
+def _quoted(text: str, length: int) -> Markup:
+    return _tag("div", visible(clip(text, length)), "quote")
+
+
+def _diff_line(line: str) -> Markup:
+    return _tag({"+": "ins", "-": "del"}.get(line[0], "div"), "⋯" if line == "@@" else line)
+
+
+def _titled(title: str, content: Markup) -> Markup:
+    return _tag("figure", [_tag("figcaption", sentence(title)) if title else "", content])
+
+
+def _scrolling(content: Markup) -> Markup:
+    return Markup('<div class="scroll" tabindex="0">{}</div>').format(content)
+
+
+def _tag(name: str, content: str | Iterable[str], kind: str = "") -> Markup:
+    """Whatever is not already `Markup` is escaped. `name` and `kind` are never users' text."""
+    inside = escape(content) if isinstance(content, str) else Markup().join(content)
+    opening = f'{name} class="{kind}"' if kind else name
+    return Markup(f"<{opening}>{inside}</{name}>")
