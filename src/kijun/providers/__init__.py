@@ -1,1 +1,28 @@
 """The only layer that talks to models."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from kijun.providers.api import Api
+from kijun.providers.provider import Provider
+from kijun.records.calls import Budget
+from kijun.records.judges import JudgeConfig
+
+
+@asynccontextmanager
+async def connect(name: str, config: JudgeConfig, budget: Budget) -> AsyncIterator[Provider]:
+    """The model of the judge `name`. A missing key is refused here, before any call."""
+    api = _api(name, config)
+    async with api.client:
+        yield Provider(api, budget)
+
+
+def _api(name: str, config: JudgeConfig) -> Api:
+    """An SDK takes a second to import, so only the one in use is."""
+    if config.provider == "anthropic":
+        from kijun.providers.anthropic import AnthropicApi
+
+        return AnthropicApi(name, config)
+    from kijun.providers.openai import AzureApi, OpenAIApi
+
+    return (AzureApi if config.provider == "azure" else OpenAIApi)(name, config)

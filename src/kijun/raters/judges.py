@@ -78,7 +78,7 @@ class Judge:
             return shared | {"call": self.config.call, "params": self.config.params}
         return shared | {
             "model": self.config.model,
-            "params": self.config.params,
+            "params": self.config.sent_params,
             "rubric": self.rubric,
             "examples": [example.model_dump() for example in self.examples],
             "template": prompts.VERSION,

@@ -1,23 +1,112 @@
-"""The one reply parser: tolerant of wrapping, strict on meaning."""
+"""The one reply parser: tolerant of wrapping, strict on meaning.
 
+A verdict is read only from a whole JSON object, outside the model's thinking. Prose and code fences
+may surround it. Anything that leaves a doubt about what was meant makes the reply unanswered.
+"""
+
+import json
 import math
-from numbers import Real
+import re
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
 from kijun.records.ratings import Answer
 
-VERSION = 1
+VERSION = 1  # part of every contract: raise it when any reply would be read differently
+
+_LANDMARK = re.compile(
+    r"""(?P<thinking> <(?:think|thinking|thought)> )
+      | (?P<thought> </(?:think|thinking|thought)> )
+      | (?P<object> \{\s*" )
+      | (?P<stray> "(?:verdict|reason)"\s*: )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought)>", re.IGNORECASE)
+_LINE_ENDS = re.compile(r"[ \t`\]]*(?:[\r\n]|\Z)")
+_MAX_BROKEN = 100  # each broken object costs a pass over the reply
+
+# Pairs keep a key that is given twice, where a dict would keep only its last value.
+_decoder = json.JSONDecoder(strict=False, object_pairs_hook=tuple)
+
+
+@dataclass(frozen=True, slots=True)
+class _Claim:
+    verdict: Any
+    reason: str | None
+    quoted: bool  # a bare verdict in mid-sentence, which may be the judged text's own
+
+
+def read_reply(answer: Answer, criterion: Criterion) -> Answer:
+    """Fill in the label and reason from `answer.raw`, or else the cause of there being none."""
+    if answer.unanswered:
+        return answer
+    claims = _claims(answer.raw or "")
+    labels = {_label(claim.verdict, criterion) for claim in claims}
+    if len(labels) != 1 or all(claim.quoted for claim in claims):
+        answer.unanswered = "unparsable"
+    elif None in labels:
+        answer.unanswered = "off_scale"
+    else:
+        answer.label, answer.reason = labels.pop(), claims[-1].reason
+    return answer
 
 
 def read_value(value: Any, criterion: Criterion) -> Answer:
     """What a function judge returned: a label, a bool or a score."""
-    value = value.item() if hasattr(value, "item") else value  # numpy and torch scalars
+    with suppress(AttributeError, ValueError, RuntimeError):
+        value = value.item()  # numpy and torch scalars
     if isinstance(value, bool):
         value = PASS if value else FAIL
-    if isinstance(value, Real) and math.isfinite(value):
-        return Answer(score=float(value))
     if isinstance(value, str):
         label = REVIEW if fold(value) == REVIEW else criterion.read(value)
         return Answer(label=label) if label else Answer(unanswered="off_scale", raw=value)
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(value):
+            return Answer(score=float(value))
     return Answer(unanswered="unparsable", raw=repr(value))
+
+
+def _claims(text: str) -> list[_Claim]:
+    """Every verdict in `text`; none if a broken object might have held another."""
+    claims: list[_Claim] = []
+    at, broken, spoiled = 0, 0, False
+    while (mark := _LANDMARK.search(text, at)) and broken < _MAX_BROKEN:
+        at = mark.end()
+        if mark["thinking"]:
+            if not (end := _THINKING_ENDS.search(text, at)):
+                return []
+            at = end.end()
+        elif mark["thought"]:  # some chat templates open the thinking themselves
+            claims, spoiled = [], False
+        elif mark["stray"]:
+            spoiled = True
+        else:
+            try:
+                pairs, at = _decoder.raw_decode(text, mark.start())
+            except (ValueError, RecursionError):
+                at, broken = mark.start() + 1, broken + 1
+            else:
+                claims += _claims_in(pairs, in_sentence=not _LINE_ENDS.match(text, at))
+    return [] if spoiled or mark else claims
+
+
+def _claims_in(pairs: tuple[tuple[str, Any], ...], in_sentence: bool) -> list[_Claim]:
+    reason = next((v for k, v in pairs if k.lower() == "reason" and isinstance(v, str)), None)
+    quoted = in_sentence and reason is None
+    return [_Claim(value, reason, quoted) for key, value in pairs if key.lower() == "verdict"]
+
+
+def _label(verdict: Any, criterion: Criterion) -> str | None:
+    """Only the criterion's own labels count: whether "yes" passes depends on the question."""
+    if isinstance(verdict, str):
+        if verdict in criterion.labels:
+            return verdict
+        for label in (*criterion.labels, REVIEW):
+            if fold(label) == fold(verdict):
+                return label
+    if type(verdict) in (str, int, float) and criterion.numeric:
+        with suppress(ValueError, OverflowError):
+            return {value: label for label, value in criterion.values.items()}.get(float(verdict))
+    return None

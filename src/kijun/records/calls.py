@@ -32,7 +32,10 @@ class Budget:
     limit: int | None = None
     calls: int = 0
 
-    def spend(self) -> None:
+    def require(self) -> None:
         if self.limit is not None and self.calls >= self.limit:
             raise BudgetSpent
+
+    def spend(self) -> None:
+        self.require()
         self.calls += 1

@@ -1,12 +1,22 @@
 """A judge's entry in `kijun.toml`: `[judges.NAME]`."""
 
+import re
 from typing import Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
-from kijun.records.base import Strict
+from kijun.records.base import Strict, canonical
+from kijun.records.secrets import hiding
 
 PROVIDERS = ("openai", "anthropic", "azure")
+ANTHROPIC_MAX_TOKENS = 4096  # Anthropic requires a limit, and thinking counts towards it
+
+_KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
+_KEY_IN_JSON = re.compile(
+    r'"([\w-]*(api[_-]?key|secret|password)|authorization|((access|auth|api)_)?token)":'
+    r"|\bsk-[\w-]{16}",
+    re.IGNORECASE,
+)
 
 
 class Price(Strict):
@@ -42,7 +52,7 @@ class JudgeConfig(Strict):
     costs: Costs | None = None
 
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")  # a name, never the key
     concurrency: int = Field(16, ge=1, le=4096)
     timeout: PositiveFloat = 120
     retries: int = Field(4, ge=0, le=20)
@@ -59,6 +69,33 @@ class JudgeConfig(Strict):
         if self.review_band and self.threshold is None:
             raise ValueError("review_band needs a threshold")
         return self
+
+    @model_validator(mode="after")
+    def _params_can_be_sent(self) -> Self:
+        written = canonical(self.params).decode()
+        if _KEY_IN_JSON.search(written) or hiding()(written) != written:
+            raise ValueError(
+                "params holds a key, and params are written to the store and the lock: keep the "
+                "key in the environment"
+            )
+        if not self.model:
+            return self
+        if own := [name for name in _KIJUNS_OWN if name in self.params]:
+            raise ValueError(f"params may not set {own[0]}, which Kijun decides")
+        if self.params.get("n", 1) != 1:
+            raise ValueError("params may not set n: ask for repeats with --repeats")
+        output_config = self.params.get("output_config", {})
+        if not isinstance(output_config, dict):
+            raise ValueError("params.output_config must be a table")
+        if self.structured and ("response_format" in self.params or "format" in output_config):
+            raise ValueError("params sets the reply's format, which needs structured = false")
+        return self
+
+    @property
+    def sent_params(self) -> dict[str, JsonValue]:
+        if self.provider == "anthropic":
+            return {"max_tokens": ANTHROPIC_MAX_TOKENS, **self.params}
+        return self.params
 
     @property
     def live(self) -> bool:

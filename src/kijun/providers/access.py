@@ -1,0 +1,66 @@
+"""Where a judge's calls go, and with which key."""
+
+import os
+from base64 import b64encode
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from kijun.errors import KijunError
+from kijun.records.judges import JudgeConfig
+from kijun.records.secrets import hiding
+
+# Each provider's usual variables: for its key, and for its address.
+_VARIABLES = {
+    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "azure": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"),
+}
+_NO_KEY = "none"  # the SDKs insist on one, and a local server ignores it
+_TOKEN_LENGTH = 20  # a part of a path this long may be a gateway's token
+
+
+class Access:
+    def __init__(self, name: str, config: JudgeConfig) -> None:
+        usual_key, url_variable = _VARIABLES[config.provider]
+        self.table = f"[judges.{name}]"
+        self.key_variable = config.api_key_env or usual_key
+        key = os.environ.get(self.key_variable, "").strip()
+        address = config.base_url or os.environ.get(url_variable, "").strip()
+        if not key and (config.api_key_env or not address or config.provider == "azure"):
+            raise KijunError(
+                f"The judge {name} needs a key for {config.model}, and {self.key_variable} is "
+                "not set.",
+                f"Set {self.key_variable} in the environment. A local server needs no key: give "
+                f"its base_url under {self.table}.",
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise KijunError(
+                f"{self.key_variable} holds a character that no key has.", "Copy the key again."
+            )
+        if (address or config.provider == "azure") and not _is_address(address):
+            raise KijunError(
+                f"The judge {name} has no valid address for {config.model}.",
+                f"Set base_url under {self.table}, or {url_variable}, in the form "
+                "http://HOST:PORT/PATH.",
+            )
+        url = urlsplit(address)
+        self.has_key = bool(key)
+        self.key = key or _NO_KEY
+        self.url = url._replace(query="", fragment="").geturl() or None
+        self.query = dict(parse_qsl(url.query))
+        self.host = url.netloc.rpartition("@")[2] or config.provider  # all that is safe to show
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        self.hide = hiding(
+            key,
+            password or user,
+            b64encode(f"{user}:{password}".encode()).decode(),
+            *(value for field, value in self.query.items() if field != "api-version"),
+            *(part for part in url.path.split("/") if len(part) >= _TOKEN_LENGTH),
+        )
+
+
+def _is_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,146 @@
+"""One attempt at one call, through a provider's SDK. Subclasses know each provider's protocol."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import aiohttp
+import httpx2
+import orjson
+
+from kijun.errors import KijunError
+from kijun.providers.access import Access
+from kijun.providers.failures import Failure, Kind, read_error, retry_after
+from kijun.records.calls import Prompt
+from kijun.records.judges import JudgeConfig
+from kijun.records.ratings import Answer
+
+CONNECT_WITHIN = 10  # seconds
+_MESSAGE_CHARS = 400
+
+# What each kind of failure means where it ends the run, and what to do about it.
+_ADVICE: dict[Kind, tuple[str, str]] = {
+    "unreachable": ("cannot be reached", "Start the server, or correct base_url under {table}"),
+    "bad_key": ("refused the key", "Set {key} to a valid key"),
+    "no_model": ("has no such model or path", "Correct model or base_url under {table}"),
+    "no_credit": ("says that the credit is spent", "Add credit, or raise the account's limit"),
+    "rejected": (
+        "rejects every call",
+        "Check the model and params under {table}; where the server lacks structured output, "
+        "set structured = false",
+    ),
+    "throttled": ("throttles every call", "Wait, or lower concurrency under {table}"),
+    "timed_out": ("answers no call in time", "Check the server, or raise timeout under {table}"),
+    "server_error": ("fails on every call", "Check the server, and base_url under {table}"),
+}
+
+
+class Api(ABC):
+    path: ClassVar[str]
+    request_id_header: ClassVar[str]
+    status_error: ClassVar[type[Any]]
+    connection_error: ClassVar[type[Exception]]
+
+    def __init__(self, name: str, config: JudgeConfig) -> None:
+        self.name = name
+        self.config = config
+        self.access = Access(name, config)
+        self.client = self.open()
+
+    @abstractmethod
+    def open(self) -> Any:
+        """The SDK's client."""
+
+    @abstractmethod
+    def request(self, prompt: Prompt) -> dict[str, Any]:
+        """What is configured, and nothing more."""
+
+    @abstractmethod
+    def reply(self, body: Any) -> Answer:
+        """The text of a reply, and its trace. It may raise on a body of another shape."""
+
+    def options(self, http_client: type[httpx2.AsyncClient]) -> dict[str, Any]:
+        """The SDK neither retries nor follows redirects, as the budget must count every attempt."""
+        limits = httpx2.Limits(max_connections=self.config.concurrency)
+        return {
+            "api_key": self.access.key,
+            "default_query": self.access.query,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=CONNECT_WITHIN),
+            "http_client": http_client(limits=limits, follow_redirects=False),
+        }
+
+    async def send(self, prompt: Prompt) -> Answer | Failure:
+        # The untyped `post` skips the SDK's models, which cost time and refuse odd replies.
+        content = orjson.dumps(self.request(prompt))
+        try:
+            async with asyncio.timeout(self.config.timeout):
+                sent = await self.client.post(self.path, cast_to=httpx2.Response, content=content)
+        except self.status_error as error:
+            sent = error.response
+        except TimeoutError:
+            return Failure("timed_out", f"no reply within {self.config.timeout:g} s")
+        except (self.connection_error, aiohttp.ClientError) as error:
+            return self.lost(error)
+        return self.read(sent.status_code, parsed(sent.content), sent.headers)
+
+    def read(self, status: int, body: Any, headers: Mapping[str, str]) -> Answer | Failure:
+        request_id = self.clean(headers.get(self.request_id_header))
+        if status < 300:
+            with suppress(LookupError, TypeError, AttributeError):
+                answer = self.reply(body)
+                answer.request_id = request_id or self.clean(body.get("id"))
+                return answer
+        kind, message = read_error(status, body)
+        return Failure(kind, self._brief(message), retry_after(headers), request_id)
+
+    def lost(self, error: BaseException) -> Failure:
+        """A connection that broke may be this call's bad luck. One that never opened is not."""
+        while not isinstance(error, aiohttp.ClientError) and error.__cause__:
+            error = error.__cause__
+        never = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+        kind: Kind = "unreachable" if isinstance(error, never) else "server_error"
+        return Failure(kind, self._brief(str(error) or type(error).__name__))
+
+    def stop(self, failure: Failure) -> KijunError:
+        """The error that ends a run in which every call would fail in this way."""
+        problem, fix = _ADVICE.get(failure.kind, _ADVICE["rejected"])
+        if failure.kind == "bad_key" and not self.access.has_key:
+            problem = "needs a key"
+        return KijunError(
+            f"The judge {self.name} ({self.config.model}) stopped: {self.access.host} {problem}. "
+            f"{failure.message}",
+            fix.format(table=self.access.table, key=self.access.key_variable)
+            + ". Then run the same command again: it resumes.",
+        )
+
+    def clean(self, text: Any) -> str | None:
+        """A server's text, fit to store: no key, and no character that a database refuses."""
+        if not isinstance(text, str):
+            return None
+        return self.access.hide(text).encode(errors="replace").decode().replace("\0", "")
+
+    def _brief(self, message: str) -> str:
+        return " ".join((self.clean(message) or "").split())[:_MESSAGE_CHARS]
+
+
+def parsed(content: bytes) -> Any:
+    """JSON, or else text. Unlike orjson, `json` takes the half characters that models can emit."""
+    text = content.decode(errors="replace")
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+def tokens(usage: Any, *names: str) -> int:
+    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
+    return sum(count for count in counts if isinstance(count, int) and 0 < count < 10**8)
+
+
+def joined(parts: list[Any]) -> str:
+    """The text among a message's parts, which leaves out its thinking."""
+    return "".join(part["text"] for part in parts if part["type"] == "text")

@@ -1,0 +1,110 @@
+"""Why a call brought no reply, and what that says about trying again."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from kijun.records.ratings import Answer, Cause
+
+Kind = Literal[
+    "too_long",
+    "filtered",
+    "rejected",
+    "throttled",
+    "timed_out",
+    "server_error",
+    "unreachable",
+    "bad_key",
+    "no_model",
+    "no_credit",
+]
+
+# Providers agree on no code for these, so their messages are read too.
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance is too low"
+    r"|reached your specified (workspace )?API usage limits"
+)
+_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|API key (not valid|expired)")
+_NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound")
+_FILTERED = re.compile(r"content[_ ](filter|policy|management)|invalid_prompt", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context[_ ](length|size|window|limit)|(prompt|input) is too long|request[_ ]too[_ ]large"
+    r"|string_above_max_length|input token count",
+    re.IGNORECASE,
+)
+_CAUSES: dict[Kind, Cause] = {
+    "too_long": "too_long",
+    "filtered": "filtered",
+    "throttled": "throttled",
+    "timed_out": "timed_out",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: Kind
+    message: str
+    retry_after: float | None = None
+    request_id: str | None = None
+
+    def as_answer(self) -> Answer:
+        cause = _CAUSES.get(self.kind, "server_error")
+        return Answer(unanswered=cause, reason=self.message, request_id=self.request_id)
+
+    @property
+    def transient(self) -> bool:
+        return self.kind in ("throttled", "timed_out", "server_error", "unreachable")
+
+    @property
+    def about_the_text(self) -> bool:
+        return self.kind in ("too_long", "filtered")
+
+    @property
+    def about_every_call(self) -> bool:
+        return self.kind in ("bad_key", "no_model", "no_credit", "unreachable")
+
+
+def read_error(status: int, body: Any) -> tuple[Kind, str]:
+    """The kind of an error reply, and its message. `body` is its JSON, or else its text."""
+    error = body[0] if isinstance(body, list) and body else body  # Gemini sends an array
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    fields = error if isinstance(error, dict) else {}
+    message = str(fields.get("message") or error or "an empty reply")
+    code = fields.get("code")
+    # A gateway may send its error with status 200.
+    meant = status if status >= 300 else code if isinstance(code, int) else 500
+    return _kind(meant, f"{code} {fields.get('type')} {message}"), f"HTTP {status}: {message}"
+
+
+def _kind(status: int, said: str) -> Kind:
+    if status == 402 or _NO_CREDIT.search(said):
+        return "no_credit"
+    if status == 401 or _BAD_KEY.search(said):
+        return "bad_key"
+    if status == 404 or _NO_MODEL.search(said):
+        return "no_model"
+    if status == 413 or _TOO_LONG.search(said):
+        return "too_long"
+    if _FILTERED.search(said):
+        return "filtered"
+    if status in (429, 529):  # 529 is Anthropic's "overloaded"
+        return "throttled"
+    if status in (408, 504):
+        return "timed_out"
+    return "server_error" if status == 409 or status >= 500 else "rejected"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks for, as milliseconds, seconds or a date."""
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

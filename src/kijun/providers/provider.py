@@ -1,0 +1,116 @@
+"""Asking a model: retries, pace, and telling one row's failure from the whole server's.
+
+A row is unanswered only if the server works, as shown by a call that began after the row failed.
+Otherwise the run stops with nothing stored for the row, and the same command asks it again.
+"""
+
+import asyncio
+import logging
+import random
+from dataclasses import replace
+
+from kijun.errors import KijunError
+from kijun.providers.api import Api
+from kijun.providers.failures import Failure, Kind
+from kijun.providers.window import Window
+from kijun.records.calls import Budget, Prompt
+from kijun.records.ratings import Answer
+
+FIRST_WAIT = 0.5  # seconds, doubled for each retry
+LONGEST_WAIT = 30
+LONGEST_RETRY_AFTER = 300  # a server that asks for more has spent the day's quota
+OPEN_AFTER = 1  # seconds of silence: a refusal would have come by then
+CONTROL_RETRIES = 2
+
+log = logging.getLogger("kijun")
+
+
+class Provider:
+    def __init__(self, api: Api, budget: Budget) -> None:
+        self.api = api
+        self._budget = budget
+        self._window = Window(api.config.concurrency)
+        self._begun = 0  # attempts are numbered from 1
+        self._newest_success = 0
+        self._known_good: Prompt | None = None
+        self._failures: set[Kind] = set()
+        self._in_doubt = 0
+        self._control = asyncio.Lock()
+        self._stopped: KijunError | None = None
+
+    async def ask(self, prompt: Prompt) -> Answer:
+        """The reply's text in `raw`, or the cause of there being none."""
+        async with self._window:
+            if not self._begun:
+                asyncio.get_running_loop().call_later(OPEN_AFTER, self._open_if_quiet)
+            result = await self._persist(prompt, self.api.config.retries)
+            if isinstance(result, Answer):
+                return result
+            if not result.about_the_text:
+                await self._require_working_server(prompt)
+            return result.as_answer()
+
+    async def _persist(self, prompt: Prompt, retries: int) -> Answer | Failure:
+        result = await self._attempt(prompt)
+        for retry in range(retries):
+            if isinstance(result, Answer) or not result.transient:
+                break
+            if result.kind == "unreachable" and not self._known_good:
+                break  # a wrong address, where waiting would not help
+            self._budget.require()
+            await self._window.rest(_wait(result, retry))
+            result = await self._attempt(prompt)
+        if isinstance(result, Failure) and result.about_every_call:
+            raise self._stop(result)
+        return result
+
+    async def _attempt(self, prompt: Prompt) -> Answer | Failure:
+        if self._stopped:
+            raise self._stopped
+        self._budget.spend()
+        self._begun = number = self._begun + 1
+        result = await self.api.send(prompt)
+        if isinstance(result, Answer):
+            self._newest_success = max(self._newest_success, number)
+            self._known_good = prompt
+            self._window.succeeded()
+            return result
+        if result.transient and (result.retry_after or 0) > LONGEST_RETRY_AFTER:
+            asked = f"{result.message} It asks for a wait of {result.retry_after:,.0f} s."
+            raise self._stop(replace(result, message=asked))
+        if result.kind == "throttled":
+            self._window.throttled()
+        if result.transient and not result.about_every_call and result.kind not in self._failures:
+            log.warning("A call to the judge %s failed (%s).", self.api.name, result.message)
+        self._failures.add(result.kind)
+        return result
+
+    async def _require_working_server(self, prompt: Prompt) -> None:
+        """Other rows' calls are the evidence. Where there are none, a control call is made."""
+        failed_at = self._begun
+        self._in_doubt += 1
+        try:
+            async with self._control:
+                while self._newest_success <= failed_at and self._window.taken > self._in_doubt:
+                    await asyncio.sleep(0.01)
+                if self._newest_success <= failed_at:
+                    control = self._known_good or replace(prompt, user="(no material)")
+                    result = await self._persist(control, CONTROL_RETRIES)
+                    if isinstance(result, Failure):
+                        raise self._stop(result)
+        finally:
+            self._in_doubt -= 1
+
+    def _stop(self, failure: Failure) -> KijunError:
+        self._stopped = self._stopped or self.api.stop(failure)
+        return self._stopped
+
+    def _open_if_quiet(self) -> None:
+        if not self._failures:
+            self._window.open()
+
+
+def _wait(failure: Failure, retry: int) -> float:
+    """Never less than the server asks for. Jitter keeps retries from arriving together."""
+    usual = min(FIRST_WAIT * 2.0**retry, LONGEST_WAIT)
+    return (usual if failure.retry_after is None else failure.retry_after) * random.uniform(1, 1.25)
