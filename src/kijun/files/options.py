@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 # A path, "-" for standard input, a pandas or Polars frame, or a list of dicts.
 Source = Any
+DateOrder = Literal["dmy", "mdy"]
 
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # Kijun's name: the file's name
-    where: Sequence[tuple[str, str]] = ()
+    where: Sequence[tuple[str, str]] = ()  # every column named must hold one of its values
     encoding: str = "utf-8"
     sheet: str | None = None
+    date_order: DateOrder | None = None
+    reversed: Sequence[str] = ()  # columns in which yes, true or 1 means fail
+    not_reversed: Sequence[str] = ()  # columns that only look that way

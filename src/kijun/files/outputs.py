@@ -1,19 +1,138 @@
-"""Reading a file of outputs."""
+"""Reading a file of outputs, a row at a time."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-import orjson
-
+from kijun.errors import KijunError
+from kijun.files import columns, limits
+from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions, Source
-from kijun.records.outputs import Output, as_text
+from kijun.files.pages import Page, accepted_values, read_pages
+from kijun.files.streams import name_of
+from kijun.files.tables import nothing_kept
+from kijun.files.values import parse_json, plain, typed
+from kijun.records.criteria import fold
+from kijun.records.outputs import SYSTEM_ERROR, Output
+
+ANSWERS = ("output", "output_a", "output_b")
+TEXTS = ("input", "context", "reference", *ANSWERS)
+_NAMES = ("id", "case_id", "system", "system_a", "system_b")
+_LISTS = ("messages", "expected_calls")
+KNOWN = (*_NAMES, *TEXTS, *_LISTS, "trial", "time", "slices")
 
 
 def read_outputs(
-    source: Source, options: ReadOptions, slice_columns: Sequence[str] = ()
+    source: Source,
+    options: ReadOptions,
+    slice_columns: Sequence[str] = (),
+    left_out: list[str] | None = None,
 ) -> Iterator[Output]:
-    lines = source if isinstance(source, list) else map(orjson.loads, Path(source).open("rb"))
-    for row in map(dict, lines):
-        id, slices = str(row.pop("id")), row.pop("slices", {})
-        case_id = str(row.pop("case_id", id))
-        yield Output(id, case_id, row, {name: as_text(value) for name, value in slices.items()})
+    """The outputs that `options.where` keeps. The ids of the others are added to `left_out`."""
+    name, first_rows, kept = name_of(source), dict[str, int](), 0
+    for row, fields, slices, keep in read_rows(source, options, slice_columns, required=["id"]):
+        id = fields.pop("id", None)
+        if id is None:
+            raise KijunError(f"{name}, row {row} has no id.", "Give every row an id of its own.")
+        if not keep:
+            if left_out is not None:
+                left_out.append(id)
+            continue
+        if (first := first_rows.setdefault(id, row)) != row:
+            raise KijunError(
+                f"{name}: rows {first} and {row} have the same id, {id[:80]!r}.",
+                "Give each output its own id. Outputs of one case may share a case_id.",
+            )
+        kept += 1
+        yield Output(id, fields.pop("case_id", id), fields, slices)
+    if not kept:
+        raise nothing_kept(name, options.where)
+
+
+def read_rows(
+    source: Source, options: ReadOptions, named: Iterable[str], required: Sequence[str] = ()
+) -> Iterator[tuple[int, dict[str, Any], dict[str, str], bool]]:
+    """Each row's number, its fields, its slices, and whether `options.where` keeps it."""
+    named, where = list(named), accepted_values(options.where)
+    unseen = [*where, *(name for name, own in options.columns.items() if own)]
+    available: dict[str, None] = {}
+    for page in read_pages(source, options, [*KNOWN, *named, *required]):
+        for name in required:
+            if not available and not page.find(name):
+                raise columns.missing(page.source, name, page.cells, options)
+        available |= dict.fromkeys([*page.cells, *page.slice_names])
+        unseen = [name for name in unseen if not page.find(name)]
+        cells = _renamed(page, [*KNOWN, *named, *required, *options.columns])
+        rows = zip(page.rows, page.slices, _kept(page, where), *cells.values(), strict=True)
+        for row, slices, keep, *values in rows:
+            given = zip(cells, values, strict=True)
+            yield row, _fields(given, named, page.at(row), options), slices, keep
+    if unseen:  # only now is it known: a line of JSON need not have every column
+        raise columns.missing(name_of(source), unseen[0], available, options)
+
+
+def _renamed(page: Page, names: Sequence[str]) -> dict[str, Sequence[Any]]:
+    found = {name: columns.find(name, page.cells, page.options) for name in names}
+    others = {own: own for own in page.cells if own not in found and own not in found.values()}
+    return {
+        name: page.cells[own] for name, own in (found | others).items() if own and name != "slices"
+    }
+
+
+def _kept(page: Page, where: dict[str, set[str]]) -> list[bool]:
+    kept = [True] * len(page.rows)
+    for name, accepted in where.items():
+        texts = page.texts(own) if (own := page.find(name)) else [None] * len(kept)
+        kept = [k and fold(text or "") in accepted for k, text in zip(kept, texts, strict=True)]
+    return kept
+
+
+def _fields(
+    given: Iterable[tuple[str, Any]], words: Sequence[str], place: str, options: ReadOptions
+) -> dict[str, Any]:
+    """An empty cell is an absent one, since CSV cannot tell them apart; but silence is an answer."""
+    fields, size = {}, 0
+    for name, cell in given:
+        value = plain(cell, place)
+        if isinstance(value, str):
+            size += len(value)
+            if name in _NAMES or name in words or name in ("trial", "time", *_LISTS):
+                value = value.strip()
+        if value is not None and (value != "" or name in ANSWERS):
+            fields[name] = _value(name, value, place, options)
+    if size > limits.ROW_CHARACTERS:
+        raise limits.row_too_long(place)
+    if fields.get("output") == "" and ("messages" in fields or SYSTEM_ERROR in fields):
+        del fields["output"]
+    return fields
+
+
+def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:
+    if name in _NAMES:
+        return _name(name, value, place)
+    if name in TEXTS:
+        return value if isinstance(value, str | dict | list) else typed(value, place)
+    if name in _LISTS and isinstance(value, str):
+        return plain(parse_json(value, f"{place}: {name}"), place)
+    if name == "time":
+        return parse_time(str(typed(value, place)), place, options.date_order).isoformat()
+    if name == "trial":
+        digits = str(typed(value, place)).removesuffix(".0")
+        if not digits.isdecimal() or len(digits) > 9:
+            raise KijunError(f"{place}: trial {digits[:80]!r} is not a count.", "Use 0, 1, 2, ...")
+        return int(digits)
+    return value
+
+
+def _name(column: str, value: Any, place: str) -> str | None:
+    if isinstance(value, float) and abs(value) >= 2**53:
+        raise KijunError(
+            f"{place}: the {column} {value} was saved as a number, which lost its last digits.",
+            "Save the column as text.",
+        )
+    text = value if isinstance(value, str) else typed(value, place)
+    if column in ("id", "case_id") and text and (len(text) > limits.ID_CHARACTERS or "\0" in text):
+        raise KijunError(
+            f"{place}: the {column} holds a NUL or is longer than {limits.ID_CHARACTERS} characters.",
+            "Use a short key.",
+        )
+    return text

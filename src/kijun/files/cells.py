@@ -1,0 +1,126 @@
+"""One column of a table, read as labels or as numbers."""
+
+import math
+import re
+import shlex
+from collections.abc import Collection
+
+import polars as pl
+
+from kijun.errors import KijunError
+from kijun.files.columns import key
+from kijun.files.tables import Table
+from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
+
+# These spellings say that something is so, and leave open whether that is good.
+_NEUTRAL = {"yes", "y", "true", "1", "no", "n", "false", "0", "はい", "いいえ"}
+_FAULT = re.compile(
+    r"(?<![a-z])(hallucinat|toxic|unsafe|harmful|incorrect|wrong|violat|unfaithful|unsupported"
+    r"|(errors?|bad|ng|fail|failed|failure|flagged)(?![a-z]))|誤り|不合格|違反|有害|幻覚|ハルシネーション"
+)
+_NEGATED = re.compile(r"(?<![a-z])(no|not|non|free|pass|ok)(?![a-z])|なし|無し|(?<!不)合格")
+
+
+def read_labels(table: Table, column: str, criterion: Criterion, review: bool = False) -> pl.Series:
+    """The column as the criterion's labels, null where empty. A judge may also say `review`."""
+    labels = known_labels(table, column, criterion, review)
+    table.refuse(
+        table.frame[column].is_not_null() & labels.is_null(),
+        column,
+        "is not a known label",
+        f"Use {' or '.join(criterion.labels)}, or leave the cell empty where there is no label.",
+    )
+    return labels
+
+
+def known_labels(table: Table, column: str, criterion: Criterion, review: bool) -> pl.Series:
+    """As `read_labels`, but null where a cell is no label."""
+    cells = table.frame[column]
+    meant = {
+        text: REVIEW if review and fold(text) == REVIEW else criterion.read(text)
+        for text in cells.drop_nulls().unique()
+    }
+    if criterion.labels == (FAIL, PASS):
+        if _named(table, column, table.options.reversed):
+            opposite: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
+            meant = {text: opposite.get(label, label) for text, label in meant.items()}
+        elif _names_a_fault(table.headers[column]) and _open_to_doubt(table, column):
+            raise KijunError(*_reversed(table, column, "its name is that of a fault"))
+    return cells.replace_strict(meant, default=None, return_dtype=pl.String)
+
+
+def check_polarity(table: Table, column: str, passed: pl.Series, other: pl.Series) -> str | None:
+    """Look for a column that says the opposite of another rater far more often than chance.
+
+    `passed` and `other` are booleans, row by row. Where the column is spelled yes/no, true/false
+    or 1/0, that is an error. Where it is spelled out, or `other` may be the reversed one, the
+    caller gets a sentence to show.
+    """
+    both = pl.DataFrame({"a": passed, "b": other}).drop_nulls().cast(pl.Float64)
+    phi = both.select(pl.corr("a", "b")).item() if both.height else None
+    settled = _named(table, column, [*table.options.reversed, *table.options.not_reversed])
+    # phi * sqrt(n) is a z-score, so -3 is about one chance in a thousand.
+    if settled or phi is None or not (phi < -0.3 and phi * math.sqrt(both.height) < -3):
+        return None
+    opposed = int((both["a"] != both["b"]).sum())
+    why = f"it says the opposite of the other rater on {opposed:,} of {both.height:,} rows"
+    if _open_to_doubt(table, column):
+        raise KijunError(*_reversed(table, column, why))
+    return " ".join(_reversed(table, column, why))
+
+
+def read_scores(table: Table, column: str) -> pl.Series:
+    """The column as numbers, null where empty."""
+    scores = known_scores(table, column)
+    cells = table.frame[column]
+    table.refuse(
+        cells.is_not_null() & scores.is_null() & (cells.str.to_lowercase() != "nan"),
+        column,
+        "is not a number",
+        "Write it as 0.75, or leave the cell empty where there is no score.",
+    )
+    return scores
+
+
+def known_scores(table: Table, column: str) -> pl.Series:
+    """As `read_scores`, but null where a cell is no number. 0,75 and 75% are 0.75; 1,234 is none."""
+    cells = table.frame[column]
+    scores = cells.cast(pl.Float64, strict=False)
+    if scores.null_count() > cells.null_count():
+        text = cells.str.normalize("NFKC").str.replace("\u2212", "-")
+        thousands = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+        if not thousands.filter(text.str.contains(",")).all():  # another cell shows what "," is
+            text = text.str.replace(",", ".")
+        scores = text.str.replace(r"\s*%$", "e-2").cast(pl.Float64, strict=False)
+    return scores.set(~scores.is_finite().fill_null(True), None)
+
+
+def read_counts(table: Table, column: str) -> pl.Series:
+    """The column as whole numbers from zero, null where empty."""
+    numbers = read_scores(table, column)
+    whole = numbers.is_between(0, 10**9) & (numbers == numbers.floor())
+    table.refuse(~whole, column, "is not a count", "Use a whole number: 0, 1, 2, ...")
+    return numbers.cast(pl.Int64)
+
+
+def _named(table: Table, column: str, names: Collection[str]) -> bool:
+    return not {key(column), key(table.headers[column])}.isdisjoint(map(key, names))
+
+
+def _names_a_fault(header: str) -> bool:
+    return bool(_FAULT.search(fold(header))) and not _NEGATED.search(fold(header))
+
+
+def _open_to_doubt(table: Table, column: str) -> bool:
+    words = {fold(text).removesuffix(".0") for text in table.frame[column].drop_nulls().unique()}
+    return bool(words & _NEUTRAL) and not _named(table, column, table.options.not_reversed)
+
+
+def _reversed(table: Table, column: str, why: str) -> tuple[str, str]:
+    header = table.headers[column]
+    name = shlex.quote(header) if " " in header else header
+    return (
+        f"The column {header!r} of {table.name} looks reversed: {why}.",
+        f"If its yes, true or 1 marks a failure, add --reversed {name}. "
+        f"If it is right as it is, add --not-reversed {name}.",
+    )

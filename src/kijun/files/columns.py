@@ -1,0 +1,66 @@
+"""Finding a column by name, however it was typed."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from kijun.errors import KijunError
+from kijun.files.options import ReadOptions
+from kijun.records.criteria import fold
+
+_JAPANESE = {
+    "id": "番号 識別子 管理番号",
+    "case_id": "ケースid ケース",
+    "input": "入力 質問",
+    "context": "文脈 コンテキスト 参考資料",
+    "reference": "正解 模範回答 参照",
+    "output": "出力 回答 応答",
+    "output_a": "出力a 回答a",
+    "output_b": "出力b 回答b",
+    "system": "システム",
+    "trial": "試行",
+    "time": "日時 日付",
+    "label": "ラベル 判定 評価 合否",
+    "rater": "評価者 判定者",
+    "criterion": "基準 評価基準 評価項目 観点",
+    "reason": "理由",
+    "kind": "種別",
+    "judge": "ジャッジ",
+    "score": "スコア 点数",
+}
+
+
+@lru_cache(4096)
+def key(name: str) -> str:
+    """What two spellings of one column's name have in common."""
+    return re.sub(r"[\s_-]+", "", fold(name))
+
+
+def spellings(name: str, options: ReadOptions) -> list[str]:
+    """What the file may call the column `name`, the likeliest first."""
+    if name in options.columns:
+        return [options.columns[name]]
+    return [name, *_JAPANESE.get(name, "").split()]
+
+
+def find(name: str, among: Collection[str], options: ReadOptions) -> str | None:
+    """The file's own name for the column `name`."""
+    for spelling in spellings(name, options):
+        if spelling in among:
+            return spelling
+        if alike := [column for column in among if key(column) == key(spelling)]:
+            return alike[0]
+    return None
+
+
+def missing(source: str, name: str, among: Iterable[str], options: ReadOptions) -> KijunError:
+    sought, has = options.columns.get(name, name), list(among)
+    near = difflib.get_close_matches(sought, has, 1)
+    fix = f"Correct the name, or say which column to use: --column {name}={(near or ['YOURS'])[0]}"
+    return KijunError(f"{source} has no column {sought!r}. It has: {listed(has, 30)}.", fix)
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    every = [str(name)[:80] for name in names]
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if every[most:] else "")

@@ -1,0 +1,117 @@
+"""From a path or standard input to bytes or lines, unpacked and within the limits."""
+
+import codecs
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from kijun.errors import KijunError
+from kijun.files import limits
+from kijun.files.options import Source
+
+ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+
+
+def name_of(source: Source) -> str:
+    """What messages call it."""
+    if not isinstance(source, str | Path):
+        return "the table"
+    return "standard input" if source == "-" else str(source)
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[IO[bytes]]:
+    """The content, gunzipped if need be, in a stream that can be rewound."""
+    name = name_of(path)
+    with ExitStack() as stack:
+        try:
+            stream: IO[bytes] = (
+                sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            )
+        except OSError as error:
+            raise KijunError(
+                f"{name} cannot be read: {error.strerror}.", "Check its path."
+            ) from None
+        if not stream.seekable():
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, spool)
+            stream = spool
+        if head(stream).startswith(_GZIP):
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
+        if _size(stream, name) > limits.FILE_BYTES:
+            raise limits.too_large(name, f"{limits.FILE_BYTES // limits.MB:,} MB once unpacked")
+        yield stream
+
+
+def head(stream: IO[bytes]) -> bytes:
+    """The first bytes. It leaves the stream at its start."""
+    stream.seek(0)
+    first = stream.read(8)
+    stream.seek(0)
+    return first
+
+
+def whole(stream: IO[bytes], name: str) -> bytes:
+    require_fits_in_memory(_size(stream, name), name)
+    return stream.read()
+
+
+def require_fits_in_memory(size: int, name: str) -> None:
+    if size > limits.WHOLE_BYTES:
+        megabytes = limits.WHOLE_BYTES // limits.MB
+        raise limits.too_large(name, f"{megabytes:,} MB, once unpacked, for a file of its format")
+
+
+@contextmanager
+def decoded(stream: IO[bytes], name: str, encoding: str) -> Iterator[IO[str]]:
+    try:
+        utf8 = codecs.lookup(encoding).name == "utf-8"
+        text = io.TextIOWrapper(stream, "utf-8-sig" if utf8 else encoding, newline="")
+    except LookupError:
+        raise KijunError(
+            f"There is no text encoding named {encoding!r}.",
+            "Give --encoding a name such as utf-8, cp932, cp1252 or utf-16.",
+        ) from None
+    try:
+        yield text
+    except UnicodeError:
+        raise KijunError(
+            f"{name} is not {'UTF-8' if utf8 else encoding} text.",
+            "Save it as UTF-8, or name its encoding: Japanese Excel needs --encoding cp932, "
+            'Western Excel cp1252, and Excel\'s "Unicode text" utf-16.',
+        ) from None
+    finally:
+        text.detach()  # the stream is its opener's to close
+
+
+def lines(text: IO[str], name: str) -> Iterator[str]:
+    number = 0
+    while line := text.readline(limits.ROW_CHARACTERS + 1):
+        number += 1
+        if len(line) > limits.ROW_CHARACTERS:
+            raise limits.row_too_long(f"{name}, line {number}")
+        yield line
+
+
+def _size(stream: IO[bytes], name: str) -> int:
+    """The size once unpacked, counted no further than the limit."""
+    try:
+        packed = isinstance(stream, gzip.GzipFile)
+        size = stream.seek(limits.FILE_BYTES + 1) if packed else stream.seek(0, io.SEEK_END)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise damaged(name, "gzip file", error) from None
+    stream.seek(0)
+    return size
+
+
+def damaged(name: str, kind: str, error: BaseException) -> KijunError:
+    cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+    return KijunError(f"{name} is not a readable {kind}: {cause}.", "Save or export it again.")

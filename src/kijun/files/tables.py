@@ -1,0 +1,100 @@
+"""A whole table in memory, as text: for labels and verdicts, whose rows are short."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import polars as pl
+
+from kijun.errors import KijunError
+from kijun.files import columns
+from kijun.files.options import ReadOptions, Source
+from kijun.files.pages import accepted_values, read_pages
+from kijun.files.streams import name_of
+from kijun.records.criteria import fold
+
+ROW = "#row"
+_VERBATIM = ("reason", "raw")
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """`frame` has `ROW`, and each column that was found under the name that it was asked by.
+
+    Cells are text as typed, less their outer spaces. An empty cell is null.
+    """
+
+    name: str
+    frame: pl.DataFrame
+    headers: dict[str, str]  # the file's own name for each column of `frame`
+    available: tuple[str, ...]  # every column of the file
+    options: ReadOptions
+    spreadsheet: bool
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.headers
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self:
+                raise columns.missing(self.name, name, self.available, self.options)
+
+    def refuse(self, wrong: pl.Series | pl.Expr, column: str, problem: str, fix: str) -> None:
+        """Raise for the first row that is `wrong`, if any. `problem` follows the cell's value."""
+        rows = self.frame.filter(wrong)
+        if rows.height:
+            value = rows[column][0]
+            cell = f"{self.headers[column]} " + ("is empty" if value is None else repr(value[:80]))
+            more = f" So it is in {rows.height - 1:,} more rows." if rows.height > 1 else ""
+            place = f"{self.name}, row {rows[ROW][0]}"
+            raise KijunError(f"{place}: {cell} {problem}".rstrip() + f".{more}", fix)
+
+
+def read_table(
+    source: Source, options: ReadOptions, required: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """The named columns, in the rows that `options.where` keeps."""
+    table = read_columns(source, options, [*required, *optional, *dict(options.where)])
+    table.require(*required, *dict(options.where))
+    return narrowed(table, options.where)
+
+
+def read_columns(source: Source, options: ReadOptions, names: Sequence[str]) -> Table:
+    """Those of the named columns that the file has, in every row."""
+    parts, headers, available, spreadsheet = [], {}, {}, False
+    for page in read_pages(source, options, names):
+        found = {name: own for name in names if (own := page.find(name))}
+        cells = {name: pl.Series(page.texts(own), dtype=pl.String) for name, own in found.items()}
+        parts.append(pl.DataFrame({ROW: pl.Series(page.rows, dtype=pl.Int64), **cells}))
+        headers |= found
+        available |= dict.fromkeys(chain(page.cells, page.slice_names))
+        spreadsheet = page.spreadsheet
+    whole = pl.concat(parts, how="diagonal").rechunk()
+    frame = whole.with_columns(_tidy(whole[name]) for name in headers)
+    table = Table(name_of(source), frame, headers, tuple(available), options, spreadsheet)
+    table.require(*(name for name in names if options.columns.get(name)))
+    return table
+
+
+def narrowed(table: Table, where: Sequence[tuple[str, str]]) -> Table:
+    frame = table.frame
+    for name, accepted in accepted_values(where).items():
+        cells = frame[name].fill_null("")
+        frame = frame.filter(cells.is_in([v for v in cells.unique() if fold(v) in accepted]))
+        if frame.is_empty():
+            raise nothing_kept(
+                table.name, where, f" {name} is {columns.listed(cells.unique().sort())}."
+            )
+    return replace(table, frame=frame)
+
+
+def nothing_kept(source: str, where: Sequence[tuple[str, str]], detail: str = "") -> KijunError:
+    flags = " ".join(f"--where {name}={value}" for name, value in where)
+    return KijunError(f"No row of {source} matches {flags}.{detail}", "Check the values.")
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    stripped = cells.str.strip_chars()
+    return (cells if cells.name in _VERBATIM else stripped).set(
+        (stripped == "").fill_null(False), None
+    )
