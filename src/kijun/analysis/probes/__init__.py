@@ -1,0 +1,1 @@
+"""Tests of a judge against itself: repeats, order, surface and self-preference."""
