@@ -1,0 +1,149 @@
+"""Holding a judge to its policy, one limit at a time.
+
+A limit is "met" when the labels show the judge to be within it, "unproven" while they cannot say,
+"exceeded" when the observed value is outside it, and "shown_exceeded" when that is beyond chance.
+A subject with no verdict counts as an error here, so that no judge gains by dodging hard cases.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+import polars as pl
+
+from kijun.analysis.calibration.agreement import (
+    arrays,
+    at_worst,
+    people_failed,
+    people_passed,
+    wrong,
+)
+from kijun.analysis.calibration.golden import Matched
+from kijun.records.criteria import REVIEW
+from kijun.records.policy import Policy
+from kijun.render.figures import count, percent, tolerance
+from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
+from kijun.stats.rates import design_effect, lower_bound, upper_bound
+from kijun.stats.sizes import needed_at, needed_with
+
+Verdict = Literal["accepted", "recalibrate", "need_labels"]
+Status = Literal["met", "unproven", "exceeded", "shown_exceeded"]
+Class = Literal["fail", "pass", "any"]
+
+_FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
+
+
+class Limit(Part):
+    status: Status
+    limit: float
+    observed: float | None
+    bound: float | None = None  # the worst value that the labels leave plausible
+    reason: str  # the finding, as a sentence
+    needs: Class = "any"  # which labels would settle an unproven limit,
+    at_least: int | None = None  # how many more if the judge gets them all right,
+    likely: int | None = None  # and how many if it goes on as it has
+
+
+def limits_of(matched: Matched, kappa: Estimate, policy: Policy) -> dict[str, Limit]:
+    """By the policy's keys. `kappa` counts the subjects with no verdict as errors."""
+    if matched.basis != "pass":
+        return {"min_kappa": _kappa_limit(matched, kappa, policy.min_kappa)}
+    rows = matched.rows.select("truth", "said", "case", "label")
+    failures, passes = rows.filter(people_failed), rows.filter(people_passed)
+    limits = {
+        "max_false_accept": _error_limit(matched, failures, "fail", policy.max_false_accept),
+        "max_false_reject": _error_limit(matched, passes, "pass", policy.max_false_reject),
+        "min_kappa": _kappa_limit(matched, kappa, policy.min_kappa),
+    }
+    if policy.max_missed is not None:
+        limits["max_missed"] = _missed_limit(failures, policy.max_missed)
+    return limits
+
+
+def verdict_of(limits: Iterable[Limit]) -> Verdict:
+    statuses = {limit.status for limit in limits}
+    if statuses & {"exceeded", "shown_exceeded"}:
+        return "recalibrate"
+    return "accepted" if statuses == {"met"} else "need_labels"
+
+
+def _error_limit(matched: Matched, rows: pl.DataFrame, label: Class, limit: float) -> Limit:
+    """`rows` are those that people gave `label`."""
+    strict = at_worst(rows, matched.criterion, "pass").select("case", wrong=wrong)
+    n, errors = rows.height, int(strict["wrong"].sum())
+    effect = design_effect(*arrays(strict, "wrong", "case"))
+    worth = errors / effect, n / effect
+    observed, bound = errors / n if n else None, upper_bound(*worth)
+    reason = _errors_in_words(matched, rows, label, errors)
+    if observed is not None and observed > limit:
+        status: Status = "shown_exceeded" if lower_bound(*worth) > limit else "exceeded"
+        reason += f" That is {percent(observed)}, and the limit is {tolerance(limit)}."
+        return Limit(status=status, limit=limit, observed=observed, bound=bound, reason=reason)
+    if n and bound <= limit:
+        return Limit(status="met", limit=limit, observed=observed, bound=bound, reason=reason)
+    if n:
+        reason += f" The true rate could be {percent(bound)}, and the limit is {tolerance(limit)}."
+    at_least, likely = needed_with(errors, limit, effect), needed_at(observed or 0, limit, effect)
+    return Limit(
+        status="unproven",
+        limit=limit,
+        observed=observed,
+        bound=bound,
+        reason=reason,
+        needs=label,
+        at_least=at_least and at_least - n,
+        likely=likely and likely - n,
+    )
+
+
+def _errors_in_words(matched: Matched, rows: pl.DataFrame, label: Class, errors: int) -> str:
+    judge_did, people_did = ("passed", "failed") if label == "fail" else ("failed", "passed")
+    noun, dodged = noun_for(matched), rows["said"].null_count()
+    if rows.is_empty():
+        return f"People {people_did} no {noun}, so nothing shows how the judge treats one."
+    of_all = f"{errors - dodged:,} of the {count(rows.height, noun)} that people {people_did}"
+    more = f", and gave no verdict on {dodged:,} more, which count against it" if dodged else ""
+    return f"The judge {judge_did} {of_all}{more}."
+
+
+def _kappa_limit(matched: Matched, kappa: Estimate, limit: float) -> Limit:
+    """Error rates guard against thin evidence. Where there are none, kappa's lower bound must."""
+    value, low, high = kappa.value, kappa.low, kappa.high
+    alone = matched.basis != "pass"
+    if value is None or low is None or high is None or matched.rows["truth"].n_unique() < 2:
+        reason = "Kappa needs labels of at least two kinds."
+        needed = max(1, _FIRST_LABELS - kappa.n) if alone else None
+        return Limit(status="unproven", limit=limit, observed=None, reason=reason, likely=needed)
+    reason = "Weighted kappa" if matched.basis == "scale" else "Kappa"
+    reason += f" is {value:.2f}"
+    if dodged := matched.rows["said"].null_count():
+        reason += f" with {count(dodged, 'missing verdict')} counted as wrong"
+    status: Status = "met"
+    likely = None
+    if value < limit:
+        status = "shown_exceeded" if high < limit else "exceeded"
+    elif alone and low < limit:
+        status, reason = "unproven", f"{reason} but could be {low:.2f}"
+        if value > limit:  # the interval narrows with the square root of the labels
+            likely = math.ceil(kappa.n * (((value - low) / (value - limit)) ** 2 - 1))
+    reason += f", and the policy asks for {limit:g}."
+    return Limit(
+        status=status, limit=limit, observed=value, bound=low, reason=reason, likely=likely
+    )
+
+
+def _missed_limit(failures: pl.DataFrame, most: int) -> Limit:
+    """A failure sent to review reaches a person, so it alone is not missed."""
+    missed = failures.filter(
+        pl.col("said").ne_missing(0), pl.col("label").ne_missing(REVIEW)
+    ).height
+    status: Status = "met" if missed <= most else "exceeded"
+    if lower_bound(missed, failures.height) * failures.height >= most + 1:
+        status = "shown_exceeded"
+    reason = f"The judge missed {count(missed, 'failure')}, and the policy allows {most}."
+    return Limit(status=status, limit=most, observed=missed, reason=reason)
+
+
+def noun_for(matched: Matched) -> str:
+    return "answer" if matched.criterion.subject == "output" else matched.criterion.subject

@@ -1,0 +1,245 @@
+"""One judge against people: every figure, and the verdict that they add up to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+import polars as pl
+
+from kijun.analysis.calibration import describing
+from kijun.analysis.calibration.acceptance import Class, Limit, Verdict, limits_of, verdict_of
+from kijun.analysis.calibration.agreement import (
+    Agreement,
+    agreement_of,
+    arrays,
+    at_worst,
+    kappa_of,
+    share,
+    wrong,
+)
+from kijun.analysis.calibration.golden import Basis, Golden, Matched, class_of
+from kijun.analysis.calibration.scores import Band, NearThreshold, band, near_threshold, ranking
+from kijun.analysis.calibration.slices import SliceErrors, errors_by_slice, with_usual_slices
+from kijun.analysis.verdicts import high_risk, settle, unanswered_by_cause
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.judges import Costs, JudgeConfig
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+from kijun.render.blocks import Block
+from kijun.render.report import Part
+from kijun.stats.alpha import alpha
+from kijun.stats.estimate import Estimate, Rate
+
+_MOST_LISTED = 100
+_HIGH_RISK = "high_risk."
+
+
+class Disagreement(Part):
+    output: int
+    step: int
+    run: str | None
+    id: str
+    people: str
+    judge: str
+    score: float | None
+    reason: str | None
+
+
+class Hesitation(Part):
+    """On subjects where people split, beside those where several agreed.
+
+    A judge hesitates when it says review, or when its repeats or its two orders disagree.
+    """
+
+    where_split: Rate
+    where_agreed: Rate
+    errors_where_split: Rate
+    errors_where_agreed: Rate
+
+
+class JudgeCalibration(Agreement):
+    verdict: Verdict
+    reasons: list[str]  # for the verdict, as sentences
+    basis: Basis
+    limits: dict[str, Limit]
+    needed: dict[Class, int]  # the fewest further labels that could earn acceptance
+    labelled: int
+    unanswered: dict[str, int]
+    review: int
+    worst_case: Agreement | None = None  # with the unanswered and review verdicts as errors
+    weighted_kappa: Estimate | None = None
+    alpha: Estimate | None = None
+    spearman: Estimate | None = None
+    kendall: Estimate | None = None
+    auc: Estimate | None = None
+    orders: dict[str, Agreement] = {}  # a pair judge in each order alone
+    one_order: int = 0  # pairs that were shown in one order only
+    hesitation: Hesitation | None = None
+    near_threshold: NearThreshold | None = None
+    band: Band | None = None
+    slices: list[SliceErrors] = []
+    disagreements: list[Disagreement] = []  # the first hundred, missed failures first
+    # What only a project knows.
+    criterion: str | None = None
+    gates: bool = False
+    examples: int = 0  # labelled subjects left out for being in the judge's rubric
+    due: date | None = None  # for recalibration, by the lock
+
+    @property
+    def shown_outside(self) -> list[str]:
+        """Each way in which the judge is outside its policy beyond chance. Empty if none."""
+        return [limit.reason for limit in self.limits.values() if limit.status == "shown_exceeded"]
+
+    def blocks(self, name: str) -> Iterator[Block]:
+        return describing.judge_blocks(name, self)
+
+
+def assess(
+    outputs: pl.DataFrame,
+    people: pl.DataFrame,
+    ratings: pl.DataFrame,
+    criterion: Criterion,
+    judge: JudgeConfig | None,
+    policy: Policy,
+) -> JudgeCalibration:
+    """One judge's raw `ratings` against `people`'s, on the labelled subjects of `outputs`."""
+    return assess_on(Golden.of(outputs, people, criterion), ratings, judge, policy)
+
+
+def assess_on(
+    golden: Golden, ratings: pl.DataFrame, judge: JudgeConfig | None, policy: Policy
+) -> JudgeCalibration:
+    """The same, for a golden set that several judges share."""
+    matched = golden.match(ratings, judge)
+    matched = replace(matched, rows=with_usual_slices(matched.rows))
+    rows = matched.rows
+    answered, worst_case = agreement_of(rows, matched.criterion, matched.basis), None
+    limits = {}
+    if matched.basis != "rank":
+        if rows["said"].has_nulls():
+            worst_case = _worst_case(matched)
+        limits = limits_of(matched, (worst_case or answered).kappa, policy)
+        limits |= _high_risk_limits(matched, policy)
+    verdict = "recalibrate" if matched.basis == "rank" else verdict_of(limits.values())
+    return JudgeCalibration(
+        **dict(answered),
+        **ranking(matched),
+        **_on_the_scale(matched),
+        verdict=verdict,
+        reasons=_reasons(matched, verdict, limits),
+        basis=matched.basis,
+        limits=limits,
+        needed=_needed(limits) if verdict == "need_labels" else {},
+        labelled=rows.height,
+        unanswered=unanswered_by_cause(rows),
+        review=int((rows["label"] == REVIEW).sum()),
+        worst_case=worst_case,
+        orders=_by_order(matched),
+        one_order=int((rows["orders"] == 1).sum()) if matched.basis == "pair" else 0,
+        hesitation=_hesitation(rows),
+        near_threshold=near_threshold(matched, judge.threshold if judge else None),
+        band=band(matched, (judge and judge.costs) or Costs()),
+        slices=errors_by_slice(matched),
+        disagreements=_listed(matched),
+    )
+
+
+def disagreements(matched: Matched) -> pl.DataFrame:
+    """The rows on which the judge differs from people, its most lenient first."""
+    lenience = pl.col("said") - pl.col("truth")
+    confidence = pl.col("value") * lenience.sign()
+    return matched.rows.filter(wrong).sort(
+        lenience.abs() if matched.basis == "pair" else lenience,
+        confidence,
+        descending=True,
+        maintain_order=True,
+    )
+
+
+def _listed(matched: Matched) -> list[Disagreement]:
+    first = disagreements(matched).head(_MOST_LISTED)
+    score = pl.when(matched.scored).then("value")
+    shown = first.select(
+        *SUBJECT, "run", "id", "reason", people="human", judge="label", score=score
+    )
+    return [Disagreement(**row) for row in shown.iter_rows(named=True)]
+
+
+def _worst_case(matched: Matched) -> Agreement:
+    strict = at_worst(matched.rows, matched.criterion, matched.basis)
+    return agreement_of(strict, matched.criterion, matched.basis)
+
+
+def _high_risk_limits(matched: Matched, policy: Policy) -> dict[str, Limit]:
+    """The slice is small, so it counts against a judge only where the evidence is beyond chance."""
+    if not policy.high_risk:
+        return {}
+    risky = replace(matched, rows=matched.rows.filter(high_risk(matched.rows, policy)))
+    limits = limits_of(risky, _worst_case(risky).kappa, policy)
+    held_to = ("max_false_accept", "max_false_reject") if risky.basis == "pass" else ("min_kappa",)
+    return {
+        _HIGH_RISK + key: limit.model_copy(update={"reason": f"High-risk slice: {limit.reason}"})
+        for key, limit in limits.items()
+        if key in held_to and limit.status == "shown_exceeded"
+    }
+
+
+def _reasons(matched: Matched, verdict: Verdict, limits: dict[str, Limit]) -> list[str]:
+    if matched.basis == "rank":
+        lacking = "has no threshold" if matched.criterion.passing else "has no pass mark to meet"
+        return [f"The judge gives scores but {lacking}, so only their order can be assessed."]
+    deciding = {
+        "accepted": ("met",),
+        "need_labels": ("unproven",),
+        "recalibrate": ("exceeded", "shown_exceeded"),
+    }
+    return [limit.reason for limit in limits.values() if limit.status in deciding[verdict]]
+
+
+def _needed(limits: dict[str, Limit]) -> dict[Class, int]:
+    return {limit.needs: n for limit in limits.values() if (n := limit.at_least or limit.likely)}
+
+
+def _on_the_scale(matched: Matched) -> dict[str, Estimate]:
+    """Agreement on the labels themselves, for a judge that answers on a graded scale."""
+    criterion = matched.criterion
+    if not criterion.graded:
+        return {}
+    rows = matched.rows.select(
+        "case", truth=class_of("human", criterion), said=class_of("label", criterion)
+    ).drop_nulls()
+    if rows.is_empty():
+        return {}
+    long = rows.with_row_index("unit").unpivot(["truth", "said"], index=["unit", "case"])
+    units, values, cases = arrays(long, "unit", "value", "case")
+    return {
+        "weighted_kappa": kappa_of(rows, criterion, "scale"),
+        "alpha": alpha(units, values, "ordinal", cases),
+    }
+
+
+def _by_order(matched: Matched) -> dict[str, Agreement]:
+    if matched.basis != "pair" or matched.ratings["presentation"].n_unique() < 2:
+        return {}
+    criterion, people = matched.criterion, matched.rows.select(*SUBJECT, "truth", "case")
+    rows = people.join(
+        settle(matched.ratings, criterion, [*SUBJECT, "presentation"]), on=SUBJECT
+    ).with_columns(said=class_of("label", criterion))
+    return {
+        order or "unstated": agreement_of(shown, criterion, "pair")
+        for (order,), shown in sorted(rows.partition_by("presentation", as_dict=True).items())
+    }
+
+
+def _hesitation(rows: pl.DataFrame) -> Hesitation | None:
+    if not rows["split"].any():
+        return None
+    rows = rows.select("case", "split", "label", "dissent", "truth", "said")
+    split, agreed = rows.filter("split"), rows.filter(~pl.col("split"))
+    hesitant = (pl.col("label") == REVIEW) | (pl.col("dissent") > 0)
+    return Hesitation(
+        where_split=share(split, hesitant),
+        where_agreed=share(agreed, hesitant),
+        errors_where_split=share(split, wrong),
+        errors_where_agreed=share(agreed, wrong),
+    )

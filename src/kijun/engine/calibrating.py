@@ -1,0 +1,78 @@
+"""The labels that a live judge is held to, which every verb that judges a judge must share."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from kijun.analysis.calibration import JudgeCalibration, assess
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.criteria import fold
+from kijun.records.outputs import Run, as_text
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+
+_QUOTED = 30  # characters from which an answer found in a rubric is no coincidence
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """What people labelled under a judge's criterion, less what its rubric gives away."""
+
+    judge: Judge
+    policy: Policy
+    outputs: pl.DataFrame
+    people: pl.DataFrame
+    examples: int  # how many labelled subjects were left out
+
+    @property
+    def keys(self) -> list[int]:
+        return self.outputs["output"].to_list()
+
+    def assess(self, ratings: pl.DataFrame) -> JudgeCalibration:
+        judge = self.judge
+        found = assess(
+            self.outputs, self.people, ratings, judge.criterion, judge.config, self.policy
+        )
+        known = {"criterion": judge.criterion_name, "examples": self.examples}
+        return found.model_copy(update=known)
+
+
+def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> Labelled:
+    store = workspace.store
+    people = store.ratings.frame(kind="person", runs=runs, reasons=False)
+    people = people.filter(pl.col("criterion") == judge.criterion_name)
+    examples = _rubric_examples(workspace, judge, people)
+    people = people.join(examples, on=SUBJECT, how="anti")
+    outputs = store.runs.frame(runs).join(people, on="output", how="semi")
+    policy = workspace.config.gate.get(judge.name, Policy())
+    return Labelled(judge, policy, outputs, people, examples.height)
+
+
+def _rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
+    """The labelled subjects that are among the judge's examples, or quoted in its rubric."""
+    rubric = _plain(judge.rubric)
+    examples = [{name: _plain(text) for name, text in e.shown.items()} for e in judge.examples]
+    found = set()
+    for task in judge.tasks(
+        workspace.store.runs.fetch(people["output"] if rubric or examples else ())
+    ):
+        shown = {name: _plain(value) for name, value in judge.view(task).items()}
+        answers = [text for name, text in shown.items() if name.startswith("output")]
+        quoted = answers and all(len(text) >= _QUOTED and text in rubric for text in answers)
+        if quoted or any(_same(example, shown) for example in examples):
+            found.add((task.output.key, task.step))
+    subjects = pl.DataFrame(list(found), dict.fromkeys(SUBJECT, pl.Int64), orient="row")
+    return subjects.join(people, on=SUBJECT, how="semi")
+
+
+def _same(example: dict[str, str], shown: dict[str, str]) -> bool:
+    """An example may lack some columns that the judge sees, and have others."""
+    both = example.keys() & shown.keys()
+    return bool(both) and all(example[name] == shown[name] for name in both)
+
+
+def _plain(value: Any) -> str:
+    return " ".join(fold(as_text(value)).split())
