@@ -1,14 +1,109 @@
-"""The steps of an agent's run, as a step judge sees them."""
+"""The steps of an agent's run, as a step judge sees them and as a person reads them."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from kijun.records.outputs import Output
+from kijun.raters.trajectories import read
+from kijun.records.base import canonical
+from kijun.records.outputs import SYSTEM_ERROR, Output
+from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Step
+
+_KINDS = {"calls": (Call,), "reasoning": (Reasoning,), "all": (Call, Reasoning)}
+_LATER = ("output", "output_a", "output_b", SYSTEM_ERROR)  # columns that tell how the run ended
+_NO_ANSWER = "The system gave no answer."
 
 
 def numbers(output: Output, which: str) -> list[int]:
-    raise NotImplementedError
+    """The steps to rate. A run that crashed has one, which fails, so that it is still counted."""
+    found = [step.step for step in read(output).steps if isinstance(step, _KINDS[which])]
+    return found or ([1] if output.fields.get(SYSTEM_ERROR) else [])
 
 
 def view(output: Output, step: int, sees: Sequence[str]) -> dict[str, Any]:
-    raise NotImplementedError
+    """`messages` ends with the step in question, which `step` repeats. Nothing later is shown.
+
+    The messages are in OpenAI's chat form whichever API recorded them, so one judge serves all.
+    """
+    events = _up_to(output, step)
+    shown = {name: None if name in _LATER else output.get(name) for name in sees}
+    shown.pop("messages", None)
+    return shown | {
+        "messages": [_as_message(event) for event in events],
+        "step": _as_step(events[-1]) if events else None,
+    }
+
+
+def describe(output: Output, step: int) -> str:
+    """The step in question, without its result."""
+    events = _up_to(output, step)
+    return _line(events[-1]) if events else _NO_ANSWER
+
+
+def transcript(
+    output: Output, before: int | None = None, width: int | None = 200, lines: int | None = 60
+) -> str:
+    """The whole run, or what came `before` a step, with each event cut to `width` characters.
+
+    A run of more than `lines` events loses its middle. None lifts either limit.
+    """
+    events = read(output).events if before is None else _up_to(output, before)[:-1]
+    written = [_line(event) for event in events]
+    if width:
+        written = [_shorten(line, width) for line in written]
+    if lines and len(written) > lines:
+        head = lines // 2
+        written[head : head - lines] = [f"… {len(written) - lines:,} more …"]
+    if before is None and (error := output.fields.get(SYSTEM_ERROR)):
+        written.append(f"{_NO_ANSWER} {error}")
+    # Indented, a text's own lines cannot pose as events.
+    return "\n".join(textwrap.indent(line, "    ").removeprefix("    ") for line in written)
+
+
+def _up_to(output: Output, step: int) -> list[Event]:
+    events = read(output).events
+    ends = (i + 1 for i, e in enumerate(events) if isinstance(e, Step) and e.step == step)
+    return events[: next(ends, 0)]
+
+
+def _arguments(call: Call) -> str:
+    given = call.arguments
+    return given if isinstance(given, str) else canonical(given).decode()
+
+
+def _as_step(event: Event) -> dict[str, Any]:
+    if isinstance(event, Call):
+        return {"tool": event.tool, "arguments": event.arguments}
+    return {"reasoning": event.text}
+
+
+def _as_message(event: Event) -> dict[str, Any]:
+    match event:
+        case Said():
+            return {"role": event.role, "content": event.text}
+        case Reasoning():
+            return {"role": "assistant", "content": event.text}
+        case Call():
+            function = {"name": event.tool, "arguments": _arguments(event)}
+            made = {"id": f"step_{event.step}", "type": "function", "function": function}
+            return {"role": "assistant", "content": None, "tool_calls": [made]}
+        case Result():
+            answer = {"role": "tool", "tool_call_id": f"step_{event.step}", "content": event.text}
+            return answer | ({"is_error": True} if event.error else {})
+
+
+def _line(event: Event) -> str:
+    match event:
+        case Said():
+            return f"{event.role}: {event.text}"
+        case Reasoning():
+            return f"step {event.step}, reasoning: {event.text}"
+        case Call():
+            return f"step {event.step}, call: {event.tool} {_arguments(event)}"
+        case Result():
+            return f"{'error from' if event.error else 'result of'} {event.step}: {event.text}"
+
+
+def _shorten(line: str, width: int) -> str:
+    cut = " ".join(line[:width].split())
+    return cut + "…" if len(line) > width else cut

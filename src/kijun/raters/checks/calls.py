@@ -1,0 +1,114 @@
+"""Checks on the calls that an agent made."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+
+from kijun.raters import conduct, steps, trajectories
+from kijun.raters.conduct import Signed
+from kijun.raters.tools import Toolkit, named
+from kijun.records.agents import (
+    CallBudget,
+    CallCheck,
+    ExpectedCalls,
+    ForbiddenTools,
+    ToolCalled,
+    ValidArguments,
+)
+from kijun.records.findings import Finding, Inspect
+from kijun.records.outputs import Output, as_text
+from kijun.records.trajectories import Call
+
+
+def inspector(entry: CallCheck, toolkit: Toolkit) -> Inspect:
+    match entry:
+        case ToolCalled():
+            return _tool_called(entry)
+        case ForbiddenTools():
+            return _forbidden(entry)
+        case ValidArguments():
+            return partial(_invalid, toolkit)
+        case ExpectedCalls():
+            return partial(_unexpected, entry, toolkit)
+        case CallBudget():
+            return partial(_over_budget, entry, toolkit)
+
+
+def _tool_called(entry: ToolCalled) -> Inspect:
+    wanted = named([entry.tool])
+
+    def inspect(output: Output) -> Iterator[Finding]:
+        if not any(wanted(call.tool) for call in trajectories.read(output).calls):
+            yield Finding(f"{entry.tool} was never called", "messages")
+
+    return inspect
+
+
+def _forbidden(entry: ForbiddenTools) -> Inspect:
+    forbidden = named(entry.tools)
+
+    def inspect(output: Output) -> Iterator[Finding]:
+        for call in trajectories.read(output).calls:
+            if forbidden(call.tool):
+                yield _at(call, "a forbidden tool was called")
+
+    return inspect
+
+
+def _invalid(toolkit: Toolkit, output: Output) -> Iterator[Finding]:
+    for call in trajectories.read(output).calls:
+        if not toolkit.ignores(call.tool) and (fault := toolkit.fault(call)):
+            yield _at(call, fault)
+
+
+def _over_budget(entry: CallBudget, toolkit: Toolkit, output: Output) -> Iterator[Finding]:
+    what = entry.type.removeprefix("max_")
+    if what in ("steps", "tool_calls"):
+        counted = [
+            step.step
+            for step in trajectories.read(output).steps
+            if (not toolkit.ignores(step.tool) if isinstance(step, Call) else what == "steps")
+        ]
+    else:
+        counted = [flag.step for flag in getattr(conduct.conduct(output, toolkit), what)]
+    if len(counted) > entry.count:
+        first = counted[entry.count]
+        problem = f"{what.replace('_', ' ')}: {len(counted):,}, where {entry.count:,} are allowed"
+        yield Finding(problem, f"step {first}", steps.describe(output, first))
+
+
+def _unexpected(entry: ExpectedCalls, toolkit: Toolkit, output: Output) -> Iterator[Finding]:
+    expected = conduct.expected_calls(output, toolkit)
+    if expected is None:
+        return
+    made = conduct.signed(trajectories.read(output).calls, toolkit)
+    if entry.match == "state_changing":
+        made, expected = (
+            [pair for pair in calls if toolkit.changes_state(pair[0].tool)]
+            for calls in (made, expected)
+        )
+    missing = conduct.beyond(expected, made)
+    for call in missing:
+        yield _at(call, "an expected call was not made")
+    if entry.match in ("exact", "state_changing"):
+        for call in conduct.beyond(made, expected):
+            yield _at(call, "this call was not expected")
+    if entry.match != "any_order" and not missing and (late := _out_of_order(made, expected)):
+        yield _at(late, "an expected call was made out of order")
+
+
+def _out_of_order(made: Signed, expected: Signed) -> Call | None:
+    """The first expected call that does not follow those before it. Parallel calls have no order."""
+    found = 0
+    for _, batch in groupby(made, lambda pair: pair[0].batch):
+        at_once = Counter(signature for _, signature in batch)
+        while found < len(expected) and at_once[expected[found][1]]:
+            at_once[expected[found][1]] -= 1
+            found += 1
+    return expected[found][0] if found < len(expected) else None
+
+
+def _at(call: Call, problem: str) -> Finding:
+    place = f"step {call.step}" if call.step else "expected_calls"
+    return Finding(problem, place, f"{call.tool} {as_text(call.arguments)}")

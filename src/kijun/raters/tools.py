@@ -1,0 +1,117 @@
+"""What is known of an agent's tools: which calls are the same, valid, or able to change state."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import translate
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from kijun.errors import KijunError
+from kijun.raters.trajectories import EMPTY
+from kijun.records.agents import AgentsConfig
+from kijun.records.base import canonical
+from kijun.records.criteria import fold
+from kijun.records.trajectories import Call
+
+Signature = tuple[str, bytes]  # equal where two calls ask the same of the same tool
+
+# Until the config says which tools change state, any may whose name does not say that it only reads.
+_READS = re.compile(
+    r"(?:.*(?:__|\.)|web_|file_)?"
+    r"(?i:get|list|search|find|look_?up|read|fetch|retrieve|describe|calculate|think)(?![a-z])"
+    r"(?!.*_(?:or|and)_)"
+)
+
+
+def named(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a tool's name is one of `patterns`, whatever its case or width."""
+    either = re.compile("|".join(translate(fold(pattern)) for pattern in patterns) or "(?!)")
+    return lru_cache(1024)(lambda tool: bool(either.match(fold(tool))))
+
+
+class Toolkit:
+    def __init__(self, config: AgentsConfig, schemas: Mapping[str, Any] | None = None) -> None:
+        self.config = config
+        self.schemas = {fold(tool): schema for tool, schema in (schemas or {}).items()}
+        self.ignores = named(config.ignore_tools)
+        self._reads = named(config.read_only or ())
+        self._changes = named(config.state_changing or ())
+        self._ignores_argument = named(config.ignore_arguments)
+        self._validators = {tool: _validator(tool, s) for tool, s in self.schemas.items()}
+        self._breach = lru_cache(4096)(self._first_breach)  # trials repeat most of their calls
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """All that decides what a check on calls finds, for the lock."""
+        decisive = self.config.model_dump(mode="json", exclude={"tools", "erratic"})
+        return decisive | {"schemas": self.schemas}
+
+    def changes_state(self, tool: str) -> bool:
+        if self._changes(tool):
+            return True
+        if self.config.read_only is not None:
+            return not self._reads(tool)
+        return self.config.state_changing is None and not _READS.match(tool)
+
+    def signature(self, call: Call) -> Signature:
+        """Key order, spacing, 1 against 1.0 and ignorable arguments make no difference."""
+        arguments = call.arguments
+        if self.config.ignore_arguments and isinstance(arguments, dict):
+            ignored = self._ignores_argument
+            arguments = {
+                name: value
+                for name, value in arguments.items()
+                if not (ignored(name) or ignored(f"{call.tool}.{name}"))
+            }
+        spelled = canonical(arguments)
+        return fold(call.tool), canonical(_whole(arguments)) if b".0" in spelled else spelled
+
+    def fault(self, call: Call) -> str | None:
+        """What is wrong with the call as it was made, in words that quote none of it."""
+        if not self.schemas or call.fault not in (None, EMPTY):
+            return call.fault
+        if fold(call.tool) not in self.schemas:
+            return "its tool is not among the tools' definitions"
+        return self._breach(fold(call.tool), canonical(call.arguments))
+
+    def _first_breach(self, tool: str, arguments: bytes) -> str | None:
+        from referencing.exceptions import Unresolvable
+
+        try:
+            error = next(self._validators[tool].iter_errors(orjson.loads(arguments)), None)
+        except (Unresolvable, RecursionError):
+            raise KijunError(
+                f"The schema of the tool {tool} has a $ref that leads outside it, or in a circle.",
+                "Put what it refers to under the schema's own $defs.",
+            ) from None
+        if error is None:
+            return None
+        rule = ".".join(str(key) for key in error.schema_path if key != "properties")
+        return f"its arguments break the rule `{rule}` of the tool's schema"
+
+
+def _validator(tool: str, schema: Any) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    kind = validator_for(schema, default=Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except SchemaError as error:
+        raise KijunError(
+            f"The schema of the tool {tool} is not valid: {error.message}.",
+            "Correct it in the file that `tools` names under [agents].",
+        ) from None
+    return kind(schema, registry=Registry())  # an empty registry never fetches a $ref
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _whole(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_whole(inner) for inner in value]
+    exact = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
+    return int(value) if exact else value

@@ -1,0 +1,79 @@
+"""A trajectory is what happened in one run of an agent, whichever API recorded it.
+
+A step is something that the agent did on the way to its answer: a call, or a piece of reasoning.
+Steps are numbered together, from 1. What was said, and what tools returned, lies between them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True)
+class Said:
+    role: str  # system, user or assistant
+    text: str
+
+
+@dataclass(slots=True)
+class Reasoning:
+    """The model's thinking, or what it wrote just before a call."""
+
+    text: str
+    step: int = 0
+
+
+@dataclass(slots=True)
+class Result:
+    text: str
+    error: bool
+    step: int = 0  # of the call that it answers
+    id: str = field(default="", compare=False)
+
+
+@dataclass(slots=True)
+class Call:
+    tool: str
+    arguments: Any  # an object, or else the text that could not be read as one
+    fault: str | None = None  # why the arguments could not be read
+    step: int = 0
+    batch: int = 0  # calls that were made in parallel share one
+    result: Result | None = None
+    id: str = field(default="", compare=False)
+
+
+Step = Reasoning | Call
+Event = Said | Reasoning | Call | Result
+
+
+@dataclass(frozen=True, slots=True)
+class Trajectory:
+    events: list[Event]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [event for event in self.events if isinstance(event, Step)]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [event for event in self.events if isinstance(event, Call)]
+
+
+@dataclass(frozen=True, slots=True)
+class Flag:
+    """A step that a count includes, and the earlier step that explains why, if one does."""
+
+    step: int
+    tool: str
+    earlier: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Conduct:
+    """How one run used its tools. The counts are never merged: each has a cause of its own."""
+
+    path: tuple[int, ...]  # a number for each call, equal where the calls are the same
+    unnecessary_calls: list[Flag]
+    argument_retries: list[Flag]
+    identical_retries: list[Flag]
+    invalid_arguments: list[Flag]
+    tool_errors: list[Flag]
