@@ -20,4 +20,4 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     order = np.argsort(p)
     adjusted = np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)
+    return adjusted.clip(max=1)

@@ -1,0 +1,179 @@
+"""Is a candidate worse than its baseline? Each case gives one difference, from -1 to 1.
+
+For pass/fail verdicts the two tests are Tango's (1998) score test and McNemar's exact test. Both
+are written so that they also take the fractions that repeats, trials and scales give. Unlike a t
+interval, they stay honest when few cases differ: unseen cases may still have fallen all the way.
+
+A sample is `counts[..., k]` cases at each of `values[k]`, so that many can be tested at once.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from kijun.stats.estimate import Estimate
+
+Floats = NDArray[np.floating[Any]]
+Finding = Literal["within", "worse", "undecided"]
+
+MOVES = np.array([-1.0, 0.0, 1.0])  # all that a pass/fail verdict can do
+EXACT_UP_TO = 200  # cases; past this the normal quantile holds its level
+FIRST_LOOK = 20  # cases to draw before the rest may be skipped
+CERTAIN = 0.999
+_DRAWS = 4000
+_Z_975, _Z_80 = 1.959964, 0.841621
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The drop to rule out, and the chances of a wrong "within" and of a wrong "worse"."""
+
+    margin: float
+    false_pass: float = 0.05
+    false_block: float = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Differences:
+    """`drawn` is a random part of a group that has `unseen` cases left. `known` is the rest."""
+
+    known: Floats
+    drawn: Floats
+    unseen: int = 0
+
+    def finding(self, limits: Limits) -> Finding:
+        """With cases unseen, a finding stands only if they could hardly overturn it."""
+        if len(self.known) + len(self.drawn) == 0 or (self.unseen and len(self.drawn) < FIRST_LOOK):
+            return "undecided"
+        within, worse = findings(*self._completions(), limits)
+        if within.mean() >= CERTAIN:
+            return "within"
+        return "worse" if worse.mean() >= CERTAIN else "undecided"
+
+    def estimate(self) -> Estimate:
+        """The mean over all the cases, and every difference that the score allows."""
+        seen = np.concatenate([self.known, self.drawn])
+        share_drawn = len(self.drawn) / (len(self.drawn) + self.unseen) if self.unseen else 1
+        if len(seen) == 0 or share_drawn == 0:
+            return Estimate(None, None, None, len(seen))
+        values, place = np.unique(seen, return_inverse=True)
+        counts = np.bincount(place, np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)]))
+        mean = float(counts @ values / counts.sum())
+        low = _lowest_allowed(values, counts, mean)
+        return Estimate(mean, low, -_lowest_allowed(-values, counts, -mean), len(seen))
+
+    def _completions(self) -> tuple[Floats, Floats]:
+        """Ways in which the whole sample could turn out, under a Dirichlet(1/2) prior."""
+        seen = np.concatenate([self.known, self.drawn])
+        values, place = np.unique(
+            np.concatenate([seen.round(2) if self.unseen else seen, MOVES]), return_inverse=True
+        )
+        counts = np.bincount(place[: len(seen)], minlength=len(values)).astype(float)
+        if not self.unseen:
+            return values, counts[None]
+        drawn = np.bincount(place[len(self.known) : len(seen)], minlength=len(values))
+        random = np.random.default_rng(0)
+        chances = random.dirichlet(drawn + 0.5 * np.isin(values, MOVES) + 1e-9, _DRAWS)
+        return values, counts + random.multinomial(self.unseen, chances)
+
+
+def findings(
+    values: Floats, counts: Floats, limits: Limits
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether each sample is shown to be within the margin, and else whether it is shown worse."""
+    n = round(float(counts.sum(-1).max()))
+    needed = critical_score(n, limits.margin, limits.false_pass)
+    within = score(values, counts, -limits.margin) > needed
+    return within, ~within & (p_worse(values, counts) <= limits.false_block)
+
+
+def score(values: Floats, counts: Floats, difference: float) -> Floats:
+    """How many standard errors the mean lies above `difference`, were that the truth."""
+    n = counts.sum(-1)
+    excess = counts @ values / n - difference
+    variance = _variance_if(values, counts / n[..., None], difference)
+    return np.asarray(excess * np.sqrt(n / variance))
+
+
+def p_worse(values: Floats, counts: Floats) -> Floats:
+    """A one-sided sign test, in steps of the size that gives the differences their variance."""
+    falls, rises = counts @ np.maximum(-values, 0), counts @ np.maximum(values, 0)
+    steps = (falls + rises) / np.maximum(counts @ values**2, 1e-12)
+    return np.where(falls > 0, special.betainc(falls * steps, rises * steps + 1, 0.5), 1.0)
+
+
+def shown_lower(differences: ArrayLike, level: float) -> bool:
+    values, counts = np.unique(np.asarray(differences, float), return_counts=True)
+    return bool(p_worse(values, counts.astype(float)) <= level)
+
+
+@cache
+def critical_score(n: int, margin: float, level: float) -> float:
+    """The score that a drop of `margin` exceeds with chance `level` at most, whatever the noise."""
+    normal = float(special.ndtri(1 - level))
+    if n > EXACT_UP_TO:
+        return normal
+    falls, rises = (grid.ravel() for grid in np.mgrid[: n + 1, : n + 1])
+    counts = np.stack([falls, n - falls - rises, rises], -1)[falls + rises <= n].astype(float)
+    scores = score(MOVES, counts, -margin)
+    order = np.argsort(-scores)[: int((scores > normal).sum()) + 1]
+    rise = np.linspace(0, (1 - margin) / 2, 40, endpoint=False)[:, None, None]
+    chances = np.concatenate([rise + margin, 1 - 2 * rise - margin, rise], -1)
+    terms = special.xlogy(counts[order], chances) - special.gammaln(counts[order] + 1)
+    exceeded = np.exp(special.gammaln(n + 1) + terms.sum(-1)).cumsum(-1).max(0) > level
+    too_low = float(scores[order][exceeded.argmax()]) if exceeded.any() else 0
+    return max(normal, too_low + 1e-8)
+
+
+def cases_needed(discordance: float, margin: float, true_difference: float = 0) -> float:
+    """How many cases show, four times in five, that a candidate is within `margin`."""
+    now, if_worse = _spreads(discordance, margin, true_difference)
+    return float(((special.ndtri(0.95) * if_worse + _Z_80 * now) / (margin + true_difference)) ** 2)
+
+
+def pass_chance(discordance: float, margin: float, n: int) -> float:
+    """How often `n` cases show a harmless candidate to be within `margin`."""
+    random = np.random.default_rng(0)
+    counts = random.multinomial(n, [discordance / 2, 1 - discordance, discordance / 2], _DRAWS)
+    return float(findings(MOVES, counts.astype(float), Limits(margin))[0].mean())
+
+
+def margin_supported(discordance: float, n: int) -> float | None:
+    """The smallest margin, in whole points, that a harmless candidate meets 4 times in 5."""
+    margins = (points / 100 for points in range(1, 100))
+    return next((margin for margin in margins if cases_needed(discordance, margin) <= n), None)
+
+
+def _spreads(discordance: float, margin: float, mean: float) -> tuple[float, float]:
+    moved = max(discordance, abs(mean))
+    shares = np.array([(moved - mean) / 2, 1 - moved, (moved + mean) / 2])
+    return np.sqrt(moved - mean**2), float(np.sqrt(_variance_if(MOVES, shares, -margin)))
+
+
+def _variance_if(values: Floats, shares: Floats, mean: float) -> Floats:
+    """The variance of the likeliest distribution on [-1, 1] that has this mean (Owen, 2001).
+
+    It weighs each value by share / (1 + tilt * (value - mean)), and puts what is left on an end.
+    """
+    gaps = values - mean
+    low = np.full(shares.shape[:-1], -1 / (1 - mean))
+    high = np.full(shares.shape[:-1], 1 / (1 + mean))
+    for _ in range(36):
+        tilt = (low + high) / 2
+        weights = shares / (1 + tilt[..., None] * gaps)
+        too_high = weights @ gaps > 0
+        low, high = np.where(too_high, tilt, low), np.where(too_high, high, tilt)
+    end = np.where(tilt > 0, -1 - mean, 1 - mean)
+    return np.asarray(weights @ gaps**2 + (1 - weights.sum(-1)) * end**2)
+
+
+def _lowest_allowed(values: Floats, counts: Floats, mean: float) -> float:
+    low, high = -1.0, mean
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if score(values, counts, middle) > _Z_975 else (low, middle)
+    return low
