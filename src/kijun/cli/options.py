@@ -35,7 +35,12 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
 
     def decorate(command: Callable[..., Report]) -> Command:
         @with_options(
-            click.option("--format", type=click.Choice(FORMATS + more_formats), default="text"),
+            click.option(
+                "--format",
+                type=click.Choice(FORMATS + more_formats),
+                default="text",
+                help="How to write the report.",
+            ),
             click.option(
                 "--output", type=click.Path(dir_okay=False), help="Write the report here."
             ),
@@ -56,11 +61,12 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
 
 
 def show(report: Report, format: Format, output: str | None, excerpts: bool) -> None:
-    written = report.render(format, excerpts=excerpts)
     if output:
-        Path(output).write_text(written, encoding="utf-8")
+        Path(output).write_text(report.render(format, excerpts=excerpts) + "\n", encoding="utf-8")
+    elif format == "text":
+        report.show()
     else:
-        click.echo(written)
+        click.echo(report.render(format, excerpts=excerpts))
 
 
 def in_project(command: Command) -> Command:

@@ -11,7 +11,7 @@ from kijun.errors import KijunError
 from kijun.files.examples import read_examples
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
-from kijun.files.project import find_root, read_config, read_text
+from kijun.files.project import CONFIG, find_root, parse_config, read_text
 from kijun.raters.functions import Function
 from kijun.raters.judges import Judge
 from kijun.records.config import Config
@@ -32,7 +32,7 @@ class Workspace:
     @classmethod
     def find(cls, start: str | Path = ".") -> Self:
         root = find_root(Path(start))
-        return cls(root, read_config(root))
+        return cls(root, parse_config(read_text(root, CONFIG)))
 
     @property
     def store_url(self) -> str:

@@ -2,10 +2,11 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from kijun.errors import KijunError
@@ -40,12 +41,38 @@ def read_text(root: Path, path: str) -> str:
         ) from None
 
 
-def read_config(root: Path) -> Config:
+def write_whole(texts: Mapping[Path, str]) -> None:
+    """Write every file beside its place first, so that a full disk leaves the old ones whole."""
+    drafts = {path.with_name(path.name + ".part"): path for path in texts}
     try:
-        content = tomllib.loads(read_text(root, CONFIG))
+        for draft, path in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(texts[path], encoding="utf-8", newline="\n")
+        for draft, path in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
+
+
+def parse_config(text: str, source: str = CONFIG) -> Config:
+    try:
+        content = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise KijunError(f"{CONFIG} is not valid TOML: {error}.", "Correct that line.") from None
-    return validated(Config, content, CONFIG, "Correct it; docs/reference.md lists every key.")
+        raise KijunError(f"{source} is not valid TOML: {error}.", "Correct that line.") from None
+    return validated(Config, content, source, "Correct it. `kijun schema` lists every key.")
+
+
+def parse_json(model: type[Model], text: str | bytes, source: str, fix: str) -> Model:
+    """A file in one of Kijun's own formats, each of which states its `version`."""
+    try:
+        content = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise KijunError(f"{source} is not valid JSON: {error}.", fix) from None
+    version = content.get("version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > model.model_fields["version"].default:
+        raise KijunError(f"{source} has format {version}, from a newer Kijun.", "Upgrade Kijun.")
+    return validated(model, content, source, fix)
 
 
 def validated(model: type[Model], content: Any, source: str, fix: str) -> Model:

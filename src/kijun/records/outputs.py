@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import orjson
 
@@ -23,6 +23,12 @@ class Output:
     fields: dict[str, Any]  # every other column as given: input, output, messages, system, ...
     slices: dict[str, str] = field(default_factory=dict)  # the `slices` object, as text
     key: int = 0  # its row in the store, once stored
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        given = dict(row)
+        id, case_id, slices = given.pop("id"), given.pop("case_id"), given.pop("slices", {})
+        return cls(id, case_id, given, slices)
 
     @property
     def row(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from kijun.records.base import Share, Strict
 from kijun.records.criteria import fold
+from kijun.records.surface import Axis
 
 _CEILINGS = (
     "max_false_accept",
@@ -14,6 +15,7 @@ _CEILINGS = (
     "max_flip",
     "max_bias",
     "max_missed",
+    "max_unanswered",
     "recalibrate_days",
 )
 _FLOORS = ("min_kappa", "anchors")
@@ -29,6 +31,8 @@ class Policy(Strict):
     recalibrate_days: PositiveInt = 90
     high_risk: dict[str, tuple[str, ...]] = {}
     max_missed: NonNegativeInt | None = None
+    max_unanswered: Share = 0.05
+    may_prefer: tuple[Axis, ...] = ()  # surface features that the criterion is really about
     anchors: int = Field(200, ge=20)  # how many labelled outputs a lock draws
 
     def is_high_risk(self, slices: Mapping[str, str | None]) -> bool:
@@ -51,4 +55,5 @@ class Policy(Strict):
             for name, values in other.high_risk.items()
         )
         changes = [f"{key} went from {was[key]} to {now[key]}" for key in raised + lowered]
+        changes += [f"may_prefer gained {a}" for a in self.may_prefer if a not in other.may_prefer]
         return changes + ["high_risk covers less"] * narrowed

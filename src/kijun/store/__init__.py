@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kijun.store.database import Database
 from kijun.store.documents import Documents
 from kijun.store.occasions import Occasions
+from kijun.store.queue import Queues
 from kijun.store.raters import Raters
 from kijun.store.ratings import Ratings
 from kijun.store.runs import Runs
@@ -18,4 +19,5 @@ class Store:
         self.raters = Raters(self.database)
         self.occasions = Occasions(self.database)
         self.ratings = Ratings(self.database)
+        self.queues = Queues(self.database)
         self.documents = Documents(self.database)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import islice
+from numbers import Real
 from typing import Any, TypeVar
 
 import orjson
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 
 from kijun.errors import KijunError
 from kijun.records.base import canonical, digest, short
-from kijun.records.outputs import SLICE, Output, Run
+from kijun.records.outputs import SLICE, Output, Run, as_text
 from kijun.records.ratings import OUTPUTS
 from kijun.store.database import Database
 from kijun.store.schema import outputs, runs, texts
@@ -20,6 +21,7 @@ from kijun.store.schema import outputs, runs, texts
 T = TypeVar("T")
 PAGE = 1000
 _RUN_FIELDS = [field.name for field in fields(Run)]
+_NAMED = ("added", "production")
 _LABELS = ("product_version", "dataset_version", "settings")
 
 
@@ -134,9 +136,7 @@ class Runs:
         return replace(
             run,
             key=key,
-            name=run.name
-            if run.role in ("added", "production")
-            else f"{run.name}@{short(run_digest)}",
+            name=run.name if run.role in _NAMED else f"{run.name}@{short(run_digest)}",
             digest=run_digest,
             size=size,
             columns=tuple(sorted(columns)),
@@ -147,6 +147,9 @@ class Runs:
     def _describe(self, run: int, output: Output, body: bytes) -> dict[str, Any]:
         text, system = output.text, output.fields.get("system")
         trial = output.fields.get("trial")
+        # A number is text in a CSV file, and the same rows must be the same run in any format.
+        if numbers := {k: as_text(v) for k, v in output.fields.items() if isinstance(v, Real)}:
+            body = canonical([output.fields | numbers, output.slices])
         return {
             "run": run,
             "id": output.id,

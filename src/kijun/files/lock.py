@@ -1,0 +1,94 @@
+"""Reading and writing what git holds: `kijun.lock`, the anchors and the baseline."""
+
+import subprocess
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from kijun.errors import KijunError
+from kijun.files.project import parse_json, read_text, write_whole
+from kijun.records.base import digest
+from kijun.records.lock import Anchor, Lock
+from kijun.records.outputs import Output
+
+LOCK = "kijun.lock"
+BASELINE = "evals/baseline.jsonl"
+_RESTORE = "Restore it from git. Only `kijun lock` changes it."
+
+Read = Callable[[str], str | None]  # a project file's text, or None where there is no such file
+
+
+def anchors_path(version: int) -> str:
+    return f"evals/anchors/v{version}.jsonl"
+
+
+def from_disk(root: Path) -> Read:
+    return lambda path: read_text(root, path) if (root / path).exists() else None
+
+
+def from_git(root: Path, ref: str) -> Read:
+    def git(*args: str) -> str | None:
+        done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
+        return done.stdout if done.returncode == 0 else None
+
+    commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    if commit is None:
+        raise KijunError(
+            f"--base {ref} is not a git commit that {root} knows.",
+            "Fetch it first; a shallow CI checkout holds only the commit under test.",
+        )
+    return lambda path: git("cat-file", "blob", f"{commit.strip()}:./{path}")
+
+
+@dataclass(frozen=True)
+class Approved:
+    """A lock, and the files that it vouches for, each checked against its digest when read."""
+
+    lock: Lock
+    read: Read
+
+    def anchors(self) -> list[Anchor]:
+        in_force: dict[tuple[str, str], Anchor] = {}
+        for version, file in enumerate(self.lock.anchors, 1):
+            for dropped in file.dropped:
+                in_force.pop(dropped, None)
+            for anchor in map(
+                Anchor.model_validate, self._rows(anchors_path(version), file.digest)
+            ):
+                in_force[anchor.criterion, anchor.id] = anchor
+        return list(in_force.values())
+
+    def baseline(self) -> list[Output]:
+        return [Output.from_row(row) for row in self._rows(BASELINE, self.lock.baseline.digest)]
+
+    def _rows(self, path: str, expected: str) -> list[dict[str, Any]]:
+        text = self.read(path)
+        if text is None:
+            raise KijunError(f"{path} is missing, and {LOCK} needs it.", _RESTORE)
+        try:
+            rows = [orjson.loads(line) for line in text.split("\n") if line.strip()]
+        except orjson.JSONDecodeError:
+            rows = None
+        if rows is None or digest(rows) != expected:
+            raise KijunError(f"{path} has been changed since {LOCK} was written.", _RESTORE)
+        return rows
+
+
+def read_approved(read: Read) -> Approved | None:
+    text = read(LOCK)
+    return None if text is None else Approved(parse_json(Lock, text, LOCK, _RESTORE), read)
+
+
+def write_approved(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]]) -> list[str]:
+    """Write the lock and the rows of its new `files`, and list the paths."""
+    texts = {path: _lines(rows) for path, rows in files.items()}
+    texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
+    write_whole({root / path: text for path, text in texts.items()})
+    return list(texts)
+
+
+def _lines(rows: Iterable[dict[str, Any]]) -> str:
+    return b"".join(orjson.dumps(row) + b"\n" for row in rows).decode()

@@ -1,0 +1,75 @@
+"""What was approved, as git holds it: `kijun.lock`, and the anchors that it names.
+
+An anchor is a labelled output that is scored again at every gate. Neither its text nor its label
+changes, so when its verdicts do, the judge has.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from kijun.records.base import Strict
+from kijun.records.outputs import Output
+from kijun.records.policy import Policy
+from kijun.records.surface import Lean
+
+ANCHOR_REPEATS = 3
+
+
+class Anchor(Strict):
+    id: str  # the output's id and the start of its digest, so unique across runs
+    criterion: str
+    run: str  # where it came from
+    labels: dict[int, str]  # people's verdict on each step; 0 is the whole output
+    disputed: tuple[int, ...] = ()  # the steps on which people split
+    output: dict[str, Any]
+
+    def as_output(self) -> Output:
+        return Output.from_row(self.output | {"id": self.id})
+
+
+class AnchorFile(Strict):
+    """One version of the anchors: what it added or changed. Its file is never written again."""
+
+    digest: str
+    dropped: tuple[tuple[str, str], ...] = ()  # the criterion and id of earlier anchors
+
+
+class Baseline(Strict):
+    digest: str
+    outputs: int
+    run: str
+    product_version: str | None = None
+    dataset_version: str | None = None
+    settings: dict[str, Any] = {}
+
+
+class LockedJudge(Strict):
+    criterion: str
+    accepted: datetime
+    digest: str
+    contract: dict[str, Any]
+    reading: dict[str, Any]  # how its answers become passes: threshold, review band, pass_from
+    policy: Policy
+    served: tuple[str, ...]  # the models, fingerprints or code that answered; clues, not terms
+    flip_rate: float
+    evidence: dict[str, Any]  # the figures that it was accepted on
+    leans: dict[str, Lean]  # how far each surface feature moved its verdicts
+    verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
+
+
+class Amendment(Strict):
+    """A lock that loosened the gate or altered its anchors, and why."""
+
+    time: datetime
+    changes: tuple[str, ...]
+    reason: str
+
+
+class Lock(Strict):
+    version: Literal[1] = 1
+    created: datetime
+    amendments: tuple[Amendment, ...] = ()
+    baseline: Baseline
+    anchors: tuple[AnchorFile, ...]  # version N is the Nth
+    checks: dict[str, Any]  # the blocking ones
+    judges: dict[str, LockedJudge]
