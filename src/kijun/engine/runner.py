@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Coroutine, Iterable, Iterator, Sequence, Sized
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self, TypeVar
@@ -21,6 +21,7 @@ from kijun.render.report import Report, Tokens
 
 T = TypeVar("T")
 AnyReport = TypeVar("AnyReport", bound=Report)
+Slot = tuple[int, int, str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,31 @@ class Sitting:
     size: int | None = None  # how many, where `tasks` is lazy
 
 
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """Under which keys a sitting's answers are stored."""
+
+    judge: Judge
+    occasion: int
+    rater: int
+
+    def row(self, slot: Slot, answer: Answer) -> dict[str, Any]:
+        output, step, presentation, repeat = slot
+        return {name: getattr(answer, name) for name in answer.__slots__} | {
+            "occasion": self.occasion,
+            "rater": self.rater,
+            "criterion": self.judge.criterion_name,
+            "output": output,
+            "step": step,
+            "presentation": presentation,
+            "repeat": repeat,
+            "label": self.judge.stored_label(presentation, answer.label),
+        }
+
+
+Job = tuple[Seat, Task]
+
+
 class Runner:
     """Its event loop has a thread of its own, so that it also works inside a notebook's."""
 
@@ -40,19 +66,20 @@ class Runner:
         self.workspace = workspace
         self.budget = Budget(workspace.max_calls)
         self.cut_short = False
-        self._spent: dict[str, tuple[Judge, int, int]] = {}
-        self._asks: dict[tuple[str, str], Ask] = {}
+        self._asks: dict[int, Ask] = {}  # by rater
         self._connections = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.wait(self._close())
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        try:
+            self.wait(self._close())
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
@@ -74,76 +101,61 @@ class Runner:
 
     def bill(self, report: AnyReport) -> AnyReport:
         """`report` with what this runner spent."""
-        spent = self._spent.values()
-        costs = [j.config.price.of(read, wrote) for j, read, wrote in spent if j.config.price]
-        tokens = Tokens(input=sum(s[1] for s in spent), output=sum(s[2] for s in spent))
-        usage = {"calls": self.budget.calls, "tokens": tokens, "cut_short": self.cut_short}
-        return report.model_copy(update=usage | {"cost": sum(costs) if costs else None})
+        spent = self.budget
+        tokens = Tokens(input=spent.input_tokens, output=spent.output_tokens)
+        usage = {"calls": spent.calls, "tokens": tokens, "cost": spent.cost}
+        return report.model_copy(update=usage | {"cut_short": self.cut_short})
 
     async def _rate(self, sittings: Sequence[Sitting], advance: Advance) -> None:
         """Judges work side by side, each within its own concurrency."""
-
-        async def in_turn(name: str) -> None:
-            for sitting in sittings:
-                if sitting.judge.name == name:
-                    await self._sit(sitting, advance)
-
-        await asyncio.gather(*map(in_turn, {sitting.judge.name for sitting in sittings}))
-
-    async def _sit(self, sitting: Sitting, advance: Advance) -> None:
-        judge = sitting.judge
-        made_by = {
-            "occasion": sitting.occasion,
-            "rater": self.workspace.rater(judge),
-            "criterion": judge.criterion_name,
-        }
-
-        async def work(task: Task) -> dict[str, Any]:
-            answer = judge.foregone(task) or judge.as_stored(task, await ask(task))
-            self._count(judge, answer)
-            slot = zip(("output", "step", "presentation", "repeat"), task.slot, strict=True)
-            return made_by | dict(slot) | {name: getattr(answer, name) for name in answer.__slots__}
 
         def save(rows: list[dict[str, Any]]) -> None:
             self.workspace.store.ratings.append(rows)
             advance(len(rows))
 
-        # Connecting needs a key and a slow import, which a run with nothing left to ask does not.
-        tasks = self._open_tasks(sitting, advance)
-        if (first := next(tasks, None)) is not None:
-            ask = await self._connect(judge)
-            if not await pump(chain([first], tasks), work, save, judge.config.concurrency):
-                self.cut_short = True
+        lanes = []
+        for name, judge in {sitting.judge.name: sitting.judge for sitting in sittings}.items():
+            jobs = self._jobs([s for s in sittings if s.judge.name == name], advance)
+            # A missing key must show before any judge is paid, and only if there is work for it.
+            if first := next(jobs, None):
+                await self._connect(first[0])
+                lanes.append((chain([first], jobs), judge.config.concurrency))
+        complete = await asyncio.gather(*(pump(jobs, self._work, save, n) for jobs, n in lanes))
+        self.cut_short |= not all(complete)
 
-    async def _connect(self, judge: Judge) -> Ask:
-        key = (judge.name, judge.digest)
-        if key not in self._asks:
-            self._asks[key] = await self._connections.enter_async_context(
-                asking(judge, self.budget)
-            )
-        return self._asks[key]
+    async def _work(self, job: Job) -> dict[str, Any]:
+        seat, task = job
+        ask = await self._connect(seat)
+        return seat.row(task.slot, seat.judge.foregone(task) or await ask(task))
 
-    def _open_tasks(self, sitting: Sitting, advance: Advance) -> Iterator[Task]:
-        rater = self.workspace.rater(sitting.judge)
-        filled = self.workspace.store.ratings.filled(sitting.occasion, rater)
-        for task in sitting.tasks:
-            if task.slot in filled:
-                advance(1)
-            else:
-                yield task
+    async def _connect(self, seat: Seat) -> Ask:
+        if seat.rater not in self._asks:
+            opening = asking(seat.judge, self.budget)
+            self._asks[seat.rater] = await self._connections.enter_async_context(opening)
+        return self._asks[seat.rater]
+
+    def _jobs(self, sittings: Iterable[Sitting], advance: Advance) -> Iterator[Job]:
+        """The tasks that the store has no answer to."""
+        for sitting in sittings:
+            seat = Seat(sitting.judge, sitting.occasion, self.workspace.rater(sitting.judge))
+            filled = self.workspace.store.ratings.filled(seat.occasion, seat.rater)
+            for task in sitting.tasks:
+                if task.slot in filled:
+                    advance(1)
+                else:
+                    yield seat, task
 
     def _estimate(self, sitting: Sitting) -> tuple[str, JudgeConfig, Iterator[Prompt | None]]:
         judge = sitting.judge
-        tasks = (t for t in self._open_tasks(sitting, lambda _: None) if not judge.foregone(t))
-        return (
-            judge.name,
-            judge.config,
-            (None if judge.function else judge.prompt(t) for t in tasks),
-        )
+        tasks = (t for _, t in self._jobs([sitting], lambda _: None) if not judge.foregone(t))
+        prompts = (None if judge.function else judge.prompt(task) for task in tasks)
+        return judge.name, judge.config, prompts
 
-    def _count(self, judge: Judge, answer: Answer) -> None:
-        _, read, wrote = self._spent.get(judge.name, (judge, 0, 0))
-        self._spent[judge.name] = (judge, read + answer.input_tokens, wrote + answer.output_tokens)
+    def _serve(self) -> None:
+        """These two break out of a loop. It must go on, to hand them to the caller of `wait`."""
+        while True:
+            with suppress(KeyboardInterrupt, SystemExit):
+                return self._loop.run_forever()
 
     async def _close(self) -> None:
         """Cancel what an error or Ctrl-C left running, which saves the answers that it holds."""

@@ -3,8 +3,10 @@
 from typing import Any
 
 import anthropic
+from anthropic.types.messages import MessageBatch
 
-from kijun.providers.api import Api, joined, tokens
+from kijun.providers.api import Api, Ending, joined, tokens
+from kijun.providers.failures import Failure
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer, Cause
 
@@ -15,6 +17,16 @@ _ENDINGS: dict[str, Cause] = {
     "schema_enforcement_failed": "unparsable",
 }
 _READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_BATCHES = "/v1/messages/batches"
+# An error in a batch has a type and no status.
+_STATUSES = {
+    "invalid_request_error": 400,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
 
 
 class AnthropicApi(Api):
@@ -51,3 +63,26 @@ class AnthropicApi(Api):
             input_tokens=tokens(body.get("usage"), *_READ),
             output_tokens=tokens(body.get("usage"), "output_tokens"),
         )
+
+    def batch_line(self, name: str, prompt: Prompt) -> dict[str, Any]:
+        return {"custom_id": name, "params": self.request(prompt)}
+
+    async def create_batch(self, client: anthropic.AsyncAnthropic, lines: list[bytes]) -> str:
+        content = b'{"requests":[' + b",".join(lines) + b"]}"
+        return (await client.post(_BATCHES, cast_to=MessageBatch, content=content)).id
+
+    async def batch_ending(self, client: anthropic.AsyncAnthropic, batch: str) -> Ending | None:
+        found = await client.messages.batches.retrieve(batch)
+        if found.processing_status != "ended":
+            return None
+        problem = "was cancelled." if found.cancel_initiated_at else ""
+        return Ending([f"{_BATCHES}/{batch}/results"], problem)
+
+    def batch_result(self, line: dict[str, Any]) -> Answer | Failure | None:
+        result = line["result"]
+        if result["type"] == "succeeded":
+            return self.read(200, result["message"], {})
+        if result["type"] == "errored":
+            kind = result["error"].get("error", result["error"]).get("type")
+            return self.failure(_STATUSES.get(kind, 500), result["error"], {})
+        return None

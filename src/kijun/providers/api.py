@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import aiohttp
@@ -38,6 +39,14 @@ _ADVICE: dict[Kind, tuple[str, str]] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a batch ended."""
+
+    results: list[str]  # the paths of its files of results
+    problem: str = ""  # why it neither finished nor expired, as the end of a sentence
+
+
 class Api(ABC):
     path: ClassVar[str]
     request_id_header: ClassVar[str]
@@ -61,6 +70,20 @@ class Api(ABC):
     @abstractmethod
     def reply(self, body: Any) -> Answer:
         """The text of a reply, and its trace. It may raise on a body of another shape."""
+
+    @abstractmethod
+    def batch_line(self, name: str, prompt: Prompt) -> dict[str, Any]: ...
+
+    @abstractmethod
+    async def create_batch(self, client: Any, lines: list[bytes]) -> str: ...
+
+    @abstractmethod
+    async def batch_ending(self, client: Any, batch: str) -> Ending | None:
+        """None while it runs."""
+
+    @abstractmethod
+    def batch_result(self, line: dict[str, Any]) -> Answer | Failure | None:
+        """None for a request that the batch never reached."""
 
     def options(self, http_client: type[httpx2.AsyncClient]) -> dict[str, Any]:
         """The SDK neither retries nor follows redirects, as the budget must count every attempt."""
@@ -88,14 +111,17 @@ class Api(ABC):
         return self.read(sent.status_code, parsed(sent.content), sent.headers)
 
     def read(self, status: int, body: Any, headers: Mapping[str, str]) -> Answer | Failure:
-        request_id = self.clean(headers.get(self.request_id_header))
         if status < 300:
             with suppress(LookupError, TypeError, AttributeError):
                 answer = self.reply(body)
-                answer.request_id = request_id or self.clean(body.get("id"))
+                answer.request_id = self.clean(headers.get(self.request_id_header, body.get("id")))
                 return answer
+        return self.failure(status, body, headers)
+
+    def failure(self, status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         kind, message = read_error(status, body)
-        return Failure(kind, self._brief(message), retry_after(headers), request_id)
+        request_id = self.clean(headers.get(self.request_id_header))
+        return Failure(kind, self.brief(message), retry_after(headers), request_id)
 
     def lost(self, error: BaseException) -> Failure:
         """A connection that broke may be this call's bad luck. One that never opened is not."""
@@ -103,7 +129,7 @@ class Api(ABC):
             error = error.__cause__
         never = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
         kind: Kind = "unreachable" if isinstance(error, never) else "server_error"
-        return Failure(kind, self._brief(str(error) or type(error).__name__))
+        return Failure(kind, self.brief(str(error) or type(error).__name__))
 
     def stop(self, failure: Failure) -> KijunError:
         """The error that ends a run in which every call would fail in this way."""
@@ -123,7 +149,7 @@ class Api(ABC):
             return None
         return self.access.hide(text).encode(errors="replace").decode().replace("\0", "")
 
-    def _brief(self, message: str) -> str:
+    def brief(self, message: str) -> str:
         return " ".join((self.clean(message) or "").split())[:_MESSAGE_CHARS]
 
 

@@ -1,15 +1,17 @@
 """OpenAI's chat protocol, which Azure, Gemini, Ollama, vLLM and llama.cpp speak too."""
 
 import os
-from typing import Any
+from typing import Any, Final
 
 import openai
 
-from kijun.providers.api import Api, joined, tokens
+from kijun.providers.api import Api, Ending, joined, tokens
+from kijun.providers.failures import Failure
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer, Cause
 
 _ENDINGS: dict[str, Cause] = {"length": "truncated", "content_filter": "filtered"}
+_BATCHED: Final = "/v1/chat/completions"
 
 
 class OpenAIApi(Api):
@@ -47,6 +49,38 @@ class OpenAIApi(Api):
             input_tokens=tokens(body.get("usage"), "prompt_tokens"),
             output_tokens=tokens(body.get("usage"), "completion_tokens"),
         )
+
+    def batch_line(self, name: str, prompt: Prompt) -> dict[str, Any]:
+        return {"custom_id": name, "method": "POST", "url": _BATCHED, "body": self.request(prompt)}
+
+    async def create_batch(self, client: openai.AsyncOpenAI, lines: list[bytes]) -> str:
+        file = await client.files.create(file=("kijun.jsonl", b"\n".join(lines)), purpose="batch")
+        batch = await client.batches.create(
+            input_file_id=file.id, endpoint=_BATCHED, completion_window="24h"
+        )
+        return batch.id
+
+    async def batch_ending(self, client: openai.AsyncOpenAI, batch: str) -> Ending | None:
+        found = await client.batches.retrieve(batch)
+        errors = (found.errors and found.errors.data) or []
+        problems = {
+            "completed": "",
+            "expired": "",
+            "cancelled": "was cancelled.",
+            "failed": "failed: " + " ".join(str(error.message) for error in errors),
+        }
+        if found.status not in problems:
+            return None
+        files = filter(None, (found.output_file_id, found.error_file_id))
+        return Ending([f"/files/{file}/content" for file in files], problems[found.status])
+
+    def batch_result(self, line: dict[str, Any]) -> Answer | Failure | None:
+        if sent := line.get("response"):
+            headers = {self.request_id_header: sent.get("request_id")}
+            return self.read(sent["status_code"], sent.get("body"), headers)
+        if (line.get("error") or {}).get("code") in ("batch_expired", "batch_cancelled"):
+            return None
+        return self.failure(500, line, {})
 
 
 class AzureApi(OpenAIApi):

@@ -73,6 +73,7 @@ class Provider:
         if isinstance(result, Answer):
             self._newest_success = max(self._newest_success, number)
             self._known_good = prompt
+            self._budget.count(result, self.api.config.price)
             self._window.succeeded()
             return result
         if result.transient and (result.retry_after or 0) > LONGEST_RETRY_AFTER:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
+from kijun.records.secrets import hiding
 
 _imported: dict[str, tuple[Path, str]] = {}  # each project module's folder and source, as loaded
 
@@ -28,17 +29,17 @@ class Function:
         spec = PathFinder.find_spec(module, [str(self.root.joinpath(*packages))])
         if spec is None or spec.origin is None:
             return ""
-        return hashlib.sha256(Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")).hexdigest()[
-            :12
-        ]
+        source = Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")
+        return hashlib.sha256(source).hexdigest()[:12]
 
     def load(self) -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
         try:
             function: Callable[..., Any] = getattr(self._import(module), name)
         except (Exception, SystemExit) as error:
+            why = hiding()(f"{type(error).__name__}: {error}")
             raise KijunError(
-                f"{self.where}: {self.target!r} cannot be loaded: {type(error).__name__}: {error}",
+                f"{self.where}: {self.target!r} cannot be loaded: {why}",
                 f'Write call = "module:function", for a module that imports from {self.root}.',
             ) from error
         if not callable(function):

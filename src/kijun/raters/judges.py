@@ -80,7 +80,7 @@ class Judge:
             "model": self.config.model,
             "params": self.config.sent_params,
             "rubric": self.rubric,
-            "examples": [example.model_dump() for example in self.examples],
+            "examples": [example.model_dump() for example in self._examples],
             "template": prompts.VERSION,
             "reply_schema": self._template.schema if self.config.structured else None,
             "parser": replies.VERSION,
@@ -94,7 +94,7 @@ class Judge:
         """Refuse, before any call, outputs that lack a column which the judge must see."""
         present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
         for column in self.sees:
-            if column not in present and (self.config.sees or column not in _OPTIONAL):
+            if column not in present and self._needs(column):
                 raise KijunError(
                     f"The judge {self.name} sees the column {column!r}, and {source} has none. "
                     f"Its columns are: {', '.join(sorted(columns))}.",
@@ -120,7 +120,7 @@ class Judge:
         return shown
 
     def prompt(self, task: Task) -> Prompt:
-        return self._template.prompt(self.view(task))
+        return self._template.prompt(self._laid_out(self.view(task)))
 
     def foregone(self, task: Task) -> Answer | None:
         """A system that crashed has failed its case, whatever a judge would say."""
@@ -128,17 +128,42 @@ class Judge:
             return Answer(label=self.criterion.labels[0], reason="The system gave no answer.")
         return None
 
-    def as_stored(self, task: Task, answer: Answer) -> Answer:
+    def stored_label(self, presentation: str, label: str | None) -> str | None:
         """A judge names a pair's position. The store keeps which output that was."""
-        if task.presentation.startswith(BA):
-            answer.label = {A: B, B: A}.get(answer.label or "", answer.label)
-        return answer
+        return {A: B, B: A}.get(label or "", label) if presentation.startswith(BA) else label
 
     def _steps(self, output: Output) -> Iterable[int]:
         if self.criterion.subject == "step":
             return steps.numbers(output, self.criterion.steps)
         return (WHOLE,)
 
+    def _laid_out(self, view: dict[str, Any]) -> dict[str, Any]:
+        """An empty column is shown as empty, unless nobody asked for it."""
+        return {
+            column: "" if value is None else value
+            for column, value in view.items()
+            if value is not None or self._needs(column)
+        }
+
+    def _needs(self, column: str) -> bool:
+        return bool(self.config.sees) or column not in _OPTIONAL
+
+    @cached_property
+    def _examples(self) -> tuple[Example, ...]:
+        """An example shows what a call shows, and not its file's other columns."""
+        if self.criterion.subject == "step":
+            return self.examples
+        given = {column for example in self.examples for column in example.shown}
+        if self.examples and not given & (set(self.sees) - set(_OPTIONAL) or set(self.sees)):
+            raise KijunError(
+                f"The examples of the judge {self.name} lack what it judges.",
+                f"Give {self.config.examples} the columns that it sees: {', '.join(self.sees)}.",
+            )
+        return tuple(
+            e.model_copy(update={"shown": self._laid_out({c: e.shown.get(c) for c in self.sees})})
+            for e in self.examples
+        )
+
     @cached_property
     def _template(self) -> prompts.Template:
-        return prompts.Template(self.criterion, self.rubric, self.examples)
+        return prompts.Template(self.criterion, self.rubric, self._examples)

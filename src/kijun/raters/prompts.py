@@ -57,12 +57,8 @@ class Template:
 
 
 def blocks(view: Mapping[str, Any]) -> str:
-    """Each column between delimiters. An empty one is left out, unless it is what is judged."""
-    return "\n\n".join(
-        _block(name, "" if value is None else as_text(value))
-        for name, value in view.items()
-        if value is not None or name.startswith("output")
-    )
+    """Each column between delimiters that its text cannot forge."""
+    return "\n\n".join(_block(name, as_text(value)) for name, value in view.items())
 
 
 def _block(name: str, text: str) -> str:

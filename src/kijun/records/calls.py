@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kijun.records.base import Strict
+from kijun.records.judges import Price
+from kijun.records.ratings import Answer
 
 
 class Example(Strict):
@@ -31,6 +33,9 @@ class Budget:
 
     limit: int | None = None
     calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # where the config has prices
 
     def require(self) -> None:
         if self.limit is not None and self.calls >= self.limit:
@@ -39,3 +44,9 @@ class Budget:
     def spend(self) -> None:
         self.require()
         self.calls += 1
+
+    def count(self, answer: Answer, price: Price | None) -> None:
+        self.input_tokens += answer.input_tokens
+        self.output_tokens += answer.output_tokens
+        if price:
+            self.cost = (self.cost or 0) + price.of(answer.input_tokens, answer.output_tokens)
