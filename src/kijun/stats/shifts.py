@@ -1,55 +1,49 @@
-"""Did a change of presentation move a score? Each case gives one shift, from -1 to 1."""
+"""Has a value moved between two runs? Each case gives one value a run, NaN where it is absent.
+
+Runs that mostly share their cases are compared case by case. Others are independent samples.
+"""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy import special
 
-from kijun.stats.clusters import variance
 from kijun.stats.estimate import Estimate
-from kijun.stats.paired import Differences
+from kijun.stats.means import mean
+from kijun.stats.significance import sign_test
+
+Values = NDArray[np.float64]
 
 
-def mean_shift(shifts: ArrayLike) -> Estimate:
-    """With Tango's interval. A difference of two shifts may reach further, up to 2."""
-    moved = np.asarray(shifts, float)
-    reach = float(np.abs(moved).max(initial=1))
-    return scaled(Differences(moved / reach, np.empty(0)).estimate(), reach)
+def shift(old: Values, new: Values) -> tuple[Estimate, float]:
+    """The change in the mean, and the two-sided chance of one so large where nothing moved."""
+    if (changes := _paired(old, new)) is not None:
+        # The normal form of the sign-flip test, which holds when all changes are alike too.
+        spread = np.sqrt(changes @ changes)
+        return mean(changes), float(2 * special.ndtr(-abs(changes.sum()) / spread)) if spread else 1
+    old, new = old[~np.isnan(old)], new[~np.isnan(new)]
+    n, fewest = len(old) + len(new), min(len(old), len(new))
+    if fewest < 2:
+        return Estimate(None, None, None, n), 1
+    # Welch's error is too small where the smaller sample has missed the long tail.
+    welch = old.var(ddof=1) / len(old) + new.var(ddof=1) / len(new)
+    pooled = np.concatenate([old, new]).var(ddof=1) * (1 / len(old) + 1 / len(new))
+    change, error = float(new.mean() - old.mean()), float(np.sqrt(max(welch, pooled)))
+    half = float(special.stdtrit(fewest - 1, 0.975)) * error
+    p = float(2 * special.stdtr(fewest - 1, -abs(change) / error)) if error else 1
+    return Estimate(change, change - half, change + half, n), p
 
 
-def scaled(estimate: Estimate, factor: float, plus: float = 0) -> Estimate:
-    """`factor` is not negative."""
-    ends = (estimate.value, estimate.low, estimate.high)
-    value, low, high = (None if end is None else end * factor + plus for end in ends)
-    return Estimate(value, low, high, estimate.n)
+def rise(old: Values, new: Values) -> float:
+    """For shares of failures: the exact one-sided chance of such a rise where nothing moved."""
+    if (changes := _paired(old, new)) is not None:
+        return sign_test(int((changes > 0).sum()), int((changes < 0).sum()))
+    old, new = old[~np.isnan(old)], new[~np.isnan(new)]
+    before, after = int(np.ceil(old.sum())), int(new.sum())
+    if not after or not len(old):
+        return 1
+    return float(special.bdtrc(after - 1, before + after, len(new) / (len(old) + len(new))))
 
 
-def p_rose(shifts: ArrayLike) -> float:
-    """McNemar's score test, one-sided, for cases of several scores each (Durkalski et al., 2003).
-
-    It counts cases and never calls, so it holds even where repeats are copies of one another.
-    """
-    moved = np.asarray(shifts, float)
-    return float(special.ndtr(-moved.sum() / np.sqrt(moved @ moved))) if moved.any() else 1.0
-
-
-def stratified_gap(
-    values: ArrayLike, inside: ArrayLike, strata: ArrayLike, clusters: ArrayLike
-) -> tuple[Estimate, float]:
-    """How far `values` are higher `inside` a group than outside it, like for like, and its p-value.
-
-    Strata are weighted as by Mantel and Haenszel (1959). Strata and clusters are numbered from 0.
-    """
-    value, member = np.asarray(values, float), np.asarray(inside, float)
-    stratum, cluster = np.asarray(strata, np.intp), np.asarray(clusters, np.intp)
-    sizes = np.bincount(stratum)[stratum]
-    member = member - np.bincount(stratum, member)[stratum] / sizes
-    value = value - np.bincount(stratum, value)[stratum] / sizes
-    weight = float(member @ member)
-    if len(np.unique(cluster[member != 0])) < 2:
-        return Estimate(None, None, None, len(value)), 1.0
-    gap = float(member @ value / weight)
-    # One case's worth of doubt keeps the interval open where no verdict differs.
-    spread = variance(member * (value - gap * member) / weight, cluster) + 1 / weight**2
-    half, z = special.ndtri(0.975) * np.sqrt(spread), gap / np.sqrt(spread)
-    estimate = Estimate(gap, float(max(-1, gap - half)), float(min(1, gap + half)), len(value))
-    return estimate, float(2 * special.ndtr(-abs(z)))
+def _paired(old: Values, new: Values) -> Values | None:
+    changes = (new - old)[~np.isnan(new - old)]
+    return changes if len(changes) > 0.8 * np.count_nonzero(~np.isnan(new)) else None

@@ -1,0 +1,135 @@
+"""Runs a project's checks over a stored run, in one streaming pass."""
+
+from collections.abc import Collection, Sequence
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from kijun.analysis.checks import FINDINGS_KEPT, Checked, Found, Tally, checked
+from kijun.engine.tools import toolkit
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.project import read_text
+from kijun.privacy.detector import Detector
+from kijun.privacy.finding import quotable, redacted
+from kijun.raters import conduct
+from kijun.raters.checks import Check, Setting, build
+from kijun.raters.functions import Function
+from kijun.records.agents import CallCheck
+from kijun.records.checks import Call, CheckConfig, JsonSchema, PersonalData
+from kijun.records.findings import Finding
+from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+
+_FINDINGS_AN_OUTPUT = 3
+_QUOTE_LENGTH = 200
+
+
+def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> Checked:
+    """Production traffic has no references, so there a check that lacks a column is left out."""
+    production = run.role == "production"
+    setting = _setting(workspace, masked=production)
+    checks = _checks(workspace, setting)
+    skipped = {c.name: lacks[0] for c in checks if production and (lacks := c.lacks(run.columns))}
+    checks = [check for check in checks if check.name not in skipped]
+    now = _tally(workspace, run, checks, setting, measure=baseline is not None)
+    before = None
+    if baseline is not None:
+        watched = [
+            c for c in checks if c.entry.alert and not (production and c.lacks(baseline.columns))
+        ]
+        before = _tally(workspace, baseline, watched, setting, measure=True)
+    return checked(workspace.config.checks, now, before).model_copy(update={"skipped": skipped})
+
+
+def require_checkable(workspace: Workspace, columns: Collection[str], what: str) -> None:
+    """Refuse a check that cannot be built or run, before any call is paid for."""
+    for check in _checks(workspace, _setting(workspace)):
+        check.require(columns, what)
+
+
+def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    """All that decides each check's result, as JSON, so that a lock can tell when it changed."""
+    defined = {}
+    for name, entry in _entries(workspace).items():
+        defined[name] = entry.model_dump(mode="json", by_alias=True)
+        if isinstance(entry, Call):
+            defined[name]["code"] = Function(entry.call, workspace.root, f"checks.{name}").code
+        if isinstance(entry, CallCheck):
+            defined[name]["agents"] = toolkit(workspace).definition
+        if isinstance(entry, PersonalData):
+            privacy = workspace.config.privacy
+            defined[name] |= privacy.model_dump(mode="json", include={"allow", "patterns"})
+    return defined
+
+
+def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
+    """The config's entries, with each schema file's content in place of its path."""
+    entries = dict(workspace.config.checks)
+    for name, entry in entries.items():
+        if isinstance(entry, JsonSchema) and isinstance(entry.shape, str):
+            try:
+                schema = orjson.loads(read_text(workspace.root, entry.shape))
+            except orjson.JSONDecodeError as error:
+                raise KijunError(f"{entry.shape} is not JSON: {error}.", "Correct it.") from None
+            entries[name] = entry.model_copy(update={"shape": schema})
+    return entries
+
+
+def _setting(workspace: Workspace, masked: bool = False) -> Setting:
+    return Setting(workspace.root, toolkit(workspace), Detector(workspace.config.privacy), masked)
+
+
+def _checks(workspace: Workspace, setting: Setting) -> list[Check]:
+    return [build(name, entry, setting) for name, entry in _entries(workspace).items()]
+
+
+def _tally(
+    workspace: Workspace, run: Run, checks: Sequence[Check], setting: Setting, measure: bool
+) -> Tally:
+    for check in checks:
+        check.require(run.columns, f"the run {run.name}")
+    detector = setting.detector
+    tally = Tally(failing={check.name: set() for check in checks})
+    for output in workspace.store.runs.outputs(run) if checks or measure else ():
+        tally.cases[output.key] = output.case_id
+        for check in checks:
+            kept = tally.findings[check.name]
+            room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
+            if findings := _inspect(check, output, max(room, 1), detector):
+                tally.failing[check.name].add(output.key)
+                kept += [_found(output, finding, detector) for finding in findings[:room]]
+        for name, value in (_measures(output, setting) if measure else {}).items():
+            tally.measures[name][output.key] = value
+    return tally
+
+
+def _measures(output: Output, setting: Setting) -> dict[str, int]:
+    if output.fields.get(SYSTEM_ERROR):
+        return {}
+    length = {} if (text := output.text) is None else {"length": len(text)}
+    calls = conduct.measures(output, setting.toolkit) if output.fields.get("messages") else {}
+    return length | calls
+
+
+def _inspect(check: Check, output: Output, most: int, detector: Detector) -> list[Finding]:
+    if error := output.fields.get(SYSTEM_ERROR):
+        return [Finding("The system gave no answer.", SYSTEM_ERROR, as_text(error))]
+    try:
+        return list(islice(check.inspect(output), most))
+    except KijunError as error:
+        raise KijunError(f"{error.problem} (At the output {output.id!r}.)", error.fix) from None
+    except (Exception, SystemExit) as error:
+        why = redacted(f"{type(error).__name__}: {error}", detector)[:_QUOTE_LENGTH]
+        raise KijunError(
+            f"checks.{check.name} crashed on the output {output.id!r}: {why}",
+            "Correct the check. One that crashes never counts as a pass.",
+        ) from error
+
+
+def _found(output: Output, finding: Finding, detector: Detector) -> Found:
+    quote = finding.quote and quotable(finding.quote, output, detector)
+    if quote and len(quote) > _QUOTE_LENGTH:
+        quote = quote[:_QUOTE_LENGTH] + "…"
+    place = redacted(finding.place, detector)[:_QUOTE_LENGTH]  # it may hold the output's own keys
+    return Found(id=output.id, problem=finding.problem, place=place, quote=quote)

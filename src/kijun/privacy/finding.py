@@ -1,0 +1,111 @@
+"""Finds personal data anywhere in an output: ids, slices, keys, nested values and JSON in text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from kijun.privacy.detector import Detector, Span
+from kijun.records.outputs import Output, as_text
+from kijun.records.privacy import PrivacyConfig
+from kijun.records.texts import path_text
+
+Path = tuple[str | int, ...]
+Rewrite = Callable[[str, str, Path], str]  # a text, the name of its field, and where it stands
+
+
+@dataclass(frozen=True, slots=True)
+class Personal:
+    kind: str
+    place: str
+
+
+def personal_data(output: Output, config: PrivacyConfig) -> list[Personal]:
+    """The kinds of personal data in `output`, but for names, and where. Never the data itself."""
+    return personal_in(output.row, _detector(config.model_dump_json()))
+
+
+def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal]:
+    found: list[Personal] = []
+
+    def note(text: str, label: str, path: Path) -> str:
+        spans = [span for span in detector.spans(text, label) if span.sure]
+        for span in spans:
+            found.append(
+                Personal(span.kind, f"{path_text(root, path)}, character {span.start + 1}")
+            )
+        return replaced(text, spans, _kind_alone)
+
+    rewritten(value, note)
+    return found
+
+
+def redacted(text: str, detector: Detector) -> str:
+    return replaced(text, detector.spans(text), _kind_alone)
+
+
+def quotable(quote: str, output: Output, detector: Detector) -> str | None:
+    """`quote` without personal data, or None where it may be a piece of some in `output`."""
+    values: dict[str, str] = {}
+
+    def note(text: str, label: str, _: Path) -> str:
+        values.update((text[s.start : s.end], s.kind) for s in detector.spans(text, label))
+        return text
+
+    rewritten(output.fields, note)
+    quote = redacted(quote, detector)
+    for value, kind in values.items():
+        quote = quote.replace(value, _kind_alone(kind, value))
+    # A pattern can match the middle of a value, or run on from either of its ends.
+    ends = (piece for value in values for piece in (value[:6], value[-6:]))
+    return None if any(quote in v for v in values) or any(end in quote for end in ends) else quote
+
+
+def replaced(text: str, spans: list[Span], placeholder: Callable[[str, str], str]) -> str:
+    pieces, done = [], 0
+    for start, end, kind, _ in spans:
+        pieces += [text[done:start], placeholder(kind, text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def rewritten(value: Any, rewrite: Rewrite, label: str = "", path: Path = ()) -> Any:
+    """`value` with each text and whole number in it rewritten. The rest keeps its form."""
+    if isinstance(value, dict):
+        keys = (rewrite(key, "", path) for key in value)
+        return {
+            key: rewritten(inner, rewrite, key, (*path, key))
+            for key, inner in zip(keys, value.values(), strict=True)
+        }
+    if isinstance(value, list | tuple):
+        return [rewritten(inner, rewrite, label, (*path, at)) for at, inner in enumerate(value)]
+    if isinstance(value, str):
+        # Tools' arguments and results are JSON in a string, whose escapes would hide what it says.
+        inner = _json_inside(value)
+        if inner and len(path) < 100 and (new := rewritten(inner, rewrite, label, path)) != inner:
+            return as_text(new)
+        return rewrite(value, label, path)
+    if isinstance(value, int | float) and abs(value) > 9999 and value % 1 == 0:
+        digits = str(int(value))
+        return value if (new := rewrite(digits, label, path)) == digits else new
+    return value
+
+
+def _json_inside(text: str) -> Any:
+    try:
+        inner = orjson.loads(text) if text.lstrip().startswith(("{", "[")) else None
+        orjson.dumps(inner)  # refuses nesting too deep to walk
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return None
+    return inner
+
+
+def _kind_alone(kind: str, _: str) -> str:
+    return f"<{kind.upper()}>"
+
+
+@lru_cache(maxsize=1)
+def _detector(config: str) -> Detector:
+    return Detector(PrivacyConfig.model_validate_json(config))

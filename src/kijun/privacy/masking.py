@@ -1,0 +1,120 @@
+"""Replaces personal data with placeholders: within an output, one value has one placeholder."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from kijun.errors import KijunError
+from kijun.privacy.detector import Detector, Span, identity, merged
+from kijun.privacy.finding import Path, replaced, rewritten
+from kijun.privacy.vault import Vault
+from kijun.records.base import digest
+from kijun.records.outputs import Output, as_text
+from kijun.records.privacy import PrivacyConfig
+from kijun.records.texts import inside_word, narrow
+
+PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
+_FOUND_ANYWHERE = ("email", "iban")  # by their own shape, with no word beside them to help
+
+
+def pseudonym(id: str, vault: Vault) -> str:
+    """Stands for an id that holds personal data: the same in every period, and for no other id."""
+    return "masked-" + vault.blind(digest(id))[-24:]
+
+
+class Masker:
+    """Give it the store's `vault`, so that with a key no id can be guessed from its pseudonym."""
+
+    def __init__(self, config: PrivacyConfig, vault: Vault | None = None) -> None:
+        if config.names is None:
+            raise KijunError(
+                "kijun.toml does not say what to do with people's names in production traffic.",
+                'Under [privacy], set names = "mask" (needs the `names` extra) or "keep".',
+            )
+        self._vault = vault or Vault()
+        self._detector = Detector(config)
+        self._names: Callable[[str, str], list[Span]] = lambda text, label: []
+        if config.names == "mask":
+            from kijun.privacy.names import Names
+
+            self._names = Names(config.models).spans
+
+    def __call__(self, output: Output) -> Output:
+        found: dict[tuple[str, str], list[Span]] = {}
+
+        def search(text: str, label: str, _: Path) -> str:
+            if (text, label) not in found:
+                found[text, label] = self._detector.spans(text, label) + self._named(text, label)
+            return text
+
+        content = [output.fields, output.slices]
+        rewritten(content, search)
+        again = _Recurrences(found)
+        placeholders = _Placeholders(as_text(content))
+
+        def mask(text: str, label: str, path: Path) -> str:
+            search(text, label, path)  # a masked key is a new label
+            return replaced(text, merged(found[text, label] + again(text)), placeholders)
+
+        def mask_id(id: str) -> str:
+            sure = any(span.sure for span in self._detector.spans(id))
+            personal = sure or again(id) or self._named(id, "")
+            return pseudonym(id, self._vault) if personal else id
+
+        fields, slices = rewritten(content, mask) if any(found.values()) else content
+        ids = {id: mask_id(id) for id in {output.id, output.case_id}}
+        return replace(
+            output, id=ids[output.id], case_id=ids[output.case_id], fields=fields, slices=slices
+        )
+
+    def _named(self, text: str, label: str) -> list[Span]:
+        spans = self._names(text, label)
+        return [span for span in spans if not self._detector.allows(text[span.start : span.end])]
+
+
+class _Recurrences:
+    """A value that its surroundings gave away once is masked wherever else it stands."""
+
+    def __init__(self, found: dict[tuple[str, str], list[Span]]) -> None:
+        self._kinds: dict[str, str] = {}
+        for (text, _), spans in found.items():
+            for start, end, kind, _ in spans:
+                value = narrow(text)[start:end]
+                parts = re.split("[ ・]", value) if kind == "name" else [re.sub("[ -]", "", value)]
+                if kind not in _FOUND_ANYWHERE:
+                    self._kinds |= {form: kind for form in (value, *parts) if len(form) > 1}
+        self._lengths = sorted({len(form) for form in self._kinds}, reverse=True)
+        self._initials = re.escape("".join(sorted({form[0] for form in self._kinds})))
+
+    def __call__(self, text: str) -> list[Span]:
+        if not self._kinds:
+            return []
+        seen, spans = narrow(text), []
+        for initial in re.finditer(f"[{self._initials}]", seen):
+            start = initial.start()
+            if not inside_word(seen, start):
+                ends = (start + length for length in self._lengths if start + length <= len(seen))
+                spans += [
+                    Span(start, end, kind)
+                    for end in ends
+                    if (kind := self._kinds.get(seen[start:end])) and not inside_word(seen, end)
+                ]
+        return spans
+
+
+class _Placeholders:
+    """Numbers values in order of appearance, past any placeholder that the text already has."""
+
+    def __init__(self, text: str) -> None:
+        self._taken = {match[0] for match in PLACEHOLDER.finditer(text)}
+        self._given: dict[str, str] = {}
+        self._counts = Counter[str]()
+
+    def __call__(self, kind: str, value: str) -> str:
+        same = identity(value)
+        while same not in self._given:
+            self._counts[kind] += 1
+            if (placeholder := f"<{kind.upper()}_{self._counts[kind]}>") not in self._taken:
+                self._given[same] = placeholder
+        return self._given[same]

@@ -1,0 +1,117 @@
+"""Finds people's names in English and Japanese: Presidio's models, and words that introduce one."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from kijun.errors import KijunError
+from kijun.privacy.detector import Span
+from kijun.records.texts import JAPANESE, KANJI, LATIN, narrow
+
+_INSTALL_EXTRA = "Install Kijun with the `names` extra"
+_MODELS = {  # the best that is installed is used
+    "en": ("en_core_web_lg", "en_core_web_md", "en_core_web_sm"),
+    "ja": ("ja_ginza", "ja_core_news_lg", "ja_core_news_md", "ja_core_news_sm"),
+}
+_INSTALL = {"en": "Run `python -m spacy download en_core_web_lg`", "ja": _INSTALL_EXTRA}
+_PIECE = re.compile(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
+_LETTERS = {"en": re.compile(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
+_IN_JAPANESE = re.compile(f"[{JAPANESE}、。「」]")
+_CODE = re.compile(r"[a-z]*|[!-~]*[0-9_/@][!-~]*")  # such as a role, a tool's name or an id
+
+_NAME_FIELD = re.compile(
+    r"(?i)(?:first|last|full|given|family|middle|sur|customer|user|passenger|patient|contact)"
+    r"[ _-]?name|お?名前|氏名|姓|名"
+)
+_CAPITALISED = r"[A-Z][a-z\u00df-\u024f]*(?:['-]?[A-Z]?[a-z\u00df-\u024f]+)"
+_NOBODY = "Customer|Sir|Madam|Team|User|Valued|There|All|Everyone|Support|Mr|Mrs|Ms|Dr"
+_FULL = rf"(?:[{KANJI}]{{1,4}} ?[{KANJI}]{{1,3}}|[ァ-ヶー]{{2,10}}(?:[・ ][ァ-ヶー]{{2,10}})?)"
+_NOBODY_JA = "|".join(
+    f"{word}(?:様|さ)" for word in ("客", "皆", "者", "各", "同", "仕", "多", "模")
+)
+_INTRODUCED = [
+    re.compile(
+        r"\b(?:(?:Mr|Mrs|Ms|Miss|Dr|Prof)\.?|Dear|[Mm]y name is|Name:|(?:Regards|Sincerely),)\s+"
+        rf"((?!(?:{_NOBODY})\b){_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
+    ),
+    re.compile(
+        rf"(?<![{KANJI}])(?![{KANJI}]{{0,6}}(?:{_NOBODY_JA}))({_FULL}) ?(?:様(?![々子式])|さん|さま|と申します)"
+    ),
+    re.compile(rf"(?:氏名|名前)(?:は|: ?)({_FULL})"),
+]
+
+
+class Names:
+    def __init__(self, chosen: Mapping[Any, str]) -> None:
+        """A model that is missing is an error now, before any traffic is read."""
+        if find_spec("presidio_analyzer") is None:
+            raise KijunError(
+                'privacy.names is "mask", and Presidio is not installed.',
+                f'{_INSTALL_EXTRA}, or set names = "keep".',
+            )
+        self._models = {language: _model(language, chosen.get(language)) for language in _MODELS}
+
+    def spans(self, text: str, label: str) -> list[Span]:
+        if text.strip() and len(text) < 60 and _NAME_FIELD.fullmatch(label):
+            return [Span(0, len(text), "name")]
+        seen = narrow(text)
+        if _CODE.fullmatch(seen):
+            return []
+        found = [match.span(1) for rule in _INTRODUCED for match in rule.finditer(seen)]
+        for piece in _PIECE.finditer(seen):
+            found += [(piece.start() + a, piece.start() + b) for a, b in self._recognised(piece[0])]
+        return [Span(start, end, "name") for start, end in found]
+
+    def _recognised(self, text: str) -> Iterator[tuple[int, int]]:
+        """Each model reads what is written in its script."""
+        for language, letters in _LETTERS.items():
+            if letters.search(text):
+                shown = _IN_JAPANESE.sub(" ", text) if language == "en" else text
+                engine = _engine(language, self._models[language])
+                for entity in engine.process_text(shown, language).entities:
+                    if entity.label_ == "PERSON" and (name := _trimmed(entity.text)):
+                        yield entity.start_char + name.start(), entity.start_char + name.end()
+
+
+def _trimmed(entity: str) -> re.Match[str] | None:
+    """Without a possessive, or the digits and punctuation that models let into a name."""
+    return re.search(r"[^\W\d_]+(?:(?:\. |[ ・-]|['’](?!s\b))[^\W\d_]+)*", entity)
+
+
+def _model(language: str, chosen: str | None) -> str:
+    for name in [chosen] if chosen else _MODELS[language]:
+        if (name.isidentifier() and find_spec(name)) or Path(name, "meta.json").is_file():
+            return name
+    raise KijunError(
+        f'privacy.names is "mask", and the `names` extra has no model for {language!r}: '
+        f"{chosen or _MODELS[language][0]} is not installed.",
+        f"{_INSTALL[language]}, or name an installed spaCy pipeline in privacy.models.{language}.",
+    )
+
+
+@cache
+def _engine(language: str, model: str) -> Any:
+    import spacy
+    from presidio_analyzer.nlp_engine import NerModelConfiguration, SpacyNlpEngine
+
+    pipeline = spacy.load(model)  # Presidio's own loader would download what it cannot find
+    labels = set(pipeline.get_pipe("ner").labels) if pipeline.has_pipe("ner") else set()
+    people = labels & {"PERSON", "Person", "PER"}
+    if not people or pipeline.lang not in (language, "xx"):
+        raise KijunError(
+            f"The model {model} does not recognise people's names in {language!r}.",
+            f"Name one that does in privacy.models.{language}.",
+        )
+    pipeline.select_pipes(
+        enable=[p for p in pipeline.pipe_names if p in ("tok2vec", "transformer", "ner")]
+    )
+    entities = NerModelConfiguration(
+        model_to_presidio_entity_mapping=dict.fromkeys(people, "PERSON"),
+        labels_to_ignore=labels - people,
+    )
+    engine = SpacyNlpEngine(ner_model_configuration=entities)
+    engine.nlp = {language: pipeline}
+    return engine

@@ -1,0 +1,54 @@
+"""Ways of seeing past differences in text that readers do not notice."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import lru_cache
+
+# For character classes. Scripts that put no spaces between words have no word boundaries.
+KANJI = "\u3400-\u9fff々"
+JAPANESE = f"\u3040-\u30ff{KANJI}\uff66-\uff9f"
+LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
+
+_NARROW = {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
+_NARROW |= dict.fromkeys("\u3000\u00a0\u2009\u202f", " ") | dict.fromkeys("‐‑‒–―−", "-")
+_WIDE = re.compile(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
+_TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
+
+
+@lru_cache(maxsize=4)  # several checks read the same text in turn
+def narrow(text: str) -> str:
+    """`text` with full-width letters, digits and dashes as ASCII. Every position stays the same."""
+    return text if text.isascii() else _WIDE.sub(lambda wide: _NARROW.get(wide[0], "-"), text)
+
+
+@lru_cache(maxsize=4)
+def plain(text: str) -> str:
+    """`text` without width, case, curly apostrophes or invisible characters. Positions may move."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().replace("’", "'")
+
+
+def position_before_plain(text: str, position: int) -> int:
+    """Where in `text` the character at `position` of `plain(text)` came from."""
+
+    def reach(at: int) -> int:
+        return len(plain.__wrapped__(text[: at + 1]))
+
+    if text.isascii() or reach(position - 1) == position < reach(position):
+        return position
+    return bisect_left(range(len(text)), position + 1, key=reach)
+
+
+def inside_word(text: str, position: int) -> bool:
+    """Whether a cut before `position` would split a Latin word or a number."""
+    return position > 0 and _TWO_LETTERS.match(text, position - 1) is not None
+
+
+def path_text(root: str, path: Iterable[str | int]) -> str:
+    """A place in nested JSON, as `output.items[2].name`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return (root + "".join(steps)).removeprefix(".")
