@@ -21,7 +21,7 @@ def read_tools(root: Path, path: str) -> dict[str, Any]:
     tools = content.get("tools") if isinstance(content, dict) else content
     if not tools or not isinstance(tools, list):
         raise KijunError(f"{path} holds no list of tools.", _FIX)
-    schemas = {}
+    schemas: dict[str, Any] = {}
     for number, tool in enumerate(tools, 1):
         match tool:
             case {"function": {"name": str(name)} as entry} | ({"name": str(name)} as entry):

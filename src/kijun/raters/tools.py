@@ -17,7 +17,7 @@ from kijun.records.trajectories import Call
 
 Signature = tuple[str, bytes]  # equal where two calls ask the same of the same tool
 
-# Until the config says which tools change state, any may whose name does not say that it only reads.
+# Until the config says otherwise, a tool may change state unless its name says that it reads.
 _READS = re.compile(
     r"(?:.*(?:__|\.)|web_|file_)?"
     r"(?i:get|list|search|find|look_?up|read|fetch|retrieve|describe|calculate|think)(?![a-z])"

@@ -99,7 +99,7 @@ def _unexpected(entry: ExpectedCalls, toolkit: Toolkit, output: Output) -> Itera
 
 
 def _out_of_order(made: Signed, expected: Signed) -> Call | None:
-    """The first expected call that does not follow those before it. Parallel calls have no order."""
+    """The first expected call that does not follow the others. Parallel calls have no order."""
     found = 0
     for _, batch in groupby(made, lambda pair: pair[0].batch):
         at_once = Counter(signature for _, signature in batch)

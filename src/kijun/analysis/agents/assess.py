@@ -1,0 +1,81 @@
+"""From each output's conduct and verdicts to the report on a run."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from kijun.analysis.agents import trials
+from kijun.analysis.agents.report import COUNTS, Agents, Place, Unstable
+from kijun.analysis.verdicts import settle
+from kijun.records.agents import AgentsConfig
+from kijun.records.criteria import Criterion
+from kijun.records.ratings import SUBJECT
+from kijun.records.trajectories import Conduct
+
+LISTED_STEPS = 1000  # behind each count
+
+_passed = pl.col("passed")
+# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
+_all_passed = pl.when(_passed.null_count() == 0).then(_passed.all())
+
+
+def by_output(rated: pl.DataFrame, criterion: Criterion, subjects: pl.DataFrame) -> pl.DataFrame:
+    """Whether each output `passed`, from interpreted ratings and all that there is to rate."""
+    verdicts = subjects.join(settle(rated, criterion), on=SUBJECT, how="left")
+    return verdicts.group_by("output").agg(passed=_all_passed)
+
+
+def by_repeat(rated: pl.DataFrame) -> pl.DataFrame:
+    """Each repeat's `score` of each output: whether it passed, or else its place on the scale."""
+    score = _all_passed.cast(pl.Float64) if rated["passed"].count() else pl.col("value").mean()
+    return rated.group_by("output", "occasion", "repeat").agg(score=score)
+
+
+def assess(
+    outputs: pl.DataFrame,
+    conduct: Mapping[int, Conduct],
+    verdicts: Mapping[str, pl.DataFrame],
+    scores: Mapping[str, pl.DataFrame],
+    config: AgentsConfig,
+    transcript: Callable[[int], str],
+) -> Agents:
+    """`outputs` is a frame of trials, and `conduct` holds those of them that have messages."""
+    ids = dict(outputs.select("output", "id").iter_rows())
+    varied = trials.variation_by_case(outputs, {key: found.path for key, found in conduct.items()})
+    unstable = varied.filter(pl.col("variation") > 0).head(trials.LISTED).to_dicts()
+    reliability = {
+        name: found
+        for name, passed in verdicts.items()
+        if (found := trials.reliability(outputs, passed, varied, config.erratic))
+    }
+    return Agents(
+        **(_counts(conduct, ids) if conduct else {}),
+        unnecessary_by=config.unnecessary,
+        variation=trials.over_cases(varied, varied["variation"]),
+        least_stable=[Unstable(**case) for case in unstable],
+        side_by_side={ids[k]: transcript(k) for case in unstable[:1] for k in case["farthest"]},
+        pass_hat_k={
+            name: [at.pass_hat_k.value for at in found.by_k] for name, found in reliability.items()
+        },
+        reliability=reliability,
+        variance={
+            name: split for name, each in scores.items() if (split := trials.split(outputs, each))
+        },
+    )
+
+
+def _counts(conduct: Mapping[int, Conduct], ids: Mapping[int, str]) -> dict[str, Any]:
+    def places(name: str) -> list[Place]:
+        flags = ((key, flag) for key, found in conduct.items() for flag in getattr(found, name))
+        return [
+            Place(id=ids[key], step=flag.step, tool=flag.tool[:100], earlier=flag.earlier)
+            for key, flag in islice(flags, LISTED_STEPS)
+        ]
+
+    return {
+        "tool_calls": sum(len(found.path) for found in conduct.values()),
+        **{name: sum(len(getattr(found, name)) for found in conduct.values()) for name in COUNTS},
+        "steps": {name: places(name) for name in COUNTS},
+    }

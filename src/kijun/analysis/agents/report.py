@@ -1,0 +1,158 @@
+"""The `agents` part of a score report."""
+
+from collections.abc import Iterator
+
+from kijun.analysis.agents.trials import NEXT_CALLS, Reliability, Split
+from kijun.records.agents import EXPECTED, REPEATS
+from kijun.render.blocks import Block, Excerpt, Figure, Heading, Table, Text
+from kijun.render.figures import count, number, with_interval
+from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
+
+SHOWN = 5  # rows of each list; the JSON holds more
+
+COUNTS = {
+    "unnecessary_calls": "Unnecessary calls",
+    "argument_retries": "Retries after wrong arguments",
+    "identical_retries": "Identical retries after an error",
+    "invalid_arguments": "Calls with invalid arguments",
+    "tool_errors": "Calls that returned an error",
+}
+_DEFINITIONS = {
+    REPEATS: "it repeats one that had succeeded, with no change of state in between, and brings "
+    "back the same result",
+    EXPECTED: "the case's `expected_calls` do not hold it",
+}
+_MORE = {"cases": "new cases", "trials": "more trials", "repeats": "more repeats of the judge"}
+
+
+class Place(Part):
+    id: str
+    step: int
+    tool: str
+    earlier: int | None = None  # the step that it repeats or retries
+
+
+class Unstable(Part):
+    case_id: str
+    system: str | None
+    trials: int
+    variation: float
+
+
+class Agents(Part):
+    """The counts are None for a run without `messages`."""
+
+    tool_calls: int | None = None
+    unnecessary_calls: int | None = None
+    argument_retries: int | None = None
+    identical_retries: int | None = None
+    invalid_arguments: int | None = None
+    tool_errors: int | None = None
+    unnecessary_by: str = REPEATS  # the definition that was used, or the judge
+    steps: dict[str, list[Place]] = {}  # behind each count, up to a limit
+
+    variation: Estimate
+    least_stable: list[Unstable]
+    side_by_side: dict[str, str]  # the least stable case's two most different trials
+
+    pass_hat_k: dict[str, list[float | None]]  # for k = 1, 2, ...
+    reliability: dict[str, Reliability]
+    variance: dict[str, Split]
+
+    def blocks(self) -> Iterator[Block]:
+        if self.tool_calls is not None:
+            yield from self._calls(self.tool_calls)
+        tried = {name: found for name, found in self.reliability.items() if len(found.by_k) > 1}
+        if tried or self.variation.n:
+            yield Heading("Trials")
+            yield from self._reliability(tried)
+            yield from self._variation()
+        for name, split in self.variance.items():
+            yield from _variance(name, split)
+
+    def _calls(self, made: int) -> Iterator[Block]:
+        yield Heading("Tool calls")
+        meaning = _DEFINITIONS.get(
+            self.unnecessary_by, f"the judge `{self.unnecessary_by}` fails it"
+        )
+        yield Text(
+            f"The agent made {count(made, 'tool call')}. A call counts as unnecessary where "
+            f"{meaning}."
+        )
+        yield Table(
+            ["Finding", "Count", "First seen at"],
+            [
+                [title, getattr(self, name), "; ".join(map(_place, self.steps[name][:2])) or None]
+                for name, title in COUNTS.items()
+            ],
+        )
+
+    def _reliability(self, tried: dict[str, Reliability]) -> Iterator[Block]:
+        yield Table(
+            ["Rated by", "k", "All k trials pass (pass^k)", "At least one passes (pass@k)"],
+            [
+                [name, at.k, Figure(at.pass_hat_k), Figure(at.pass_at_k)]
+                for name, found in tried.items()
+                for at in found.by_k
+                if at.k <= 4 or at.k.bit_count() == 1 or at is found.by_k[-1]
+            ],
+        )
+        # Labels come first, then judges, then checks: the first best says what a right answer is.
+        for name, found in list(tried.items())[:1]:
+            if found.lucky:
+                yield Table(
+                    ["Case", "Trials passed", "Variation"],
+                    [
+                        [case.case_id, f"{case.passes} of {case.trials}", number(case.variation)]
+                        for case in found.luckiest[:SHOWN]
+                    ],
+                    f"{count(found.lucky, 'case')} passed {name} by an erratic path",
+                )
+
+    def _variation(self) -> Iterator[Block]:
+        if not self.variation.n:
+            return
+        yield Text(
+            f"The variation between trials of one case is {with_interval(self.variation, 'number')}"
+            ", where 0 is the same calls every time and 1 is none in common."
+        )
+        yield Table(
+            ["Case", "Trials", "Variation"],
+            [[c.case_id, c.trials, number(c.variation)] for c in self.least_stable[:SHOWN]],
+            "Least stable cases",
+        )
+        if self.side_by_side:
+            yield Excerpt("Two trials of the least stable case", self.side_by_side)
+
+
+def _place(at: Place) -> str:
+    return f"{at.id} step {at.step}" + (f" (after {at.earlier})" if at.earlier else "")
+
+
+def _variance(name: str, split: Split) -> Iterator[Block]:
+    yield Heading(f"Where the verdicts of {name} vary")
+    if split.best is None:
+        yield Text("Every verdict was the same, so there is no variance to split.")
+        return
+    sources = {
+        "cases": ("Cases differ", split.case),
+        "trials": ("The system differs between trials", split.generation),
+        "repeats": ("The judge differs between repeats", split.judge),
+    }
+    yield Table(
+        ["Source", "Share of the variance", f"{NEXT_CALLS} calls on", "Narrow the interval by"],
+        [
+            [
+                source,
+                Figure(share),
+                on,
+                f"{1 - split.after_100_calls[on] / split.standard_error:.1%}",
+            ]
+            for on, (source, share) in sources.items()
+        ],
+    )
+    advice = f"The next {NEXT_CALLS} calls are best spent on {_MORE[split.best]}."
+    if split.best == "cases" and split.best_on_these_cases:
+        advice += f" With only these cases, spend them on {_MORE[split.best_on_these_cases]}."
+    yield Text(advice)
