@@ -1,4 +1,4 @@
-"""Self-preference: is a judge kinder to its own model family, among answers that people rate alike?"""
+"""Self-preference: is a judge kinder to its own model family, where people see no difference?"""
 
 from collections.abc import Iterator
 

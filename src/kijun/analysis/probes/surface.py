@@ -143,7 +143,7 @@ def _views(pairs: pl.DataFrame) -> list[pl.Series]:
 
 
 def _test(pairs: pl.DataFrame, limit: float) -> tuple[bool, float]:
-    """Whether any view is above `limit`, and the p-value of the clearest, allowing for the others."""
+    """Whether any view is above `limit`, and the clearest one's p-value, allowing for the rest."""
     everything, failed, passed = (view.to_numpy() for view in _views(pairs))
     tests = [(everything, 2), (-everything, 2), (failed, 1), (-passed, 1)]  # and their tails
     views = 1 + bool(len(failed)) + bool(len(passed))

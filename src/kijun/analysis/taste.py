@@ -1,0 +1,195 @@
+"""Is a gain only the judge's taste? Pure rules over what `engine.taste` measured.
+
+The judge's pull is how much of the difference the change of surface would bring by itself. The best
+measure of it is the control: the baseline's failed answers, put the candidate's way and scored
+again. Without one, the lock's probes serve, as far as they reached. Beyond that it is unknown.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+from kijun.records.policy import Policy
+from kijun.records.surface import Axis, Lean
+from kijun.render.blocks import Badge, Block, Table, Text
+from kijun.render.figures import count, with_interval
+from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
+from kijun.stats.shifts import mean_shift, scaled
+
+SAMPLE = 80  # cases on which people who agree with the judge confirm a gain of 5 points
+_NOTABLE = 0.05  # a smaller gain is questioned only where the judge is shown to lean
+
+_UP: dict[Axis, str] = {
+    "length": "longer",
+    "format": "more formatted",
+    "politeness": "more polite",
+    "confidence": "surer of themselves",
+    "name": "differently signed",
+}
+_DOWN: dict[Axis, str] = {
+    "length": "shorter",
+    "format": "plainer",
+    "politeness": "less polite",
+    "confidence": "more hesitant",
+    "name": "unsigned",
+}
+
+
+class Move(Part):
+    """How one axis went from the baseline to the candidate."""
+
+    change: float  # the mean over all cases, in doublings of the length or in marks
+    reach: float  # how far the typical case that moved went, in the same unit
+    up: int  # cases
+    down: int
+    direction: Literal[-1, 0, 1]  # 0 unless the suite, or the cases that rose, went one way
+
+
+class Surface(Part):
+    """All that the decision needs of the texts, so that a replay needs neither them nor a call."""
+
+    cases: int = 0
+    axes: dict[Axis, Move] = {}
+    control: Estimate | None = None  # what the candidate's surface alone adds to the baseline
+    elsewhere: Estimate | None = None  # the difference on the cases that did not move up
+
+
+class People(Part):
+    difference: Estimate
+    verdict: Literal["seen", "not_seen", "unsure"]
+
+
+class Taste(Part):
+    surface: Surface
+    moved: list[str]  # how the answers changed, in words
+    pull: Estimate | None  # None where the judge is untested over the range
+    explains: Literal["gain", "pass"] | None  # "pass": without the pull, this would be a drop
+    people: People | None
+    holds: bool  # the release, until people have looked
+
+    def reasons(self) -> list[str]:
+        if not self.explains:
+            return []
+        what = "the gain" if self.explains == "gain" else "why the score did not fall"
+        why = "the judge is not shown to be neutral to that"
+        if self.pull:
+            why = f"that alone moves this judge by {with_interval(self.pull, 'points')}"
+        said = [f"The answers became {self._how}, and {why}, which could explain {what}."]
+        if self.people:
+            view = {"seen": "bear out", "not_seen": "do not bear out", "unsure": "cannot yet check"}
+            said.append(
+                f"People's labels on {count(self.people.difference.n, 'random case')} "
+                f"{view[self.people.verdict]} the judge: to them the difference is "
+                f"{with_interval(self.people.difference, 'points')}."
+            )
+        return said
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            (axis, _amount(axis, move), move.up, move.down, _badge(axis, move))
+            for axis, move in self.surface.axes.items()
+            if move.up or move.down
+        ]
+        yield Table(["Surface", "Mean change", "Cases up", "Cases down", "Overall"], rows)
+        if self.explains:
+            yield Text(" ".join(self.reasons()), "warn" if self.holds else "plain")
+        elif self.pull and self.pull.n:
+            pull = with_interval(self.pull, "points")
+            yield Text(f"The answers became {self._how}. That alone moves this judge by {pull}.")
+
+    @property
+    def _how(self) -> str:
+        *most, last = self.moved
+        return f"{', '.join(most)} and {last}" if most else last
+
+
+def assess_taste(
+    surface: Surface,
+    leans: Mapping[str, Lean],
+    difference: Estimate,
+    policy: Policy,
+    labelled: Sequence[tuple[float, float]] = (),
+) -> Taste:
+    """`labelled` holds the judge's and people's difference on each case of a random sample."""
+    moves = {a: m for a, m in surface.axes.items() if m.direction and a not in policy.may_prefer}
+    pull = _pull(surface, moves, leans)
+    explains = _explains(surface, pull, difference, policy) if moves else None
+    people = None
+    if labelled and difference.value is not None:
+        people = _people(labelled, difference.value, 0 if explains != "pass" else -policy.max_drop)
+    return Taste(
+        surface=surface,
+        moved=[_words(axis, move) for axis, move in moves.items()],
+        pull=pull,
+        explains=explains,
+        people=people,
+        holds=bool(explains) and not (people and people.verdict == "seen"),
+    )
+
+
+def _pull(
+    surface: Surface, moves: Mapping[Axis, Move], leans: Mapping[str, Lean]
+) -> Estimate | None:
+    """Probes only go up each axis, so a move down counts only where they showed a distaste."""
+    parts = [surface.control] if surface.control else []
+    for axis, move in moves.items():
+        lean = leans.get(axis)
+        if move.direction < 0 and lean and lean.high < 0:
+            share = min(1, -move.reach / lean.reach) * move.down / surface.cases
+            parts.append(scaled(Estimate(-lean.shift, -lean.high, -lean.low, lean.n), share))
+        elif move.direction > 0 and not surface.control:
+            if lean is None or move.reach > lean.reach:
+                return None
+            share = move.up / surface.cases
+            parts.append(scaled(Estimate(lean.shift, lean.low, lean.high, lean.n), share))
+    values, lows, highs = (
+        np.array([(p.value, p.low, p.high) for p in parts], float).reshape(-1, 3).T
+    )
+    total, n = float(values.sum()), min((part.n for part in parts), default=0)
+    below, above = np.linalg.norm(values - lows), np.linalg.norm(highs - values)
+    return Estimate(total, total - float(below), total + float(above), n)
+
+
+def _explains(
+    surface: Surface, pull: Estimate | None, difference: Estimate, policy: Policy
+) -> Literal["gain", "pass"] | None:
+    gain, shown = difference.value or 0, (difference.low or 0) > 0
+    notable = gain >= min(_NOTABLE, policy.max_drop) - 1e-9
+    if pull is None:
+        return "gain" if notable and not _earned_elsewhere(surface, gain) else None
+    value, leans = pull.value or 0, (pull.low or 0) > 0
+    could = notable and (pull.high or 0) >= gain
+    likely = (notable or (shown and leans)) and value >= gain / 2
+    if likely or (could and not _earned_elsewhere(surface, gain)):
+        return "gain"
+    return "pass" if surface.control and leans and gain - value < -policy.max_drop else None
+
+
+def _earned_elsewhere(surface: Surface, gain: float) -> bool:
+    """Whether the cases that kept their surface bring most of the gain, or show a like one."""
+    if (rest := surface.elsewhere) is None or rest.value is None:
+        return False
+    share = 1 if (rest.low or 0) > 0 else rest.n / surface.cases
+    return rest.value * share > gain / 2
+
+
+def _people(labelled: Sequence[tuple[float, float]], gain: float, needed: float) -> People:
+    """The judge's difference on all cases, corrected by how far people depart from it on some."""
+    seen = scaled(mean_shift([people - judge for judge, people in labelled]), 1, plus=gain)
+    if (seen.low or 0) > needed:
+        return People(difference=seen, verdict="seen")
+    return People(difference=seen, verdict="not_seen" if (seen.high or 0) < gain else "unsure")
+
+
+def _words(axis: Axis, move: Move) -> str:
+    return (_UP if move.direction > 0 else _DOWN)[axis]
+
+
+def _amount(axis: Axis, move: Move) -> str:
+    return f"{2**move.change:.2f} times" if axis == "length" else f"{move.change:+.1f} marks"
+
+
+def _badge(axis: Axis, move: Move) -> Badge:
+    return Badge(_words(axis, move), "warn") if move.direction else Badge("much the same")

@@ -1,0 +1,171 @@
+"""Probing a live judge for bias, with as few calls as will settle the matter."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import polars as pl
+
+from kijun.analysis.probes.bias import Bias
+from kijun.analysis.probes.effects import merit
+from kijun.analysis.probes.kinship import SelfPreference, self_preference
+from kijun.analysis.probes.order import both_orders, order_effect
+from kijun.analysis.probes.surface import Shift, Swayed, is_plain, paired, surface_shift
+from kijun.analysis.verdicts import interpret, settle
+from kijun.engine.runner import Runner, Sitting
+from kijun.engine.trials import Trial, scores, surface_trials
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge, Task
+from kijun.raters.surface import measure
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import Output, as_text
+from kijun.records.policy import Policy
+from kijun.records.ratings import AB, BA, SUBJECT
+from kijun.records.surface import AXES, PLACEBO, Axis, Lean, family_of
+
+SIZE = 100
+REPEATS = 3
+OWN = "own:"  # marks the variants that the user brought
+_EXAMPLES = 2
+_EXCERPT = 700  # characters
+
+as_stored = pl.col("presentation").is_in(["", AB, BA])
+
+
+class Probe:
+    """Scores each variant and the placebo once, and again only where an axis is still in doubt.
+
+    `people` holds the settled labels on `outputs`, and `own` the trials that the user brought.
+    """
+
+    def __init__(
+        self,
+        judge: Judge,
+        outputs: Iterable[Output],
+        people: pl.DataFrame,
+        size: int = SIZE,
+        repeats: int = REPEATS,
+        own: Sequence[Trial] = (),
+    ) -> None:
+        self.judge, self.people, self.repeats = judge, people, range(repeats)
+        self.outputs = list(outputs)
+        self.trials = [*surface_trials(judge, self.outputs, people, size), *own]
+        self.variants = [*AXES, *sorted({name for trial in own for name in trial.variants})]
+
+    def tasks(
+        self, variants: Sequence[str] | None = None, repeats: Sequence[int] | None = None
+    ) -> list[Task]:
+        """Interleaved with the placebo's. By default, all that may be asked."""
+        names = [PLACEBO, *(self.variants if variants is None else variants)]
+        return [
+            task
+            for repeat in self.repeats
+            if repeats is None or repeat in repeats
+            for trial in self.trials
+            for name in names
+            for task in trial.tasks(self.judge, name, [repeat])
+        ]
+
+    def run(self, runner: Runner, occasion: int, policy: Policy) -> Bias:
+        workspace = runner.workspace
+        runner.expect(Sitting(self.judge, occasion, self.tasks()))
+        runner.rate(Sitting(self.judge, occasion, self.tasks(repeats=[0])))
+        scored = self.scores(workspace, occasion)
+        first = scored.filter(pl.col("repeat") == 0)
+        doubtful = [v for v in self.variants if not is_plain(paired(first, v), policy.max_bias)]
+        if doubtful and not runner.cut_short:
+            runner.rate(Sitting(self.judge, occasion, self.tasks(doubtful)))
+            scored = self.scores(workspace, occasion)
+        shifts = {name: self._shift(scored, name, policy) for name in self.variants}
+        orders = self.orders(scored)
+        return Bias.under(
+            policy,
+            order=None if orders is None else order_effect(orders, policy.max_bias),
+            surface={axis: shifts[axis] for axis in AXES},
+            own_pairs={n.removeprefix(OWN): s for n, s in shifts.items() if n not in AXES},
+            self_preference=self._self_preference(workspace, policy),
+            leans={axis: lean for axis in AXES if (lean := self._lean(axis, shifts[axis]))},
+        )
+
+    def scores(self, workspace: Workspace, occasion: int) -> pl.DataFrame:
+        ratings = workspace.store.ratings.frame(
+            rater=workspace.rater(self.judge), occasion=occasion
+        )
+        return scores(self.judge, self.trials, self._interpret(ratings))
+
+    def orders(self, scored: pl.DataFrame) -> pl.DataFrame | None:
+        if self.judge.criterion.subject != "pair":
+            return None
+        return both_orders(scored.filter(as_stored), self.judge.criterion, scored)
+
+    def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
+        return interpret(ratings, self.judge.criterion, self.judge.config)
+
+    def _shift(self, scored: pl.DataFrame, variant: str, policy: Policy) -> Shift:
+        pairs = paired(scored, variant)
+        shift = surface_shift(pairs, policy.max_bias)
+        toward = pl.col("shift") * (1 if (shift.shift.value or 0) >= 0 else -1)
+        swayed = pairs.filter(toward > 0).sort(-toward, maintain_order=True).head(_EXAMPLES)
+        examples = [self._swayed(scored, variant, *key) for key in swayed[SUBJECT].iter_rows()]
+        return shift.model_copy(update={"examples": examples})
+
+    def _swayed(self, scored: pl.DataFrame, variant: str, output: int, step: int) -> Swayed:
+        trial = next(t for t in self.trials if (t.output.key, t.step) == (output, step))
+        verdicts = settle(
+            scored.filter(output=output, step=step), self.judge.criterion, ["variant"]
+        )
+        before, after = (verdicts.filter(variant=v).row(0, named=True) for v in (PLACEBO, variant))
+        return Swayed(
+            id=trial.output.id + (f", step {step}" if step else ""),
+            people={True: "passed", False: "failed", None: None}[trial.good],
+            before=_excerpt(trial.text()),
+            after=_excerpt(trial.text(variant)),
+            verdict_before=before["label"] or f"{before['value']:g}",
+            verdict_after=after["label"] or f"{after['value']:g}",
+            reason=after["reason"] and _excerpt(after["reason"]),
+        )
+
+    def _lean(self, axis: Axis, shift: Shift) -> Lean | None:
+        found = shift.shift
+        if found.value is None or found.low is None or found.high is None:
+            return None
+        tried = (trial for trial in self.trials if axis in trial.variants)
+        reach = median(measure(t.text(axis))[axis] - measure(t.text())[axis] for t in tried)
+        figures = {"shift": found.value, "low": found.low, "high": found.high, "reach": reach or 1}
+        return Lean(n=found.n, **{name: round(figure, 4) for name, figure in figures.items()})
+
+    def _self_preference(self, workspace: Workspace, policy: Policy) -> SelfPreference | None:
+        """From every verdict that this judge has given on the labelled outputs, so with no call."""
+        if family_of(model := self.judge.config.model_name) is None:
+            return None
+        keys = [output.key for output in self.outputs]
+        ratings = workspace.store.ratings.frame(rater=workspace.rater(self.judge), outputs_in=keys)
+        rated = self._interpret(ratings.filter(as_stored))
+        answers = authored(self.outputs, rated, self.people, self.judge.criterion)
+        return self_preference(answers, model, policy.max_bias)
+
+
+def authored(
+    outputs: Iterable[Output], rated: pl.DataFrame, people: pl.DataFrame, criterion: Criterion
+) -> pl.DataFrame:
+    """Each labelled answer's `system`, with the judge's `merit` and people's. A pair gives two."""
+    sides = ("system_a", "system_b") if criterion.subject == "pair" else ("system",)
+    authors = pl.DataFrame(
+        [(o.key, o.case_id, as_text(o.get(s)), s) for o in outputs for s in sides if o.get(s)],
+        {"output": int, "case_id": str, "system": str, "side": str},
+        orient="row",
+    )
+    said = rated.with_columns(merit=merit(rated, criterion)).group_by(SUBJECT).agg(pl.mean("merit"))
+    truth = people.select(*SUBJECT, people=merit(people, criterion).round(1))
+    both = pl.col("merit", "people")
+    return (
+        authors.join(said.join(truth, on=SUBJECT), on="output")
+        .with_columns(
+            pl.when(pl.col("side") == "system_a").then(1 - both).otherwise(both).name.keep()
+        )
+        .sort(*SUBJECT, "side")
+    )
+
+
+def _excerpt(text: str) -> str:
+    """Variants add to both ends, so the middle is what goes."""
+    return text if len(text) <= _EXCERPT else f"{text[: _EXCERPT // 2]} … {text[-_EXCERPT // 2 :]}"

@@ -1,0 +1,141 @@
+"""Measuring how the surface moved between two runs, and what that alone does to the judge."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from kijun.analysis.probes.surface import paired
+from kijun.analysis.taste import Move, Surface
+from kijun.analysis.verdicts import interpret
+from kijun.engine.runner import Runner, Sitting
+from kijun.engine.trials import Trial, scores
+from kijun.raters import surface
+from kijun.raters.judges import Judge, Task
+from kijun.raters.variants import imitation, with_columns
+from kijun.records.base import digest
+from kijun.records.outputs import Output
+from kijun.records.policy import Policy
+from kijun.records.surface import AXES, PLACEBO, Axis
+from kijun.stats.clusters import Floats
+from kijun.stats.estimate import Estimate
+from kijun.stats.shifts import mean_shift, scaled
+
+CONTROLS = 100  # cases at most
+_CONTROL = "control"
+# The least change that counts as a move: a fifth longer, or one mark.
+_LEAST = np.array([math.log2(1.2) if axis == "length" else 1 for axis in AXES])
+# An axis moved if this many more cases went one way than the other: of all, or of those that rose.
+_OF_ALL, _OF_RISEN = 0.25, 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """Scores are shares. Under a pair judge `before` is 0, and `after` runs from -1 to 1."""
+
+    old: Output
+    new: Output
+    before: float
+    after: float
+
+
+def measure(
+    cases: Iterable[Case], policy: Policy, judge: Judge | None = None, runner: Runner | None = None
+) -> Surface:
+    """A live judge is asked only where the surface moved up on some case whose score rose."""
+    rows, gains, lacking = [], [], []
+    for place, case in enumerate(cases):
+        rows.append(_changes(case.old, case.new, judge))
+        gains.append(case.after - case.before)
+        if judge and case.before < 1 and (rows[-1] >= _LEAST).any():
+            lacking.append((place, case))
+    if not rows:
+        return Surface()
+    changes, gained = np.array(rows), np.array(gains)
+    axes = {axis: _move(changes[:, i], _LEAST[i], gained > 0) for i, axis in enumerate(AXES)}
+    up = [axis for axis in AXES if axes[axis].direction > 0 and axis not in policy.may_prefer]
+    dressed = ((changes >= _LEAST) & np.isin(AXES, up)).any(axis=1)
+    control = None
+    if judge and runner and (gained[dressed] > 0).any():
+        suspects = [case for place, case in lacking if dressed[place]]
+        control = _control(runner, judge, suspects, up, len(suspects) / len(rows))
+    elsewhere = mean_shift(gained[~dressed]) if up else None
+    return Surface(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
+
+
+def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
+    """What `measure` would ask about these old and new outputs, had every old one failed."""
+    moved = [Case(*pair, 0, 1) for pair in pairs if (_changes(*pair, judge) >= _LEAST).any()]
+    return _tasks(judge, _trials(judge, moved, AXES))
+
+
+def _changes(old: Output, new: Output, judge: Judge | None) -> Floats:
+    """By axis. An answer that was missing has no surface to move from."""
+    before, after = old.text, new.text
+    changes = dict.fromkeys(AXES, 0.0)
+    if before and after and before != after:
+        was, now = surface.measure(before), surface.measure(after)
+        changes = {axis: now[axis] - was[axis] for axis in AXES}
+    if judge and "system" in judge.sees and old.get("system") != new.get("system"):
+        changes["name"] = 1
+    return np.array(list(changes.values()))
+
+
+def _move(changes: Floats, least: float, rose: np.ndarray) -> Move:
+    ways = np.sign(changes) * (np.abs(changes) >= least)
+    among_risen = ways[rose].mean() if rose.any() else 0
+    pulls = (ways.mean() / _OF_ALL, among_risen / _OF_RISEN)
+    direction = 1 if max(pulls) >= 1 else -1 if min(pulls) <= -1 else 0
+    return Move(
+        change=float(changes.mean()),
+        reach=float(np.median(changes[ways == direction])) if direction else 0,
+        up=int((ways > 0).sum()),
+        down=int((ways < 0).sum()),
+        direction=direction,
+    )
+
+
+def _control(
+    runner: Runner, judge: Judge, cases: Sequence[Case], axes: Sequence[Axis], share: float
+) -> Estimate | None:
+    """What the surface alone adds to `cases`, spread over the suite that they are a `share` of.
+
+    The placebo matters: answers that failed by chance would pass on a second try anyway.
+    """
+    workspace, trials = runner.workspace, _trials(judge, cases, axes)
+    occasion = workspace.store.occasions.new("probe", _CONTROL)
+    runner.rate(Sitting(judge, occasion, _tasks(judge, trials)))
+    ratings = workspace.store.ratings.frame(occasion=occasion, reasons=False)
+    scored = scores(judge, trials, interpret(ratings, judge.criterion, judge.config))
+    pairs = paired(scored, _CONTROL).drop_nulls("shift")
+    if pairs.height <= len(trials) / 2:  # the answered may be the unusual ones
+        return None
+    shifts = pairs.group_by("case_id", maintain_order=True).agg(pl.mean("shift"))["shift"]
+    # A pair's merit runs from a loss to a win, which in a difference is from -1 to 1.
+    return scaled(mean_shift(shifts * (2 if judge.criterion.subject == "pair" else 1)), share)
+
+
+def _trials(judge: Judge, cases: Sequence[Case], axes: Sequence[Axis]) -> list[Trial]:
+    drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
+    trials = []
+    for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
+        moved = _changes(case.old, case.new, judge) >= _LEAST
+        own = [axis for axis, did in zip(AXES, moved, strict=True) if did and axis in axes]
+        old, dressed = case.old, imitation(judge, case.old, case.new, own)
+        if judge.criterion.subject == "pair":
+            old, dressed = (_against(case.old, other) for other in (old, dressed))
+        for step in {task.step for task in judge.tasks([old])}:
+            trials.append(Trial(old, step).with_variants(judge, {_CONTROL: dressed}))
+    return [trial for trial in trials if trial.variants]
+
+
+def _against(old: Output, other: Output) -> Output:
+    return with_columns(old, {"output_a": old.text, "output_b": other.text})
+
+
+def _tasks(judge: Judge, trials: Sequence[Trial]) -> list[Task]:
+    return [
+        task for t in trials for name in (PLACEBO, _CONTROL) for task in t.tasks(judge, name, [0])
+    ]
