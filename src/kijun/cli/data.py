@@ -1,5 +1,109 @@
-"""Commands."""
+"""Commands that start a project and bring data into it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
-COMMANDS: list[click.Command] = []
+from kijun.cli.options import in_project, reports, with_options
+from kijun.cli.reading import pairs, reads, reads_labels
+
+if TYPE_CHECKING:
+    from kijun.render.report import Report
+
+_into_run = with_options(
+    click.argument("source", metavar="FILE"),
+    click.option("--run", required=True, metavar="NAME", help="The name of the run."),
+)
+_criterion = click.option("--criterion", metavar="NAME", help="For rows that name no criterion.")
+
+
+@click.command()
+@click.option("--from", "source", metavar="FILE", help="Propose a config from this file's columns.")
+@reports()
+@reads
+def init(**given: Any) -> Report:
+    """Write a commented kijun.toml and a rubric to edit."""
+    from kijun.verbs.init import init
+
+    return init(**given)
+
+
+@click.group()
+def add() -> None:
+    """Store outputs, labels, verdicts or another tool's export.
+
+    FILE is CSV, TSV, xlsx, JSON, JSON Lines or Parquet, gzipped or not, or - for standard input.
+    """
+
+
+@add.command()
+@_into_run
+@click.option("--product-version", metavar="TEXT", help="What produced these outputs.")
+@click.option("--dataset-version", metavar="TEXT", help="By default, a digest of the cases.")
+@click.option(
+    "--setting",
+    "settings",
+    multiple=True,
+    callback=pairs,
+    metavar="KEY=VALUE",
+    help="A generation setting to record, as in temperature=0. May repeat.",
+)
+@reports()
+@reads
+@in_project
+def outputs(**given: Any) -> Report:
+    """Store outputs as a named, fixed run."""
+    from kijun.verbs.add import add_outputs
+
+    return add_outputs(**given)
+
+
+@add.command()
+@_into_run
+@click.option(
+    "--sample",
+    type=click.Choice(["curated", "random"]),
+    default="curated",
+    help="Say random only if the rows were drawn at random.",
+)
+@click.option(
+    "--rater",
+    "raters",
+    multiple=True,
+    metavar="NAME",
+    help="Who gave the labels; or, repeated, the column of each rater.",
+)
+@_criterion
+@reports()
+@reads_labels
+@in_project
+def labels(**given: Any) -> Report:
+    """Store people's labels for a run."""
+    from kijun.verbs.add import add_labels
+
+    return add_labels(**given)
+
+
+@add.command()
+@_into_run
+@click.option(
+    "--judge",
+    "judges",
+    multiple=True,
+    metavar="NAME",
+    help="Who gave the verdicts; or, repeated, the column of each judge.",
+)
+@_criterion
+@reports()
+@reads_labels
+@in_project
+def verdicts(**given: Any) -> Report:
+    """Store verdicts that another tool's judge gave."""
+    from kijun.verbs.add import add_verdicts
+
+    return add_verdicts(**given)
+
+
+COMMANDS: list[click.Command] = [init, add]

@@ -49,6 +49,14 @@ def known_labels(table: Table, column: str, criterion: Criterion, review: bool) 
     return cells.replace_strict(meant, default=None, return_dtype=pl.String)
 
 
+def mostly_labels(cells: pl.Series, criterion: Criterion) -> bool:
+    """Whether a column holds the criterion's labels, typing mistakes aside."""
+    common = cells.drop_nulls().alias("cell").value_counts(sort=True).head(20)
+    return bool(
+        sum(n for text, n in common.iter_rows() if criterion.read(text)) > cells.count() * 0.8
+    )
+
+
 def check_polarity(table: Table, column: str, passed: pl.Series, other: pl.Series) -> str | None:
     """Look for a column that says the opposite of another rater far more often than chance.
 
@@ -71,6 +79,11 @@ def check_polarity(table: Table, column: str, passed: pl.Series, other: pl.Serie
 
 def read_scores(table: Table, column: str) -> pl.Series:
     """The column as numbers, null where empty."""
+    if _named(table, column, table.options.reversed):
+        raise KijunError(
+            f"--reversed turns pass and fail around, and {table.headers[column]!r} holds scores.",
+            "Give scores that rise with quality: subtract each from the highest.",
+        )
     scores = known_scores(table, column)
     cells = table.frame[column]
     table.refuse(

@@ -52,7 +52,7 @@ def _read(text: str, place: str, order: DateOrder | None) -> datetime:
     western = _western(text[:100])
     if re.match(r"\d{4}", western):
         return _parse(western, day_first=False)
-    if not re.search(r"\d{4}|[A-Za-z]{3}", western) and order is None:
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d(?!\d)", western) and order is None:
         raise _ambiguous(text, place)  # 27/03/04 is year first in Japan
     readings = {"dmy": _parse(western, day_first=True), "mdy": _parse(western, day_first=False)}
     if order is None and readings["dmy"] != readings["mdy"]:

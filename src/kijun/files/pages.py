@@ -6,6 +6,7 @@ Every reader of tables starts here, so each format is understood in one place.
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -18,7 +19,7 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns, grids, limits, streams
 from kijun.files.options import ReadOptions, Source
-from kijun.files.values import parse_json, typed
+from kijun.files.values import parse_json, typed, typed_alike
 from kijun.records.criteria import fold
 
 PAGE = 1000
@@ -41,14 +42,13 @@ class Page:
         own = columns.find(name, self.cells, self.options)
         return own or columns.find(name, self.slice_names, self.options)
 
-    def texts(self, column: str) -> Sequence[str | None]:
+    def texts(self, column: str) -> pl.Series:
         values = self.cells.get(column) or [slices.get(column) for slices in self.slices]
-        if self.spreadsheet:
-            return values
-        return [
-            v if v is None or (type(v) is str and v.isascii()) else typed(v, self.at(row))
-            for row, v in zip(self.rows, values, strict=True)
-        ]
+        with suppress(UnicodeError, OverflowError, TypeError):
+            if (quick := typed_alike(values)) is not None:
+                return quick
+        cells = zip(values, map(self.at, self.rows), strict=True)
+        return pl.Series([typed(*cell) for cell in cells], dtype=pl.String)
 
     @cached_property
     def slices(self) -> list[dict[str, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Self
 
 import polars as pl
 
@@ -39,13 +40,19 @@ class Table:
             if name not in self:
                 raise columns.missing(self.name, name, self.available, self.options)
 
+    def where(self, kept: pl.Series | pl.Expr) -> Self:
+        return replace(self, frame=self.frame.filter(kept))
+
+    def with_columns(self, **added: pl.Series | pl.Expr) -> Self:
+        return replace(self, frame=self.frame.with_columns(**added))
+
     def refuse(self, wrong: pl.Series | pl.Expr, column: str, problem: str, fix: str) -> None:
         """Raise for the first row that is `wrong`, if any. `problem` follows the cell's value."""
         rows = self.frame.filter(wrong)
         if rows.height:
             value = rows[column][0]
             cell = f"{self.headers[column]} " + ("is empty" if value is None else repr(value[:80]))
-            more = f" So it is in {rows.height - 1:,} more rows." if rows.height > 1 else ""
+            more = f" Rows like it: {rows.height:,}." if rows.height > 1 else ""
             place = f"{self.name}, row {rows[ROW][0]}"
             raise KijunError(f"{place}: {cell} {problem}".rstrip() + f".{more}", fix)
 
@@ -59,12 +66,19 @@ def read_table(
     return narrowed(table, options.where)
 
 
-def read_columns(source: Source, options: ReadOptions, names: Sequence[str]) -> Table:
-    """Those of the named columns that the file has, in every row."""
+def read_columns(
+    source: Source, options: ReadOptions, names: Sequence[str], all_without: Sequence[str] = ()
+) -> Table:
+    """Those of the named columns that the file has, in every row.
+
+    Where it has none of the columns in `all_without`, its other columns are read too.
+    """
     parts, headers, available, spreadsheet = [], {}, {}, False
     for page in read_pages(source, options, names):
         found = {name: own for name in names if (own := page.find(name))}
-        cells = {name: pl.Series(page.texts(own), dtype=pl.String) for name, own in found.items()}
+        if all_without and found.keys().isdisjoint(all_without):
+            found |= {own: own for own in page.cells if own not in (*found, *found.values(), ROW)}
+        cells = {name: page.texts(own) for name, own in found.items()}
         parts.append(pl.DataFrame({ROW: pl.Series(page.rows, dtype=pl.Int64), **cells}))
         headers |= found
         available |= dict.fromkeys(chain(page.cells, page.slice_names))
@@ -73,6 +87,9 @@ def read_columns(source: Source, options: ReadOptions, names: Sequence[str]) -> 
     frame = whole.with_columns(_tidy(whole[name]) for name in headers)
     table = Table(name_of(source), frame, headers, tuple(available), options, spreadsheet)
     table.require(*(name for name in names if options.columns.get(name)))
+    for name in (*options.reversed, *options.not_reversed):
+        if name not in table and not columns.find(name, available, options):
+            raise columns.missing(table.name, name, available, options)
     return table
 
 

@@ -2,10 +2,12 @@
 
 import json
 import math
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 import orjson
+import polars as pl
 
 from kijun.errors import KijunError
 from kijun.files import limits
@@ -57,6 +59,17 @@ def typed(value: Any, place: str) -> str | None:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     return orjson.dumps(value).decode()
+
+
+def typed_alike(values: Sequence[Any]) -> pl.Series | None:
+    """`typed` for a whole column at once, where its values are all of one simple type."""
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 or not kinds <= {str, int, bool, float}:
+        return None
+    if kinds == {float}:
+        numbers = pl.Series(values, dtype=pl.Float64).fill_nan(None)
+        return numbers.cast(pl.String).str.strip_suffix(".0")
+    return pl.Series(values, dtype=kinds.pop() if kinds else str).cast(pl.String)
 
 
 def _whole_characters(text: str) -> str:

@@ -1,0 +1,213 @@
+"""Storing what users bring: outputs as a run, and ratings joined to a run's outputs."""
+
+from dataclasses import dataclass, replace
+
+import orjson
+import polars as pl
+
+from kijun.analysis.added import StoredOutputs, StoredRatings, count_by_rater
+from kijun.analysis.verdicts import interpret, settle
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files import columns
+from kijun.files.cells import check_polarity
+from kijun.files.ids import respelled
+from kijun.files.options import ReadOptions, Source
+from kijun.files.outputs import read_outputs
+from kijun.files.pages import accepted_values
+from kijun.files.ratings import COLUMN, QUEUE, RatingsReader, without_repeats
+from kijun.files.tables import ROW, Table, narrowed
+from kijun.files.values import typed
+from kijun.raters import steps
+from kijun.records.criteria import fold
+from kijun.records.outputs import Run
+from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
+from kijun.store.queue import Queues
+
+_LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
+_QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
+
+
+def store_outputs(
+    workspace: Workspace, run: Run, source: Source, options: ReadOptions
+) -> StoredOutputs:
+    if not run.name.strip() or not run.name.isprintable() or len(run.name) > 200:
+        raise KijunError(
+            f"{run.name[:80]!r} cannot name a run.",
+            "Give --run a name of up to 200 printable characters, such as v1.",
+        )
+    store, left_out = workspace.store, list[str]()
+    outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
+    with store.database.write():
+        stored, new = store.runs.add(run, outputs)
+        if set(left_out) - _left_out_of(workspace, stored):
+            store.documents.save(_LEFT_OUT, str(stored.key), orjson.dumps(left_out).decode())
+    return StoredOutputs(
+        count=stored.size,
+        new=new,
+        digest=stored.digest,
+        columns=stored.columns,
+        left_out=len(left_out),
+    )
+
+
+@dataclass(frozen=True)
+class RatingsIntake:
+    workspace: Workspace
+    run: Run
+    reader: RatingsReader
+    random: bool = False
+
+    def store(self, source: Source, options: ReadOptions) -> StoredRatings:
+        everything = self.reader.table(source, options)
+        table, respellings = self._joined(everything)
+        people = self.reader.by == "rater"
+        read = self.reader.read(table)
+        given = without_repeats(read, table.name)
+        if given.is_empty():
+            raise KijunError(f"{table.name} holds no labels or verdicts.", "Fill some in first.")
+        table.refuse(
+            pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
+            "id",
+            f"is not an output of the run {self.run.name!r}",
+            "Check --run and the ids, or leave such rows out with --where COL=VALUE.",
+        )
+        given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
+        given = self._queued(given) if people else self._recorded(given)
+        given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
+        self._require_steps(given, table.name)
+        meant = self._interpreted(given)
+        warnings = self._polarity(meant, table)
+        added = self.workspace.store.ratings.add(given, "person" if people else "recorded")
+        unused = given.filter(~pl.col("criterion").is_in(list(self.workspace.config.criteria)))
+        return StoredRatings(
+            count=given.height,
+            new=added.new,
+            corrected=added.corrected,
+            unchanged=added.unchanged,
+            unanswered=meant["unanswered"].count(),
+            left_out=everything.frame.height - table.frame.height,
+            empty=table.frame.height - read[ROW].n_unique(),
+            ids_respelled=respellings,
+            queues=_counts(given["queue"]),
+            unused=_counts(unused["criterion"]),
+            raters=count_by_rater(meant),
+            warnings=warnings,
+        )
+
+    def _joined(self, table: Table) -> tuple[Table, int]:
+        """The rows that no `--where` leaves out, each with its output's key where it has one."""
+        where = table.options.where
+        table = narrowed(table, [(name, value) for name, value in where if name in table])
+        held = self.workspace.store.runs.frame([self.run]).select(
+            "id", pl.col("output").alias("#output")
+        )
+        left_out = _left_out_of(self.workspace, self.run)
+        left_out |= self._outside(
+            [(name, value) for name, value in where if name not in table], table
+        )
+        strangers = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
+        spellings = {}
+        if unknown := set(strangers) - left_out:
+            spellings = respelled(unknown, left_out.union(held["id"]), table.spreadsheet)
+        frame = (
+            table.frame.with_columns(pl.col("id").replace(spellings))
+            .filter(~pl.col("id").is_in(list(left_out)).fill_null(False))
+            .join(held, "id", how="left", maintain_order="left")
+        )
+        if frame.is_empty():
+            raise KijunError(
+                f"--where left out every output that {table.name} names.",
+                f"Check its values, and that the file belongs to the run {self.run.name!r}.",
+            )
+        return replace(table, frame=frame), len(spellings)
+
+    def _outside(self, where: list[tuple[str, str]], table: Table) -> set[str]:
+        """The ids of the run's outputs that do not match `where`."""
+        accepted = {}
+        for name, values in accepted_values(where).items():
+            column = columns.find(name, self.run.columns, ReadOptions())
+            if column is None:
+                among = dict.fromkeys([*table.available, *self.run.columns])
+                raise KijunError(
+                    f"Neither {table.name} nor the run has a column {name!r} for --where.",
+                    f"Use one of: {columns.listed(among, 30)}.",
+                )
+            accepted[column] = values
+        outputs = self.workspace.store.runs.outputs(self.run) if where else ()
+        return {
+            output.id
+            for output in outputs
+            if any(fold(typed(output.get(c), c) or "") not in ok for c, ok in accepted.items())
+        }
+
+    def _queued(self, given: pl.DataFrame) -> pl.DataFrame:
+        """Each label with the way in which its output was chosen."""
+        waiting = Queues(self.workspace.store.database).frame(runs=[self.run])
+        stated = pl.col(QUEUE) if QUEUE in given.columns else pl.lit("")
+        queue = pl.lit("curated")
+        for name in reversed(_QUEUES):
+            held = pl.col("output").is_in(waiting.filter(queue=name)["output"].implode())
+            queue = pl.when(held | (stated == name)).then(pl.lit(name)).otherwise(queue)
+        return given.with_columns(queue=pl.lit("random") if self.random else queue)
+
+    def _recorded(self, given: pl.DataFrame) -> pl.DataFrame:
+        for name in given["rater"].unique():
+            if (entry := self.workspace.config.judges.get(name)) and entry.live:
+                raise KijunError(
+                    f"{name!r} is a live judge in kijun.toml, so recorded verdicts cannot take its name.",
+                    "Rename the judge in the file or in kijun.toml.",
+                )
+        silent = pl.col("label").is_null() & pl.col("score").is_null()
+        return given.with_columns(unanswered=pl.when(silent).then(pl.lit("not_recorded")))
+
+    def _require_steps(self, given: pl.DataFrame, source: str) -> None:
+        for name, criterion in self.workspace.config.criteria.items():
+            rated = given.filter(pl.col("step") != WHOLE, criterion=name)
+            outputs = self.workspace.store.runs.fetch(rated["output"])
+            numbers = {output.key: steps.numbers(output, criterion.steps) for output in outputs}
+            for row, id, output, step in rated.select(ROW, "id", *SUBJECT).iter_rows():
+                if step not in numbers.get(output, [step]):
+                    raise KijunError(
+                        f"{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
+                        f"The steps that it rates there are: {columns.listed(numbers[output], 30)}.",
+                    )
+
+    def _interpreted(self, ratings: pl.DataFrame) -> pl.DataFrame:
+        """Ratings of several raters and criteria, each with its meaning where it has one."""
+        config = self.workspace.config
+        parts = [
+            interpret(rows, config.criteria[criterion], config.judges.get(rater))
+            if criterion in config.criteria
+            else rows
+            for (criterion, rater), rows in ratings.group_by("criterion", "rater")
+        ]
+        return pl.concat(
+            [ratings.clear().with_columns(passed=pl.lit(None, pl.Boolean)), *parts], how="diagonal"
+        )
+
+    def _polarity(self, meant: pl.DataFrame, table: Table) -> list[str]:
+        """Hold each rater against the other side: labels against verdicts, and the reverse."""
+        criteria = self.workspace.config.criteria
+        labelled = meant.filter(pl.col("passed").is_not_null(), pl.col("score").is_null())
+        if labelled.is_empty():
+            return []
+        kind: RaterKind = "recorded" if self.reader.by == "rater" else "person"
+        stored = self.workspace.store.ratings.frame(kind=kind, runs=[self.run], reasons=False)
+        warnings = []
+        for (name,), theirs in self._interpreted(stored).drop_nulls("passed").group_by("criterion"):
+            other = settle(theirs, criteria[name]).select(*SUBJECT, other="passed")
+            both = labelled.filter(criterion=name).join(other, SUBJECT)
+            for (rater, column), rows in both.group_by("rater", COLUMN):
+                if warning := check_polarity(table, column, rows["passed"], rows["other"]):
+                    warnings.append(f"{rater}: {warning}")
+        return sorted(warnings)
+
+
+def _left_out_of(workspace: Workspace, run: Run) -> set[str]:
+    documents = workspace.store.documents.newest(_LEFT_OUT, str(run.key), limit=None)
+    return {id for document in documents for id in orjson.loads(document.body)}
+
+
+def _counts(values: pl.Series) -> dict[str, int]:
+    return dict(sorted(values.drop_nulls().value_counts().iter_rows())[:200])

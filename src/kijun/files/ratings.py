@@ -1,0 +1,220 @@
+"""Reading people's labels and other tools' verdicts.
+
+A table has a row for each rating, or a row for each output and a column for each rater or
+criterion. Either becomes a frame with a row for each rating: `ROW`, `id`, and columns of `RATINGS`.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from kijun.errors import KijunError
+from kijun.files import cells
+from kijun.files.columns import key, listed
+from kijun.files.options import ReadOptions, Source
+from kijun.files.outputs import KNOWN
+from kijun.files.tables import ROW, Table, read_columns
+from kijun.records.config import Config
+from kijun.records.criteria import Criterion, fold
+from kijun.records.ratings import AB, BA, WHOLE
+
+QUEUE = "kijun_queue"  # in a sheet that Kijun wrote: how each row was chosen
+COLUMN = "#column"  # where in the table a rating stood
+ANYONE = "person"  # the rater of labels that name none
+_SHARED = ("id", "criterion", "step", "reason")
+_LABELS = (*_SHARED, "label", "rater", "kind", QUEUE)
+_VERDICTS = (*_SHARED, "label", "score", "judge", "repeat", "order", "raw")
+_SLOT = ["id", "step", "criterion", "rater", "presentation", "repeat"]
+_MACHINE = re.compile(r"judge|llm|gpt|claude|gemini|model|grader|auto|\bai\b|ジャッジ|自動")
+_PASS_FAIL = Criterion(question="")
+
+
+@dataclass(frozen=True, slots=True)
+class RatingsReader:
+    """How to read one table of ratings."""
+
+    config: Config
+    by: Literal["rater", "judge"]  # the column that names who rated
+    raters: Sequence[str] = ()  # a name for the table's one rater, or a column for each
+    criterion: str | None = None
+
+    def table(self, source: Source, options: ReadOptions) -> Table:
+        """Every row, with those columns of `options.where` that the table has itself."""
+        own = _LABELS if self.by == "rater" else _VERDICTS
+        names = [*own, *self.raters, *dict(options.where)]
+        answers = ["label", *self.raters, *["score"] * (self.by == "judge")]
+        table = read_columns(source, options, names, all_without=answers)
+        table.require("id")
+        return table
+
+    def read(self, table: Table) -> pl.DataFrame:
+        parts = [self._column(table, *found) for found in self._answer_columns(table)]
+        return pl.concat(parts, how="diagonal").sort(ROW, maintain_order=True)
+
+    def _answer_columns(self, table: Table) -> list[tuple[str, str | None, str | None]]:
+        """Each column that holds answers, with the rater or the criterion that it stands for."""
+        if len(self.raters) > 1 or any(name in table for name in self.raters):
+            table.require(*self.raters)
+            return [(name, table.headers[name], None) for name in self.raters]
+        for name in ("label", "score") if self.by == "judge" else ("label",):
+            if name in table:
+                return [(name, None, None)]
+        criteria = {key(name): name for name in self.config.criteria}
+        if named := [(c, None, criteria[key(c)]) for c in table.headers if key(c) in criteria]:
+            return list(named)
+        likely = [] if self.by == "judge" else self._label_like(table)
+        if likely and not any(_MACHINE.search(fold(name)) for name in likely):
+            return [(name, None if self.by in table else name, None) for name in likely]
+        raise KijunError(
+            f"{table.name} has no column 'label'. It has: {listed(table.available, 30)}.",
+            f"Say which holds the answers with --column label=YOURS, or with --{self.by} COLUMN "
+            f"for each {self.by} that has a column.",
+        )
+
+    def _label_like(self, table: Table) -> list[str]:
+        criterion = self.config.criteria.get(self.criterion or self._only() or "", _PASS_FAIL)
+        reserved = {*map(key, (*_LABELS, *KNOWN, *self.config.slices, *dict(table.options.where)))}
+        return [
+            name
+            for name in table.headers
+            if key(name) not in reserved and cells.mostly_labels(table.frame[name], criterion)
+        ]
+
+    def _column(
+        self, table: Table, column: str, rater: str | None, criterion: str | None
+    ) -> pl.DataFrame:
+        if self.by == "rater":  # a person who gave no label has not rated; a judge has failed
+            table = table.where(pl.col(column).is_not_null())
+        table.refuse(pl.col("id").is_null(), "id", "", "Give every row the id of its output.")
+        table = table.with_columns(**{"#rater": self._rater(table, column, rater)})
+        table = table.with_columns(**{"#criterion": self._criterion(table, criterion)})
+        groups = table.frame.partition_by("#criterion", as_dict=True) or {("",): table.frame}
+        parts = [
+            self._ratings(replace(table, frame=rows), column, self.config.criteria.get(name))
+            for (name,), rows in groups.items()
+        ]
+        return pl.concat(parts, how="diagonal")
+
+    def _rater(self, table: Table, column: str, rater: str | None) -> pl.Expr:
+        given = rater or next(iter(self.raters), None)
+        if rater or self.by not in table:
+            if given is None and self.by == "judge" and column in ("label", "score"):
+                raise KijunError(
+                    f"{table.name} has no column 'judge'. It has: {listed(table.available, 30)}.",
+                    "Name the judge with --judge NAME, or its column with --column judge=YOURS.",
+                )
+            return pl.lit(given or (ANYONE if self.by == "rater" else f"recorded/{column}"))
+        if given is None and self.by == "judge":
+            table.refuse(pl.col("judge").is_null(), "judge", "", "Name each verdict's judge.")
+        return pl.col(self.by).fill_null(given or ANYONE)
+
+    def _criterion(self, table: Table, criterion: str | None) -> pl.Expr:
+        if criterion:
+            return pl.lit(criterion)
+        entries = {name: j.criterion for name, j in self.config.judges.items() if j.criterion}
+        stated = pl.col("criterion") if "criterion" in table else pl.lit(None, pl.String)
+        found = pl.coalesce(
+            stated,
+            pl.lit(self.criterion, pl.String),
+            pl.col("#rater").replace_strict(entries, default=None, return_dtype=pl.String),
+            pl.lit(self._only(), pl.String),
+        )
+        named = table.frame.with_columns(criterion=found)
+        if unnamed := named.filter(pl.col("criterion").is_null())[ROW].to_list():
+            raise KijunError(
+                f"{table.name}, row {unnamed[0]} names no criterion, and the project has "
+                f"{listed(self.config.criteria) or 'none'}.",
+                "Say which with --criterion NAME, or add a criterion column.",
+            )
+        known = {key(name): name for name in self.config.criteria}
+        typed = set(named["criterion"].unique()) - set(self.config.criteria)
+        return found.replace({name: known.get(key(name), name) for name in typed})
+
+    def _only(self) -> str | None:
+        return next(iter(self.config.criteria)) if len(self.config.criteria) == 1 else None
+
+    def _ratings(self, table: Table, column: str, criterion: Criterion | None) -> pl.DataFrame:
+        if self.by == "judge":
+            answers = _verdicts(table, column, criterion)
+        elif criterion:
+            answers = {"label": cells.read_labels(table, column, criterion)}
+        else:
+            answers = {"label": table.frame[column]}
+        return (
+            table.frame.with_columns(**answers)
+            .select(
+                ROW,
+                "id",
+                *answers,
+                *(name for name in ("reason", "raw", "kind", QUEUE) if name in table),
+                pl.lit(column).alias(COLUMN),
+                rater="#rater",
+                criterion="#criterion",
+                step=_steps(table, criterion),
+                presentation=_orders(table),
+                repeat=cells.read_counts(table, "repeat").fill_null(0) if "repeat" in table else 0,
+            )
+            .with_columns(pl.col("step", "repeat").cast(pl.Int64))
+        )
+
+
+def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
+    """A row that is there twice counts once. Two answers for one slot are an error."""
+    answer = [name for name in ("label", "score") if name in ratings.columns]
+    distinct = ratings.unique([*_SLOT, *answer], keep="first", maintain_order=True)
+    clashes = distinct.filter(pl.struct(_SLOT).is_duplicated())
+    if clashes.height:
+        first = clashes.join(clashes.head(1), on=_SLOT, how="semi")
+        raise KijunError(
+            f"{source}: rows {listed(first[ROW].sort())} give different answers from "
+            f"{first['rater'][0]!r} for the output {first['id'][0]!r}.",
+            "Keep one of them, or tell them apart with a rater, criterion, repeat or order column.",
+        )
+    return distinct
+
+
+def _verdicts(table: Table, column: str, criterion: Criterion | None) -> dict[str, pl.Series]:
+    """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
+    typed = table.frame[column]
+    nothing = typed.clear(len(typed))
+    labels = cells.known_labels(table, column, criterion, review=True) if criterion else typed
+    numbers = cells.known_scores(table, column)
+    if column == "score" or (column != "label" and numbers.count() > labels.count()):
+        return {"label": nothing, "score": cells.read_scores(table, column)}
+    if criterion and not labels.count() and "score" not in table:
+        table.refuse(
+            typed.is_not_null(),
+            column,
+            "is not a known label",
+            f"Use {' or '.join(criterion.labels)}. If the column holds scores, add "
+            f"--column score={table.headers[column]}.",
+        )
+    scores = cells.read_scores(table, "score") if "score" in table else nothing.cast(pl.Float64)
+    return {"label": labels.fill_null(typed), "score": scores}
+
+
+def _steps(table: Table, criterion: Criterion | None) -> pl.Series | int:
+    stepwise = criterion is not None and criterion.subject == "step"
+    if stepwise:
+        table.require("step")
+    if "step" not in table:
+        return WHOLE
+    steps = cells.read_counts(table, "step").fill_null(WHOLE)
+    if stepwise:
+        table.refuse(steps == WHOLE, "step", "", "This criterion rates steps, which count from 1.")
+    elif criterion:
+        fix = 'Leave it empty, or give the criterion subject = "step".'
+        table.refuse(steps != WHOLE, "step", "is given for a criterion on whole outputs", fix)
+    return steps
+
+
+def _orders(table: Table) -> pl.Expr:
+    if "order" not in table:
+        return pl.lit("")
+    order = pl.col("order").str.normalize("NFKC").str.to_uppercase()
+    fix = "Use AB where output_a was shown first, and BA where output_b was."
+    table.refuse(~order.is_in([AB, BA]), "order", "is not an order", fix)
+    return order.fill_null("")
