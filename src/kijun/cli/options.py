@@ -109,6 +109,12 @@ def spends(command: Command) -> Command:
     return run
 
 
+judge_option = click.option(
+    "--judge", "judges", multiple=True, metavar="NAME", help="Only this judge. May repeat."
+)
+run_option = click.option(
+    "--run", "runs", multiple=True, metavar="NAME", help="Only this run. May repeat."
+)
 on_cluster = click.option(
     "--cluster", metavar="ADDRESS", help="Spread the work over a Dask cluster."
 )

@@ -3,12 +3,13 @@
 Repeats and anchors are another matter: their verbs open an occasion of their own.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import polars as pl
 
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
 
@@ -51,9 +52,29 @@ def ensure_rated(
             if keys:
                 sittings.append(_sitting(workspace, judge, run, keys, fresh))
     runner.rate(*sittings)
+    finish(runner, sittings)
+    ratings = {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
+    for judge in judges:
+        require_working(workspace, judge, ratings[judge.name])
+    return ratings
+
+
+def finish(runner: Runner, sittings: Iterable[Sitting]) -> None:
+    """An occasion that `--max-calls` cut short stays open, for the same command to resume."""
     if not runner.cut_short:
-        workspace.store.occasions.finish(*(sitting.occasion for sitting in sittings))
-    return {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
+        runner.workspace.store.occasions.finish(*(sitting.occasion for sitting in sittings))
+
+
+def require_working(workspace: Workspace, judge: Judge, ratings: pl.DataFrame) -> None:
+    """A function that raises on every output is a broken set-up, so it is asked again next time."""
+    if ratings.height and ratings["unanswered"].eq_missing("crashed").all():
+        crashes = {"occasion": set(ratings["occasion"]), "unanswered": ["crashed"]}
+        workspace.store.ratings.withdraw(crashes | {"rater": [workspace.rater(judge)]})
+        raise KijunError(
+            f"judges.{judge.name}: {judge.config.call} raised on every output. The first error: "
+            f"{ratings['reason'][0]}",
+            "Correct the function, then run the same command again.",
+        )
 
 
 def _sitting(workspace: Workspace, judge: Judge, run: Run, keys: set[int], fresh: bool) -> Sitting:

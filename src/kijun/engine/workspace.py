@@ -62,10 +62,16 @@ class Workspace:
     def run(self, source: Source, options: ReadOptions | None = None) -> Run:
         """The stored run of that name, or else a stored copy of that file, frame or list."""
         if isinstance(source, str) and source != "-":
-            if run := self.store.runs.find(source):
+            run, is_file = self.store.runs.find(source), Path(source).is_file()
+            if run and is_file:
+                raise KijunError(
+                    f"{source!r} is both a stored run and a file.",
+                    f"For the file, write ./{source}. For the run, use another folder.",
+                )
+            if run:
                 return run
-            if not Path(source).exists() and not Path(source).suffix:
-                return self.store.runs.get(source)
+            if not is_file and not Path(source).suffix[1:].isalpha():
+                raise self.store.runs.unknown(source)
         name = Path(source).name if isinstance(source, str | Path) else "outputs"
         rows = read_outputs(source, options or ReadOptions(), self.config.slice_columns)
         return self.store.runs.add(Run(name, role="file"), rows)[0]

@@ -14,6 +14,7 @@ SYSTEM_ERROR = "system_error"  # the column that says why the system gave no ans
 
 # "added" runs are the user's. The rest are Kijun's copies of what a command was given.
 Role = Literal["added", "file", "anchors", "baseline", "production"]
+NAMED_BY_USER = ("added", "production")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,11 @@ class Run:
     size: int = 0
     columns: tuple[str, ...] = ()  # those that at least one output has
     created: datetime | None = None
+
+    @property
+    def title(self) -> str:
+        """Its name, without the digest that ends the name of a copy."""
+        return self.name if self.role in NAMED_BY_USER else self.name.rpartition("@")[0]
 
 
 def as_text(value: Any) -> str:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from kijun.errors import KijunError
 from kijun.records.base import canonical, digest, short
-from kijun.records.outputs import SLICE, Output, Run, as_text
+from kijun.records.outputs import NAMED_BY_USER, SLICE, Output, Run, as_text
 from kijun.records.ratings import OUTPUTS
 from kijun.store.database import Database
 from kijun.store.schema import outputs, runs, texts
@@ -21,7 +21,6 @@ from kijun.store.schema import outputs, runs, texts
 T = TypeVar("T")
 PAGE = 1000
 _RUN_FIELDS = [field.name for field in fields(Run)]
-_NAMED = ("added", "production")
 _LABELS = ("product_version", "dataset_version", "settings")
 
 
@@ -61,10 +60,15 @@ class Runs:
         return next(iter(self._select(runs.c.name == name)), None)
 
     def get(self, name: str) -> Run:
-        if run := self.find(name):
+        """The run of that name, or else the newest copy of a file of that name."""
+        copies = runs.c.name.startswith(f"{name}@", autoescape=True) & (runs.c.role != "added")
+        if run := self.find(name) or next(reversed(self._select(copies)), None):
             return run
+        raise self.unknown(name)
+
+    def unknown(self, name: str) -> KijunError:
         known = ", ".join(run.name for run in self.all("added")[-10:])
-        raise KijunError(
+        return KijunError(
             f"There is no run named {name!r}." + (f" The store holds: {known}." if known else ""),
             f"Store it with `kijun add outputs FILE --run {name}`.",
         )
@@ -136,7 +140,7 @@ class Runs:
         return replace(
             run,
             key=key,
-            name=run.name if run.role in _NAMED else f"{run.name}@{short(run_digest)}",
+            name=run.name if run.role in NAMED_BY_USER else f"{run.name}@{short(run_digest)}",
             digest=run_digest,
             size=size,
             columns=tuple(sorted(columns)),

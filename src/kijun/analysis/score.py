@@ -1,0 +1,147 @@
+"""What the checks and judges say of one run."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from kijun.analysis.agents import Agents
+from kijun.analysis.calibration.golden import verdicts_of
+from kijun.analysis.checks import Checked, CheckResult
+from kijun.analysis.verdicts import unanswered_by_cause
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.render.blocks import Badge, Block, Cell, Figure, Headline, Next, Quote, Table, Text
+from kijun.render.figures import count, percent
+from kijun.render.report import Part, Report
+from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.means import mean
+from kijun.stats.rates import clustered_rate, rate
+
+_LISTED = 10
+_label = pl.col("label")
+
+
+class Verdict(Part):
+    id: str
+    step: int
+    verdict: str  # a label, or why there is none
+    reason: str | None
+
+
+class JudgeScore(Part):
+    """Every subject is `answered`, `review` or `unanswered`. Rates are of the answered."""
+
+    criterion: str
+    pass_rate: Rate
+    mean: Estimate | None  # of its scores, or its labels on a scale
+    labels: dict[str, int]
+    answered: int
+    review: int
+    unanswered: dict[str, int]
+    coverage: Rate
+    served: tuple[str, ...] = ()
+    first_failed: list[Verdict]
+    first_unanswered: list[Verdict]
+
+
+def score_judge(
+    outputs: pl.DataFrame, rated: pl.DataFrame, criterion: Criterion, criterion_name: str
+) -> JudgeScore:
+    """`rated` holds one judge's interpreted ratings."""
+    rows = verdicts_of(rated, criterion).join(outputs, on="output").sort("output", "step")
+    rows = rows.with_columns(case=pl.col("case_id").rank("dense"))
+    unsure = _label.eq_missing(REVIEW)
+    answered = rows.filter(~unsure, pl.col("unanswered").is_null())
+    passing = answered.drop_nulls("passed")
+    graded = criterion.subject != "pair" and (criterion.graded or rated["score"].count() > 0)
+    values = answered.group_by("case").agg(pl.mean("value")).sort("case")["value"].drop_nulls()
+    return JudgeScore(
+        criterion=criterion_name,
+        pass_rate=clustered_rate(passing["passed"].to_numpy(), passing["case"].to_numpy()),
+        mean=mean(values.to_numpy()) if graded else None,
+        labels=dict(answered["label"].drop_nulls().value_counts().sort("label").iter_rows()),
+        answered=answered.height,
+        review=rows.filter(unsure).height,
+        unanswered=unanswered_by_cause(rows),
+        coverage=rate(answered.height, rows.height),
+        first_failed=_first(rows.filter(~pl.col("passed")), "label"),
+        first_unanswered=_first(rows.drop_nulls("unanswered"), "unanswered"),
+    )
+
+
+def _first(rows: pl.DataFrame, verdict: str) -> list[Verdict]:
+    listed = rows.head(_LISTED).select("id", "step", "reason", verdict=verdict)
+    return [Verdict(**row) for row in listed.iter_rows(named=True)]
+
+
+class Scores(Report):
+    run: str
+    outputs: int
+    judges: dict[str, JudgeScore]
+    checks: dict[str, CheckResult]
+    agents: Agents | None
+
+    @property
+    def exit_code(self) -> int:
+        return int(Checked(checks=self.checks).blocked)
+
+    def blocks(self) -> Iterator[Block]:
+        checked = Checked(checks=self.checks)
+        yield self._headline(checked)
+        if self.judges:
+            rows = [[name, *_figures(judge)] for name, judge in self.judges.items()]
+            yield Table(["Judge", "Result", "Answered", "Not answered"], rows)
+        for name, judge in self.judges.items():
+            if len(judge.served) > 1:
+                yield Text(
+                    f"More than one model answered for {name}: {'; '.join(judge.served)}.", "warn"
+                )
+            yield _listing(f"The first that {name} left unanswered", judge.first_unanswered)
+            if len(self.judges) <= 3:
+                yield _listing(f"The first that {name} failed", judge.first_failed)
+        yield from checked.blocks()
+        if self.agents:
+            yield from self.agents.blocks()
+        yield Next(self._next(checked))
+
+    def _headline(self, checked: Checked) -> Headline:
+        if checked.blocked:
+            return Headline(checked.sentence, Badge("block", "bad"))
+        scored = f"Scored {count(self.outputs, 'output')} of {self.run}."
+        if len(self.judges) != 1:
+            return Headline(scored if self.judges else f"{scored} {checked.sentence}")
+        [(name, judge)] = self.judges.items()
+        passes = judge.pass_rate
+        if not passes.n:
+            return Headline(scored)
+        return Headline(
+            f"The judge {name} passed {passes.count:,} of the {passes.n:,} that it answered "
+            f"in {self.run} ({percent(passes.value)})."
+        )
+
+    def _next(self, checked: Checked) -> str:
+        if checked.blocked:
+            return "Fix the outputs above. A failed check blocks a release."
+        if self.cut_short:
+            return "Run the same command again to score the rest."
+        if any(judge.unanswered.keys() - {"not_recorded"} for judge in self.judges.values()):
+            return "Deal with the cause, then ask again with `--retry-unanswered`."
+        return "A judge's score means little until `kijun calibrate` has measured the judge."
+
+
+def _figures(judge: JudgeScore) -> list[Cell]:
+    result: Cell = ", ".join(f"{label} {n:,}" for label, n in judge.labels.items())
+    if judge.pass_rate.n:
+        result = Figure(judge.pass_rate)
+    elif judge.mean:
+        result = Figure(judge.mean, "number")
+    missing = judge.unanswered | ({REVIEW: judge.review} if judge.review else {})
+    causes = ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in missing.items())
+    return [result, f"{judge.answered:,} of {judge.coverage.n:,}", causes or "none"]
+
+
+def _listing(title: str, verdicts: list[Verdict]) -> Table:
+    rows = [
+        (v.id + f", step {v.step}" * bool(v.step), v.verdict, Quote(v.reason) if v.reason else None)
+        for v in verdicts
+    ]
+    return Table(["Output", "Verdict", "Reason"], rows, title)

@@ -1,0 +1,24 @@
+"""`trace`: follow one output's verdicts back to their sources."""
+
+from kijun.analysis.trace import Trace, Traced
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.store.tracing import history, output_key
+
+
+def trace(workspace: Workspace, run: str, id: str) -> Trace:
+    """Every rating of one output, with its contract, time, request id and raw reply."""
+    store = workspace.store
+    stored = store.runs.get(run)
+    key = output_key(store.database, stored, id)
+    if key is None:
+        raise KijunError(f"The run {run!r} has no output {id!r}.", "Give an `id` from its file.")
+    return Trace(
+        run=run,
+        id=id,
+        product_version=stored.product_version,
+        dataset_version=stored.dataset_version,
+        settings=stored.settings,
+        output=next((output.row for output in store.runs.fetch([key])), None),
+        ratings=[Traced(**row) for row in history(store.database, key)],
+    )
