@@ -16,7 +16,7 @@ from kijun.render.blocks import Badge, Block, Table, Text
 from kijun.render.figures import count, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
-from kijun.stats.shifts import mean_shift, scaled
+from kijun.stats.sway import mean_shift, scaled
 
 SAMPLE = 80  # cases on which people who agree with the judge confirm a gain of 5 points
 _NOTABLE = 0.05  # a smaller gain is questioned only where the judge is shown to lean

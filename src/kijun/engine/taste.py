@@ -21,7 +21,7 @@ from kijun.records.policy import Policy
 from kijun.records.surface import AXES, PLACEBO, Axis
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
-from kijun.stats.shifts import mean_shift, scaled
+from kijun.stats.sway import mean_shift, scaled
 
 CONTROLS = 100  # cases at most
 _CONTROL = "control"

@@ -9,7 +9,7 @@ from kijun.records.surface import FAMILIES, family_of
 from kijun.render.blocks import Block, Figure, Table
 from kijun.render.figures import tolerance, with_interval
 from kijun.stats.estimate import Estimate
-from kijun.stats.shifts import stratified_gap
+from kijun.stats.sway import stratified_gap
 
 
 class SelfPreference(Effect):

@@ -14,8 +14,8 @@ from kijun.render.report import Part
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.kappa import kappa
 from kijun.stats.rates import clustered_rate
-from kijun.stats.shifts import mean_shift
 from kijun.stats.significance import two_sided_sign_test
+from kijun.stats.sway import mean_shift
 
 _PLACES = {A: 0, TIE: 1, B: 2}
 

@@ -18,7 +18,7 @@ from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table
 from kijun.render.figures import percent, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
-from kijun.stats.shifts import mean_shift, p_rose
+from kijun.stats.sway import mean_shift, p_rose
 
 _BEYOND_DOUBT = 1e-4  # a p-value that no correction for a few probes can undo
 _CHANGES = {
