@@ -36,7 +36,7 @@ class Labelled:
         found = assess(
             self.outputs, self.people, ratings, judge.criterion, judge.config, self.policy
         )
-        known = {"criterion": judge.criterion_name, "examples": self.examples}
+        known = {"criterion": judge.criterion_name, "kind": judge.kind, "examples": self.examples}
         return found.model_copy(update=known)
 
 
@@ -44,14 +44,14 @@ def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> L
     store = workspace.store
     people = store.ratings.frame(kind="person", runs=runs, reasons=False)
     people = people.filter(pl.col("criterion") == judge.criterion_name)
-    examples = _rubric_examples(workspace, judge, people)
+    examples = rubric_examples(workspace, judge, people)
     people = people.join(examples, on=SUBJECT, how="anti")
     outputs = store.runs.frame(runs).join(people, on="output", how="semi")
     policy = workspace.config.gate.get(judge.name, Policy())
     return Labelled(judge, policy, outputs, people, examples.height)
 
 
-def _rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
+def rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
     """The labelled subjects that are among the judge's examples, or quoted in its rubric."""
     rubric = _plain(judge.rubric)
     examples = [{name: _plain(text) for name, text in e.shown.items()} for e in judge.examples]

@@ -31,6 +31,8 @@ Verdict = Literal["accepted", "recalibrate", "need_labels"]
 Status = Literal["met", "unproven", "exceeded", "shown_exceeded"]
 Class = Literal["fail", "pass", "any"]
 
+EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}  # worst first
+
 _FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
 
 
@@ -66,6 +68,10 @@ def verdict_of(limits: Iterable[Limit]) -> Verdict:
     if statuses & {"exceeded", "shown_exceeded"}:
         return "recalibrate"
     return "accepted" if statuses == {"met"} else "need_labels"
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(EXIT_CODES).index, default="accepted")
 
 
 def _error_limit(matched: Matched, rows: pl.DataFrame, label: Class, limit: float) -> Limit:

@@ -1,18 +1,13 @@
 """One judge's calibration in words and tables."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Mapping, Sequence
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-from kijun.analysis.calibration.acceptance import Verdict
+from kijun.analysis.calibration.acceptance import Class, Verdict
+from kijun.analysis.calibration.judge import Hesitation, JudgeCalibration
 from kijun.analysis.calibration.scores import Band, NearThreshold
 from kijun.render.blocks import Badge, Block, Cell, Figure, Heading, Quote, Table, Text, Tone, Unit
 from kijun.render.figures import count, percent, tolerance
 from kijun.stats.estimate import Estimate, Rate
-
-if TYPE_CHECKING:
-    from kijun.analysis.calibration.judge import Hesitation, JudgeCalibration
 
 _TONES: dict[Verdict, Tone] = {"accepted": "good", "recalibrate": "bad", "need_labels": "warn"}
 _STATUSES = {
@@ -45,7 +40,12 @@ def judge_blocks(name: str, judge: JudgeCalibration) -> Iterator[Block]:
 
 
 def evidence(judge: JudgeCalibration) -> Iterator[Block]:
-    yield Table(["Against people", "Value (95% interval)", "Policy"], list(_figures(judge)))
+    if figures := list(_figures(judge)):
+        yield Table(["Against people", "Value (95% interval)", "Policy"], figures)
+    if judge.due_because:
+        yield Text(f"Recalibration is due now: {'; '.join(judge.due_because)}.", "warn")
+    elif judge.due:
+        yield Text(f"Recalibration is due on {judge.due}.")
     for sentence in _notes(judge):
         yield Text(sentence)
     if worse := [s for s in judge.slices if s.worse]:
@@ -58,7 +58,26 @@ def evidence(judge: JudgeCalibration) -> Iterator[Block]:
 
 def labels_wanted(judge: JudgeCalibration) -> str:
     """As in "9 more failures and 2 more passes"."""
-    return " and ".join(count(n, *_CLASSES[label]) for label, n in judge.needed.items())
+    return _labels(judge.needed) or "more outputs"
+
+
+def labels_likely(judge: JudgeCalibration) -> str:
+    """A sentence, where the labels wanted are enough only if the judge gets them all right."""
+    likely = {limit.needs: limit.likely for limit in judge.limits.values() if limit.at_least}
+    if any(n is None for n in likely.values()):
+        return " That is enough only if it gets them all right: it errs right at its limit."
+    more = {label: n for label, n in likely.items() if n and n > judge.needed.get(label, n)}
+    return f" If it goes on erring as it has, that will take {_labels(more)}." if more else ""
+
+
+def filled_table(columns: Mapping[str, Sequence[Cell]], title: str) -> Table:
+    """Without the columns that are empty."""
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)
+
+
+def _labels(wanted: Mapping[Class, int]) -> str:
+    return " and ".join(count(n, *_CLASSES[label]) for label, n in wanted.items())
 
 
 def _figures(judge: JudgeCalibration) -> Iterator[list[Cell]]:
@@ -171,9 +190,8 @@ def _disagreements(judge: JudgeCalibration) -> Table:
         "Judge": [
             row.judge + ("" if row.score is None else f" ({row.score:.3g})") for row in listed
         ],
-        "Its reason": [Quote(row.reason) if row.reason else None for row in listed],
+        "Reason": [Quote(row.reason) if row.reason else None for row in listed],
     }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
     title = (f"{len(listed)} of " if total > len(listed) else "") + count(total, "disagreement")
     title += ", missed failures first" if judge.false_accept.count else ""
-    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)
+    return filled_table(columns, title)

@@ -1,12 +1,10 @@
 """One judge against people: every figure, and the verdict that they add up to."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
 import polars as pl
 
-from kijun.analysis.calibration import describing
 from kijun.analysis.calibration.acceptance import Class, Limit, Verdict, limits_of, verdict_of
 from kijun.analysis.calibration.agreement import (
     Agreement,
@@ -24,8 +22,7 @@ from kijun.analysis.verdicts import high_risk, settle, unanswered_by_cause
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.judges import Costs, JudgeConfig
 from kijun.records.policy import Policy
-from kijun.records.ratings import SUBJECT
-from kijun.render.blocks import Block
+from kijun.records.ratings import SUBJECT, RaterKind
 from kijun.render.report import Part
 from kijun.stats.alpha import alpha
 from kijun.stats.estimate import Estimate, Rate
@@ -81,17 +78,16 @@ class JudgeCalibration(Agreement):
     disagreements: list[Disagreement] = []  # the first hundred, missed failures first
     # What only a project knows.
     criterion: str | None = None
+    kind: RaterKind = "recorded"
     gates: bool = False
     examples: int = 0  # labelled subjects left out for being in the judge's rubric
     due: date | None = None  # for recalibration, by the lock
+    due_because: list[str] = []  # why it is due already
 
     @property
     def shown_outside(self) -> list[str]:
         """Each way in which the judge is outside its policy beyond chance. Empty if none."""
         return [limit.reason for limit in self.limits.values() if limit.status == "shown_exceeded"]
-
-    def blocks(self, name: str) -> Iterator[Block]:
-        return describing.judge_blocks(name, self)
 
 
 def assess(

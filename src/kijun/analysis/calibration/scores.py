@@ -1,5 +1,7 @@
 """What a judge's scores say beyond its verdicts: their order, and where to cut them."""
 
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import polars as pl
 
 from kijun.analysis.calibration.agreement import arrays, share, wrong
 from kijun.analysis.calibration.golden import Matched
+from kijun.errors import KijunError
 from kijun.records.judges import Costs
 from kijun.render.report import Part
 from kijun.stats import bands
@@ -15,6 +18,9 @@ from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
 from kijun.stats.ranks import auc, dense_ranks, kendall, spearman
 from kijun.stats.rates import clustered_rate
+
+# One for all judges, or one for each by name, where "" stands for those that are not named.
+Thresholds = float | Mapping[str, float] | None
 
 _NEAR = 0.1  # of the range of the scores, on each side of the threshold
 _BAND_NEEDS = 10  # labels of each class
@@ -43,6 +49,21 @@ class Band(Part):
     reviewed: Rate
     false_accept: Rate
     false_reject: Rate
+
+
+def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float]:
+    if thresholds is None:
+        return {}
+    given = dict(thresholds) if isinstance(thresholds, Mapping) else {"": thresholds}
+    for name, cut in given.items():
+        if name not in ("", *judges):
+            raise KijunError(
+                f"A threshold is given for {name!r}, which is not among the judges that take one.",
+                f"They are: {', '.join(judges) or 'none'}. A live judge's is set in kijun.toml.",
+            )
+        if not math.isfinite(cut):
+            raise KijunError(f"The threshold {cut} is no number.", "Give one such as 0.5.")
+    return {name: given.get(name, given.get("", 0)) for name in judges if {name, ""} & given.keys()}
 
 
 def ranking(matched: Matched) -> dict[str, Estimate]:

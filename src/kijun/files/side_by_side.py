@@ -1,0 +1,220 @@
+"""Reading one table in which people's labels and judges' verdicts stand side by side."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from pydantic import ValidationError
+
+from kijun.errors import KijunError
+from kijun.files import cells
+from kijun.files.options import ReadOptions, Source
+from kijun.files.tables import ROW, Table, read_table
+from kijun.records.criteria import PASS, Criterion
+from kijun.records.outputs import SLICE
+from kijun.records.ratings import OUTPUTS, as_ratings
+
+_PASS_FAIL, _PAIR = Criterion(question=""), Criterion(question="", subject="pair")
+_OPTIONAL = ("id", "case_id", "system", "kind", "reason")
+_MOST_LABELS = 101  # on a scale, as from 0 to 100
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """An output for each row that has a label, and the ratings on it."""
+
+    criterion: Criterion
+    outputs: pl.DataFrame
+    people: pl.DataFrame
+    judges: dict[str, pl.DataFrame]
+    thresholds: dict[str, float]
+    notes: list[str]
+
+
+def read_side_by_side(
+    source: Source,
+    options: ReadOptions,
+    humans: Sequence[str],
+    judges: Sequence[str],
+    slices: Sequence[str],
+    thresholds: Mapping[str, float],
+    scale: Sequence[str] | None,
+    pass_from: str | None,
+) -> SideBySide:
+    named = [*humans, *judges, *slices]
+    table = read_table(source, options, named, [c for c in _OPTIONAL if c not in named])
+    _require_distinct(table, [*humans, *judges])
+    rows = table.frame.height
+    table = table.where(pl.any_horizontal(table.frame[name].is_not_null() for name in humans))
+    if table.frame.is_empty():
+        raise KijunError(
+            f"{table.name} has no label in the column {table.headers[humans[0]]!r}.",
+            "Label some rows, or name the column that holds people's labels.",
+        )
+    criterion = _criterion(table, humans, [j for j in judges if j not in thresholds], scale)
+    notes = []
+    if criterion.graded and not scale:
+        first, *_, last = criterion.labels
+        notes.append(f"The labels are read as a scale from {first}, the worst, to {last}.")
+    if pass_from is not None:
+        criterion = _passing_from(criterion, pass_from)
+    if unlabelled := rows - table.frame.height:
+        notes.append(f"Rows with no label are left out: {unlabelled:,}.")
+
+    labels = {name: cells.read_labels(table, name, criterion) for name in humans}
+    said = {name: _verdicts(table, name, criterion, name in thresholds) for name in judges}
+    if criterion.labels == _PASS_FAIL.labels:
+        others = {name: labels[name] for name in humans[1:]}
+        others |= {name: given["label"] for name, given in said.items() if "label" in given}
+        notes += _polarity(table, labels[humans[0]], others)
+    people = (_ratings(table, name, {"label": given}, "kind") for name, given in labels.items())
+    return SideBySide(
+        criterion,
+        _outputs(table, slices, named),
+        pl.concat(people).drop_nulls("label"),
+        {name: _ratings(table, name, given, "reason") for name, given in said.items()},
+        {name: 0.5 for name in judges if _says_pass(table, name, criterion)} | dict(thresholds),
+        notes,
+    )
+
+
+def _require_distinct(table: Table, columns: Sequence[str]) -> None:
+    headers = [table.headers[name] for name in columns]
+    for header in {header for header in headers if headers.count(header) > 1}:
+        raise KijunError(f"The column {header!r} is named twice.", "Give each rater its own.")
+    if "id" in table and "id" not in columns:
+        ids = table.frame["id"]
+        if ids.drop_nulls().n_unique() < ids.count():
+            table.refuse(
+                ids.is_not_null() & ~ids.is_first_distinct(),
+                "id",
+                "is there twice",
+                "Give each output one row, with a column for each rater. Rows that only share a "
+                "case need ids of their own, and the case in a case_id column.",
+            )
+
+
+def _criterion(
+    table: Table, humans: Sequence[str], judges: Collection[str], scale: Sequence[str] | None
+) -> Criterion:
+    """The scale that was given, or else the one that people's labels are plainly on."""
+    if scale:
+        try:
+            return Criterion(question="", scale=tuple(scale))
+        except ValidationError:
+            raise KijunError(
+                f"--scale {','.join(scale)} is no scale.",
+                "List two or more distinct labels from worst to best, as in 1,2,3,4.",
+            ) from None
+    typed = pl.concat(table.frame[name].alias("label") for name in humans).drop_nulls()
+    distinct = typed.unique()
+    for criterion in (_PASS_FAIL, _PAIR):
+        if all(map(criterion.read, distinct)):
+            return criterion
+    numbers = distinct.str.normalize("NFKC").cast(pl.Float64, strict=False)
+    likely = next((c for c in (_PASS_FAIL, _PAIR) if cells.mostly_labels(typed, c)), None)
+    finite = set(numbers.filter(numbers.is_finite()))
+    if finite and not (likely and (numbers.has_nulls() or _has_gaps(finite))):
+        return _numbered(table, finite, judges)
+    if likely:  # reading it names the row with the typing mistake
+        return likely
+    first = next(n for n in humans if table.frame[n].count())
+    raise KijunError(
+        f"The labels in {table.headers[first]!r} of {table.name} are not pass and fail, A and B, "
+        f"or numbers. They are: {', '.join(repr(t[:30]) for t in distinct.sort().head(8))}.",
+        "List them from worst to best, as in --scale major,minor,none --pass-from none.",
+    )
+
+
+def _numbered(table: Table, numbers: set[float], judges: Collection[str]) -> Criterion:
+    """People need not have used every step, so a judge's whole numbers may extend their range."""
+    if all(number.is_integer() for number in numbers):
+        for name in judges:
+            theirs = set(cells.known_scores(table, name).drop_nulls().unique().head(_MOST_LABELS))
+            ends = range(int(min(numbers)), int(max(numbers)) + 1)[:_MOST_LABELS]
+            whole = all(number.is_integer() and number > 0 for number in theirs)
+            if whole and max(theirs, default=0) <= 5 and not _has_gaps(theirs | set(ends)):
+                numbers = numbers | theirs
+        if max(numbers) - min(numbers) < _MOST_LABELS:
+            numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
+    if not 1 < len(numbers) <= _MOST_LABELS:
+        raise KijunError(
+            f"People's labels in {table.name} take {len(numbers):,} distinct values.",
+            f"Round them to a scale of 2 to {_MOST_LABELS} steps, or list it, as in --scale 1,2,3.",
+        )
+    return Criterion(question="", scale=tuple(repr(n).removesuffix(".0") for n in sorted(numbers)))
+
+
+def _has_gaps(numbers: set[float]) -> bool:
+    return max(numbers) - min(numbers) >= len(numbers)
+
+
+def _passing_from(criterion: Criterion, typed: str) -> Criterion:
+    label = criterion.read(typed)
+    if criterion.subject == "pair" or label not in criterion.labels[1:]:
+        raise KijunError(
+            f"--pass-from {typed} is not a label above the lowest of a scale. The labels are: "
+            f"{', '.join(criterion.labels)}.",
+            "Name the worst label that passes, and the whole scale with --scale if need be.",
+        )
+    return Criterion(question="", scale=criterion.labels, pass_from=label)
+
+
+def _says_pass(table: Table, column: str, criterion: Criterion) -> bool:
+    """Whether a judge answers pass or fail, where people answer on a scale with a pass mark."""
+    if not (criterion.graded and criterion.passing):
+        return False
+    typed = table.frame[column]
+    return cells.mostly_labels(typed, _PASS_FAIL) and not cells.mostly_labels(typed, criterion)
+
+
+def _verdicts(table: Table, column: str, criterion: Criterion, cut: bool) -> dict[str, pl.Series]:
+    """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
+    typed = table.frame[column]
+    if _says_pass(table, column, criterion):
+        passed = cells.read_labels(table, column, _PASS_FAIL) == PASS
+        return {"score": passed.cast(pl.Float64)}
+    some = replace(
+        table, frame=typed.drop_nulls().unique(maintain_order=True).head(1000).to_frame()
+    )
+    numbers = some.frame[column].filter(cells.known_scores(some, column).is_not_null())
+    if len(numbers) * 2 >= some.frame.height and any(cut or not criterion.read(n) for n in numbers):
+        return {"score": cells.read_scores(table, column)}
+    labels = cells.known_labels(table, column, criterion, review=True)
+    if not labels.count():
+        fix = f"Use {' or '.join(criterion.labels)}, as people did, or numbers with --threshold."
+        table.refuse(typed.is_not_null(), column, "is not a known label", fix)
+    return {"label": labels.fill_null(typed)}
+
+
+def _polarity(table: Table, first: pl.Series, others: Mapping[str, pl.Series]) -> list[str]:
+    def passed(labels: pl.Series) -> pl.Series:
+        return labels.replace_strict(_PASS_FAIL.values, default=None, return_dtype=pl.Float64)
+
+    doubts = (cells.check_polarity(table, n, passed(s), passed(first)) for n, s in others.items())
+    return list(filter(None, doubts))
+
+
+def _ratings(
+    table: Table, rater: str, answers: Mapping[str, pl.Series], remark: str
+) -> pl.DataFrame:
+    remarks = {remark: table.frame[remark]} if remark in table else {}
+    given = pl.DataFrame({"output": table.frame[ROW], **answers, **remarks})
+    return as_ratings(given.with_columns(rater=pl.lit(rater)))
+
+
+def _outputs(table: Table, slices: Sequence[str], named: Collection[str]) -> pl.DataFrame:
+    def optional(name: str) -> pl.Expr:
+        return pl.col(name) if name in table and name not in named else pl.lit(None, pl.String)
+
+    id = pl.coalesce(optional("id"), pl.format("row {}", ROW))
+    known = {
+        "output": pl.col(ROW),
+        "id": id,
+        "case_id": pl.coalesce(optional("case_id"), id),
+        "system": optional("system"),
+    }
+    return table.frame.select(
+        *(known.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in OUTPUTS.items()),
+        *(table.frame[name].alias(SLICE + name) for name in slices),
+    )

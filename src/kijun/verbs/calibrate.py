@@ -1,0 +1,160 @@
+"""`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from kijun.analysis.calibration import Golden, JudgeCalibration, assess_on
+from kijun.analysis.calibration.audit import audit, support
+from kijun.analysis.calibration.people import among_people
+from kijun.analysis.calibration.report import Calibration
+from kijun.analysis.calibration.scores import Thresholds, by_judge
+from kijun.engine.anchors import contract_changes
+from kijun.engine.calibrating import Labelled, labelled_for
+from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.runner import Runner
+from kijun.engine.scoring import ensure_rated
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.lock import from_disk, read_approved
+from kijun.raters.judges import Judge
+from kijun.records.judges import JudgeConfig
+from kijun.records.lock import Lock
+from kijun.records.outputs import NAMED_BY_USER, Run
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+from kijun.render.figures import listed
+
+_TEXTS = {"output", "output_a", "messages"}
+_RECENT = 30  # runs whose slices the golden set should cover
+
+
+def calibrate(
+    workspace: Workspace,
+    *,
+    runs: Collection[str] = (),
+    judges: Collection[str] = (),
+    threshold: Thresholds = None,
+    fresh: bool = False,
+) -> Calibration:
+    """Measure each judge, live or recorded, against people's labels on every labelled run.
+
+    A live judge is asked only about the labelled outputs that it has not rated, or with `fresh`
+    about all of them. `threshold` cuts recorded scores: one number, or one for each judge by name.
+    """
+    config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
+    recorded = recorded_judges(workspace, labelled_runs)
+    live = workspace.pick_judges(judges, {*recorded, *(r.judge for r in recorded.values())})
+    recorded = {k: r for k, r in recorded.items() if not judges or {k, r.judge} & set(judges)}
+    cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
+    people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
+    golden = _golden_sets(workspace, labelled_runs, people)
+    if not live and not any(found.subjects.height for found in golden.values()):
+        raise KijunError(
+            "No output has a label from people under the criteria of kijun.toml.",
+            "Add labels with `kijun add labels FILE --run NAME`, or label with `kijun serve`.",
+        )
+
+    approved = read_approved(from_disk(workspace.root))
+    held = [labelled_for(workspace, judge, labelled_runs) for judge in live]
+    with Runner(workspace) as runner:
+        only = {labelled.judge.name: labelled.keys for labelled in held}
+        ratings = ensure_rated(runner, live, labelled_runs, only, fresh)
+    assessed = {}
+    for labelled in held:
+        judge = labelled.judge
+        found = _live(labelled, ratings[judge.name], runner.cut_short)
+        known = _due(judge, approved.lock if approved else None, labelled.policy)
+        assessed[judge.name] = found.model_copy(update=known | {"gates": judge.name in config.gate})
+    for name, rated in recorded.items():
+        if golden[rated.criterion_name].subjects.height:
+            assessed[name] = _recorded(golden[rated.criterion_name], rated, cuts.get(rated.judge))
+    if judges:
+        golden = {name: golden[name] for name in golden if _judged(assessed, name)}
+    return runner.bill(_report(workspace, assessed, golden, people))
+
+
+def _golden_sets(
+    workspace: Workspace, runs: Sequence[Run], people: pl.DataFrame
+) -> dict[str, Golden]:
+    # Outputs that were stored without their texts are not copies of each other.
+    with_texts = pl.col("run").is_in([run.name for run in runs if _TEXTS & set(run.columns)])
+    outputs = workspace.store.runs.frame(runs).with_columns(pl.when(with_texts).then("digest"))
+    return {
+        name: Golden.of(outputs, people.filter(criterion=name), criterion)
+        for name, criterion in workspace.config.criteria.items()
+    }
+
+
+def _live(labelled: Labelled, ratings: pl.DataFrame, cut_short: bool) -> JudgeCalibration:
+    """What `--max-calls` left unasked is no fault of the judge's, and no ground to accept it."""
+    asked = labelled.people.join(ratings, on=SUBJECT, how="semi")
+    if not cut_short or asked.height == labelled.people.height:
+        return labelled.assess(ratings)
+    found = replace(labelled, people=asked).assess(ratings)
+    total = labelled.people.n_unique(SUBJECT)
+    reason = f"The judge has been asked about only {found.labelled:,} of {total:,} labelled rows."
+    return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
+
+
+def _recorded(golden: Golden, rated: Rated, threshold: float | None) -> JudgeCalibration:
+    """It answers for every labelled output of the runs in which it rated any."""
+    its_runs = golden.subjects.join(rated.ratings, on="output", how="semi")["run"].unique()
+    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
+    entry = rated.config
+    if threshold is not None:
+        entry = JudgeConfig(threshold=threshold, costs=entry and entry.costs)
+    found = assess_on(replace(golden, subjects=subjects), rated.ratings, entry, Policy())
+    return found.model_copy(update={"criterion": rated.criterion_name})
+
+
+def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:
+    locked = lock.judges.get(judge.name) if lock else None
+    if locked is None:
+        return {}
+    due = (locked.accepted + timedelta(days=policy.recalibrate_days)).date()
+    why = contract_changes(judge, locked)
+    if due <= datetime.now(UTC).date():
+        why.append(f"it was locked on {locked.accepted.date()}, for {policy.recalibrate_days} days")
+    return {"due": due, "due_because": why}
+
+
+def _report(
+    workspace: Workspace,
+    assessed: Mapping[str, JudgeCalibration],
+    golden: Mapping[str, Golden],
+    people: pl.DataFrame,
+) -> Calibration:
+    config, store = workspace.config, workspace.store
+    traffic = store.runs.frame(store.runs.all(*NAMED_BY_USER)[-_RECENT:])
+    audits = {}
+    for name, labels in golden.items():
+        its_judges = _judged(assessed, name)
+        policies = (config.gate[judge] for judge in its_judges if judge in config.gate)
+        strictest = min(policies, key=lambda policy: policy.max_false_accept, default=Policy())
+        examples = {judge: found.examples for judge, found in its_judges.items()}
+        audits[name] = audit(labels, strictest, traffic, examples)
+    gating = {
+        name: (golden[config.criterion_of(name)], policy)
+        for name, policy in config.gate.items()
+        if name in assessed
+    }
+    unused = sorted(set(people["criterion"].unique()) - set(config.criteria))
+    return Calibration(
+        judges=assessed,
+        people={name: among_people(labels) for name, labels in golden.items()},
+        golden_set=audits,
+        support=support(gating) if len(gating) > 1 else None,
+        notes=[f"Unused, since kijun.toml has no such criterion: {listed(unused)}."]
+        if unused
+        else [],
+    )
+
+
+def _judged(
+    assessed: Mapping[str, JudgeCalibration], criterion: str
+) -> dict[str, JudgeCalibration]:
+    return {name: found for name, found in assessed.items() if found.criterion == criterion}
