@@ -1,5 +1,112 @@
-"""Commands."""
+"""`lock`, `gate`, `compare` and `approve`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
-COMMANDS: list[click.Command] = []
+from kijun.cli.options import Open, judge_option, reports, run_option, spends
+from kijun.cli.reading import reads
+
+if TYPE_CHECKING:
+    from kijun.render.report import Report
+
+_bundle = click.option(
+    "--bundle",
+    type=click.Path(dir_okay=False),
+    help="Save the evidence here, for people to review and for --replay.",
+)
+
+
+@click.command()
+@click.option(
+    "--baseline", required=True, metavar="RUN_OR_FILE", help="What the released system said."
+)
+@click.option("--reason", help="Why the gate is loosened or an anchor altered. It is kept.")
+@click.option("--keep-judges", is_flag=True, help="Only move the baseline. Makes no call.")
+@click.option(
+    "--drop-anchor", "drop_anchors", multiple=True, metavar="ID", help="Retire it. May repeat."
+)
+@run_option
+@judge_option
+@reads
+@reports()
+@spends
+def lock(project: Open, **given: Any) -> Report:
+    """Accept the gating judges; write anchors, baseline and kijun.lock.
+
+    Exits 0 accepted, 3 recalibrate, 4 need_labels. Only the first writes anything.
+    """
+    from kijun.verbs.lock import lock
+
+    return lock(project(), **given)
+
+
+@click.command()
+@click.argument("candidate", metavar="[RUN_OR_FILE]", required=False)
+@_bundle
+@click.option("--base", metavar="REF", help="Take the lock, anchors and policy from this git ref.")
+@click.option(
+    "--replay",
+    type=click.Path(dir_okay=False),
+    metavar="BUNDLE",
+    help="Decide again from saved evidence and people's rulings. Makes no call.",
+)
+@reads
+@reports("junit")
+@spends
+def gate(project: Open, candidate: str | None, replay: str | None, **given: Any) -> Report:
+    """Decide on a release.
+
+    Exits 0 pass, 1 block, 3 investigate_judge, 4 human_review.
+    """
+    if replay and (candidate or given["bundle"] or given["base"]):
+        raise click.UsageError("--replay takes everything from its bundle, so give nothing else.")
+    if replay:
+        from kijun.verbs.review import replay as decide_again
+
+        return decide_again(replay)
+    if candidate is None:
+        raise click.UsageError("Name the candidate's run or file, or give --replay BUNDLE.")
+    from kijun.verbs.gate import gate
+
+    return gate(project(), candidate, **given)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@judge_option
+@click.option("--threshold", type=float, help="A recorded score of this or more passes.")
+@_bundle
+@reads
+@reports("junit")
+@spends
+def compare(project: Open, **given: Any) -> Report:
+    """Is the difference between two rated runs beyond noise?
+
+    Needs no lock, and exits as `gate` does.
+    """
+    from kijun.verbs.compare import compare
+
+    return compare(project(), **given)
+
+
+@click.command()
+@click.argument("bundle", type=click.Path(dir_okay=False))
+@click.option("--name", required=True, help="Who decides.")
+@click.option("--reason", required=True, help="Why. Reports quote it.")
+@click.option("--reject", is_flag=True, help="Block the candidate instead.")
+@reports()
+def approve(**given: Any) -> Report:
+    """Pass, or reject, the exact candidate that a gate held for review.
+
+    The decision goes to evals/reviews.jsonl. It never overrides a check or a block.
+    """
+    from kijun.verbs.review import approve
+
+    return approve(**given)
+
+
+COMMANDS = [lock, gate, compare, approve]

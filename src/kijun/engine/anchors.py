@@ -1,19 +1,22 @@
 """The locked anchors as a judge's tasks, and how today's judge differs from the locked one."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 
+from kijun.analysis.calibration import assess
 from kijun.analysis.verdicts import interpret
+from kijun.engine.checking import definitions
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved, Read, from_disk, read_approved
 from kijun.raters.judges import Judge, Task
-from kijun.records.lock import Anchor, LockedJudge
-from kijun.records.outputs import Output, Run
-from kijun.records.ratings import as_ratings
+from kijun.records.lock import Anchor, Lock, LockedJudge
+from kijun.records.outputs import SLICE, Output, Run
+from kijun.records.policy import Policy
+from kijun.records.ratings import OUTPUTS, SUBJECT, as_ratings
 
 Verdicts = dict[str, tuple[str | None, ...]]
 
@@ -40,7 +43,9 @@ class AnchorSet:
             return cls([])
         runs = workspace.store.runs
         run, _ = runs.add(Run("anchors", role="anchors"), (a.as_output() for a in chosen.values()))
-        return cls([(chosen[output.id], output) for output in runs.outputs(run)])
+        pairs = ((chosen[output.id], output) for output in runs.outputs(run))
+        # A judge that sees the id must see the one that it saw when it was locked.
+        return cls([(anchor, replace(output, id=anchor.output["id"])) for anchor, output in pairs])
 
     @property
     def keys(self) -> list[int]:
@@ -53,12 +58,40 @@ class AnchorSet:
     def people(self) -> pl.DataFrame:
         """People's settled labels, as ratings."""
         rows = [
-            (output.key, step, anchor.criterion, label, step in anchor.disputed)
+            (output.key, step, anchor.criterion, label)
             for anchor, output in self.pairs
             for step, label in anchor.labels.items()
         ]
-        frame = pl.DataFrame(rows, ["output", "step", "criterion", "label", "split"], orient="row")
+        frame = pl.DataFrame(rows, [*SUBJECT, "criterion", "label"], orient="row")
         return as_ratings(frame.with_columns(rater=pl.lit("people")))
+
+    def disputes(self) -> pl.DataFrame:
+        """The subjects on which people split, where a judge may fairly waver."""
+        rows = [(output.key, step, 1) for anchor, output in self.pairs for step in anchor.disputed]
+        return pl.DataFrame(rows, dict.fromkeys([*SUBJECT, "dissent"], pl.Int64), orient="row")
+
+    def outputs(self, workspace: Workspace) -> pl.DataFrame:
+        """`OUTPUTS`, and the slices."""
+        rows = [
+            {"output": output.key, "run": anchor.run, "id": output.id, "case_id": output.case_id}
+            | {SLICE + n: v for n, v in output.sliced(workspace.config.slice_columns).items()}
+            for anchor, output in self.pairs
+        ]
+        given = pl.DataFrame(rows, infer_schema_length=None)
+        return pl.concat([OUTPUTS.to_frame(), given], how="diagonal")
+
+    def outside_policy(
+        self, workspace: Workspace, judge: Judge, policy: Policy, ratings: pl.DataFrame
+    ) -> list[str]:
+        """How its answers are outside the policy beyond chance. Silence is no error here."""
+        answered = ratings.filter(pl.col("unanswered").is_null())
+        people = self.people().join(answered, on=SUBJECT, how="semi")
+        if people.is_empty():
+            return []
+        outputs = self.outputs(workspace)
+        return assess(
+            outputs, people, answered, judge.criterion, judge.config, policy
+        ).shown_outside
 
     def verdicts(self, judge: Judge, ratings: pl.DataFrame) -> Verdicts:
         """The judge's label at each repeat, under the names that the lock uses.
@@ -96,6 +129,20 @@ def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
         _change(term, was.get(term), now.get(term))
         for term in sorted({*was, *now})
         if was.get(term) != now.get(term)
+    ]
+
+
+def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    return {name: check for name, check in definitions(workspace).items() if not check["alert"]}
+
+
+def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
+    """Nothing can tell whether an edited check is stricter, so any edit counts."""
+    now = blocking_checks(workspace)
+    return [
+        f"the check {name} " + ("changed" if name in now else "no longer blocks")
+        for name, was in lock.checks.items()
+        if now.get(name) != was
     ]
 
 

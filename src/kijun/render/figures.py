@@ -1,5 +1,7 @@
 """Numbers as text, spelled the same in every sentence, table and format."""
 
+from collections.abc import Sequence
+
 from kijun.render.blocks import Figure, Unit
 from kijun.stats.estimate import Estimate, Rate
 
@@ -30,6 +32,12 @@ def tolerance(limit: float, unit: Unit = "percent") -> str:
 def count(n: int, noun: str, plural: str = "") -> str:
     """1 case, 1,200 cases"""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    """a, b and c; or a, b and 7 more"""
+    *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def with_interval(estimate: Estimate, unit: Unit = "percent") -> str:

@@ -61,7 +61,8 @@ class Differences:
         if len(seen) == 0 or share_drawn == 0:
             return Estimate(None, None, None, len(seen))
         values, place = np.unique(seen, return_inverse=True)
-        counts = np.bincount(place, np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)]))
+        weights = np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)])
+        counts = np.bincount(place, weights).astype(float)
         mean = float(counts @ values / counts.sum())
         low = _lowest_allowed(values, counts, mean)
         return Estimate(mean, low, -_lowest_allowed(-values, counts, -mean), len(seen))
@@ -133,6 +134,13 @@ def cases_needed(discordance: float, margin: float, true_difference: float = 0) 
     """How many cases show, four times in five, that a candidate is within `margin`."""
     now, if_worse = _spreads(discordance, margin, true_difference)
     return float(((special.ndtri(0.95) * if_worse + _Z_80 * now) / (margin + true_difference)) ** 2)
+
+
+def cases_to_settle(discordance: float, margin: float, difference: float) -> float:
+    """How many cases show a candidate that goes on as it has to be within `margin`, or worse."""
+    to_pass = cases_needed(discordance, margin, difference) if difference > -margin else np.inf
+    z = special.ndtri(0.95) + _Z_80
+    return float(min(to_pass, z**2 * discordance / difference**2 if difference < 0 else np.inf))
 
 
 def pass_chance(discordance: float, margin: float, n: int) -> float:

@@ -1,0 +1,135 @@
+"""What a judge said of a case on either side, and the difference that this makes.
+
+A score runs from 0 to 1: a fail or a pass, or else a place on the scale. A subject is open while
+most of its repeats are `review` or unanswered. An open subject has no score, only bounds.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+import polars as pl
+
+from kijun.analysis.calibration.golden import verdicts_of
+from kijun.analysis.probes.effects import merit
+from kijun.records.criteria import Criterion
+from kijun.records.ratings import SUBJECT, WHOLE
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A judge's answers on one output, or on one of its steps."""
+
+    id: str
+    digest: str
+    step: int = WHOLE
+    scores: tuple[float | None, ...] = (None,)  # by repeat
+    label: str | None = None
+    unanswered: str | None = None
+    reason: str | None = None
+    people: float | None = None  # the score that people gave it in a random sample
+    ruled: bool = False  # the answer is a person's ruling, not the judge's
+
+    def mean(self, repeats: int | None = None) -> float | None:
+        answers = _answers(self.scores[:repeats])
+        return sum(answers) / len(answers) if answers else None
+
+    def majority(self) -> float | None:
+        answers = _answers(self.scores)
+        return median_low(answers) if answers else None
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """The candidate's score less the baseline's, and what the open subjects could make of it."""
+
+    value: float | None
+    low: float
+    high: float
+
+    @property
+    def open(self) -> bool:
+        return self.low < self.high
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves."""
+
+    id: str
+    high_risk: bool
+    before: tuple[Said, ...]
+    after: tuple[Said, ...]
+
+    @property
+    def subjects(self) -> tuple[Said, ...]:
+        return self.before + self.after
+
+    def sides(self, score: Callable[[Said], float | None]) -> tuple[float | None, float | None]:
+        before, after = (_mean(side) for side in self._scores(score))
+        return before, after
+
+    def difference(self, score: Callable[[Said], float | None]) -> Difference:
+        before, after = self._scores(score)
+        if None not in before and None not in after:
+            value = _filled(after, 0) - _filled(before, 0)
+            return Difference(*[round(value, 9)] * 3)
+        was, now = _mean(before), _mean(after)
+        return Difference(
+            None if was is None or now is None else now - was,
+            _filled(after, 0) - _filled(before, 1),
+            _filled(after, 1) - _filled(before, 0),
+        )
+
+    def _scores(self, score: Callable[[Said], float | None]) -> list[list[float | None]]:
+        after = [score(said) for said in self.after]
+        mirrored = (None if value is None else 1 - value for value in after)
+        return [[score(said) for said in self.before] or list(mirrored), after]
+
+
+def said_of(
+    rated: pl.DataFrame, criterion: Criterion, names: Mapping[int, tuple[str, str]]
+) -> dict[int, list[Said]]:
+    """One judge's interpreted ratings by output. `names` gives the outputs' ids and digests."""
+    rated = rated.filter(pl.col("output").is_in(list(names)))
+    score = pl.col("merit")
+    # A pair is won only if both orders agree.
+    agreed = pl.when(score.n_unique() > 1).then(0.5).otherwise(score.first())
+    repeats = (
+        rated.with_columns(merit=merit(rated, criterion))
+        .group_by(*SUBJECT, "repeat")
+        .agg(merit=pl.when(score.null_count() == 0).then(agreed))
+        .sort("repeat")
+        .group_by(SUBJECT)
+        .agg("merit")
+    )
+    verdicts = repeats.join(verdicts_of(rated, criterion), on=SUBJECT).sort(SUBJECT)
+    said = defaultdict(list)
+    for key, step, scores, *verdict in verdicts.select(
+        *SUBJECT, "merit", "label", "unanswered", "reason"
+    ).iter_rows():
+        said[key].append(Said(*names[key], step, tuple(scores), *verdict))
+    return said
+
+
+def score_of(label: str, criterion: Criterion) -> float:
+    if criterion.passing:
+        return float(label in criterion.passing)
+    values = criterion.values
+    low, high = min(values.values()), max(values.values())
+    return (values[label] - low) / (high - low)
+
+
+def _answers(scores: Sequence[float | None]) -> list[float]:
+    answers = [score for score in scores if score is not None]
+    return answers if 2 * len(answers) >= len(scores) else []
+
+
+def _mean(scores: Iterable[float | None]) -> float | None:
+    answers = [score for score in scores if score is not None]
+    return sum(answers) / len(answers) if answers else None
+
+
+def _filled(scores: Sequence[float | None], unknown: float) -> float:
+    return sum(unknown if score is None else score for score in scores) / len(scores)

@@ -1,0 +1,141 @@
+"""Is the candidate worse under one judge: over all the cases, and on the high-risk ones?"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+
+from kijun.analysis.gate.cases import Case, Difference, Said
+from kijun.analysis.gate.evidence import Comparison
+from kijun.records.policy import Policy
+from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
+from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle, shown_lower
+
+LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
+# Where repeats may follow, there are two looks, which spend these shares of that level. They add
+# up to more than 1 because both looks rest on the same cases.
+_SHARES = {1: 0.46, 3: 0.72}
+_WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
+
+
+def limits_for(policy: Policy, tests: int, look: int | None = None) -> Limits:
+    """`tests` could each block the release. `look` is how many repeats one of two looks counts."""
+    level = LEVEL * (_SHARES[look] if look else 1)
+    return Limits(policy.max_drop, level, level / max(tests, 1))
+
+
+def repeats_help(cases: Sequence[Case], flip_rate: float) -> bool:
+    """Repeats remove only the judge's noise, and a flip rate of three is that noise's variance."""
+    differences = [case.difference(lambda said: said.mean(1)).value or 0 for case in cases]
+    noise = sum(2 * flip_rate / len(case.after) for case in cases)
+    return noise > 0 and noise >= _WORTH_REPEATING * sum(d * d for d in differences)
+
+
+class Change(Part):
+    finding: Finding  # however the open cases turn out
+    if_answered: Finding  # on the answers that there are
+    open_matter: bool  # whether the open cases could change the finding
+    difference: Estimate
+    max_drop: float
+    baseline: float | None  # the mean score on the cases that were rated
+    candidate: float | None
+    cases: int
+    changed: int
+    rated: int
+    fell: int
+    rose: int
+    open: int
+    repeats: int | None
+    decides: bool
+    by_rank: bool
+    cases_to_add: int | None = None  # to settle an undecided one, if it goes on as it has
+
+    @classmethod
+    def of(cls, judge: Comparison) -> Self:
+        found = [case.difference(judge.score) for case in judge.cases]
+        answered = _sample(judge, found, lambda d: d.value)
+        worst = best = if_answered = _finding(judge, answered)
+        if any(d.open for d in found):
+            worst = _finding(judge, _sample(judge, found, lambda d: d.low))
+            best = _finding(judge, _sample(judge, found, lambda d: d.high))
+        values = [d.value for d in found if d.value is not None]
+        sides = [s for case in judge.cases if None not in (s := case.sides(judge.score))]
+        baseline, candidate = np.mean(np.array(sides), 0).tolist() if sides else (None, None)
+        changed = len(found) + judge.unseen
+        cases, difference = changed + judge.unchanged, answered.estimate()
+        to_add = None
+        if if_answered == "undecided" and difference.value is not None and not judge.unseen:
+            spread = sum(value * value for value in values) / difference.n
+            needed = cases_to_settle(spread, judge.limits.margin, difference.value)
+            to_add = max(math.ceil(needed) - cases, math.ceil(cases / 10))
+        return cls(
+            finding=worst if worst == best else "undecided",
+            if_answered=if_answered,
+            open_matter=worst != best,
+            difference=difference if changed else Estimate(0, 0, 0, cases),
+            max_drop=judge.limits.margin,
+            baseline=baseline,
+            candidate=candidate,
+            cases=cases,
+            changed=changed,
+            rated=len(found),
+            fell=sum(value < 0 for value in values),
+            rose=sum(value > 0 for value in values),
+            open=sum(d.open for d in found),
+            repeats=judge.repeats,
+            decides=judge.decides,
+            by_rank=judge.by_rank,
+            cases_to_add=to_add,
+        )
+
+
+class Harm(Part):
+    """The high-risk slice, in which every changed case is rated."""
+
+    cases: int
+    changed: int
+    difference: Estimate
+    worse: bool
+    new_failures: list[str]  # cases whose verdict fell, by the majority of its repeats
+    confirmed: list[str]  # those of them that people have ruled on
+    open: list[str]
+
+    @classmethod
+    def of(cls, judge: Comparison) -> Self:
+        risky = [case for case in judge.cases if case.high_risk]
+        found = [case.difference(judge.score) for case in risky]
+        values = [d.value for d in found if d.value is not None] + [0] * judge.unchanged_high_risk
+        settled = [(case, case.difference(Said.majority)) for case in risky]
+        fell = [case for case, difference in settled if difference.high < 0]
+        at_best = [d.high for d in found]
+        return cls(
+            cases=len(risky) + judge.unchanged_high_risk,
+            changed=len(risky),
+            difference=Differences(np.array(values, float), np.empty(0)).estimate(),
+            worse=not judge.by_rank and shown_lower(at_best, judge.limits.false_block),
+            new_failures=[case.id for case in fell],
+            confirmed=[case.id for case in fell if _confirmed(case)],
+            open=[case.id for case, d in settled if d.open and d.high >= 0],
+        )
+
+
+def _sample(
+    judge: Comparison, found: Sequence[Difference], pick: Callable[[Difference], float | None]
+) -> Differences:
+    values = np.array([pick(difference) for difference in found], float)
+    risky, answered = np.array([case.high_risk for case in judge.cases], bool), ~np.isnan(values)
+    known = np.concatenate([np.zeros(judge.unchanged), values[risky & answered]])
+    return Differences(known, values[~risky & answered], judge.unseen)
+
+
+def _finding(judge: Comparison, sample: Differences) -> Finding:
+    if not judge.cases and not judge.unseen:
+        return "within"
+    return "undecided" if judge.by_rank else sample.finding(judge.limits)
+
+
+def _confirmed(case: Case) -> bool:
+    """People have looked at everything in the candidate that scored less than full marks."""
+    return all(said.ruled for said in case.after if said.majority() != 1)

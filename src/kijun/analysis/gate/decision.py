@@ -1,0 +1,214 @@
+"""The decision on a release: a pure function of its evidence and of people's reviews."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from kijun.analysis.gate.evidence import Evidence, Side
+from kijun.analysis.gate.held import Listed, Opinion
+from kijun.analysis.gate.rules import PRECEDENCE, six_steps
+from kijun.analysis.gate.steps import Outcome, Steps, badge, verdict_in_words
+from kijun.records.lock import Amendment
+from kijun.records.reviews import Approval, Review
+from kijun.render import blocks
+from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, Text
+from kijun.render.figures import count, listed
+from kijun.render.report import Part, Report
+
+Cause = Literal["system", "judge", "both", "noise", "undetermined"]
+
+_EXIT_CODES: dict[Outcome, int] = {"pass": 0, "block": 1, "investigate_judge": 3, "human_review": 4}
+_EXAMPLES = 2
+_AMENDMENTS_SHOWN = 3
+
+
+class Example(Part):
+    case: str
+    texts: dict[str, str]
+
+
+class Decision(Report):
+    outcome: Outcome
+    cause: Cause
+    summary: str
+    decided_by: Literal["evidence", "people"] = "evidence"
+    steps: Steps
+    command: Literal["gate", "compare"]
+    time: datetime
+    baseline: Side
+    candidate: Side
+    approvable: bool  # whether people may pass it; they cannot excuse a changed gate or lost cases
+    reviews: list[Review] = []  # those that bear on it
+    amendments: tuple[Amendment, ...] = ()
+    examples: list[Example] = []
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.outcome]
+
+    def require_pass(self) -> Self:
+        """For a test: fails with the whole report, unless the release passes."""
+        __tracebackhide__ = True
+        if self.outcome != "pass":
+            raise AssertionError(f"The outcome is {self.outcome}.\n\n{self}")
+        return self
+
+    def blocks(self) -> Iterator[Block]:
+        yield Headline(self.summary, badge(self.outcome))
+        yield Text(f"{self.candidate.name} against {self.baseline.name}. Cause: {self.cause}.")
+        rows = [
+            (f"{number}. {step.title}", badge(step.status), step.summary)
+            for number, step in enumerate(self.steps, 1)
+        ]
+        yield Table(["Step", "Status", "Why"], rows)
+        for step in self.steps:
+            yield from step.blocks()
+        yield from (Excerpt(f"Case {example.case}", example.texts) for example in self.examples)
+        for amendment in self.amendments[-_AMENDMENTS_SHOWN:]:
+            changes, day = listed(amendment.changes), amendment.time.date()
+            yield Text(f"The lock was amended on {day}: {changes}. Why: {amendment.reason}", "warn")
+        yield Next(self._next())
+
+    def junit_steps(self) -> Iterator[blocks.Step]:
+        results: dict[str, Any] = {"pass": "passed", "skipped": "skipped"}
+        for number, step in enumerate(self.steps, 1):
+            result = results.get(step.status, "failed")
+            yield blocks.Step(f"{number}. {step.name}", result, step.summary, [*step.blocks()])
+
+    def _next(self) -> str:
+        if self.outcome == "pass":
+            if self.command == "compare":
+                return "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
+            return (
+                "Release it. Then make it the baseline: `kijun lock --baseline FILE --keep-judges`."
+            )
+        if self.outcome == "block":
+            return f"Fix what failed, then run `kijun {self.command}` again."
+        if self.outcome == "investigate_judge":
+            return (
+                "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
+                "accept it with `kijun lock`."
+            )
+        return self._way_to_settle()
+
+    def _way_to_settle(self) -> str:
+        _, judge, _, regression, _, review = self.steps
+        if self.cut_short:
+            return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+        if judge.unapproved:
+            return "Undo that change, or have it approved with `kijun lock --reason`."
+        if regression.missing:
+            return "Add the missing cases, or lock a baseline without them."
+        if any(change.by_rank and change.decides for change in regression.judges.values()):
+            return "Give `--threshold`, the least score that passes."
+        approve = "approve this candidate with `kijun approve BUNDLE`"
+        changes = (change for change in regression.judges.values() if change.decides)
+        to_add = max((change.cases_to_add or 0 for change in changes), default=0)
+        more = f"add about {count(to_add, 'case')} to the suite"
+        if not review.cases:
+            return f"To settle it, {f'{more}, or ' * bool(to_add)}{approve}."
+        rule = f"rule on the {count(len(review.cases), 'listed case')} in `kijun serve`"
+        if to_add and all(case.why in ("fell", "rose") for case in review.cases):
+            # Rulings remove only the judge's errors, so they pay where cases are dear.
+            ways = (more, rule) if to_add <= self.baseline.cases else (rule, more)
+            return "The cheapest way to settle it is to {}. Or {}, or {}.".format(*ways, approve)
+        return f"The cheapest way to settle it is to {rule}. Or {approve}."
+
+
+def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:
+    unaided = _decide(evidence, ())
+    rulings = [ruling for judge in evidence.judges.values() for ruling in judge.rulings(reviews)]
+    approvals = [
+        review
+        for review in reviews
+        if isinstance(review, Approval)
+        and (review.candidate, review.baseline)
+        == (evidence.candidate.digest, evidence.baseline.digest)
+    ]
+    decision = _decide(evidence, rulings) if rulings else unaided
+    if decision.outcome != unaided.outcome:
+        names = listed(sorted({ruling.name for ruling in rulings}))
+        did = {"pass": "passed", "block": "blocked"}.get(decision.outcome, "held")
+        summary = f"People {did} it, by the rulings of {names}. {decision.summary}"
+        decision = decision.model_copy(update={"decided_by": "people", "summary": summary})
+    if approvals:
+        decision = _heard(decision, approvals[-1])
+    return decision.model_copy(update={"reviews": [*dict.fromkeys(rulings), *approvals[-1:]]})
+
+
+def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
+    opinions = [Opinion.of(name, judge, reviews) for name, judge in evidence.judges.items()]
+    steps = six_steps(evidence, opinions)
+    checks, _, _, regression, _, review = steps
+    outcome = next(o for o in PRECEDENCE if any(step.status == o for step in steps))
+    deciding = next(step for step in steps if step.status == outcome)
+    if outcome == "pass":
+        deciding = regression if regression.status == "pass" else checks
+    excusable = not (evidence.cut_short or evidence.unapproved or evidence.missing)
+    shown = regression.fell or [case for case in review.cases if case.why != "rose"]
+    return Decision(
+        outcome=outcome,
+        cause=_cause(outcome, steps, opinions),
+        summary=deciding.summary,
+        steps=steps,
+        command=evidence.command,
+        time=evidence.time,
+        baseline=evidence.baseline,
+        candidate=evidence.candidate,
+        approvable=outcome == "human_review" and excusable,
+        amendments=evidence.amendments,
+        examples=[e for case in shown[:_EXAMPLES] if (e := _example(evidence, case)).texts],
+        cut_short=evidence.cut_short,
+    )
+
+
+def _cause(outcome: Outcome, steps: Steps, opinions: Sequence[Opinion]) -> Cause:
+    deciding = [opinion for opinion in opinions if opinion.judge.decides]
+    worse = outcome == "block" or any(opinion.worse for opinion in deciding)
+    if any(step.status == "investigate_judge" for step in steps):
+        return "both" if worse else "judge"
+    if outcome == "human_review":
+        return "undetermined"
+    differences = (opinion.change.difference for opinion in deciding)
+    differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)
+    return "system" if worse or differs else "noise"
+
+
+def _heard(decision: Decision, approval: Approval) -> Decision:
+    """People may always reject a candidate. They may pass only one that was held for them."""
+    outcome: Outcome = "pass" if approval.approved else "block"
+    if not (decision.approvable if approval.approved else decision.outcome != "block"):
+        return decision
+    did = "approved" if approval.approved else "rejected"
+    said = f"{approval.name} {did} this exact candidate: {approval.reason}"
+    *first, last = (
+        step.model_copy(update={"status": "pass", "summary": f"{step.summary} People {did} it."})
+        if approval.approved and step.status == "human_review"
+        else step
+        for step in decision.steps
+    )
+    changes = {
+        "outcome": outcome,
+        "cause": decision.cause if approval.approved else "system",
+        "summary": f"People {'passed' if approval.approved else 'blocked'} it. {said}",
+        "decided_by": "people",
+        "steps": (*first, last.model_copy(update={"status": outcome, "summary": said})),
+        "approvable": False,
+    }
+    return decision.model_copy(update=changes)
+
+
+def _example(evidence: Evidence, case: Listed) -> Example:
+    """The candidate's worst answer on a case, beside the baseline's best."""
+    new = evidence.output(min(case.after, key=lambda said: said.mean() or 0))
+    if new is None:
+        return Example(case=case.case, texts={})
+    if not case.before:
+        texts = {"Baseline": new.get("output_a"), "Candidate": new.get("output_b")}
+    else:
+        old = evidence.output(max(case.before, key=lambda said: said.mean() or 0))
+        texts = {
+            f"Baseline: {verdict_in_words(case.before)}": old and old.text,
+            f"Candidate: {verdict_in_words(case.after)}": new.text,
+        }
+    return Example(case=case.case, texts={title: text for title, text in texts.items() if text})

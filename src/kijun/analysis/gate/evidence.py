@@ -1,0 +1,124 @@
+"""All that a decision rests on. Saved as JSON, it is a bundle."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from kijun.analysis.checks import Checked
+from kijun.analysis.gate.cases import Case, Said, score_of
+from kijun.analysis.gate.judge import Standing, Steadiness
+from kijun.analysis.taste import SAMPLE, Surface
+from kijun.records.criteria import Criterion
+from kijun.records.lock import Amendment
+from kijun.records.outputs import Output
+from kijun.records.policy import Policy
+from kijun.records.reviews import Review, Ruling
+from kijun.records.surface import Lean
+from kijun.render.report import Part
+from kijun.stats.paired import Limits
+
+
+class Side(Part):
+    name: str
+    digest: str
+    cases: int
+    product_version: str | None = None
+
+
+class Comparison(Part):
+    """One judge's view of the two runs. Cases that it sees unchanged are only counted."""
+
+    criterion_name: str
+    criterion: Criterion
+    policy: Policy
+    limits: Limits
+    decides: bool  # or else it is only observed
+    by_rank: bool = False  # its scores have neither a threshold nor a scale
+    cases: list[Case] = []  # changed and rated, in random order
+    unchanged: int = 0
+    unchanged_high_risk: int = 0
+    unseen: int = 0  # changed, but not needed: the outcome was already settled
+    # How many repeats the test counts; None for all. Those past it were asked only of cases that
+    # fell, and counting them would favour a pass.
+    repeats: int | None = 1
+    standing: Standing | None = None
+    steadiness: Steadiness | None = None
+    surface: Surface = Surface()
+    leans: dict[str, Lean] = {}
+
+    def score(self, said: Said) -> float | None:
+        return said.mean(self.repeats)
+
+    @property
+    def sample(self) -> list[Case]:
+        return self.cases[:SAMPLE]
+
+    def doubts(self, name: str) -> list[str]:
+        """Why this judge cannot be trusted today."""
+        parts = filter(None, (self.standing, self.steadiness))
+        return [reason for part in parts for reason in part.reasons(name)]
+
+    def worth_reading(self) -> Iterator[Case]:
+        """The cases that people may be asked about, the most pressing first."""
+        unsettled = [
+            case
+            for case in self.cases
+            for found in [(case.difference(self.score), case.difference(Said.majority))]
+            if any(difference.low or difference.high for difference in found)
+        ]
+        yield from (case for case in unsettled if case.high_risk)
+        yield from self.sample
+        yield from unsettled
+
+    def ruled(self, reviews: Iterable[Review]) -> Self:
+        """With people's rulings in place of the judge's answers."""
+        rulings = {(ruling.output, ruling.step): ruling for ruling in self.rulings(reviews)}
+        if not rulings:
+            return self
+
+        def heard(said: Said) -> Said:
+            if (ruling := rulings.get((said.digest, said.step))) is None:
+                return said
+            scores = (score_of(ruling.label, self.criterion),)
+            answer: dict[str, Any] = {"label": ruling.label, "reason": ruling.reason}
+            return replace(said, scores=scores, unanswered=None, ruled=True, **answer)
+
+        cases = [
+            replace(c, before=tuple(map(heard, c.before)), after=tuple(map(heard, c.after)))
+            for c in self.cases
+        ]
+        return self.model_copy(update={"cases": cases})
+
+    def rulings(self, reviews: Iterable[Review]) -> list[Ruling]:
+        """Those of `reviews` that bear on these cases."""
+        own = [
+            review
+            for review in reviews
+            if isinstance(review, Ruling)
+            and review.criterion == self.criterion_name
+            and review.label in self.criterion.labels
+        ]
+        held = {(s.digest, s.step) for case in self.cases for s in case.subjects} if own else ()
+        return [ruling for ruling in own if (ruling.output, ruling.step) in held]
+
+
+class Evidence(Part):
+    version: Literal[1] = 1
+    command: Literal["gate", "compare"]
+    time: datetime
+    baseline: Side
+    candidate: Side
+    checks: Checked
+    missing: list[str] = []  # the baseline's cases that the candidate lacks
+    extra: int = 0  # the candidate's cases that the baseline lacks
+    unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+    amendments: tuple[Amendment, ...] = ()
+    cut_short: bool = False
+    judges: dict[str, Comparison] = {}
+    broken: dict[str, str] = {}  # observed judges that could not be run, and why
+    outputs: dict[str, dict[str, Any]] = {}  # the rows worth reading, by digest
+
+    def output(self, said: Said) -> Output | None:
+        row = self.outputs.get(said.digest)
+        return None if row is None else Output.from_row(row)

@@ -1,0 +1,107 @@
+"""What is left for an expert: the cases that hold a release, and why each does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from kijun.analysis.gate.cases import Case, Said
+from kijun.analysis.gate.change import Change, Harm
+from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.taste import Taste, assess_taste
+from kijun.records.reviews import Review
+from kijun.render.report import Part
+
+Why = Literal["new_failure", "no_verdict", "fell", "rose", "sample"]
+
+
+class Listed(Part):
+    """A case with the verdicts on either side. Head to head, `after` holds the pairs."""
+
+    judge: str
+    case: str
+    why: Why
+    high_risk: bool
+    before: tuple[Said, ...]
+    after: tuple[Said, ...]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """All that follows from one judge's comparison, once people's rulings are heard."""
+
+    name: str
+    judge: Comparison
+    change: Change
+    harm: Harm
+    taste: Taste
+    counts: bool  # it gates, and can be trusted today
+
+    @classmethod
+    def of(cls, name: str, judged: Comparison, reviews: Sequence[Review]) -> Self:
+        judge = judged.ruled(reviews)
+        change = Change.of(judge)
+        claimed = change if judge is judged else Change.of(judged)
+        labelled = list(_labelled(judged, judge, change.changed / max(change.cases, 1)))
+        taste = assess_taste(judge.surface, judge.leans, claimed.difference, judge.policy, labelled)
+        return cls(
+            name, judge, change, Harm.of(judge), taste, judge.decides and not judge.doubts(name)
+        )
+
+    @property
+    def worse(self) -> bool:
+        return self.change.finding == "worse" or self.harm.worse
+
+    @property
+    def only_taste(self) -> bool:
+        return self.taste.holds and self.change.if_answered == "within"
+
+    def held(self) -> list[Listed]:
+        """Cases that rose are listed with those that fell: ruling on one kind alone would bias."""
+        change, harm = self.change, self.harm
+        new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
+        sample = {case.id for case in self.judge.sample if self.only_taste}
+        undecided = change.if_answered == "undecided" and not change.by_rank
+        held = []
+        for case in self.judge.cases:
+            difference = case.difference(self.judge.score)
+            whys: dict[Why, object] = {
+                "new_failure": case.id in new_failures,
+                "no_verdict": case.id in risky_open or (difference.open and change.open_matter),
+                "sample": case.id in sample and not all(said.ruled for said in case.subjects),
+                "fell" if (difference.value or 0) < 0 else "rose": (
+                    undecided and difference.value and not all(s.ruled for s in case.subjects)
+                ),
+            }
+            held += [self._listed(case, why) for why, holds in whys.items() if holds][:1]
+        return sorted(held, key=lambda listed: (listed.why != "new_failure", not listed.high_risk))
+
+    def fallen(self) -> list[Listed]:
+        fell = (c for c in self.judge.cases if (c.difference(self.judge.score).value or 0) < 0)
+        return [self._listed(case, "fell") for case in sorted(fell, key=lambda c: not c.high_risk)]
+
+    def _listed(self, case: Case, why: Why) -> Listed:
+        return Listed.model_construct(
+            judge=self.name,
+            case=case.id,
+            why=why,
+            high_risk=case.high_risk,
+            before=case.before,
+            after=case.after,
+        )
+
+
+def _labelled(judged: Comparison, ruled: Comparison, share: float) -> Iterator[tuple[float, float]]:
+    """The judge's difference and people's, on changed cases that were drawn at random.
+
+    Those are a `share` of all the cases, and the rest differ by 0 to anyone.
+    """
+    for place, (case, heard) in enumerate(zip(judged.cases, ruled.cases, strict=True)):
+        sampled = place < len(judged.sample)
+
+        def by_people(said: Said, sampled: bool = sampled) -> float | None:
+            return said.mean() if said.ruled and sampled else said.people
+
+        if all(by_people(said) is not None for said in heard.subjects):
+            judge = case.difference(judged.score).value
+            if judge is not None:
+                yield judge * share, heard.difference(by_people).low * share

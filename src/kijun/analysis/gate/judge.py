@@ -1,0 +1,135 @@
+"""Can today's judge be trusted? It must be the locked one, unmoved, steady and answering."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Literal, Self
+
+import polars as pl
+
+from kijun.analysis.probes.repeats import Repeats, repeatability
+from kijun.analysis.verdicts import unanswered_by_cause
+from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
+from kijun.records.policy import Policy
+from kijun.render.figures import count, listed, tolerance, with_interval
+from kijun.render.report import Part
+from kijun.stats.estimate import Rate
+from kijun.stats.movement import movement
+from kijun.stats.rates import clustered_rate
+
+ALARM = 0.02  # the chance that an unchanged judge is said to have moved
+_DOUBT = 0.1  # one score of each anchor that is this unlikely earns them all their repeats
+
+Verdicts = Mapping[str, Sequence[str | None]]
+Way = Literal["stricter", "more lenient", "different"]
+
+
+class Drift(Part):
+    """The judge's verdicts on the anchors today, against those in the lock."""
+
+    anchors: int
+    changed: int  # those whose middle verdict did
+    way: Way
+    p_value: float
+    moved: bool
+
+    @classmethod
+    def between(cls, then: Verdicts, now: Verdicts, criterion: Criterion, in_full: bool) -> Self:
+        """Only anchors that were scored `in_full` can raise the alarm, so a screen adds none."""
+        ranks = {FAIL: 0, PASS: 2} | {label: 2 * i for i, label in enumerate(criterion.labels)}
+        ranks[REVIEW] = len(criterion.labels) - 1
+        ranked = (
+            [sorted(ranks[label] for label in side[name] if label) for side in (then, now)]
+            for name in sorted(then.keys() & now.keys())
+        )
+        items = [(old, new) for old, new in ranked if old and new]
+        found = movement(items)
+        ways: dict[Way, float] = {"stricter": found.lower, "more lenient": found.higher}
+        way = min(ways, key=ways.__getitem__)
+        return cls(
+            anchors=len(items),
+            changed=sum(old[len(old) // 2] != new[len(new) // 2] for old, new in items),
+            way=way if ways[way] <= ALARM and criterion.subject != "pair" else "different",
+            p_value=found.p_value,
+            moved=in_full and found.p_value <= ALARM,
+        )
+
+    @property
+    def doubtful(self) -> bool:
+        return self.p_value <= 3 * _DOUBT  # it is the least of three chances, tripled
+
+
+class Standing(Part):
+    """Whether this is still the judge that was accepted."""
+
+    contract_changes: list[str] = []
+    drift: Drift | None = None  # not measured under another contract
+    outside_policy: list[str] = []
+    served_then: tuple[str, ...] = ()
+    served_now: tuple[str, ...] = ()
+    overdue_since: date | None = None  # for recalibration
+
+    def reasons(self, name: str) -> list[str]:
+        if self.contract_changes:
+            return [f"`{name}` is not the judge that was locked: {listed(self.contract_changes)}."]
+        said = [f"`{name}` is outside its policy on the anchors. {r}" for r in self.outside_policy]
+        if self.drift and self.drift.moved:
+            drift = self.drift
+            way = "answers differently" if drift.way == "different" else f"has become {drift.way}"
+            changed = f"{drift.changed:,} of {count(drift.anchors, 'anchor')}"
+            said.insert(0, f"`{name}` {way}: its verdict changed on {changed}.")
+        return said
+
+    def clues(self, name: str) -> list[str]:
+        said = []
+        if self.served_then and self.served_now and self.served_then != self.served_now:
+            then, now = listed(self.served_then), listed(self.served_now)
+            said.append(f"`{name}` was served by {then} when it was locked, and now by {now}.")
+        if self.overdue_since:
+            said.append(f"`{name}` has been due for recalibration since {self.overdue_since}.")
+        return said
+
+
+class Steadiness(Part):
+    """Whether the judge agreed with itself, and answered, on this occasion."""
+
+    repeats: Repeats
+    silent: Rate  # of all that it was asked
+    unanswered: dict[str, int]
+    review: int
+    max_unanswered: float
+
+    @classmethod
+    def of(
+        cls,
+        rated: pl.DataFrame,
+        repeated: pl.DataFrame,
+        criterion: Criterion,
+        policy: Policy,
+        disputes: pl.DataFrame | None = None,
+    ) -> Self:
+        """`repeated` is the part of `rated` that was not picked for how its first answer fell."""
+        silent = rated["unanswered"].is_not_null().to_numpy()
+        return cls(
+            repeats=repeatability(repeated, criterion, policy, disputes),
+            silent=clustered_rate(silent, rated["output"].to_numpy()),
+            unanswered=unanswered_by_cause(rated),
+            review=int((rated["label"] == REVIEW).sum()),
+            max_unanswered=policy.max_unanswered,
+        )
+
+    @property
+    def doubtful(self) -> bool:
+        return (self.repeats.flip_rate.value or 0) > self.repeats.max_flip
+
+    @property
+    def causes(self) -> str:
+        return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in self.unanswered.items())
+
+    def reasons(self, name: str) -> list[str]:
+        said = [reason.replace("the judge", f"`{name}`", 1) for reason in self.repeats.reasons()]
+        if (self.silent.low or 0) > self.max_unanswered:
+            said.append(
+                f"`{name}` left {with_interval(self.silent)} of its calls unanswered "
+                f"({self.causes}), and the limit is {tolerance(self.max_unanswered)}."
+            )
+        return said

@@ -1,0 +1,172 @@
+"""The six rules, in order. They compute no statistic: each reads what the evidence shows.
+
+A judge that cannot be trusted today decides nothing in the last three.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kijun.analysis.gate.evidence import Evidence
+from kijun.analysis.gate.held import Opinion
+from kijun.analysis.gate.steps import (
+    ChecksStep,
+    HighRiskStep,
+    JudgeStep,
+    Outcome,
+    RegressionStep,
+    RepeatsStep,
+    ReviewStep,
+    Status,
+    Steps,
+)
+from kijun.render.figures import count, listed, tolerance, with_interval
+
+PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
+_FALLEN_LISTED = 20
+
+Answer = tuple[Status, str]
+
+
+def six_steps(evidence: Evidence, opinions: Sequence[Opinion]) -> Steps:
+    checks = ChecksStep(
+        **dict(evidence.checks),
+        status="block" if evidence.checks.blocked else "pass",
+        summary=evidence.checks.sentence,
+    )
+    later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
+    if evidence.checks.blocked:
+        return checks, JudgeStep(), *later
+    if evidence.cut_short:
+        summary = "`--max-calls` ended the scoring early, so nothing is shown either way."
+        return checks, JudgeStep(status="human_review", summary=summary), *later
+    return (
+        checks,
+        _same_judge(evidence),
+        _steady_judge(evidence),
+        _no_regression(evidence, opinions),
+        _no_harm(opinions),
+        _nothing_left(opinions),
+    )
+
+
+def _same_judge(evidence: Evidence) -> JudgeStep:
+    judges = {name: judge.standing for name, judge in evidence.judges.items() if judge.standing}
+    answers: list[Answer] = []
+    for name, standing in judges.items():
+        answers += [("investigate_judge", reason) for reason in standing.reasons(name)]
+        if standing.drift:
+            anchors = count(standing.drift.anchors, "anchor")
+            answers.append(("pass", f"`{name}` is as locked, and has not moved on {anchors}."))
+    if evidence.unapproved:
+        changes = listed(evidence.unapproved)
+        answers.append(("human_review", f"The gate is not the one that was locked: {changes}."))
+    why_not = "No judge gates." if evidence.command == "gate" else "Only `gate` scores anchors."
+    return JudgeStep(judges=judges, unapproved=evidence.unapproved, **_worst(answers, why_not))
+
+
+def _steady_judge(evidence: Evidence) -> RepeatsStep:
+    deciding = {name: judge for name, judge in evidence.judges.items() if judge.decides}
+    judges = {name: judge.steadiness for name, judge in deciding.items() if judge.steadiness}
+    answers: list[Answer] = []
+    for name, steadiness in judges.items():
+        answers += [("investigate_judge", reason) for reason in steadiness.reasons(name)]
+        silent, flips = steadiness.silent, steadiness.repeats.flip_rate
+        said = f"`{name}` answered {silent.n - silent.count:,} of {silent.n:,}"
+        repeated = f", and flipped on {flips.count:,} of {flips.n:,} repeated" if flips.n else ""
+        answers += [("pass", f"{said}{repeated}.")] * bool(silent.n)
+    return RepeatsStep(judges=judges, **_worst(answers, "No judge was asked."))
+
+
+def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> RegressionStep:
+    answers = [_regression(opinion) for opinion in opinions if opinion.judge.decides]
+    if evidence.missing:
+        lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
+        answers.insert(
+            0, ("human_review", f"The candidate lacks {lacking}: {listed(evidence.missing)}.")
+        )
+    fallen = (case for o in opinions if o.judge.decides and o.worse for case in o.fallen())
+    return RegressionStep(
+        judges={opinion.name: opinion.change for opinion in opinions},
+        missing=evidence.missing,
+        extra=evidence.extra,
+        broken=evidence.broken,
+        fell=list(fallen)[:_FALLEN_LISTED],
+        **_worst(answers, "No judge gates."),
+    )
+
+
+def _regression(opinion: Opinion) -> Answer:
+    change, under = opinion.change, f"Under `{opinion.name}`"
+    margin, by = tolerance(change.max_drop, "points"), with_interval(change.difference, "points")
+    if not opinion.counts:
+        seen = "also worse" if opinion.worse else "not shown to be worse"
+        return "skipped", f"{under} as it is today, the candidate is {seen}: {by}."
+    if not change.changed:
+        return "pass", f"No case changed in anything that `{opinion.name}` sees."
+    if change.by_rank:
+        return "human_review", (
+            f"The scores of `{opinion.name}` have no threshold, so they cannot decide. "
+            f"By rank alone, the difference is {by}."
+        )
+    if change.finding == "worse":
+        moves = f"{count(change.fell, 'case')} fell and {change.rose:,} rose"
+        return "block", f"{under}, the candidate is worse than the baseline: {moves}, {by}."
+    if change.if_answered != "within":
+        return "human_review", (
+            f"{under}, the candidate is shown neither to be worse nor to be within {margin} of "
+            f"the baseline: {by}."
+        )
+    if (change.difference.low or 0) > 0:
+        return "pass", f"{under}, the candidate scores above the baseline: {by}."
+    return "pass", f"{under}, the candidate is within {margin} of the baseline: {by}."
+
+
+def _no_harm(opinions: Sequence[Opinion]) -> HighRiskStep:
+    watched = [o for o in opinions if o.judge.decides and o.judge.policy.high_risk]
+    answers = [_harm(opinion) for opinion in watched if opinion.counts]
+    why_not = "The judge is in doubt." if watched else "The policy names no high-risk slice."
+    judges = {opinion.name: opinion.harm for opinion in watched}
+    return HighRiskStep(judges=judges, **_worst(answers, why_not, "skipped" if watched else "pass"))
+
+
+def _harm(opinion: Opinion) -> Answer:
+    harm, under = opinion.harm, f"Under `{opinion.name}`"
+    if harm.worse:
+        by = with_interval(harm.difference, "points")
+        return "block", f"{under}, the high-risk cases are worse than in the baseline: {by}."
+    if harm.confirmed:
+        return "block", f"People confirmed a new high-risk failure: {listed(harm.confirmed)}."
+    if harm.new_failures:
+        failures = count(len(harm.new_failures), "new high-risk failure")
+        return (
+            "human_review",
+            f"{under}, the candidate has {failures}: {listed(harm.new_failures)}.",
+        )
+    return "pass", f"{under}, no new failure in {count(harm.cases, 'high-risk case')}."
+
+
+def _nothing_left(opinions: Sequence[Opinion]) -> ReviewStep:
+    counting = [opinion for opinion in opinions if opinion.counts]
+    blocked = any(opinion.worse or opinion.harm.confirmed for opinion in counting)
+    heard = [] if blocked else counting
+    cases = [case for opinion in heard for case in opinion.held()]
+    answers: list[Answer] = [("pass", "No case needs an expert.")] * bool(heard)
+    answers += [("human_review", r) for o in heard if o.only_taste for r in o.taste.reasons()]
+    if silent := sum(case.why == "no_verdict" for case in cases):
+        said = (
+            f"The judge gave no verdict on {count(silent, 'case')} that could decide the release."
+        )
+        answers.append(("human_review", said))
+    if rest := sum(case.why not in ("no_verdict", "sample") for case in cases):
+        answers.append(("human_review", f"People can rule on {count(rest, 'case')}."))
+    surface = {opinion.name: opinion.taste for opinion in opinions if opinion.judge.decides}
+    return ReviewStep(cases=cases, surface=surface, **_worst(answers, ""))
+
+
+def _worst(answers: Iterable[Answer], why_not: str, or_else: Status = "skipped") -> dict[str, Any]:
+    """A step's status is the gravest of its answers, and its summary is what those say."""
+    given = list(answers)
+    order: list[Status] = [*PRECEDENCE, "skipped"]
+    status = min((status for status, _ in given), key=order.index, default=or_else)
+    said = [sentence for its, sentence in given if its in (status, "skipped")]
+    return {"status": status, "summary": " ".join(said) or why_not}

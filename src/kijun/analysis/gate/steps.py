@@ -1,0 +1,199 @@
+"""The six steps of a decision, each with its status and the evidence that it shows."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal
+
+from kijun.analysis.checks import Checked
+from kijun.analysis.gate.cases import Said
+from kijun.analysis.gate.change import Change, Harm
+from kijun.analysis.gate.held import Listed, Why
+from kijun.analysis.gate.judge import Standing, Steadiness
+from kijun.analysis.taste import Taste
+from kijun.render.blocks import Badge, Block, Cell, Figure, Quote, Table, Text, Tone
+from kijun.render.figures import count, percent
+from kijun.render.report import Part
+
+Outcome = Literal["pass", "block", "investigate_judge", "human_review"]
+Status = Outcome | Literal["skipped"]
+
+_TONES: dict[Status, Tone] = {"pass": "good", "block": "bad", "skipped": "plain"}
+_FINDINGS = {
+    "within": Badge("within the limit", "good"),
+    "worse": Badge("worse", "bad"),
+    "undecided": Badge("undecided", "warn"),
+}
+_WHYS: dict[Why, str] = {
+    "new_failure": "new failure",
+    "no_verdict": "no verdict",
+    "fell": "fell",
+    "rose": "rose",
+    "sample": "random sample",
+}
+
+
+def badge(status: Status) -> Badge:
+    return Badge(status, _TONES.get(status, "warn"))
+
+
+class Step(Part):
+    title: ClassVar[str]
+
+    name: str
+    status: Status = "skipped"
+    summary: str = ""
+
+    def blocks(self) -> Iterator[Block]:
+        raise NotImplementedError
+
+
+class ChecksStep(Checked, Step):
+    title = "Checks"
+
+    name: str = "checks"
+
+
+class JudgeStep(Step):
+    title = "Same judge"
+
+    name: str = "judge"
+    judges: dict[str, Standing] = {}
+    unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            (name, drift.anchors, drift.changed, f"{drift.p_value:.2g}", _moved(drift.moved))
+            for name, judge in self.judges.items()
+            if (drift := judge.drift) and drift.changed
+        ]
+        if rows:
+            yield Table(["Judge", "Anchors", "Changed", "By chance", "Finding"], rows, "Anchors")
+        for name, judge in self.judges.items():
+            yield from (Text(clue, "warn") for clue in judge.clues(name))
+
+
+class RepeatsStep(Step):
+    title = "Steady judge"
+
+    name: str = "repeats"
+    judges: dict[str, Steadiness] = {}
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            (
+                name,
+                Figure(judge.repeats.flip_rate, limit=judge.repeats.max_flip),
+                Figure(judge.silent, limit=judge.max_unanswered),
+                judge.review,
+            )
+            for name, judge in self.judges.items()
+            if judge.repeats.flip_rate.count or judge.silent.count or judge.review
+        ]
+        if rows:
+            yield Table(["Judge", "Flips", "Unanswered", "Review"], rows, "Repeats and answers")
+
+
+class RegressionStep(Step):
+    title = "No regression"
+
+    name: str = "regression"
+    judges: dict[str, Change] = {}
+    missing: list[str] = []  # the baseline's cases that the candidate lacks
+    extra: int = 0
+    broken: dict[str, str] = {}  # observed judges that could not be run, and why
+    fell: list[Listed] = []  # the first few
+
+    def blocks(self) -> Iterator[Block]:
+        if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
+            columns = ["Judge", "Rated", "Score", "Fell", "Rose", "Difference", "Finding"]
+            yield Table(columns, rows, "Candidate against baseline, on the changed cases")
+        if self.extra:
+            yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
+        for name, problem in self.broken.items():
+            yield Text(f"The observed judge `{name}` could not be run: {problem}", "warn")
+        if self.fell:
+            yield _cases(self.fell, "Cases that fell")
+
+
+class HighRiskStep(Step):
+    title = "High risk"
+
+    name: str = "high_risk"
+    judges: dict[str, Harm] = {}
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            (
+                name,
+                harm.cases,
+                harm.changed,
+                len(harm.new_failures),
+                Figure(harm.difference, "points"),
+            )
+            for name, harm in self.judges.items()
+            if harm.new_failures or harm.worse
+        ]
+        if rows:
+            yield Table(
+                ["Judge", "Cases", "Changed", "New failures", "Difference"], rows, "High risk"
+            )
+
+
+class ReviewStep(Step):
+    title = "Nothing left"
+
+    name: str = "review"
+    cases: list[Listed] = []
+    surface: dict[str, Taste] = {}
+
+    def blocks(self) -> Iterator[Block]:
+        for taste in self.surface.values():
+            if taste.moved:
+                yield from taste.blocks()
+        if self.cases:
+            yield _cases(self.cases, "Cases for an expert")
+
+
+Steps = tuple[ChecksStep, JudgeStep, RepeatsStep, RegressionStep, HighRiskStep, ReviewStep]
+
+
+def verdict_in_words(side: Sequence[Said]) -> str:
+    if len(side) == 1:
+        said = side[0]
+        silent = (said.unanswered or "no verdict").replace("_", " ")
+        words = said.label or (silent if said.mean() is None else percent(said.mean()))
+        return words + " (ruled)" * said.ruled
+    scores = [score for said in side if (score := said.majority()) is not None]
+    return f"{sum(scores):g} of {len(scores)}" if side else ""
+
+
+def _moved(moved: bool) -> Badge:
+    return Badge("moved", "bad") if moved else Badge("within noise", "good")
+
+
+def _change_row(name: str, change: Change) -> list[Cell]:
+    finding = Badge("by rank alone") if change.by_rank else _FINDINGS[change.finding]
+    return [
+        name,
+        f"{change.rated:,} of {change.changed:,}",
+        f"{percent(change.baseline)} → {percent(change.candidate)}",
+        change.fell,
+        change.rose,
+        Figure(change.difference, "points", -change.max_drop),
+        finding if change.decides else Badge(f"{finding.text}; observed only"),
+    ]
+
+
+def _cases(cases: Sequence[Listed], title: str) -> Table:
+    several = len({case.judge for case in cases}) > 1
+    whys = [_WHYS[case.why] + ", high risk" * case.high_risk for case in cases]
+    reasons = (min(case.after, key=lambda said: said.mean() or 0).reason for case in cases)
+    columns: dict[str, list[Cell]] = {
+        "Judge": [case.judge for case in cases if several],
+        "Case": [case.case for case in cases],
+        "Why": [] if set(whys) == {"fell"} else [*whys],
+        "Baseline": [verdict_in_words(case.before) for case in cases],
+        "Candidate": [verdict_in_words(case.after) for case in cases],
+        "Reason": [Quote(reason) if reason else None for reason in reasons],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)

@@ -1,0 +1,150 @@
+"""The report of `lock`: the evidence on each gating judge, and what the suite can show."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import computed_field
+
+from kijun.analysis.calibration import JudgeCalibration, Verdict, describing
+from kijun.analysis.probes.bias import Bias
+from kijun.analysis.probes.repeats import Repeats
+from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
+from kijun.render.figures import count, tolerance
+from kijun.render.report import Part, Report
+from kijun.stats.paired import cases_needed, margin_supported, pass_chance
+
+# On public data, rewriting every answer changed 16% to 37% of a judge's verdicts.
+REWRITE_DISCORDANCE = 0.2
+_EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}
+
+
+class Acceptance(Part):
+    """A kind of evidence is None where an earlier one refused the judge, or calls ran out."""
+
+    anchors: int
+    calibration: JudgeCalibration | None = None
+    repeats: Repeats | None = None
+    on_anchors: list[str] = []  # the ways in which it is shown to be outside its policy there
+    bias: Bias | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        if self.calibration and self.calibration.verdict != "accepted":
+            return self.calibration.verdict
+        if self.reasons:
+            return "recalibrate"
+        return "accepted" if self.bias else "need_labels"
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the judge is refused."""
+        if self.calibration and self.calibration.verdict != "accepted":
+            return self.calibration.reasons
+        found = (reason for part in (self.repeats, self.bias) if part for reason in part.reasons())
+        return [*found, *(f"On the anchors: {reason}" for reason in self.on_anchors)]
+
+    def blocks(self, name: str) -> Iterator[Block]:
+        yield Heading(name, describing.badge(self.verdict))
+        if self.reasons:
+            yield Text(" ".join(self.reasons))
+        if self.calibration:
+            yield from describing.evidence(self.calibration)
+        for part in filter(None, (self.repeats, self.bias)):
+            yield from part.blocks()
+
+
+class Power(Part):
+    """What a baseline of this size can show of a harmless release that rewrites every answer."""
+
+    max_drop: float
+    discordance: float = REWRITE_DISCORDANCE
+    harmless_passes: float
+    margin_supported: float | None  # the smallest that it meets four times in five
+    cases_to_add: int  # for it to meet `max_drop` that often
+
+    @classmethod
+    def of(cls, cases: int, max_drop: float) -> Self:
+        return cls(
+            max_drop=max_drop,
+            harmless_passes=pass_chance(REWRITE_DISCORDANCE, max_drop, cases),
+            margin_supported=margin_supported(REWRITE_DISCORDANCE, cases),
+            cases_to_add=max(0, math.ceil(cases_needed(REWRITE_DISCORDANCE, max_drop)) - cases),
+        )
+
+    def sentence(self) -> str:
+        said = (
+            f"A harmless release that changes {tolerance(self.discordance)} of the verdicts, as a "
+            f"full rewrite does, would be shown within {tolerance(self.max_drop, 'points')} "
+            f"{self.harmless_passes:.0%} of the time."
+        )
+        if self.margin_supported:
+            said += f" This suite supports a `max_drop` of {self.margin_supported:g} or more."
+        if self.cases_to_add:
+            said += f" Add {count(self.cases_to_add, 'case')} to pass it 80% of the time."
+        return said
+
+
+class Locked(Report):
+    judges: dict[str, Acceptance] = {}
+    kept: list[str] = []  # judges that stay as an earlier lock accepted them
+    baseline: str
+    cases: int
+    power: dict[str, Power] = {}
+    failing_checks: list[str] = []  # blocking ones, on the baseline itself
+    amendments: list[str] = []
+    files: list[str] = []  # none unless every judge was accepted
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {judge.verdict for judge in self.judges.values()} | {"accepted"}
+        return next(verdict for verdict in _EXIT_CODES if verdict in verdicts)
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.verdict]
+
+    def blocks(self) -> Iterator[Block]:
+        badge = Badge("locked", "good") if self.files else describing.badge(self.verdict)
+        yield Headline(self._headline(), badge)
+        for name, judge in self.judges.items():
+            yield from judge.blocks(name)
+        if self.files:
+            yield from self._suite()
+        yield Next(self._next())
+
+    def _suite(self) -> Iterator[Block]:
+        yield Heading("The baseline")
+        for name, power in self.power.items():
+            named = f"`{name}`: " * (len(self.power) > 1)
+            yield Text(named + power.sentence(), "warn" if power.cases_to_add else "plain")
+        for check in self.failing_checks:
+            yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
+        if self.amendments:
+            yield Table(["Amended, which every gate will show"], [[a] for a in self.amendments])
+
+    def _headline(self) -> str:
+        if self.files:
+            parts = [
+                f"`{name}` on {count(judge.anchors, 'anchor')}"
+                for name, judge in self.judges.items()
+            ] + [f"`{name}` as it was" for name in self.kept]
+            judges = "".join(f"{part}, " for part in parts) + "and " * bool(parts)
+            return f"Locked {judges}{self.baseline} as the baseline ({count(self.cases, 'case')})."
+        for name, judge in self.judges.items():
+            if judge.verdict == self.verdict and judge.reasons:
+                return f"Nothing was locked, because `{name}` is not accepted."
+        return "Nothing was locked: `--max-calls` ended the evidence early."
+
+    def _next(self) -> str:
+        if self.files:
+            return f"Commit {', '.join(self.files)}. Then run `kijun gate CANDIDATE` in CI."
+        if self.verdict == "recalibrate":
+            return "Improve the judge (`kijun improve` can propose a rubric), then lock again."
+        for judge in self.judges.values():
+            if judge.calibration and judge.calibration.verdict == "need_labels":
+                wanted = describing.labels_wanted(judge.calibration) or "more outputs"
+                return f"Label {wanted}, with `kijun serve` or `kijun add labels`, then lock again."
+        return "Run it again with a higher `--max-calls`. It resumes where it stopped."

@@ -1,0 +1,162 @@
+"""From two runs and a judge's ratings on them to the evidence that `gate` and `compare` share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, Self
+
+import polars as pl
+
+from kijun.analysis.gate.cases import Case, Said, said_of, score_of
+from kijun.analysis.gate.change import Change
+from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.taste import Surface
+from kijun.analysis.verdicts import interpret, settle
+from kijun.engine import taste
+from kijun.engine.pairing import Entry, Match, match
+from kijun.engine.runner import Runner
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.outputs import Output, Run
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+
+_SURFACE_CASES = 2000  # a random part shows how the surface moved as well as the whole
+
+
+@dataclass(frozen=True)
+class Docket:
+    """The matched cases before one judge, who is None where its verdicts were recorded."""
+
+    workspace: Workspace
+    runs: Sequence[Run]  # those that hold what it rates
+    matches: Sequence[Match]
+    judge: Judge | None
+    criterion_name: str
+    policy: Policy
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        old: Run,
+        new: Run,
+        name: str,
+        criterion: str,
+        judge: Judge | None,
+    ) -> Self:
+        policy = workspace.config.gate.get(name, Policy())
+        matches, pairs = match(workspace, old, new, judge, policy)
+        return cls(workspace, [pairs] if pairs else [old, new], matches, judge, criterion, policy)
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.workspace.config.criteria[self.criterion_name]
+
+    @cached_property
+    def changed(self) -> list[Match]:
+        return [case for case in self.matches if case.changed]
+
+    @property
+    def tests(self) -> int:
+        """How many ways it has of blocking a release."""
+        return 1 + any(case.high_risk for case in self.changed)
+
+    def comparison(self, cases: Sequence[Case], unseen: int = 0, **known: Any) -> Comparison:
+        risky = sum(case.high_risk for case in self.matches) - sum(c.high_risk for c in cases)
+        return Comparison.model_construct(
+            criterion_name=self.criterion_name,
+            criterion=self.criterion,
+            policy=self.policy,
+            cases=list(cases),
+            unchanged=len(self.matches) - len(cases) - unseen,
+            unchanged_high_risk=risky,
+            unseen=unseen,
+            **known,
+        )
+
+    def cases(self, matches: Iterable[Match], rated: pl.DataFrame) -> list[Case]:
+        """What the interpreted ratings say of each of `matches`."""
+        chosen = list(matches)
+        names = {entry.key: (entry.id, entry.digest) for case in chosen for entry in case.rated}
+        said = said_of(rated, self.criterion, names)
+
+        def side(entries: Iterable[Entry]) -> tuple[Said, ...]:
+            answers = ((e, one) for e in entries for one in said.get(e.key) or [self._unrated(e)])
+            return tuple(self._with_people(entry, one) for entry, one in answers)
+
+        return [
+            Case(case.id, case.high_risk, (), _crashes_lose(case, side(case.pairs)))
+            if case.pairs
+            else Case(case.id, case.high_risk, side(case.old), side(case.new))
+            for case in chosen
+        ]
+
+    def with_surface(self, name: str, judged: Comparison, runner: Runner) -> Comparison:
+        """What the surface alone does to the judge is worth calls only if it would pass on that."""
+        passes = judged.decides and Change.of(judged).if_answered == "within"
+        surface = self.surface(judged, runner if passes and not judged.doubts(name) else None)
+        return judged.model_copy(update={"surface": surface})
+
+    def surface(self, judged: Comparison, runner: Runner | None = None) -> Surface:
+        sides = {case.id: case.sides(judged.score) for case in judged.cases}
+        drawn = self.matches[:_SURFACE_CASES]
+        if judged.unseen:  # past the last case drawn, the unchanged would be over-represented
+            drawn = list(takewhile(lambda case: case.id in sides or not case.changed, drawn))
+        cases = []
+        for case, old, new in self.couples(drawn if sides else ()):
+            before, after = sides.get(case.id, (1, 1))
+            if before is not None and after is not None:
+                scores = (0, after - before) if case.pairs else (before, after)
+                cases.append(taste.Case(old, new, *scores))
+        return taste.measure(cases, self.policy, self.judge, runner)
+
+    def couples(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Output, Output]]:
+        couples = [(case, old.key, new.key) for case in matches for old, new in case.couples]
+        outputs = self.fetch(key for _, *keys in couples for key in keys)
+        return ((case, outputs[old], outputs[new]) for case, old, new in couples)
+
+    def fetch(self, keys: Iterable[int]) -> dict[int, Output]:
+        return {output.key: output for output in self.workspace.store.runs.fetch(keys)}
+
+    def _unrated(self, entry: Entry) -> Said:
+        if entry.crashed:
+            return Said(entry.id, entry.digest, scores=(0,), reason="The system gave no answer.")
+        if self.judge and self.criterion.subject == "step":
+            return Said(entry.id, entry.digest, scores=(1,), reason="It took no step to judge.")
+        return Said(entry.id, entry.digest, unanswered="not_recorded")
+
+    def _with_people(self, entry: Entry, said: Said) -> Said:
+        score = self._random_labels.get((entry.key, said.step))
+        return said if score is None else replace(said, people=score)
+
+    @cached_property
+    def _random_labels(self) -> Mapping[tuple[int, int], float]:
+        """People's scores on these outputs, or on the same ones in any other stored run."""
+        store, criterion = self.workspace.store, self.criterion
+        labels = store.ratings.frame(kind="person", reasons=False)
+        labels = labels.filter(criterion=self.criterion_name)
+        labels = labels.filter((pl.col("queue") == "random").any().over(SUBJECT))
+        if labels.is_empty():
+            return {}
+        settled = settle(interpret(labels, criterion), criterion).filter(pl.col("label") != REVIEW)
+        same = ["case_id", "digest"]
+        labelled = store.runs.frame(self.workspace.rated_runs("person")).select("output", *same)
+        # Without its text, an output is the same only as itself.
+        ours = store.runs.frame(self.runs).select(*same, "length", key="output")
+        found = settled.join(labelled, on="output").join(ours, on=same)
+        found = found.filter(pl.col("length").is_not_null() | (pl.col("key") == pl.col("output")))
+        rows = found.select("key", "step", "label").iter_rows()
+        return {(key, step): score_of(label, criterion) for key, step, label in rows}
+
+
+def _crashes_lose(case: Match, pairs: Sequence[Said]) -> tuple[Said, ...]:
+    """A system that crashed has lost its case, whatever the judge makes of an empty answer."""
+    return tuple(
+        replace(said, scores=((1 + old.crashed - new.crashed) / 2,), label=None, unanswered=None)
+        if old.crashed or new.crashed
+        else said
+        for said, (old, new) in zip(pairs, case.couples, strict=True)
+    )

@@ -1,0 +1,194 @@
+"""Asking a judge as little as will settle a release.
+
+Anchors are scored once, and in full only if that raises a doubt. Changed cases are scored in random
+order until the rest could hardly alter the outcome. Repeats are spent only on an undecided release
+and on new high-risk failures. All of it is asked afresh, since a cache would hide drift.
+"""
+
+import math
+import random
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import chain, zip_longest
+
+import polars as pl
+
+from kijun.analysis.gate.cases import Said
+from kijun.analysis.gate.change import Change, limits_for, repeats_help
+from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.gate.judge import Drift, Standing, Steadiness
+from kijun.analysis.verdicts import interpret
+from kijun.engine import taste
+from kijun.engine.anchors import AnchorSet, contract_changes, served
+from kijun.engine.comparing import Docket
+from kijun.engine.pairing import Match
+from kijun.engine.runner import Runner, Sitting
+from kijun.engine.scoring import require_working
+from kijun.raters.judges import Judge, Task
+from kijun.records.base import digest
+from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
+from kijun.records.reviews import Review
+from kijun.stats.paired import FIRST_LOOK
+
+REPEATS = 3
+_ASKED_TWICE = 30  # anchors that show, in the screen, whether repeats still agree
+_GROWTH = 0.25  # a round adds this share of the cases rated so far
+_LEAST_ROUND = 10
+
+
+class Hearing:
+    """One judge's part in a gate. `locked` and `anchors` are empty for one that is observed."""
+
+    def __init__(
+        self,
+        judge: Judge,
+        docket: Docket,
+        locked: LockedJudge | None,
+        anchors: AnchorSet,
+        tests: int,
+        reviews: Sequence[Review],
+    ) -> None:
+        workspace = self._workspace = docket.workspace
+        self.judge, self.docket, self.gates = judge, docket, judge.name in workspace.config.gate
+        self._locked, self._tests, self._reviews = locked, tests, reviews
+        self._changes = contract_changes(judge, locked) if self.gates else []
+        self._anchors = AnchorSet([]) if self._changes else anchors
+        self._in_full = False  # whether the anchors have had all their repeats
+        self._repeats = 1
+        self._seen = {case.id for case in docket.changed if case.high_risk}
+        self._waiting = [case for case in docket.changed if not case.high_risk]
+        topic = digest([workspace.rater(judge), [run.key for run in docket.runs], anchors.keys])
+        self.occasion = workspace.store.occasions.fresh("gate", topic)
+
+    def at_most(self) -> Sitting:
+        """All that it might ask, for a dry run."""
+        noisy = self._locked and self._locked.flip_rate > 0
+        repeated = [c for c in self.docket.changed if self.gates and (noisy or c.high_risk)]
+        couples = self.docket.couples(self.docket.changed if self.gates else ())
+        tasks = chain(
+            self._anchors.tasks(self.judge, range(ANCHOR_REPEATS)),
+            *self._tasks(self.docket.changed, [0]),
+            *self._tasks(repeated, range(1, REPEATS)),
+            taste.most_tasks(self.judge, [(old, new) for _, old, new in couples]),
+        )
+        return Sitting(self.judge, self.occasion, tasks)
+
+    def rounds(self) -> Iterator[Sitting]:
+        """Each depends on the answers to the one before."""
+        risky = [case for case in self.docket.changed if case.high_risk]
+        yield self._sitting([*self._screen(), *self._tasks([*risky, *self._draw(FIRST_LOOK)], [0])])
+        require_working(self._workspace, self.judge, self._ratings())
+        if self._anchors.pairs and self._in_doubt():
+            self._in_full = True
+            yield self._sitting([self._anchors.tasks(self.judge, range(1, ANCHOR_REPEATS))])
+        while self._waiting and not self._settled():
+            yield self._sitting(self._tasks(self._draw(), [0]))
+        if not self.gates or self.evidence().doubts(self.judge.name):
+            return
+        judged = self._cases()
+        if Change.of(judged.ruled(self._reviews)).finding == "undecided" and self._noisy(judged):
+            self._repeats = REPEATS
+            yield self._sitting(self._tasks(self.docket.changed, range(1, REPEATS)))
+        elif risky and Change.of(judged).finding != "worse":
+            fell = {c.id for c in judged.cases if c.difference(Said.majority).low < 0}
+            suspects = [case for case in risky if case.id in fell]
+            yield self._sitting(self._tasks(suspects, range(1, REPEATS)))
+
+    def evidence(self) -> Comparison:
+        ratings = self._ratings()
+        found = {
+            "standing": self._standing(ratings) if self.gates else None,
+            "steadiness": self._steadiness(ratings),
+            "leans": self._locked.leans if self._locked and not self._changes else {},
+        }
+        return self._cases().model_copy(update=found)
+
+    def _screen(self) -> Iterator[Iterable[Task]]:
+        pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
+        for place, pair in enumerate(pairs):
+            yield AnchorSet([pair]).tasks(self.judge, range(2 if place < _ASKED_TWICE else 1))
+
+    def _in_doubt(self) -> bool:
+        ratings = self._ratings()
+        standing = self._standing(ratings)
+        moved = standing.outside_policy or (standing.drift and standing.drift.doubtful)
+        return bool(moved or self._steadiness(ratings).doubtful)
+
+    def _draw(self, least: int = _LEAST_ROUND) -> list[Match]:
+        size = max(math.ceil(len(self._seen) * _GROWTH), least)
+        drawn, self._waiting = self._waiting[:size], self._waiting[size:]
+        self._seen.update(case.id for case in drawn)
+        return drawn
+
+    def _settled(self) -> bool:
+        """If the surface moved, a pass waits for every case, to tell a gain from mere taste."""
+        judged = self._cases()
+        finding = Change.of(judged.ruled(self._reviews)).finding
+        if finding == "within" and self.gates:
+            return not any(move.direction for move in self.docket.surface(judged).axes.values())
+        return finding != "undecided"
+
+    def _cases(self) -> Comparison:
+        seen = (case for case in self.docket.changed if case.id in self._seen)
+        cases = self.docket.cases(seen, self._interpret(self._ratings()))
+        limits = limits_for(self.docket.policy, self._tests)
+        judged = self.docket.comparison(
+            cases, len(self._waiting), limits=limits, decides=self.gates, repeats=self._repeats
+        )
+        if not self._noisy(judged):
+            return judged
+        limits = limits_for(self.docket.policy, self._tests, look=self._repeats)
+        return judged.model_copy(update={"limits": limits})
+
+    def _noisy(self, judged: Comparison) -> bool:
+        return self._locked is not None and repeats_help(judged.cases, self._locked.flip_rate)
+
+    def _standing(self, ratings: pl.DataFrame) -> Standing:
+        judge, locked, anchors = self.judge, self._locked, self._anchors
+        if self._changes or locked is None:
+            return Standing(contract_changes=self._changes)
+        today = anchors.verdicts(judge, ratings)
+        due = (locked.accepted + timedelta(self.docket.policy.recalibrate_days)).date()
+        return Standing(
+            drift=Drift.between(locked.verdicts, today, judge.criterion, self._in_full),
+            outside_policy=anchors.outside_policy(
+                self._workspace, judge, self.docket.policy, ratings
+            ),
+            served_then=locked.served,
+            served_now=served(self._workspace, judge, [self.occasion]),
+            overdue_since=due if due < datetime.now(UTC).date() else None,
+        )
+
+    def _steadiness(self, ratings: pl.DataFrame) -> Steadiness:
+        """Flips are counted on the anchors: cases are repeated for how they first fell."""
+        rated, keys = self._interpret(ratings), self._anchors.keys
+        repeated = rated.filter(pl.col("output").is_in(keys))
+        criterion, disputes = self.judge.criterion, self._anchors.disputes()
+        return Steadiness.of(rated, repeated, criterion, self.docket.policy, disputes)
+
+    def _tasks(self, cases: Sequence[Match], repeats: Collection[int]) -> list[Iterable[Task]]:
+        """A case's two sides stay together, so that a provider's prefix cache can serve both."""
+        outputs = self.docket.fetch(entry.key for case in cases for entry in case.rated)
+        return [self.judge.tasks([outputs[e.key] for e in case.rated], repeats) for case in cases]
+
+    def _sitting(self, groups: list[Iterable[Task]]) -> Sitting:
+        """Shuffled, so that a judge which changes meanwhile touches anchors and cases alike."""
+        random.Random(0).shuffle(groups)
+        return Sitting(self.judge, self.occasion, list(chain.from_iterable(groups)))
+
+    def _ratings(self) -> pl.DataFrame:
+        return self._workspace.store.ratings.frame(occasion=self.occasion)
+
+    def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
+        return interpret(ratings, self.judge.criterion, self.judge.config)
+
+
+def hear(runner: Runner, hearings: Sequence[Hearing]) -> dict[str, Comparison]:
+    """The judges work side by side, round by round. Cut short, they have shown nothing."""
+    for sittings in zip_longest(*(hearing.rounds() for hearing in hearings)):
+        runner.rate(*filter(None, sittings))
+        if runner.cut_short:
+            return {}
+    return {
+        h.judge.name: h.docket.with_surface(h.judge.name, h.evidence(), runner) for h in hearings
+    }

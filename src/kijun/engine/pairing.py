@@ -1,0 +1,113 @@
+"""Matching a candidate's outputs with its baseline's, case by case, as one judge sees them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.base import digest
+from kijun.records.outputs import SYSTEM_ERROR, Output, Run
+from kijun.records.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An output without its texts, which stay in the store until they are needed."""
+
+    key: int
+    id: str
+    digest: str
+    view: str  # a digest of all that the judge is shown
+    high_risk: bool
+    crashed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """One case's outputs on either side. A pair judge rates `pairs` in their place."""
+
+    id: str
+    old: Sequence[Entry]
+    new: Sequence[Entry]
+    pairs: Sequence[Entry] = ()
+
+    @property
+    def changed(self) -> bool:
+        return sorted(e.view for e in self.old) != sorted(e.view for e in self.new)
+
+    @property
+    def high_risk(self) -> bool:
+        """On either side, so that a candidate cannot shed the mark."""
+        return any(entry.high_risk for entry in (*self.old, *self.new))
+
+    @property
+    def rated(self) -> Sequence[Entry]:
+        return self.pairs or (*self.old, *self.new)
+
+    @property
+    def couples(self) -> Iterator[tuple[Entry, Entry]]:
+        """Trial with trial, until the side with more is used up."""
+        couples = zip(cycle(self.old), cycle(self.new))
+        return islice(couples, max(len(self.old), len(self.new)))
+
+
+def head_to_head(judge: Judge | None, run: Run) -> bool:
+    """A pair judge sets the candidate against the baseline, unless each already holds pairs."""
+    return bool(judge and judge.criterion.subject == "pair" and "output_a" not in run.columns)
+
+
+def columns_shown(judge: Judge, run: Run) -> Collection[str]:
+    answers = head_to_head(judge, run) and {"output", "messages"} & {*run.columns}
+    return (*run.columns, "output_a", "output_b") if answers else run.columns
+
+
+def match(
+    workspace: Workspace, old: Run, new: Run, judge: Judge | None, policy: Policy
+) -> tuple[list[Match], Run | None]:
+    """The cases that both runs hold, in a random order that is the same on every machine.
+
+    For a pair judge, the run that holds the changed cases' pairs comes with them.
+    """
+    before, after = (_entries(workspace, run, judge, policy) for run in (old, new))
+    matches = [Match(id, before[id], after[id]) for id in before.keys() & after.keys()]
+    seed = digest(sorted(entry.digest for case in matches for entry in case.new))
+    matches.sort(key=lambda case: digest([seed, case.id]))
+    if not head_to_head(judge, new) or not any(case.changed for case in matches):
+        return matches, None
+    runs = workspace.store.runs
+    pairs = [pair for case in matches if case.changed for pair in _pairs(workspace, case)]
+    run, _ = runs.add(Run("pairs", role="file"), pairs)
+    entries = _entries(workspace, run, None, policy)
+    return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
+
+
+def _entries(
+    workspace: Workspace, run: Run, judge: Judge | None, policy: Policy
+) -> dict[str, list[Entry]]:
+    """Nothing says what a recorded judge saw, so for one the whole output counts as seen."""
+    if judge:
+        judge.require(columns_shown(judge, run), run.title)
+    entries, alone = defaultdict(list), head_to_head(judge, run)
+    for output in workspace.store.runs.outputs(run):
+        crashed, whole = bool(output.fields.get(SYSTEM_ERROR)), output.digest
+        view = whole
+        if judge:
+            shown = _side_by_side(output, output) if alone else output
+            view = digest([crashed, *map(judge.view, judge.tasks([shown]))])
+        risky = policy.is_high_risk(output.sliced(policy.high_risk))
+        entries[output.case_id].append(Entry(output.key, output.id, whole, view, risky, crashed))
+    return entries
+
+
+def _pairs(workspace: Workspace, case: Match) -> Iterator[Output]:
+    outputs = {o.key: o for o in workspace.store.runs.fetch(entry.key for entry in case.rated)}
+    for place, (old, new) in enumerate(case.couples):
+        pair = _side_by_side(outputs[old.key], outputs[new.key])
+        yield pair if place < len(case.new) else replace(pair, id=f"{new.id} against {old.id}")
+
+
+def _side_by_side(old: Output, new: Output) -> Output:
+    shared = {k: v for k, v in new.fields.items() if k not in ("output", "messages", SYSTEM_ERROR)}
+    return replace(new, fields=shared | {"output_a": old.text or "", "output_b": new.text or ""})

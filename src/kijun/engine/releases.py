@@ -1,0 +1,89 @@
+"""What `gate` and `compare` do before and after their judges: the checks, and the decision."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+from kijun.analysis.gate.decision import Decision, decide
+from kijun.analysis.gate.evidence import Comparison, Evidence, Side
+from kijun.engine.checking import run_checks
+from kijun.engine.comparing import Docket
+from kijun.engine.runner import Runner
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.project import parse_json, write_whole
+from kijun.records.base import digest
+from kijun.records.outputs import Run
+from kijun.records.reviews import Review
+
+_MOST_READ = 1000  # cases a judge whose texts go with the evidence
+
+
+def begin(
+    workspace: Workspace, command: Literal["gate", "compare"], old: Run, new: Run, **known: Any
+) -> Evidence:
+    """The evidence that costs no call."""
+    (baseline, before), (candidate, after) = _side(workspace, old), _side(workspace, new)
+    if not before & after:
+        raise KijunError(
+            f"{new.title} has no case in common with {old.title}.",
+            "Cases are joined by `case_id`, or else by `id`. Map it with --column case_id=YOURS.",
+        )
+    return Evidence(
+        command=command,
+        time=datetime.now(UTC).replace(microsecond=0),
+        baseline=baseline,
+        candidate=candidate,
+        checks=run_checks(workspace, new, old),
+        missing=sorted(before - after),
+        extra=len(after - before),
+        **known,
+    )
+
+
+def conclude(
+    runner: Runner,
+    evidence: Evidence,
+    dockets: Mapping[str, Docket],
+    reviews: Sequence[Review],
+    candidate: Run,
+    bundle: str | Path | None,
+) -> Decision:
+    """Decide, and keep the decision. The evidence is kept too while people may need it."""
+    texts = (_texts(dockets[name], judge) for name, judge in evidence.judges.items())
+    evidence = evidence.model_copy(
+        update={"outputs": dict(chain.from_iterable(texts)), "cut_short": runner.cut_short}
+    )
+    decision = runner.bill(decide(evidence, reviews))
+    documents = runner.workspace.store.documents
+    documents.save("gate", candidate.name, decision.model_dump_json())
+    if decision.approvable:
+        documents.save("bundle", candidate.name, evidence.model_dump_json())
+    if bundle:
+        write_whole({Path(bundle): evidence.model_dump_json() + "\n"})
+    return decision
+
+
+def read_bundle(path: str | Path) -> Evidence:
+    fix = "Give a file that `kijun gate --bundle PATH` saved."
+    return parse_json(Evidence, Path(path).read_bytes(), str(path), fix)
+
+
+def _side(workspace: Workspace, run: Run) -> tuple[Side, set[str]]:
+    digests, cases = [], set()
+    for output in workspace.store.runs.outputs(run):
+        digests.append(output.digest)
+        cases.add(output.case_id)
+    content = digest(sorted(digests))
+    side = Side(
+        name=run.title, digest=content, cases=len(cases), product_version=run.product_version
+    )
+    return side, cases
+
+
+def _texts(docket: Docket, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
+    ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
+    keys = (entry.key for case in docket.matches if case.id in ids for entry in case.rated)
+    return ((output.digest, output.row) for output in docket.fetch(keys).values())

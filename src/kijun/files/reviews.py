@@ -1,0 +1,34 @@
+"""Reading and adding to `evals/reviews.jsonl`."""
+
+from pathlib import Path
+
+from kijun.files.project import nearest_root, parse_json, read_text
+from kijun.records.reviews import Approval, Review, Ruling
+
+REVIEWS = "evals/reviews.jsonl"
+
+
+def reviews_root(start: Path) -> Path:
+    """The project that `start` is in, or else `start`: a bundle can be reviewed anywhere."""
+    return nearest_root(start) or start.resolve()
+
+
+def read_reviews(root: Path) -> list[Review]:
+    lines = read_text(root, REVIEWS).split("\n") if (root / REVIEWS).exists() else []
+    return [_review(line, number) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def add_review(root: Path, review: Review) -> None:
+    """One appended write, so that two people at once lose nothing."""
+    path = root / REVIEWS
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unended = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
+    with path.open("ab", buffering=0) as file:
+        file.write(b"\n" * unended + review.model_dump_json().encode() + b"\n")
+
+
+def _review(line: str, number: int) -> Review:
+    place, fix = f"{REVIEWS}, line {number},", "Correct or remove that line."
+    if '"approved":' in line.replace('\\"', ""):
+        return parse_json(Approval, line, place, fix)
+    return parse_json(Ruling, line, place, fix)

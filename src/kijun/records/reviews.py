@@ -1,0 +1,43 @@
+"""What people decided about a release, as `evals/reviews.jsonl` holds it, one line each.
+
+Each is tied to content by its digest, so none carries over to changed text. The last line wins.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from kijun.records.base import Strict
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)]
+
+
+class Signed(Strict):
+    version: Literal[1] = 1
+    name: Words
+    reason: Words
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+
+
+class Ruling(Signed):
+    """A person's label on one output, or one of its steps. It stands in for the judge's."""
+
+    kind: Literal["ruling"] = "ruling"
+    criterion: str
+    id: str  # for readers; the digest decides
+    output: str  # its digest
+    step: int = 0
+    label: str
+
+
+class Approval(Signed):
+    """A person's decision on a whole candidate, against one baseline."""
+
+    kind: Literal["approval"] = "approval"
+    candidate: str  # its digest
+    baseline: str
+    approved: bool
+
+
+Review = Ruling | Approval

@@ -1,0 +1,121 @@
+"""`compare`: is the difference between two rated runs beyond noise?"""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from kijun.analysis.gate.cases import Case
+from kijun.analysis.gate.change import limits_for
+from kijun.analysis.gate.decision import Decision
+from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.gate.judge import Steadiness
+from kijun.engine.comparing import Docket
+from kijun.engine.pairing import columns_shown
+from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.releases import begin, conclude
+from kijun.engine.runner import Runner
+from kijun.engine.scoring import ensure_rated
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.options import ReadOptions, Source
+from kijun.files.reviews import read_reviews
+from kijun.raters.judges import Judge
+from kijun.records.outputs import Run
+
+
+def compare(
+    workspace: Workspace,
+    old: Source,
+    new: Source,
+    *,
+    judges: Collection[str] = (),
+    threshold: float | None = None,
+    bundle: str | Path | None = None,
+    options: ReadOptions | None = None,
+) -> Decision:
+    """Compare two runs under live or recorded judges, by the gate's rules and with no lock.
+
+    Stored verdicts are used, and a live judge is asked only for those that are missing. The judges
+    named decide; or else those that gate; or else all of them.
+    """
+    runs = workspace.run(old, options), workspace.run(new, options)
+    reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
+    recorded = _recorded_on_both(workspace, runs, threshold)
+    live = {judge.name: judge for judge in workspace.pick_judges(judges, recorded)}
+    recorded = {name: rated for name, rated in recorded.items() if not judges or name in judges}
+    if not judges and recorded:  # runs that came with their verdicts may have come without texts
+        live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
+    if not (live or recorded or workspace.config.checks):
+        raise KijunError(
+            f"No judge has rated both {runs[0].title} and {runs[1].title}.",
+            "Add a judge to kijun.toml, or store verdicts with `kijun add verdicts`.",
+        )
+    dockets = {
+        name: Docket.of(workspace, *runs, name, judge.criterion_name, live.get(name))
+        for name, judge in ({} if evidence.checks.blocked else {**live, **recorded}).items()
+    }
+    deciding = set(judges) or dockets.keys() & workspace.config.gate.keys() or set(dockets)
+    tests = sum(docket.tests for name, docket in dockets.items() if name in deciding)
+    with Runner(workspace) as runner:
+        rated = recorded | _rated_live(runner, dockets)
+        found = {
+            name: docket.with_surface(
+                name, _judged(docket, rated[name], tests, name in deciding), runner
+            )
+            for name, docket in dockets.items()
+            if not runner.cut_short
+        }
+    evidence = evidence.model_copy(update={"judges": found})
+    return conclude(runner, evidence, dockets, reviews, runs[1], bundle)
+
+
+def _recorded_on_both(
+    workspace: Workspace, runs: Collection[Run], threshold: float | None
+) -> dict[str, Rated]:
+    keys = [workspace.store.runs.frame([run])["output"].implode() for run in runs]
+    return {
+        name: rated
+        for name, rated in recorded_judges(workspace, runs, threshold).items()
+        if all(rated.ratings["output"].is_in(held).any() for held in keys)
+    }
+
+
+def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
+    try:
+        for run in runs:
+            judge.require(columns_shown(judge, run), run.title)
+    except KijunError:
+        return False
+    return True
+
+
+def _rated_live(runner: Runner, dockets: Mapping[str, Docket]) -> dict[str, Rated]:
+    live = [(docket.judge, docket) for docket in dockets.values() if docket.judge]
+    runs = {run.key: run for _, docket in live for run in docket.runs}
+    only = {j.name: [e.key for case in d.changed for e in case.rated] for j, d in live}
+    ratings = ensure_rated(runner, [judge for judge, _ in live], runs.values(), only)
+    return {judge.name: Rated.by(judge, ratings[judge.name]) for judge, _ in live}
+
+
+def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparison:
+    keys = [entry.key for case in docket.matches for entry in case.rated]
+    rated = given.interpreted().filter(pl.col("output").is_in(keys))
+    if docket.judge:
+        cases = docket.cases(docket.changed, rated)
+    else:
+        both = zip(docket.matches, docket.cases(docket.matches, rated), strict=True)
+        has_texts = all({"output", "messages"} & {*run.columns} for run in docket.runs)
+        cases = [case for match, case in both if match.changed or not (has_texts and _same(case))]
+    return docket.comparison(
+        cases,
+        limits=limits_for(docket.policy, tests),
+        decides=decides,
+        repeats=None,
+        by_rank=not rated["label"].count() and rated["value"].count() > 0,
+        steadiness=Steadiness.of(rated, rated, docket.criterion, docket.policy),
+    )
+
+
+def _same(case: Case) -> bool:
+    return [said.scores for said in case.before] == [said.scores for said in case.after]

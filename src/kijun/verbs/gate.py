@@ -1,0 +1,129 @@
+"""`gate`: decide on a release, from a checkout, the candidate's outputs and a key."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kijun.analysis.gate.decision import Decision
+from kijun.analysis.gate.evidence import Evidence
+from kijun.engine.anchors import AnchorSet, loosened_checks, require_lock
+from kijun.engine.comparing import Docket
+from kijun.engine.gating import Hearing, hear
+from kijun.engine.releases import begin, conclude
+from kijun.engine.runner import Runner
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.lock import Approved, from_git
+from kijun.files.options import ReadOptions, Source
+from kijun.files.project import CONFIG, parse_config
+from kijun.files.reviews import read_reviews
+from kijun.records.lock import Lock
+from kijun.records.outputs import Run
+from kijun.records.reviews import Review
+
+
+def gate(
+    workspace: Workspace,
+    candidate: Source,
+    *,
+    bundle: str | Path | None = None,
+    base: str | None = None,
+    options: ReadOptions | None = None,
+) -> Decision:
+    """Decide on a release: pass, block, investigate_judge or human_review.
+
+    `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors
+    and the policy, so that a branch cannot loosen its own gate.
+    """
+    approved = require_lock(workspace, from_git(workspace.root, base) if base else None)
+    if base:
+        workspace = _under_base(workspace, approved, base)
+    lock, reviews = approved.lock, read_reviews(workspace.root)
+    old, new = _baseline(workspace, approved), workspace.run(candidate, options)
+    unapproved = [*_policy_changes(workspace, lock), *loosened_checks(workspace, lock)]
+    evidence = begin(workspace, "gate", old, new, unapproved=unapproved, amendments=lock.amendments)
+    dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
+    hearings = _hearings(workspace, approved, dockets, reviews)
+    with Runner(workspace) as runner:
+        if workspace.dry_run:
+            runner.expect(*(hearing.at_most() for hearing in hearings))
+        evidence = _heard(runner, hearings, evidence, broken)
+    if not runner.cut_short:
+        workspace.store.occasions.finish(*(hearing.occasion for hearing in hearings))
+    return conclude(runner, evidence, dockets, reviews, new, bundle)
+
+
+def _under_base(workspace: Workspace, approved: Approved, ref: str) -> Workspace:
+    """The branch's judges and added checks, under the ref's policy and checks."""
+    ours, theirs = workspace.config, parse_config(approved.read(CONFIG) or "", f"{ref}:{CONFIG}")
+    policies = {
+        n: judge.policy for n, judge in approved.lock.judges.items() if n in workspace.judges
+    }
+    taken = {"gate": policies, "checks": ours.checks | theirs.checks}
+    return replace(workspace, config=ours.model_copy(update=taken))
+
+
+def _baseline(workspace: Workspace, approved: Approved) -> Run:
+    locked = approved.lock.baseline
+    run = Run(
+        f"the baseline {locked.run}",
+        role="baseline",
+        product_version=locked.product_version,
+        dataset_version=locked.dataset_version,
+        settings=locked.settings,
+    )
+    return workspace.store.runs.add(run, approved.baseline())[0]
+
+
+def _policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
+    """The change under test must not approve itself."""
+    changes = []
+    for name, locked in lock.judges.items():
+        if (policy := workspace.config.gate.get(name)) is None:
+            changes.append(f"the judge {name} no longer gates")
+            continue
+        was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
+        changes += [
+            f"gate.{name}.{key} went from {was[key]} to {now[key]}"
+            for key in was
+            if was[key] != now[key]
+        ]
+    return changes
+
+
+def _dockets(workspace: Workspace, old: Run, new: Run) -> tuple[dict[str, Docket], dict[str, str]]:
+    """An observed judge never stops a gate, not even by being broken."""
+    dockets, broken = {}, {}
+    for name, judge in workspace.judges.items():
+        try:
+            dockets[name] = Docket.of(workspace, old, new, name, judge.criterion_name, judge)
+        except KijunError as error:
+            if name in workspace.config.gate:
+                raise
+            broken[name] = error.problem
+    return dockets, broken
+
+
+def _hearings(
+    workspace: Workspace, approved: Approved, dockets: Mapping[str, Docket], reviews: list[Review]
+) -> list[Hearing]:
+    gating, anchors = workspace.config.gate.keys() & dockets.keys(), approved.anchors()
+    tests = sum(dockets[name].tests for name in gating)
+    hearings = []
+    for name, docket in dockets.items():
+        locked = approved.lock.judges.get(name) if name in gating else None
+        own = AnchorSet.stored(workspace, anchors if locked else (), docket.criterion_name)
+        hearings.append(Hearing(workspace.judges[name], docket, locked, own, tests, reviews))
+    return hearings
+
+
+def _heard(
+    runner: Runner, hearings: Sequence[Hearing], evidence: Evidence, broken: dict[str, str]
+) -> Evidence:
+    judges = hear(runner, [hearing for hearing in hearings if hearing.gates])
+    for observed in (hearing for hearing in hearings if not hearing.gates):
+        try:
+            judges |= hear(runner, [observed])
+        except KijunError as error:
+            broken[observed.judge.name] = error.problem
+    return evidence.model_copy(update={"judges": judges, "broken": broken})

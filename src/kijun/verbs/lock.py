@@ -1,0 +1,227 @@
+"""`lock`: accept each gating judge, then write anchors, baseline and `kijun.lock` for git."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
+
+from kijun.analysis.lock import Locked, Power
+from kijun.engine.accepting import Examination
+from kijun.engine.anchoring import choose_anchors
+from kijun.engine.anchors import blocking_checks, contract_changes, loosened_checks
+from kijun.engine.calibrating import labelled_for
+from kijun.engine.checking import run_checks
+from kijun.engine.pairing import columns_shown
+from kijun.engine.runner import Runner
+from kijun.engine.scoring import finish
+from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.lock import BASELINE, LOCK, anchors_path, from_disk, read_approved, write_approved
+from kijun.files.options import ReadOptions, Source
+from kijun.privacy.finding import personal_data
+from kijun.raters.judges import Judge
+from kijun.records.base import digest
+from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, LockedJudge
+from kijun.records.outputs import Output, Run
+from kijun.render.figures import count, listed
+
+Anchors = dict[tuple[str, str], Anchor]  # by criterion and id
+
+
+def lock(
+    workspace: Workspace,
+    baseline: Source,
+    *,
+    reason: str | None = None,
+    runs: Collection[str] = (),
+    judges: Collection[str] = (),
+    keep_judges: bool = False,
+    drop_anchors: Collection[str] = (),
+    options: ReadOptions | None = None,
+) -> Locked:
+    """Accept each gating judge, then write the anchors, the baseline and `kijun.lock`.
+
+    `keep_judges` only moves the baseline, with no call. Nothing is written unless every judge is
+    accepted. Loosening the gate, or changing an anchor, needs a `reason`.
+    """
+    approved = read_approved(from_disk(workspace.root))
+    before = approved.lock if approved else None
+    in_force = {(a.criterion, a.id): a for a in (approved.anchors() if approved else ())}
+    run = workspace.run(baseline, options)
+    outputs = list(workspace.store.runs.outputs(run))
+    gating = _gating(workspace, run, outputs)
+    examined = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
+    kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in examined}
+    exams = _examinations(
+        workspace, examined, runs, in_force, _dropped(before, in_force, drop_anchors)
+    )
+    anchors = _anchors_after(in_force, exams, drop_anchors)
+    added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
+    changes = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+    _require_reason(changes, reason)
+    _refuse_personal_data(workspace, outputs, added)
+    checked = run_checks(workspace, run)
+
+    sittings = [sitting for exam in exams for sitting in exam.sittings]
+    with Runner(workspace) as runner:
+        runner.expect(*sittings)
+        found = {exam.labelled.judge.name: exam.run(runner) for exam in exams}
+    finish(runner, sittings)
+    cases = len({output.case_id for output in outputs})
+    report = runner.bill(Locked(judges=found, kept=list(kept), baseline=run.title, cases=cases))
+    if report.verdict != "accepted":
+        return report
+
+    now = datetime.now(UTC).replace(microsecond=0)
+    rows = [output.row for output in outputs]
+    files, versions = {BASELINE: rows}, list(before.anchors if before else ())
+    if added or in_force.keys() - anchors.keys():
+        new = [anchor.model_dump(mode="json") for anchor in added]
+        versions.append(AnchorFile(digest=digest(new), dropped=sorted(in_force.keys() - anchors)))
+        files[anchors_path(len(versions))] = new
+    amended = [Amendment(time=now, changes=changes, reason=reason)] if changes else []
+    accepted = {
+        name: exam.locked(found[name], now) for name, exam in zip(found, exams, strict=True)
+    }
+    new_lock = Lock(
+        created=now,
+        amendments=[*(before.amendments if before else ()), *amended],
+        baseline=_baseline(run, digest(rows)),
+        anchors=versions,
+        checks=blocking_checks(workspace),
+        judges=dict(sorted((kept | accepted).items())),
+    )
+    policies = workspace.config.gate
+    done = {
+        "files": write_approved(workspace.root, new_lock, files),
+        "power": {name: Power.of(cases, policy.max_drop) for name, policy in policies.items()},
+        "failing_checks": checked.blocking,
+        "amendments": changes,
+    }
+    report = report.model_copy(update=done)
+    workspace.store.documents.save("lock", run.name, report.model_dump_json())
+    return report
+
+
+def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[Judge]:
+    """The judges that gate, each of which must be able to work on this baseline."""
+    policies = workspace.config.gate
+    if not policies and not blocking_checks(workspace):
+        raise KijunError(
+            "No judge gates and no check blocks, so a gate would pass anything.",
+            "Add a [gate.NAME] entry for a judge to kijun.toml; it may be empty.",
+        )
+    if not outputs or len(outputs) < run.size:
+        raise KijunError(f"{run.title} is empty, or partly purged.", "Choose another baseline.")
+    for name, policy in policies.items():
+        judge = workspace.judges[name]
+        judge.require(columns_shown(judge, run), run.title)
+        for column in policy.high_risk.keys() - set(run.columns):
+            raise KijunError(
+                f"gate.{name}.high_risk names the slice {column!r}, and {run.title} has none.",
+                "Add that column to the outputs, or correct the name.",
+            )
+    return [workspace.judges[name] for name in policies]
+
+
+def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> LockedJudge:
+    locked = before.judges.get(judge.name) if before else None
+    changes = contract_changes(judge, locked)
+    if locked and locked.policy != workspace.config.gate[judge.name]:
+        changes.append("its policy changed")
+    if changes or locked is None:
+        raise KijunError(
+            f"The judge {judge.name} must be accepted anew: {listed(changes)}.",
+            "Lock without --keep-judges, and with no --judge that leaves it out.",
+        )
+    return locked
+
+
+def _dropped(before: Lock | None, in_force: Anchors, named: Collection[str]) -> set[str]:
+    """An anchor that was dropped is never drawn again."""
+    for id in set(named) - {id for _, id in in_force}:
+        raise KijunError(f"No anchor has the id {id!r}.", "The ids are in evals/anchors/.")
+    return {*named, *(id for file in (before.anchors if before else ()) for _, id in file.dropped)}
+
+
+def _examinations(
+    workspace: Workspace,
+    judges: Iterable[Judge],
+    runs: Collection[str],
+    in_force: Anchors,
+    dropped: Collection[str],
+) -> list[Examination]:
+    labelled_runs, exams = workspace.rated_runs("person", runs), []
+    for judge in judges:
+        labelled = labelled_for(workspace, judge, labelled_runs)
+        for run in (run for run in labelled_runs if run.name in labelled.outputs["run"]):
+            judge.require(run.columns, f"the run {run.name}")
+        anchors, labelled = choose_anchors(workspace, labelled, [*in_force.values()], dropped)
+        exams.append(Examination(workspace, labelled, anchors))
+    return exams
+
+
+def _anchors_after(
+    in_force: Anchors, exams: Sequence[Examination], dropped: Collection[str]
+) -> Anchors:
+    chosen_anew = {exam.labelled.judge.criterion_name for exam in exams}
+    rest = (a for a in in_force.values() if a.criterion not in chosen_anew and a.id not in dropped)
+    chosen = (anchor for exam in exams for anchor, _ in exam.anchors.pairs)
+    return {(anchor.criterion, anchor.id): anchor for anchor in (*rest, *chosen)}
+
+
+def _differs(anchor: Anchor, was: Anchor | None) -> bool:
+    return was is None or was.labels != anchor.labels
+
+
+def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
+    changes = loosened_checks(workspace, before) if before else []
+    for name, locked in before.judges.items() if before else ():
+        if policy := workspace.config.gate.get(name):
+            changes += [f"gate.{name}: {change}" for change in policy.looser_than(locked.policy)]
+        else:
+            changes.append(f"the judge {name} no longer gates")
+    return changes
+
+
+def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
+    ids = {
+        "dropped": [id for _, id in sorted(in_force.keys() - anchors)],
+        "relabelled": [a.id for key, a in in_force.items() if _differs(a, anchors.get(key, a))],
+    }
+    return [f"{count(len(i), 'anchor')} {how}: {listed(i)}" for how, i in ids.items() if i]
+
+
+def _require_reason(changes: Sequence[str], reason: str | None) -> None:
+    if changes and not (reason and reason.strip()):
+        raise KijunError(
+            "This lock loosens the gate or alters its anchors:"
+            + "".join(f"\n  {change}" for change in changes),
+            f'If that is meant, say why with --reason "...". It is kept in {LOCK}.',
+        )
+
+
+def _refuse_personal_data(
+    workspace: Workspace, baseline: Iterable[Output], anchors: Iterable[Anchor]
+) -> None:
+    rows = [("the baseline", output) for output in baseline]
+    rows += [(f"the run {anchor.run}", Output.from_row(anchor.output)) for anchor in anchors]
+    found = [
+        f"\n  {output.id} in {where}: {personal[0].kind} at {personal[0].place}"
+        for where, output in rows
+        if (personal := personal_data(output, workspace.config.privacy))
+    ]
+    if found:
+        raise KijunError(
+            f"Personal data would go into git, in {count(len(found), 'row')}:{''.join(found[:20])}",
+            "Remove it from those rows, or list harmless values under `allow` in [privacy].",
+        )
+
+
+def _baseline(run: Run, content: str) -> Baseline:
+    return Baseline(
+        digest=content,
+        outputs=run.size,
+        run=run.title,
+        product_version=run.product_version,
+        dataset_version=run.dataset_version,
+        settings=run.settings,
+    )
