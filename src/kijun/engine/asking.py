@@ -4,35 +4,40 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import Any
 
+from kijun.engine.placing import Call, placed
 from kijun.errors import KijunError
 from kijun.raters import replies
 from kijun.raters.functions import Function
 from kijun.raters.judges import Judge, Task
 from kijun.records.calls import Budget
+from kijun.records.criteria import Criterion
+from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
 from kijun.records.secrets import hiding
+from kijun.records.texts import storable
 
-Ask = Callable[[Task], Awaitable[Answer]]
+Ask = Call[Task, Answer]
+View = dict[str, Any]
+
+
+def asking(judge: Judge, budget: Budget, cluster: str | None) -> AbstractAsyncContextManager[Ask]:
+    """Only the call itself goes to a cluster. Counting, retries and pace stay in one place."""
+    return (_asking_function if judge.function else _asking_model)(judge, budget, cluster)
 
 
 @asynccontextmanager
-async def asking(judge: Judge, budget: Budget) -> AsyncIterator[Ask]:
-    if judge.function:
-        # A plain function may not be safe in threads, so it runs alone unless the config says so.
-        alone = "concurrency" not in judge.config.model_fields_set
-        threads = ThreadPoolExecutor(1 if alone else judge.config.concurrency)
-        try:
-            yield _FunctionJudge(judge, judge.function, budget, threads).ask
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-        return
+async def _asking_model(judge: Judge, budget: Budget, cluster: str | None) -> AsyncIterator[Ask]:
+    from kijun.providers import sending
+    from kijun.providers.access import Access
+    from kijun.providers.provider import Provider
 
-    from kijun.providers import connect
-
-    async with connect(judge.name, judge.config, budget) as provider:
+    access = Access(judge.name, judge.config)
+    async with placed(partial(sending, judge.name, judge.config), cluster, budget) as send:
+        provider = Provider(access, send, budget)
 
         async def ask(task: Task) -> Answer:
             return replies.read_reply(await provider.ask(judge.prompt(task)), judge.criterion)
@@ -40,21 +45,52 @@ async def asking(judge: Judge, budget: Budget) -> AsyncIterator[Ask]:
         yield ask
 
 
+@asynccontextmanager
+async def _asking_function(judge: Judge, budget: Budget, cluster: str | None) -> AsyncIterator[Ask]:
+    assert judge.function
+    opener = partial(_calling, judge.function, judge.config, judge.criterion)
+    async with placed(opener, cluster, budget) as call:
+
+        async def ask(task: Task) -> Answer:
+            budget.spend()
+            return await call(judge.view(task))
+
+        yield ask
+
+
+@asynccontextmanager
+async def _calling(
+    source: Function, config: JudgeConfig, criterion: Criterion
+) -> AsyncIterator[Call[View, Answer]]:
+    # A plain function may not be safe in threads, so it runs alone unless the config says so.
+    alone = "concurrency" not in config.model_fields_set
+    threads = ThreadPoolExecutor(1 if alone else config.concurrency)
+    try:
+        # What a module opens as it loads, such as a database, may work only in that thread.
+        function = await asyncio.wrap_future(threads.submit(source.load))
+        yield _FunctionJudge(source, function, config, criterion, threads).ask
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
 class _FunctionJudge:
     def __init__(
-        self, judge: Judge, source: Function, budget: Budget, threads: ThreadPoolExecutor
+        self,
+        source: Function,
+        function: Callable[..., Any],
+        config: JudgeConfig,
+        criterion: Criterion,
+        threads: ThreadPoolExecutor,
     ) -> None:
-        self._judge, self._source, self._budget, self._threads = judge, source, budget, threads
-        # What a module opens as it loads, such as a database, may work only in that thread.
-        self._function = threads.submit(source.load).result()
-        self._signature = inspect.signature(self._function)
+        self._source, self._function, self._threads = source, function, threads
+        self._config, self._criterion = config, criterion
+        self._signature = inspect.signature(function)
         kinds = {parameter.kind for parameter in self._signature.parameters.values()}
-        self._takes_all = bool(judge.config.sees) or inspect.Parameter.VAR_KEYWORD in kinds
+        self._takes_all = bool(config.sees) or inspect.Parameter.VAR_KEYWORD in kinds
         self._hide = hiding()
 
-    async def ask(self, task: Task) -> Answer:
-        arguments = self._arguments(task)
-        self._budget.spend()
+    async def ask(self, view: View) -> Answer:
+        arguments = self._arguments(view)
         if inspect.iscoroutinefunction(self._function):
             value = self._call(arguments)
         else:
@@ -65,27 +101,30 @@ class _FunctionJudge:
         if isinstance(value, TimeoutError):
             return Answer(unanswered="timed_out")
         if isinstance(value, BaseException):
-            reason = self._hide(f"{type(value).__name__}: {value}")
+            reason = self._clean(f"{type(value).__name__}: {value}")
             return Answer(unanswered="crashed", reason=reason)
-        answer = replies.read_value(value, self._judge.criterion)
-        answer.raw = answer.raw and self._hide(answer.raw)
+        answer = replies.read_value(value, self._criterion)
+        answer.raw, answer.reason = self._clean(answer.raw), self._clean(answer.reason)
         return answer
 
-    def _arguments(self, task: Task) -> dict[str, Any]:
+    def _arguments(self, view: View) -> dict[str, Any]:
         arguments = {
             name: "" if value is None else value
-            for name, value in self._judge.view(task).items()
+            for name, value in view.items()
             if self._takes_all or name in self._signature.parameters
-        } | self._judge.config.params
+        } | self._config.params
         try:
             self._signature.bind(**arguments)
         except TypeError as error:
-            source, offered = self._source, [*self._judge.view(task), *self._judge.config.params]
+            source, offered = self._source, [*view, *self._config.params]
             raise KijunError(
                 f"{source.where}: {source.target} cannot be called with what it sees: {error}.",
                 f"Give it the keyword arguments {', '.join(offered)}, or change `sees`.",
             ) from None
         return arguments
+
+    def _clean(self, text: str | None) -> str | None:
+        return text and storable(self._hide(text))
 
     def _call(self, arguments: dict[str, Any]) -> Any:
         """The result, or the exception: asyncio cannot carry every kind out of a thread."""
@@ -96,7 +135,7 @@ class _FunctionJudge:
 
     async def _finish(self, pending: Awaitable[Any]) -> Any:
         try:
-            async with asyncio.timeout(self._judge.config.timeout):
+            async with asyncio.timeout(self._config.timeout):
                 return await pending
         except (Exception, SystemExit) as error:
             return error

@@ -4,12 +4,12 @@ The store remembers each batch from its submission until its results are in, so 
 waits for the same batch. What a batch leaves undone goes into another.
 """
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
 
+from kijun.engine.loop import together
 from kijun.engine.progress import Advance
 from kijun.engine.runner import Runner, Seat, Sitting, Slot
 from kijun.providers import connect
@@ -34,13 +34,12 @@ class BatchRunner(Runner):
         for sitting in (s for s in sittings if not s.judge.function):
             judge = sitting.judge
             if slots := {task.slot for _, task in self._jobs([sitting], advance)}:
-                opening = connect(judge.name, judge.config, self.budget)
-                provider = await self._connections.enter_async_context(opening)
+                api = await self._connections.enter_async_context(connect(judge.name, judge.config))
                 seat = Seat(judge, sitting.occasion, self.workspace.rater(judge))
-                batches = Batches(provider.api, self.budget)
+                batches = Batches(api, self.budget)
                 errands.append(_Errand(self.workspace.store, seat, batches, slots, advance))
         live = super()._rate([s for s in sittings if s.judge.function], advance)
-        await asyncio.gather(live, *(errand.run() for errand in errands))
+        await together(live, *(errand.run() for errand in errands))
         self.cut_short |= any(errand.open for errand in errands)
 
 
@@ -132,7 +131,7 @@ class _Errand:
         works = self._store.ratings.served(self._seat.rater, [self._seat.occasion])
         for failure in self._failed.values():
             if failure.about_every_call or not works:
-                raise self._batches.api.stop(failure)
+                raise self._batches.api.access.stop(failure)
         final = {s: f for s, f in self._failed.items() if everything or not f.transient}
         self._save({slot: failure.as_answer() for slot, failure in final.items()})
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
+from kijun.engine.loop import cancel
 from kijun.records.calls import BudgetSpent
 
 Job = TypeVar("Job")
@@ -53,8 +54,8 @@ async def pump(
             await asyncio.gather(*done)
             flush()
     finally:
-        for task in workers:
-            task.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
-        flush()
+        try:
+            await cancel(workers)
+        finally:
+            flush()
     return complete

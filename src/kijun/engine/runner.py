@@ -1,15 +1,13 @@
 """The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
 
-import asyncio
-import threading
-from collections.abc import Coroutine, Iterable, Iterator, Sequence, Sized
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from kijun.analysis.plan import DryRun, plan_for
 from kijun.engine.asking import Ask, asking
+from kijun.engine.loop import Loop, together
 from kijun.engine.progress import Advance, progress
 from kijun.engine.pump import pump
 from kijun.engine.workspace import Workspace
@@ -19,7 +17,6 @@ from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
 from kijun.render.report import Report, Tokens
 
-T = TypeVar("T")
 AnyReport = TypeVar("AnyReport", bound=Report)
 Slot = tuple[int, int, str, int]
 
@@ -59,32 +56,13 @@ class Seat:
 Job = tuple[Seat, Task]
 
 
-class Runner:
-    """Its event loop has a thread of its own, so that it also works inside a notebook's."""
-
+class Runner(Loop):
     def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
         self.workspace = workspace
         self.budget = Budget(workspace.max_calls)
         self.cut_short = False
         self._asks: dict[int, Ask] = {}  # by rater
-        self._connections = AsyncExitStack()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            self.wait(self._close())
-        finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def expect(self, *sittings: Sitting) -> None:
         """On a dry run, stop here with the plan. A verb that rates in stages names them all."""
@@ -120,7 +98,7 @@ class Runner:
             if first := next(jobs, None):
                 await self._connect(first[0])
                 lanes.append((chain([first], jobs), judge.config.concurrency))
-        complete = await asyncio.gather(*(pump(jobs, self._work, save, n) for jobs, n in lanes))
+        complete = await together(*(pump(jobs, self._work, save, n) for jobs, n in lanes))
         self.cut_short |= not all(complete)
 
     async def _work(self, job: Job) -> dict[str, Any]:
@@ -130,7 +108,7 @@ class Runner:
 
     async def _connect(self, seat: Seat) -> Ask:
         if seat.rater not in self._asks:
-            opening = asking(seat.judge, self.budget)
+            opening = asking(seat.judge, self.budget, self.workspace.cluster)
             self._asks[seat.rater] = await self._connections.enter_async_context(opening)
         return self._asks[seat.rater]
 
@@ -150,17 +128,3 @@ class Runner:
         tasks = (t for _, t in self._jobs([sitting], lambda _: None) if not judge.foregone(t))
         prompts = (None if judge.function else judge.prompt(task) for task in tasks)
         return judge.name, judge.config, prompts
-
-    def _serve(self) -> None:
-        """These two break out of a loop. It must go on, to hand them to the caller of `wait`."""
-        while True:
-            with suppress(KeyboardInterrupt, SystemExit):
-                return self._loop.run_forever()
-
-    async def _close(self) -> None:
-        """Cancel what an error or Ctrl-C left running, which saves the answers that it holds."""
-        running = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        await self._connections.aclose()

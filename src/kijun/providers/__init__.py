@@ -4,17 +4,22 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from kijun.providers.api import Api
-from kijun.providers.provider import Provider
-from kijun.records.calls import Budget
+from kijun.providers.provider import Send
 from kijun.records.judges import JudgeConfig
 
 
 @asynccontextmanager
-async def connect(name: str, config: JudgeConfig, budget: Budget) -> AsyncIterator[Provider]:
+async def connect(name: str, config: JudgeConfig) -> AsyncIterator[Api]:
     """The model of the judge `name`. A missing key is refused here, before any call."""
     api = _api(name, config)
     async with api.client:
-        yield Provider(api, budget)
+        yield api
+
+
+@asynccontextmanager
+async def sending(name: str, config: JudgeConfig) -> AsyncIterator[Send]:
+    async with connect(name, config) as api:
+        yield api.send
 
 
 def _api(name: str, config: JudgeConfig) -> Api:

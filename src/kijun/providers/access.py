@@ -1,10 +1,11 @@
-"""Where a judge's calls go, and with which key."""
+"""Where a judge's calls go, with which key, and what to say when that set-up is wrong."""
 
 import os
 from base64 import b64encode
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from kijun.errors import KijunError
+from kijun.providers.failures import Failure, Kind
 from kijun.records.judges import JudgeConfig
 from kijun.records.secrets import hiding
 
@@ -17,10 +18,27 @@ _VARIABLES = {
 _NO_KEY = "none"  # the SDKs insist on one, and a local server ignores it
 _TOKEN_LENGTH = 20  # a part of a path this long may be a gateway's token
 
+# What each kind of failure means where it ends the run, and what to do about it.
+_ADVICE: dict[Kind, tuple[str, str]] = {
+    "unreachable": ("cannot be reached", "Start the server, or correct base_url under {table}"),
+    "bad_key": ("refused the key", "Set {key} to a valid key"),
+    "no_model": ("has no such model or path", "Correct model or base_url under {table}"),
+    "no_credit": ("says that the credit is spent", "Add credit, or raise the account's limit"),
+    "rejected": (
+        "rejects every call",
+        "Check the model and params under {table}; where the server lacks structured output, "
+        "set structured = false",
+    ),
+    "throttled": ("throttles every call", "Wait, or lower concurrency under {table}"),
+    "timed_out": ("answers no call in time", "Check the server, or raise timeout under {table}"),
+    "server_error": ("fails on every call", "Check the server, and base_url under {table}"),
+}
+
 
 class Access:
     def __init__(self, name: str, config: JudgeConfig) -> None:
         usual_key, url_variable = _VARIABLES[config.provider]
+        self.name, self.config = name, config
         self.table = f"[judges.{name}]"
         self.key_variable = config.api_key_env or usual_key
         key = os.environ.get(self.key_variable, "").strip()
@@ -55,6 +73,18 @@ class Access:
             b64encode(f"{user}:{password}".encode()).decode(),
             *(value for field, value in self.query.items() if field != "api-version"),
             *(part for part in url.path.split("/") if len(part) >= _TOKEN_LENGTH),
+        )
+
+    def stop(self, failure: Failure) -> KijunError:
+        """The error that ends a run in which every call would fail in this way."""
+        problem, fix = _ADVICE.get(failure.kind, _ADVICE["rejected"])
+        if failure.kind == "bad_key" and not self.has_key:
+            problem = "needs a key"
+        return KijunError(
+            f"The judge {self.name} ({self.config.model}) stopped: {self.host} {problem}. "
+            f"{failure.message}",
+            fix.format(table=self.table, key=self.key_variable)
+            + ". Then run the same command again: it resumes.",
         )
 
 

@@ -12,31 +12,15 @@ import aiohttp
 import httpx2
 import orjson
 
-from kijun.errors import KijunError
 from kijun.providers.access import Access
 from kijun.providers.failures import Failure, Kind, read_error, retry_after
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
+from kijun.records.texts import storable
 
 CONNECT_WITHIN = 10  # seconds
 _MESSAGE_CHARS = 400
-
-# What each kind of failure means where it ends the run, and what to do about it.
-_ADVICE: dict[Kind, tuple[str, str]] = {
-    "unreachable": ("cannot be reached", "Start the server, or correct base_url under {table}"),
-    "bad_key": ("refused the key", "Set {key} to a valid key"),
-    "no_model": ("has no such model or path", "Correct model or base_url under {table}"),
-    "no_credit": ("says that the credit is spent", "Add credit, or raise the account's limit"),
-    "rejected": (
-        "rejects every call",
-        "Check the model and params under {table}; where the server lacks structured output, "
-        "set structured = false",
-    ),
-    "throttled": ("throttles every call", "Wait, or lower concurrency under {table}"),
-    "timed_out": ("answers no call in time", "Check the server, or raise timeout under {table}"),
-    "server_error": ("fails on every call", "Check the server, and base_url under {table}"),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,23 +115,9 @@ class Api(ABC):
         kind: Kind = "unreachable" if isinstance(error, never) else "server_error"
         return Failure(kind, self.brief(str(error) or type(error).__name__))
 
-    def stop(self, failure: Failure) -> KijunError:
-        """The error that ends a run in which every call would fail in this way."""
-        problem, fix = _ADVICE.get(failure.kind, _ADVICE["rejected"])
-        if failure.kind == "bad_key" and not self.access.has_key:
-            problem = "needs a key"
-        return KijunError(
-            f"The judge {self.name} ({self.config.model}) stopped: {self.access.host} {problem}. "
-            f"{failure.message}",
-            fix.format(table=self.access.table, key=self.access.key_variable)
-            + ". Then run the same command again: it resumes.",
-        )
-
     def clean(self, text: Any) -> str | None:
         """A server's text, fit to store: no key, and no character that a database refuses."""
-        if not isinstance(text, str):
-            return None
-        return self.access.hide(text).encode(errors="replace").decode().replace("\0", "")
+        return storable(self.access.hide(text)) if isinstance(text, str) else None
 
     def brief(self, message: str) -> str:
         return " ".join((self.clean(message) or "").split())[:_MESSAGE_CHARS]

@@ -107,9 +107,9 @@ class Batches:
                     f"{failure.message}",
                     "Leave out --batch.",
                 ) from None
-            raise self.api.stop(failure) from None
+            raise self.api.access.stop(failure) from None
         except (self.api.connection_error, aiohttp.ClientError) as error:
-            raise self.api.stop(self.api.lost(error)) from None
+            raise self.api.access.stop(self.api.lost(error)) from None
 
 
 def _groups(lines: Iterable[bytes]) -> Iterator[list[bytes]]:

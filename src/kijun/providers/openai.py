@@ -29,7 +29,8 @@ class OpenAIApi(Api):
             {"role": "system", "content": prompt.system},
             {"role": "user", "content": prompt.user},
         ]
-        body = {"model": self.config.model_name, "messages": messages, **self.config.sent_params}
+        body: dict[str, Any] = {"model": self.config.model_name, "messages": messages}
+        body |= self.config.sent_params
         if self.config.structured:
             schema = {"name": "reply", "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -7,14 +7,17 @@ Otherwise the run stops with nothing stored for the row, and the same command as
 import asyncio
 import logging
 import random
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from kijun.errors import KijunError
-from kijun.providers.api import Api
+from kijun.providers.access import Access
 from kijun.providers.failures import Failure, Kind
 from kijun.providers.window import Window
 from kijun.records.calls import Budget, Prompt
 from kijun.records.ratings import Answer
+
+Send = Callable[[Prompt], Awaitable[Answer | Failure]]  # one attempt
 
 FIRST_WAIT = 0.5  # seconds, doubled for each retry
 LONGEST_WAIT = 30
@@ -26,10 +29,11 @@ log = logging.getLogger("kijun")
 
 
 class Provider:
-    def __init__(self, api: Api, budget: Budget) -> None:
-        self.api = api
+    def __init__(self, access: Access, send: Send, budget: Budget) -> None:
+        self._access, self._config = access, access.config
+        self._send = send
         self._budget = budget
-        self._window = Window(api.config.concurrency)
+        self._window = Window(access.config.concurrency)
         self._begun = 0  # attempts are numbered from 1
         self._newest_success = 0
         self._known_good: Prompt | None = None
@@ -43,7 +47,7 @@ class Provider:
         async with self._window:
             if not self._begun:
                 asyncio.get_running_loop().call_later(OPEN_AFTER, self._open_if_quiet)
-            result = await self._persist(prompt, self.api.config.retries)
+            result = await self._persist(prompt, self._config.retries)
             if isinstance(result, Answer):
                 return result
             if not result.about_the_text:
@@ -69,11 +73,11 @@ class Provider:
             raise self._stopped
         self._budget.spend()
         self._begun = number = self._begun + 1
-        result = await self.api.send(prompt)
+        result = await self._send(prompt)
         if isinstance(result, Answer):
             self._newest_success = max(self._newest_success, number)
             self._known_good = prompt
-            self._budget.count(result, self.api.config.price)
+            self._budget.count(result, self._config.price)
             self._window.succeeded()
             return result
         if result.transient and (result.retry_after or 0) > LONGEST_RETRY_AFTER:
@@ -82,7 +86,7 @@ class Provider:
         if result.kind == "throttled":
             self._window.throttled()
         if result.transient and not result.about_every_call and result.kind not in self._failures:
-            log.warning("A call to the judge %s failed (%s).", self.api.name, result.message)
+            log.warning("A call to the judge %s failed (%s).", self._access.name, result.message)
         self._failures.add(result.kind)
         return result
 
@@ -103,7 +107,7 @@ class Provider:
             self._in_doubt -= 1
 
     def _stop(self, failure: Failure) -> KijunError:
-        self._stopped = self._stopped or self.api.stop(failure)
+        self._stopped = self._stopped or self._access.stop(failure)
         return self._stopped
 
     def _open_if_quiet(self) -> None:

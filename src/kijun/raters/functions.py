@@ -32,6 +32,9 @@ class Function:
         source = Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")
         return hashlib.sha256(source).hexdigest()[:12]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self.target, str(self.root), self.where, self.code)
+
     def load(self) -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
         try:
@@ -62,3 +65,20 @@ class Function:
             return importlib.import_module(module)
         finally:
             sys.dont_write_bytecode = writing
+
+
+def _arrived(target: str, root: str, where: str, code: str) -> Function:
+    """On a cluster's worker. Answers are stored under the sender's code, so its own must match."""
+    function = Function(target, worker_root(root), where)
+    if function.code != code:
+        raise KijunError(
+            f"{where}: a worker lacks the module of {target!r}, or has another version of it. "
+            f"It looked in {function.root}.",
+            f"Give each worker this project at {root}, or start it in a copy of the project.",
+        )
+    return function
+
+
+def worker_root(root: str | Path) -> Path:
+    """Where a worker finds the project: at the sender's path, or else in its working folder."""
+    return Path(root) if Path(root).is_dir() else Path.cwd()

@@ -8,11 +8,12 @@ import json
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
 from kijun.records.ratings import Answer
+from kijun.records.texts import storable
 
 VERSION = 1  # part of every contract: raise it when any reply would be read differently
 
@@ -49,12 +50,21 @@ def read_reply(answer: Answer, criterion: Criterion) -> Answer:
     elif None in labels:
         answer.unanswered = "off_scale"
     else:
-        answer.label, answer.reason = labels.pop(), claims[-1].reason
+        reason = claims[-1].reason
+        answer.label, answer.reason = labels.pop(), reason and storable(reason)
     return answer
 
 
 def read_value(value: Any, criterion: Criterion) -> Answer:
-    """What a function judge returned: a label, a bool or a score."""
+    """What a function judge returned: a label, a bool or a score, or a dict as a model's reply."""
+    if isinstance(value, dict) and "verdict" in value:
+        reason = value.get("reason")
+        answer = _read_bare(value["verdict"], criterion)
+        return replace(answer, reason=None if reason is None else str(reason))
+    return _read_bare(value, criterion)
+
+
+def _read_bare(value: Any, criterion: Criterion) -> Answer:
     with suppress(AttributeError, ValueError, RuntimeError):
         value = value.item()  # numpy and torch scalars
     if isinstance(value, bool):

@@ -52,3 +52,8 @@ def path_text(root: str, path: Iterable[str | int]) -> str:
     """A place in nested JSON, as `output.items[2].name`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     return (root + "".join(steps)).removeprefix(".")
+
+
+def storable(text: str) -> str:
+    """`text` without the half characters and NULs that a database refuses."""
+    return text.encode(errors="replace").decode().replace("\0", "")

@@ -1,0 +1,120 @@
+"""Making calls on the workers of a Dask cluster, one task a call.
+
+The command keeps the store, the budget and the count of calls in flight, so all three mean what
+they do without a cluster. Workers hold no state that a run depends on.
+"""
+
+import asyncio
+import logging
+import pickle
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, Event, KilledWorker
+from distributed.client import FutureCancelledError
+
+from kijun.engine.placing import Call, Item, Opener, Result
+from kijun.errors import KijunError
+from kijun.records.calls import Budget
+
+CONNECT_WITHIN = 10  # seconds
+TRIES = 3  # a call that outlives no worker in this many is what kills them
+
+_RESUMES = "Then run the same command again: it resumes."
+
+log = logging.getLogger("kijun")
+
+
+@asynccontextmanager
+async def on_workers(
+    opener: Opener[Item, Result], address: str, budget: Budget
+) -> AsyncIterator[Call[Item, Result]]:
+    client, session = await _connect(address), uuid4().hex
+    try:
+        await _require_same_kijun(client)
+        yield partial(_call, client, session, pickle.dumps(opener), budget)
+    finally:
+        with suppress(OSError, RuntimeError):  # the cluster may be what failed
+            async with asyncio.timeout(CONNECT_WITHIN):
+                await client.run(_close, session, on_error="ignore")
+        await client.close()
+
+
+async def _connect(address: str) -> Any:
+    try:
+        return await Client(
+            address, asynchronous=True, set_as_default=False, timeout=CONNECT_WITHIN
+        )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise KijunError(
+            f"The cluster at {address} cannot be reached: {error}",
+            "Start `dask scheduler`, and give --cluster the address that it prints.",
+        ) from None
+
+
+async def _require_same_kijun(client: Any) -> None:
+    if not await client.nthreads():
+        log.warning("The cluster has no worker yet. Waiting for one.")
+        await client.wait_for_workers(1)
+    for worker, theirs in (await client.run(version, "kijun", on_error="return")).items():
+        if theirs != version("kijun") and not isinstance(theirs, OSError):
+            raise KijunError(
+                f"The worker at {worker} does not have Kijun {version('kijun')}.",
+                "Install the same version on every worker.",
+            )
+
+
+async def _call(client: Any, session: str, opener: bytes, budget: Budget, item: Any) -> Any:
+    # As bytes, users' data is neither searched for Dask's own syntax nor shown in its logs.
+    packed = pickle.dumps(item)
+    for tried in range(TRIES):
+        if tried:
+            budget.spend()
+        key = f"kijun-{uuid4().hex}"
+        try:
+            outcome = await client.submit(_serve, session, opener, f"{key}/begun", packed, key=key)
+            await Event(f"{key}/begun", client).clear()
+        except KilledWorker:
+            continue
+        except (FutureCancelledError, OSError) as error:
+            problem = f"The cluster stopped answering: {error}"
+            raise KijunError(problem, f"Restart its scheduler. {_RESUMES}") from None
+        if outcome is not None:
+            result, error_there = pickle.loads(outcome)
+            if error_there:
+                raise error_there
+            return result
+    raise KijunError(
+        f"{TRIES} workers died during the same call.",
+        f"See the workers' logs: they may be short of memory. {_RESUMES}",
+    )
+
+
+# The rest runs on the workers.
+
+_sessions: dict[str, tuple[AsyncExitStack, asyncio.Task[Call[Any, Any]]]] = {}
+
+
+async def _serve(session: str, opener: bytes, mark: str, item: bytes) -> bytes | None:
+    """None where Dask restarts a dead worker's task: only the command may pay for a call again."""
+    if await (begun := Event(mark)).is_set():
+        return None
+    try:
+        if session not in _sessions:
+            stack = AsyncExitStack()
+            opening = stack.enter_async_context(pickle.loads(opener)())
+            _sessions[session] = stack, asyncio.create_task(opening)
+        call = await _sessions[session][1]
+        await begun.set()
+        return pickle.dumps((await call(pickle.loads(item)), None))
+    except KijunError as error:
+        return pickle.dumps((None, error))
+
+
+async def _close(session: str) -> None:
+    if session in _sessions:
+        await _sessions.pop(session)[0].aclose()

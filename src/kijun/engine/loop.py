@@ -1,0 +1,67 @@
+"""An event loop behind a synchronous API."""
+
+import asyncio
+import threading
+from collections.abc import Collection, Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Loop:
+    """It has a thread of its own, so that it also works inside a notebook's event loop."""
+
+    def __init__(self) -> None:
+        self._connections = AsyncExitStack()  # closed with the loop
+        self._waited: asyncio.Future[Any] | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop).result()
+
+    async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
+        self._waited = task = asyncio.ensure_future(work)
+        return await task
+
+    def _serve(self) -> None:
+        """These two break out of a loop. It must go on, to hand them to the caller of `wait`."""
+        while True:
+            with suppress(KeyboardInterrupt, SystemExit):
+                return self._loop.run_forever()
+
+    async def _close(self) -> None:
+        """Cancel what Ctrl-C left running, which saves the answers that it holds."""
+        if self._waited:
+            await cancel([self._waited])
+        await self._connections.aclose()
+        await cancel(asyncio.all_tasks() - {asyncio.current_task()})  # what users' code began
+
+
+async def cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
+    """End these, and wait for them to tidy up."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def together(*works: Coroutine[Any, Any, T]) -> list[T]:
+    """Like `gather`, but the first error ends the others."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await cancel(tasks)

@@ -1,0 +1,69 @@
+"""Where work runs: in this process, or on the workers of a cluster.
+
+An opener prepares one kind of call, by loading a function or connecting to a model. It is a
+`partial` of a module's function, so that each worker can be sent it and open it once.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import TypeVar
+
+from kijun.engine.loop import Loop
+from kijun.engine.pump import pump
+from kijun.errors import KijunError
+from kijun.records.calls import Budget
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Call = Callable[[Item], Awaitable[Result]]
+Opener = Callable[[], AbstractAsyncContextManager[Call[Item, Result]]]
+
+_SPREAD = 256  # items in flight: enough for as many workers
+
+
+def placed(
+    opener: Opener[Item, Result], cluster: str | None, budget: Budget
+) -> AbstractAsyncContextManager[Call[Item, Result]]:
+    """The caller counts its calls. `budget` pays for those made again because a worker died."""
+    if cluster is None:
+        return opener()
+    if not find_spec("distributed"):
+        raise KijunError("--cluster needs Dask.", "Install Kijun with the `cluster` extra.")
+    from kijun.engine.cluster import on_workers
+
+    return on_workers(opener, cluster, budget)
+
+
+def spread(
+    cluster: str | None, build: Callable[[], Callable[[Item], Result]], items: Iterable[Item]
+) -> Iterable[Result]:
+    """`map(build(), items)`, for plain work that costs no calls. Each worker builds once."""
+    if cluster is None:
+        return map(build(), items)
+    results: dict[int, Result] = {}
+
+    async def run() -> None:
+        async with placed(partial(_in_a_thread, build), cluster, Budget()) as call:
+
+            async def work(job: tuple[int, Item]) -> tuple[int, Result]:
+                return job[0], await call(job[1])
+
+            await pump(enumerate(items), work, results.update, _SPREAD)
+
+    with Loop() as loop:
+        loop.wait(run())
+    return [results[number] for number in range(len(results))]
+
+
+@asynccontextmanager
+async def _in_a_thread(
+    build: Callable[[], Callable[[Item], Result]],
+) -> AsyncIterator[Call[Item, Result]]:
+    """One thread, as when it runs here, and not the one that keeps the worker alive."""
+    with ThreadPoolExecutor(1) as thread:
+        work = await asyncio.wrap_future(thread.submit(build))
+        yield lambda item: asyncio.wrap_future(thread.submit(work, item))
