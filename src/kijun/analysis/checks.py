@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from kijun.analysis.agents.sides import SideBySide
 from kijun.records.checks import CheckConfig
 from kijun.render.blocks import Badge, Block, Figure, Quote, Table, Text, Unit
 from kijun.render.figures import count
@@ -37,7 +38,7 @@ class Tally:
     cases: dict[int, str] = field(default_factory=dict)
     failing: dict[str, set[int]] = field(default_factory=dict)
     findings: dict[str, list[Found]] = field(default_factory=lambda: defaultdict(list))
-    measures: dict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
+    measures: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
 
     def failures(self, check: str) -> dict[int, int]:
         return {key: int(key in self.failing[check]) for key in self.cases}
@@ -48,7 +49,7 @@ class Tally:
         cases = pl.Series(self.cases.values()).rank("dense")
         return clustered_rate(list(self.failures(check).values()), cases.to_numpy())
 
-    def by_case(self, values: Mapping[int, int]) -> pl.DataFrame:
+    def by_case(self, values: Mapping[int, float]) -> pl.DataFrame:
         rows = {"case": [self.cases[key] for key in values], "value": list(values.values())}
         frame = pl.DataFrame(rows, {"case": pl.String, "value": pl.Float64})
         return frame.group_by("case", maintain_order=True).mean()
@@ -86,6 +87,7 @@ class Alert(Part):
 class Checked(Part):
     checks: dict[str, CheckResult] = {}
     alerts: list[Alert] = []
+    side_by_side: SideBySide | None = None  # an agent's calls on one case, before and now
     skipped: dict[str, str] = {}  # on production traffic, each check and the column that it lacks
     failing: dict[str, frozenset[int]] = Field({}, exclude=True)  # the outputs' keys
 
@@ -141,6 +143,8 @@ class Checked(Part):
                 for alert in self.alerts
             ]
             yield Table(("Watched", "Baseline", "Now", "Result"), moves, "Alerts, which only warn")
+        if self.side_by_side:
+            yield from self.side_by_side.blocks()
 
 
 def checked(entries: Mapping[str, CheckConfig], now: Tally, before: Tally | None) -> Checked:

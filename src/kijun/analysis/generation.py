@@ -46,5 +46,7 @@ class Generated(Report):
             yield Table(["Output", "Why"], [[id, Quote(why)] for id, why in self.errors.items()])
         if self.cut_short:
             yield Next("Run the same command again: it resumes, and stores the run once complete.")
+        elif self.failed == self.outputs:
+            yield Next("Every call failed. Correct the system, then generate under a new `--run`.")
         else:
             yield Next(f"Score it with `kijun score {self.run}`.")

@@ -107,6 +107,8 @@ class Scores(Report):
         if checked.blocked:
             return Headline(checked.sentence, Badge("block", "bad"))
         scored = f"Scored {count(self.outputs, 'output')} of {self.run}."
+        if len(self.judges) != 1 and self.agents and self.agents.sentence:
+            return Headline(f"{scored} {self.agents.sentence}")
         if len(self.judges) != 1:
             return Headline(scored if self.judges else f"{scored} {checked.sentence}")
         [(name, judge)] = self.judges.items()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from kijun.analysis.agents import walk
 from kijun.records.base import short
 from kijun.records.outputs import as_text
 from kijun.render.blocks import Block, Cell, Excerpt, Heading, Headline, Quote, Table
@@ -58,6 +59,7 @@ class Trace(Report):
     dataset_version: str | None
     settings: dict[str, Any]
     output: dict[str, Any] | None  # None once purged
+    steps: list[walk.Walked]  # of an agent
     ratings: list[Traced]
 
     def blocks(self) -> Iterator[Block]:
@@ -67,8 +69,9 @@ class Trace(Report):
         origin = [self.product_version, self.dataset_version, as_text(self.settings)]
         yield Table(["Product version", "Data set version", "Settings"], [origin])
         for column, value in (self.output or {}).items():
-            if column != "id":
+            if column != "id" and not (column == "messages" and self.steps):
                 yield Excerpt("", {column: as_text(value)})
+        yield from walk.tables(self.steps)
         columns = ["When (UTC)", "Rater", "On", "Said", "Answered by", "Reason"]
         yield Table(columns, [rating.cells() for rating in self.ratings], "Ratings")
         for rating in {r.digest: r for r in self.ratings if r.digest}.values():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, reports, spends
+from kijun.cli.options import Open, on_cluster, reports, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--run", required=True, metavar="NAME", help="Store the outputs under this name.")
 @click.option("--trials", type=click.IntRange(1), default=1, help="Calls for each case.")
 @click.option("--product-version", metavar="TEXT", help="In place of the system's `version`.")
+@on_cluster
 @reports()
 @spends
 @reads

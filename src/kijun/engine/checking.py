@@ -7,13 +7,12 @@ from typing import Any
 import orjson
 
 from kijun.analysis.checks import FINDINGS_KEPT, Checked, Found, Tally, checked
-from kijun.engine.tools import toolkit
+from kijun.engine.conduct import toolkit, variation, watch
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import read_text
 from kijun.privacy.detector import Detector
 from kijun.privacy.finding import quotable, redacted
-from kijun.raters import conduct
 from kijun.raters.checks import Check, Setting, build
 from kijun.raters.functions import Function
 from kijun.records.agents import CallCheck
@@ -28,18 +27,22 @@ _QUOTE_LENGTH = 200
 def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> Checked:
     """Production traffic has no references, so there a check that lacks a column is left out."""
     production = run.role == "production"
-    setting = _setting(workspace, masked=production)
+    setting = _setting(workspace, production, [run, baseline])
     checks = _checks(workspace, setting)
     skipped = {c.name: lacks[0] for c in checks if production and (lacks := c.lacks(run.columns))}
     checks = [check for check in checks if check.name not in skipped]
     now = _tally(workspace, run, checks, setting, measure=baseline is not None)
-    before = None
+    before = shown = None
     if baseline is not None:
         watched = [
             c for c in checks if c.entry.alert and not (production and c.lacks(baseline.columns))
         ]
         before = _tally(workspace, baseline, watched, setting, measure=True)
-    return checked(workspace.config.checks, now, before).model_copy(update={"skipped": skipped})
+        were, are, shown = watch(workspace, run, baseline)
+        before.measures |= were
+        now.measures |= are
+    report = checked(workspace.config.checks, now, before)
+    return report.model_copy(update={"skipped": skipped, "side_by_side": shown})
 
 
 def require_checkable(workspace: Workspace, columns: Collection[str], what: str) -> None:
@@ -56,7 +59,7 @@ def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
         if isinstance(entry, Call):
             defined[name]["code"] = Function(entry.call, workspace.root, f"checks.{name}").code
         if isinstance(entry, CallCheck):
-            defined[name]["agents"] = toolkit(workspace).definition
+            defined[name]["agents"] = toolkit(workspace).definition(entry)
         if isinstance(entry, PersonalData):
             privacy = workspace.config.privacy
             defined[name] |= privacy.model_dump(mode="json", include={"allow", "patterns"})
@@ -76,8 +79,11 @@ def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
     return entries
 
 
-def _setting(workspace: Workspace, masked: bool = False) -> Setting:
-    return Setting(workspace.root, toolkit(workspace), Detector(workspace.config.privacy), masked)
+def _setting(
+    workspace: Workspace, masked: bool = False, runs: Sequence[Run | None] = ()
+) -> Setting:
+    detector = Detector(workspace.config.privacy)
+    return Setting(workspace.root, toolkit(workspace), detector, masked, variation(workspace, runs))
 
 
 def _checks(workspace: Workspace, setting: Setting) -> list[Check]:
@@ -99,17 +105,9 @@ def _tally(
             if findings := _inspect(check, output, max(room, 1), detector):
                 tally.failing[check.name].add(output.key)
                 kept += [_found(output, finding, detector) for finding in findings[:room]]
-        for name, value in (_measures(output, setting) if measure else {}).items():
-            tally.measures[name][output.key] = value
+        if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):
+            tally.measures["length"][output.key] = len(output.text)
     return tally
-
-
-def _measures(output: Output, setting: Setting) -> dict[str, int]:
-    if output.fields.get(SYSTEM_ERROR):
-        return {}
-    length = {} if (text := output.text) is None else {"length": len(text)}
-    calls = conduct.measures(output, setting.toolkit) if output.fields.get("messages") else {}
-    return length | calls
 
 
 def _inspect(check: Check, output: Output, most: int, detector: Detector) -> list[Finding]:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from kijun.records.calls import Budget
 from kijun.records.outputs import SYSTEM_ERROR, Output
 from kijun.records.secrets import hiding
 from kijun.systems import command, function
-from kijun.systems.replies import Columns, Failed, Send, as_columns
+from kijun.systems.replies import Failed, Send, as_columns
 
 _USUAL = ("input", "context")  # and never, unasked, the reference or the expected calls
 _ERROR_CHARACTERS = 1100
@@ -84,6 +84,31 @@ class System:
                 yield send
 
 
+@asynccontextmanager
+async def answering(
+    system: System, sees: Sequence[str], budget: Budget
+) -> AsyncIterator[Callable[[Output], Awaitable[Output]]]:
+    """Gives what fills in a trial's answer, or why there is none."""
+    config = system.config
+    variables = (config.api_key_env or "", *config.headers_env.values())
+    hide = hiding(*(os.environ.get(name, "").strip() for name in variables))
+
+    async def answer(trial: Output) -> Output:
+        given = {name: trial.get(name) for name in sees} | config.params
+        try:
+            async with asyncio.timeout(config.timeout):
+                columns = as_columns(await send(given))
+        except TimeoutError:
+            columns = {SYSTEM_ERROR: f"It timed out after {config.timeout:g} s."}
+        except Failed as failure:
+            said = hide(str(failure))[:_ERROR_CHARACTERS]
+            columns = {SYSTEM_ERROR: said.encode(errors="replace").decode()}
+        return replace(trial, fields=trial.fields | columns)
+
+    async with system.connect(budget) as send:
+        yield answer
+
+
 def call(
     runner: Runner,
     system: System,
@@ -91,32 +116,15 @@ def call(
     trials: Sequence[Output],
     save: Callable[[list[Output]], None],
 ) -> None:
-    """Fill in each trial's answer, or why there is none, and save it as it arrives."""
-    config = system.config
-    variables = (config.api_key_env or "", *config.headers_env.values())
-    hide = hiding(*(os.environ.get(name, "").strip() for name in variables))
+    """Put each trial to the system, and save its answer as it arrives."""
 
-    async def answer(send: Send, trial: Output) -> Columns:
-        given = {name: trial.get(name) for name in sees} | config.params
-        try:
-            async with asyncio.timeout(config.timeout):
-                return as_columns(await send(given))
-        except TimeoutError:
-            return {SYSTEM_ERROR: f"It timed out after {config.timeout:g} s."}
-        except Failed as failure:
-            said = hide(str(failure))[:_ERROR_CHARACTERS]
-            return {SYSTEM_ERROR: said.encode(errors="replace").decode()}
+    def saved(outputs: list[Output]) -> None:
+        save(outputs)
+        advance(len(outputs))
 
     async def call_all() -> bool:
-        async def work(trial: Output) -> Output:
-            return replace(trial, fields=trial.fields | await answer(send, trial))
-
-        def saved(outputs: list[Output]) -> None:
-            save(outputs)
-            advance(len(outputs))
-
-        async with system.connect(runner.budget) as send:
-            return await pump(trials, work, saved, config.concurrency)
+        async with answering(system, sees, runner.budget) as answer:
+            return await pump(trials, answer, saved, system.config.concurrency)
 
     with progress("Generating", len(trials)) as advance:
         runner.cut_short = not runner.wait(call_all())

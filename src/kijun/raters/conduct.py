@@ -5,22 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from kijun.errors import KijunError
 from kijun.raters import trajectories
-from kijun.raters.tools import Signature, Toolkit
+from kijun.raters.tools import Toolkit
 from kijun.records.agents import EXPECTED
 from kijun.records.outputs import Output
-from kijun.records.trajectories import Call, Conduct, Flag
-
-Signed = list[tuple[Call, Signature]]
-
-
-def measures(output: Output, toolkit: Toolkit) -> dict[str, int]:
-    """The counts that alert when they move."""
-    found = conduct(output, toolkit)
-    return {
-        "tool_calls": len(found.path),
-        "unnecessary_calls": len(found.unnecessary_calls),
-        "argument_retries": len(found.argument_retries),
-    }
+from kijun.records.trajectories import Call, Conduct, Flag, Signature, Signed
 
 
 def conduct(output: Output, toolkit: Toolkit) -> Conduct:
@@ -28,13 +16,11 @@ def conduct(output: Output, toolkit: Toolkit) -> Conduct:
     made = [pair for pair in every if not toolkit.ignores(pair[0].tool)]
     invalid = _flags(call for call, _ in made if toolkit.fault(call))
     errors = _flags(call for call, _ in made if call.result and call.result.error)
-    expected = expected_calls(output, toolkit) if toolkit.config.unnecessary == EXPECTED else None
+    expected = expected_calls(output, toolkit) if toolkit.rule == EXPECTED else None
     unnecessary = _repeats(every, toolkit) if expected is None else _flags(beyond(made, expected))
     retries = list(_retries(made, {flag.step for flag in invalid + errors}))
-    # The order of parallel calls means nothing, so it must not make two paths differ.
-    in_order = sorted((call.batch, signature) for call, signature in made)
     return Conduct(
-        path=tuple(hash(signature) for _, signature in in_order),
+        path=tuple(hash(signature) for _, signature in in_order(made)),
         unnecessary_calls=list(unnecessary),
         argument_retries=[flag for flag, identical in retries if not identical],
         identical_retries=[flag for flag, identical in retries if identical],
@@ -46,6 +32,11 @@ def conduct(output: Output, toolkit: Toolkit) -> Conduct:
 def signed(calls: list[Call], toolkit: Toolkit, ignored_too: bool = False) -> Signed:
     kept = (call for call in calls if ignored_too or not toolkit.ignores(call.tool))
     return [(call, toolkit.signature(call)) for call in kept]
+
+
+def in_order(calls: Signed) -> Signed:
+    """The order of parallel calls means nothing, so it must not make two paths differ."""
+    return sorted(calls, key=lambda pair: (pair[0].batch, pair[1]))
 
 
 def expected_calls(output: Output, toolkit: Toolkit) -> Signed | None:

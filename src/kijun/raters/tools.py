@@ -6,16 +6,19 @@ from fnmatch import translate
 from functools import lru_cache
 from typing import Any
 
-import orjson
-
-from kijun.errors import KijunError
+from kijun.raters.schemas import validator
 from kijun.raters.trajectories import EMPTY
-from kijun.records.agents import AgentsConfig
-from kijun.records.base import canonical
+from kijun.records.agents import (
+    EXPECTED,
+    REPEATS,
+    AgentsConfig,
+    CallCheck,
+    ForbiddenTools,
+    ToolCalled,
+)
+from kijun.records.base import canonical, digest
 from kijun.records.criteria import fold
-from kijun.records.trajectories import Call
-
-Signature = tuple[str, bytes]  # equal where two calls ask the same of the same tool
+from kijun.records.trajectories import Call, Signature
 
 # Until the config says otherwise, a tool may change state unless its name says that it reads.
 _READS = re.compile(
@@ -39,14 +42,23 @@ class Toolkit:
         self._reads = named(config.read_only or ())
         self._changes = named(config.state_changing or ())
         self._ignores_argument = named(config.ignore_arguments)
-        self._validators = {tool: _validator(tool, s) for tool, s in self.schemas.items()}
-        self._breach = lru_cache(4096)(self._first_breach)  # trials repeat most of their calls
+        self._validators = {
+            tool: validator(schema, f"{config.tools}, tool {tool}")
+            for tool, schema in self.schemas.items()
+        }
 
     @property
-    def definition(self) -> dict[str, Any]:
-        """All that decides what a check on calls finds, for the lock."""
+    def rule(self) -> str:
+        """What tells an unnecessary call where no judge is asked, as in checks and alerts."""
+        return EXPECTED if self.config.unnecessary == EXPECTED else REPEATS
+
+    def definition(self, check: CallCheck) -> dict[str, Any]:
+        """All else that decides what `check` finds, for the lock. A new tool alters few checks."""
+        if isinstance(check, ToolCalled | ForbiddenTools):
+            return {}
         decisive = self.config.model_dump(mode="json", exclude={"tools", "erratic"})
-        return decisive | {"schemas": self.schemas}
+        validates = check.type in ("valid_arguments", "max_argument_retries")
+        return decisive | ({"schemas": digest(self.schemas)} if validates else {})
 
     def changes_state(self, tool: str) -> bool:
         if self._changes(tool):
@@ -73,39 +85,12 @@ class Toolkit:
         if not self.schemas or call.fault not in (None, EMPTY):
             return call.fault
         if fold(call.tool) not in self.schemas:
-            return "its tool is not among the tools' definitions"
-        return self._breach(fold(call.tool), canonical(call.arguments))
-
-    def _first_breach(self, tool: str, arguments: bytes) -> str | None:
-        from referencing.exceptions import Unresolvable
-
-        try:
-            error = next(self._validators[tool].iter_errors(orjson.loads(arguments)), None)
-        except (Unresolvable, RecursionError):
-            raise KijunError(
-                f"The schema of the tool {tool} has a $ref that leads outside it, or in a circle.",
-                "Put what it refers to under the schema's own $defs.",
-            ) from None
+            return "The tool is not among the tools' definitions"
+        error = next(self._validators[fold(call.tool)].iter_errors(call.arguments), None)
         if error is None:
             return None
         rule = ".".join(str(key) for key in error.schema_path if key != "properties")
-        return f"its arguments break the rule `{rule}` of the tool's schema"
-
-
-def _validator(tool: str, schema: Any) -> Any:
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-
-    kind = validator_for(schema, default=Draft202012Validator)
-    try:
-        kind.check_schema(schema)
-    except SchemaError as error:
-        raise KijunError(
-            f"The schema of the tool {tool} is not valid: {error.message}.",
-            "Correct it in the file that `tools` names under [agents].",
-        ) from None
-    return kind(schema, registry=Registry())  # an empty registry never fetches a $ref
+        return f"The arguments break the rule `{rule}` of the tool's schema"
 
 
 def _whole(value: Any) -> Any:

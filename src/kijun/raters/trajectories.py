@@ -15,8 +15,8 @@ from kijun.errors import KijunError
 from kijun.records.outputs import Output, as_text
 from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Trajectory
 
-EMPTY = "its arguments are empty"
-_NOT_AN_OBJECT = "its arguments are not a JSON object"
+EMPTY = "The arguments are empty"
+_NOT_AN_OBJECT = "The arguments are not a JSON object"
 
 _ROLES = {"developer": "system"}
 _ERROR = re.compile(

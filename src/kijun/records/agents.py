@@ -57,7 +57,18 @@ class CallBudget(_OnCalls):
     count: NonNegativeInt
 
 
-CallCheck = ToolCalled | ForbiddenTools | ExpectedCalls | ValidArguments | CallBudget
+class MaxVariation(_OnCalls):
+    """Fails every trial of a case whose trials differ by more than `limit`."""
+
+    type: Literal["max_variation"]
+    limit: Share
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("messages", "trial")
+
+
+CallCheck = ToolCalled | ForbiddenTools | ExpectedCalls | ValidArguments | CallBudget | MaxVariation
 
 
 class SystemConfig(Strict):

@@ -44,6 +44,9 @@ class Call:
 Step = Reasoning | Call
 Event = Said | Reasoning | Call | Result
 
+Signature = tuple[str, bytes]  # equal where two calls ask the same of the same tool
+Signed = list[tuple[Call, Signature]]
+
 
 @dataclass(frozen=True, slots=True)
 class Trajectory:
@@ -77,3 +80,19 @@ class Conduct:
     identical_retries: list[Flag]
     invalid_arguments: list[Flag]
     tool_errors: list[Flag]
+
+    def findings(self, step: int) -> list[str]:
+        """The counts that include a step, in a few words each."""
+        kinds = (
+            (self.unnecessary_calls, "unnecessary", "repeats {}"),
+            (self.argument_retries, "", "retries {} with other arguments"),
+            (self.identical_retries, "", "retries {} unchanged"),
+            (self.invalid_arguments, "invalid arguments", ""),
+            (self.tool_errors, "error", ""),
+        )
+        return [
+            after.format(flag.earlier) if flag.earlier else alone
+            for flags, alone, after in kinds
+            for flag in flags
+            if flag.step == step
+        ]

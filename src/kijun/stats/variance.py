@@ -26,14 +26,14 @@ class Design:
         """The standard error of the overall mean."""
         return float(np.sqrt(parts @ (1 / np.cumprod([self.cases, self.trials, self.repeats]))))
 
-    def with_more(self, calls: int) -> dict[str, "Design"]:
+    def with_more(self, calls: int, calls_a_verdict: float = 1) -> dict[str, "Design"]:
         """Each way to spend `calls`. A trial takes one call of the system, then the judge's."""
         cases, trials, repeats = self.cases, self.trials, self.repeats
-        more_trials = calls / (1 + repeats)
+        more_trials = calls / (1 + repeats * calls_a_verdict)
         return {
             "cases": Design(cases + more_trials / trials, trials, repeats),
             "trials": Design(cases, trials + more_trials / cases, repeats),
-            "repeats": Design(cases, trials, repeats + calls / (cases * trials)),
+            "repeats": Design(cases, trials, repeats + calls / (cases * trials * calls_a_verdict)),
         }
 
 

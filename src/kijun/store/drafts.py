@@ -10,7 +10,6 @@ from kijun.store.database import Database
 from kijun.store.runs import PAGE
 from kijun.store.schema import documents
 
-_KIND = "draft"
 _FORMAT = 1
 
 
@@ -19,12 +18,12 @@ class Drafts:
 
     def __init__(self, database: Database, run: str, recipe: str) -> None:
         self._db = database
-        self._topic = f"{run} {recipe} {_FORMAT}"
-        self._mine = (documents.c.kind == _KIND) & (documents.c.topic == self._topic)
+        self._place = {"kind": f"draft {_FORMAT} {recipe}", "topic": run}
+        self._mine = (documents.c.kind == self._place["kind"]) & (documents.c.topic == run)
 
     def save(self, outputs: Iterable[Output]) -> None:
         bodies = (self._db.seal(orjson.dumps(output).decode()) for output in outputs)
-        rows = [{"kind": _KIND, "topic": self._topic, "body": body} for body in bodies]
+        rows = [self._place | {"body": body} for body in bodies]
         with self._db.write() as connection:
             connection.execute(documents.insert(), rows)
 
@@ -44,8 +43,10 @@ class Drafts:
             yield from map(self._load(documents.c.key.in_(page)).__getitem__, page)
 
     def discard(self) -> None:
+        """Those of abandoned attempts too, which can no longer take this run's name."""
+        of_run = documents.c.kind.startswith("draft ") & (documents.c.topic == self._place["topic"])
         with self._db.write() as connection:
-            connection.execute(documents.delete().where(self._mine))
+            connection.execute(documents.delete().where(of_run))
 
     def _load(self, where: sa.ColumnElement[bool]) -> dict[int, Output]:
         query = sa.select(*documents.c["key", "body"]).where(

@@ -64,7 +64,7 @@ def score(
         outputs=run.size,
         judges=scores,
         checks=checked.checks,
-        agents=agents.analyse(workspace, run, ratings, checked.failing),
+        agents=agents.analyse(workspace, run, rated, checked.failing),
     )
     return runner.bill(report)
 

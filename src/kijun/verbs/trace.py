@@ -1,6 +1,7 @@
 """`trace`: follow one output's verdicts back to their sources."""
 
 from kijun.analysis.trace import Trace, Traced
+from kijun.engine.conduct import steps_of
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.store.tracing import history, output_key
@@ -13,12 +14,14 @@ def trace(workspace: Workspace, run: str, id: str) -> Trace:
     key = output_key(store.database, stored, id)
     if key is None:
         raise KijunError(f"The run {run!r} has no output {id!r}.", "Give an `id` from its file.")
+    output = next(store.runs.fetch([key]), None)
     return Trace(
         run=run,
         id=id,
         product_version=stored.product_version,
         dataset_version=stored.dataset_version,
         settings=stored.settings,
-        output=next((output.row for output in store.runs.fetch([key])), None),
+        output=output and output.row,
+        steps=steps_of(workspace, output) if output else [],
         ratings=[Traced(**row) for row in history(store.database, key)],
     )

@@ -1,18 +1,18 @@
 """From each output's conduct and verdicts to the report on a run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from kijun.analysis.agents import trials
+from kijun.analysis.agents.observed import Observed
 from kijun.analysis.agents.report import COUNTS, Agents, Place, Unstable
+from kijun.analysis.agents.sides import SideBySide
 from kijun.analysis.verdicts import settle
-from kijun.records.agents import AgentsConfig
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT
-from kijun.records.trajectories import Conduct
 
 LISTED_STEPS = 1000  # behind each count
 
@@ -30,32 +30,29 @@ def by_output(rated: pl.DataFrame, criterion: Criterion, subjects: pl.DataFrame)
 def by_repeat(rated: pl.DataFrame) -> pl.DataFrame:
     """Each repeat's `score` of each output: whether it passed, or else its place on the scale."""
     score = _all_passed.cast(pl.Float64) if rated["passed"].count() else pl.col("value").mean()
-    return rated.group_by("output", "occasion", "repeat").agg(score=score)
+    return rated.group_by("output", "occasion", "repeat").agg(score=score, calls=pl.len())
 
 
 def assess(
-    outputs: pl.DataFrame,
-    conduct: Mapping[int, Conduct],
+    observed: Observed,
     verdicts: Mapping[str, pl.DataFrame],
     scores: Mapping[str, pl.DataFrame],
-    config: AgentsConfig,
-    transcript: Callable[[int], str],
+    erratic: float,
+    side_by_side: SideBySide | None,
 ) -> Agents:
-    """`outputs` is a frame of trials, and `conduct` holds those of them that have messages."""
-    ids = dict(outputs.select("output", "id").iter_rows())
-    varied = trials.variation_by_case(outputs, {key: found.path for key, found in conduct.items()})
-    unstable = varied.filter(pl.col("variation") > 0).head(trials.LISTED).to_dicts()
+    outputs, varied = observed.trials, observed.varied
     reliability = {
         name: found
         for name, passed in verdicts.items()
-        if (found := trials.reliability(outputs, passed, varied, config.erratic))
+        if (found := trials.reliability(outputs, passed, varied, erratic))
     }
     return Agents(
-        **(_counts(conduct, ids) if conduct else {}),
-        unnecessary_by=config.unnecessary,
+        **(_counts(observed) if observed.conduct else {}),
+        unnecessary_by=observed.unnecessary_by,
+        crashed=int(outputs["crashed"].sum()),
         variation=trials.over_cases(varied, varied["variation"]),
-        least_stable=[Unstable(**case) for case in unstable],
-        side_by_side={ids[k]: transcript(k) for case in unstable[:1] for k in case["farthest"]},
+        least_stable=[Unstable(**c) for c in observed.unstable.head(trials.LISTED).to_dicts()],
+        side_by_side=side_by_side,
         pass_hat_k={
             name: [at.pass_hat_k.value for at in found.by_k] for name, found in reliability.items()
         },
@@ -66,7 +63,9 @@ def assess(
     )
 
 
-def _counts(conduct: Mapping[int, Conduct], ids: Mapping[int, str]) -> dict[str, Any]:
+def _counts(observed: Observed) -> dict[str, Any]:
+    conduct, ids = observed.conduct, dict(observed.trials.select("output", "id").iter_rows())
+
     def places(name: str) -> list[Place]:
         flags = ((key, flag) for key, found in conduct.items() for flag in getattr(found, name))
         return [

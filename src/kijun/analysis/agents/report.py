@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from kijun.analysis.agents.sides import SideBySide
 from kijun.analysis.agents.trials import NEXT_CALLS, Reliability, Split
 from kijun.records.agents import EXPECTED, REPEATS
-from kijun.render.blocks import Block, Excerpt, Figure, Heading, Table, Text
+from kijun.render.blocks import Block, Figure, Heading, Table, Text
 from kijun.render.figures import count, number, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
@@ -21,7 +22,8 @@ COUNTS = {
 _DEFINITIONS = {
     REPEATS: "it repeats one that had succeeded, with no change of state in between, and brings "
     "back the same result",
-    EXPECTED: "the case's `expected_calls` do not hold it",
+    EXPECTED: "the case's `expected_calls` do not hold it (in a case without any, where it is a "
+    "repeat)",
 }
 _MORE = {"cases": "new cases", "trials": "more trials", "repeats": "more repeats of the judge"}
 
@@ -52,15 +54,31 @@ class Agents(Part):
     unnecessary_by: str = REPEATS  # the definition that was used, or the judge
     steps: dict[str, list[Place]] = {}  # behind each count, up to a limit
 
+    crashed: int  # outputs for which the system gave no answer
     variation: Estimate
     least_stable: list[Unstable]
-    side_by_side: dict[str, str]  # the least stable case's two most different trials
+    side_by_side: SideBySide | None  # the least stable case's two most different trials
 
     pass_hat_k: dict[str, list[float | None]]  # for k = 1, 2, ...
     reliability: dict[str, Reliability]
     variance: dict[str, Split]
 
+    @property
+    def sentence(self) -> str:
+        """For the headline of a report that no single judge leads."""
+        if self.tool_calls is None:
+            return ""
+        return (
+            f"The agent made {count(self.tool_calls, 'tool call')}: {self.unnecessary_calls:,} "
+            f"unnecessary, and {self.argument_retries:,} to retry after wrong arguments."
+        )
+
     def blocks(self) -> Iterator[Block]:
+        if self.crashed:
+            yield Text(
+                f"The system gave no answer in {count(self.crashed, 'output')}. Each is a failure.",
+                "warn",
+            )
         if self.tool_calls is not None:
             yield from self._calls(self.tool_calls)
         tried = {name: found for name, found in self.reliability.items() if len(found.by_k) > 1}
@@ -72,27 +90,26 @@ class Agents(Part):
             yield from _variance(name, split)
 
     def _calls(self, made: int) -> Iterator[Block]:
-        yield Heading("Tool calls")
+        yield Heading(count(made, "tool call"))
         meaning = _DEFINITIONS.get(
             self.unnecessary_by, f"the judge `{self.unnecessary_by}` fails it"
         )
-        yield Text(
-            f"The agent made {count(made, 'tool call')}. A call counts as unnecessary where "
-            f"{meaning}."
-        )
         yield Table(
-            ["Finding", "Count", "First seen at"],
+            ["Finding", "Count", "First at"],
             [
-                [title, getattr(self, name), "; ".join(map(_place, self.steps[name][:2])) or None]
+                [title, getattr(self, name), next(map(_place, self.steps[name]), None)]
                 for name, title in COUNTS.items()
             ],
+        )
+        yield Text(
+            f"A call counts as unnecessary where {meaning}. `kijun trace RUN ID` shows each step."
         )
 
     def _reliability(self, tried: dict[str, Reliability]) -> Iterator[Block]:
         yield Table(
-            ["Rated by", "k", "All k trials pass (pass^k)", "At least one passes (pass@k)"],
+            ["Rated by", "k", "All k pass (pass^k)", "Any passes (pass@k)", "Cases"],
             [
-                [name, at.k, Figure(at.pass_hat_k), Figure(at.pass_at_k)]
+                [name, at.k, Figure(at.pass_hat_k), Figure(at.pass_at_k), at.pass_hat_k.n]
                 for name, found in tried.items()
                 for at in found.by_k
                 if at.k <= 4 or at.k.bit_count() == 1 or at is found.by_k[-1]
@@ -107,7 +124,7 @@ class Agents(Part):
                         [case.case_id, f"{case.passes} of {case.trials}", number(case.variation)]
                         for case in found.luckiest[:SHOWN]
                     ],
-                    f"{count(found.lucky, 'case')} passed {name} by an erratic path",
+                    f"Lucky passes: {count(found.lucky, 'case')} passed {name} by an erratic path",
                 )
 
     def _variation(self) -> Iterator[Block]:
@@ -123,11 +140,11 @@ class Agents(Part):
             "Least stable cases",
         )
         if self.side_by_side:
-            yield Excerpt("Two trials of the least stable case", self.side_by_side)
+            yield from self.side_by_side.blocks()
 
 
 def _place(at: Place) -> str:
-    return f"{at.id} step {at.step}" + (f" (after {at.earlier})" if at.earlier else "")
+    return f"{at.id}, step {at.step}" + (f" (after {at.earlier})" if at.earlier else "")
 
 
 def _variance(name: str, split: Split) -> Iterator[Block]:

@@ -125,12 +125,12 @@ def _at_k(cases: pl.DataFrame, k: int) -> AtK:
 
 
 def split(trials: pl.DataFrame, scores: pl.DataFrame) -> Split | None:
-    """`scores` has a `score` for each `output` and repeat. None without trials and repeats."""
+    """`scores` has each `output`'s `score` and `calls` at each repeat. Needs trials and repeats."""
     score = pl.col("score")
     repeated = (
         scores.drop_nulls("score")
         .group_by("output")
-        .agg(mean=score.mean(), variance=score.var(), repeats=pl.len())
+        .agg(mean=score.mean(), variance=score.var(), repeats=pl.len(), calls=pl.mean("calls"))
         .filter(pl.col("repeats") > 1)
         .join(trials, on="output")
         .filter(pl.len().over(CASE) > 1)
@@ -142,8 +142,9 @@ def split(trials: pl.DataFrame, scores: pl.DataFrame) -> Split | None:
     parts = variance.by_case(*repeated["mean", "variance", "repeats", "case"].get_columns())
     case, generation, judge = variance.shares(parts, repeated.height)
     sizes = parts.mean(axis=1).clip(0)
-    design = variance.Design(cases, repeated.height / cases, float(np.mean([*repeated["repeats"]])))
-    after = {on: more.error(sizes) for on, more in design.with_more(NEXT_CALLS).items()}
+    repeats, calls = repeated.select(pl.mean("repeats", "calls")).row(0)
+    design = variance.Design(cases, repeated.height / cases, repeats)
+    after = {on: more.error(sizes) for on, more in design.with_more(NEXT_CALLS, calls).items()}
     return Split(
         case=case,
         generation=generation,

@@ -1,6 +1,6 @@
 """Checks: rules that decide what rules can, with no model call."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,7 @@ class Setting:
     toolkit: Toolkit
     detector: Detector
     masked: bool  # the outputs have been through the masker
+    variation: Mapping[int, float]  # between the trials of each output's case, by its key
 
 
 def build(name: str, entry: entries.CheckConfig, setting: Setting) -> Check:
@@ -59,7 +60,9 @@ def build(name: str, entry: entries.CheckConfig, setting: Setting) -> Check:
         return Check(name, entry, needs, functions.calling(function, columns, where))
     if isinstance(entry, entries.TextCheck):
         return Check(name, entry, entry.needs, on_answers(_on_text(entry, setting, where)))
-    return Check(name, entry, entry.needs, calls.inspector(entry, setting.toolkit))
+    return Check(
+        name, entry, entry.needs, calls.inspector(entry, setting.toolkit, setting.variation)
+    )
 
 
 def _on_text(entry: Any, setting: Setting, where: str) -> InspectText:

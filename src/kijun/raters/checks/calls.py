@@ -1,27 +1,28 @@
 """Checks on the calls that an agent made."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import groupby
 
 from kijun.raters import conduct, steps, trajectories
-from kijun.raters.conduct import Signed
 from kijun.raters.tools import Toolkit, named
 from kijun.records.agents import (
     CallBudget,
     CallCheck,
     ExpectedCalls,
     ForbiddenTools,
+    MaxVariation,
     ToolCalled,
     ValidArguments,
 )
 from kijun.records.findings import Finding, Inspect
 from kijun.records.outputs import Output, as_text
-from kijun.records.trajectories import Call
+from kijun.records.trajectories import Call, Signed
 
 
-def inspector(entry: CallCheck, toolkit: Toolkit) -> Inspect:
+def inspector(entry: CallCheck, toolkit: Toolkit, variation: Mapping[int, float]) -> Inspect:
+    """`variation` is that of each output's case, by the output's key."""
     match entry:
         case ToolCalled():
             return _tool_called(entry)
@@ -33,6 +34,8 @@ def inspector(entry: CallCheck, toolkit: Toolkit) -> Inspect:
             return partial(_unexpected, entry, toolkit)
         case CallBudget():
             return partial(_over_budget, entry, toolkit)
+        case MaxVariation():
+            return partial(_erratic, entry, variation)
 
 
 def _tool_called(entry: ToolCalled) -> Inspect:
@@ -40,7 +43,7 @@ def _tool_called(entry: ToolCalled) -> Inspect:
 
     def inspect(output: Output) -> Iterator[Finding]:
         if not any(wanted(call.tool) for call in trajectories.read(output).calls):
-            yield Finding(f"{entry.tool} was never called", "messages")
+            yield Finding(f"`{entry.tool}` was never called.", "messages")
 
     return inspect
 
@@ -51,7 +54,7 @@ def _forbidden(entry: ForbiddenTools) -> Inspect:
     def inspect(output: Output) -> Iterator[Finding]:
         for call in trajectories.read(output).calls:
             if forbidden(call.tool):
-                yield _at(call, "a forbidden tool was called")
+                yield _at(call, "A forbidden tool was called.")
 
     return inspect
 
@@ -59,7 +62,7 @@ def _forbidden(entry: ForbiddenTools) -> Inspect:
 def _invalid(toolkit: Toolkit, output: Output) -> Iterator[Finding]:
     for call in trajectories.read(output).calls:
         if not toolkit.ignores(call.tool) and (fault := toolkit.fault(call)):
-            yield _at(call, fault)
+            yield _at(call, f"{fault}.")
 
 
 def _over_budget(entry: CallBudget, toolkit: Toolkit, output: Output) -> Iterator[Finding]:
@@ -74,8 +77,18 @@ def _over_budget(entry: CallBudget, toolkit: Toolkit, output: Output) -> Iterato
         counted = [flag.step for flag in getattr(conduct.conduct(output, toolkit), what)]
     if len(counted) > entry.count:
         first = counted[entry.count]
-        problem = f"{what.replace('_', ' ')}: {len(counted):,}, where {entry.count:,} are allowed"
+        problem = (
+            f"{what.replace('_', ' ').capitalize()}: {len(counted):,}, of {entry.count:,} allowed."
+        )
         yield Finding(problem, f"step {first}", steps.describe(output, first))
+
+
+def _erratic(
+    entry: MaxVariation, variation: Mapping[int, float], output: Output
+) -> Iterator[Finding]:
+    if (found := variation.get(output.key, 0)) > entry.limit:
+        problem = f"The trials of its case vary by {found:.2f}, where {entry.limit:g} is allowed."
+        yield Finding(problem, "messages")
 
 
 def _unexpected(entry: ExpectedCalls, toolkit: Toolkit, output: Output) -> Iterator[Finding]:
@@ -90,12 +103,12 @@ def _unexpected(entry: ExpectedCalls, toolkit: Toolkit, output: Output) -> Itera
         )
     missing = conduct.beyond(expected, made)
     for call in missing:
-        yield _at(call, "an expected call was not made")
+        yield _at(call, "An expected call was not made.")
     if entry.match in ("exact", "state_changing"):
         for call in conduct.beyond(made, expected):
-            yield _at(call, "this call was not expected")
+            yield _at(call, "This call was not expected.")
     if entry.match != "any_order" and not missing and (late := _out_of_order(made, expected)):
-        yield _at(late, "an expected call was made out of order")
+        yield _at(late, "An expected call was made out of order.")
 
 
 def _out_of_order(made: Signed, expected: Signed) -> Call | None:

@@ -7,25 +7,16 @@ import jsonschema_rs
 import orjson
 
 from kijun.errors import KijunError
+from kijun.raters import schemas
 from kijun.raters.checks.answers import ANSWER, InspectText, at
 from kijun.records.checks import RequiredFields
 from kijun.records.findings import Finding
-from kijun.records.outputs import Output, as_text
+from kijun.records.outputs import Output
 from kijun.records.texts import path_text
-
-_BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
 
 
 def json_schema(schema: Any, where: str) -> InspectText:
-    try:
-        validator = jsonschema_rs.validator_for(
-            as_text(schema), validate_formats=True, offline=True, pattern_options=_BACKTRACKING
-        )
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise KijunError(
-            f"{where}: the schema cannot be used: {str(error).splitlines()[0]}",
-            "Give a valid JSON Schema whose `$ref`s all point inside it.",
-        ) from None
+    validator = schemas.validator(schema, where)
 
     def inspect(answer: Any) -> Iterator[Finding]:
         for error in validator.iter_errors(answer):
