@@ -3,18 +3,19 @@
 import asyncio
 import inspect
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from kijun.engine.placing import Call, placed
 from kijun.engine.progress import progress
 from kijun.engine.pump import pump
 from kijun.engine.runner import Runner
 from kijun.errors import KijunError
-from kijun.raters.functions import Function
+from kijun.raters.functions import Function, worker_root
 from kijun.records.agents import SystemConfig
 from kijun.records.calls import Budget
 from kijun.records.outputs import SYSTEM_ERROR, Output
@@ -87,7 +88,7 @@ class System:
 @asynccontextmanager
 async def answering(
     system: System, sees: Sequence[str], budget: Budget
-) -> AsyncIterator[Callable[[Output], Awaitable[Output]]]:
+) -> AsyncIterator[Call[Output, Output]]:
     """Gives what fills in a trial's answer, or why there is none."""
     config = system.config
     variables = (config.api_key_env or "", *config.headers_env.values())
@@ -109,6 +110,31 @@ async def answering(
         yield answer
 
 
+@asynccontextmanager
+async def _placed(
+    system: System, sees: Sequence[str], runner: Runner
+) -> AsyncIterator[Call[Output, Output]]:
+    """An endpoint gains nothing from a cluster, and its retries must be counted here."""
+    cluster, budget = runner.workspace.cluster, runner.budget
+    if cluster is None or system.config.url:
+        async with answering(system, sees, budget) as answer:
+            yield answer
+        return
+    async with placed(partial(_on_a_worker, system, sees), cluster, budget) as there:
+
+        async def counted(trial: Output) -> Output:
+            budget.spend()
+            return await there(trial)
+
+        yield counted
+
+
+def _on_a_worker(
+    system: System, sees: Sequence[str]
+) -> AbstractAsyncContextManager[Call[Output, Output]]:
+    return answering(replace(system, root=worker_root(system.root)), sees, Budget())
+
+
 def call(
     runner: Runner,
     system: System,
@@ -123,7 +149,7 @@ def call(
         advance(len(outputs))
 
     async def call_all() -> bool:
-        async with answering(system, sees, runner.budget) as answer:
+        async with _placed(system, sees, runner) as answer:
             return await pump(trials, answer, saved, system.config.concurrency)
 
     with progress("Generating", len(trials)) as advance:
