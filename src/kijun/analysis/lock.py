@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import computed_field
 
 from kijun.analysis.calibration import JudgeCalibration, Verdict, describing
+from kijun.analysis.calibration.acceptance import EXIT_CODES, worst
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
@@ -16,7 +17,6 @@ from kijun.stats.paired import cases_needed, margin_supported, pass_chance
 
 # On public data, rewriting every answer changed 16% to 37% of a judge's verdicts.
 REWRITE_DISCORDANCE = 0.2
-_EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}
 
 
 class Acceptance(Part):
@@ -51,8 +51,8 @@ class Acceptance(Part):
             yield Text(" ".join(self.reasons))
         if self.calibration:
             yield from describing.evidence(self.calibration)
-        for part in filter(None, (self.repeats, self.bias)):
-            yield from part.blocks()
+        for part in (self.repeats, self.bias):
+            yield from part.blocks() if part else ()
 
 
 class Power(Part):
@@ -99,12 +99,11 @@ class Locked(Report):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        verdicts = {judge.verdict for judge in self.judges.values()} | {"accepted"}
-        return next(verdict for verdict in _EXIT_CODES if verdict in verdicts)
+        return worst(judge.verdict for judge in self.judges.values())
 
     @property
     def exit_code(self) -> int:
-        return _EXIT_CODES[self.verdict]
+        return EXIT_CODES[self.verdict]
 
     def blocks(self) -> Iterator[Block]:
         badge = Badge("locked", "good") if self.files else describing.badge(self.verdict)
@@ -145,6 +144,6 @@ class Locked(Report):
             return "Improve the judge (`kijun improve` can propose a rubric), then lock again."
         for judge in self.judges.values():
             if judge.calibration and judge.calibration.verdict == "need_labels":
-                wanted = describing.labels_wanted(judge.calibration) or "more outputs"
+                wanted = describing.labels_wanted(judge.calibration)
                 return f"Label {wanted}, with `kijun serve` or `kijun add labels`, then lock again."
         return "Run it again with a higher `--max-calls`. It resumes where it stopped."

@@ -10,8 +10,8 @@ from kijun.analysis.gate.rules import PRECEDENCE, six_steps
 from kijun.analysis.gate.steps import Outcome, Steps, badge, verdict_in_words
 from kijun.records.lock import Amendment
 from kijun.records.reviews import Approval, Review
-from kijun.render import blocks
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, Text
+from kijun.render.blocks import Step as Test
 from kijun.render.figures import count, listed
 from kijun.render.report import Part, Report
 
@@ -69,11 +69,11 @@ class Decision(Report):
             yield Text(f"The lock was amended on {day}: {changes}. Why: {amendment.reason}", "warn")
         yield Next(self._next())
 
-    def junit_steps(self) -> Iterator[blocks.Step]:
+    def junit_steps(self) -> Iterator[Test]:
         results: dict[str, Any] = {"pass": "passed", "skipped": "skipped"}
         for number, step in enumerate(self.steps, 1):
             result = results.get(step.status, "failed")
-            yield blocks.Step(f"{number}. {step.name}", result, step.summary, [*step.blocks()])
+            yield Test(f"{number}. {step.name}", result, step.summary, [*step.blocks()])
 
     def _next(self) -> str:
         if self.outcome == "pass":

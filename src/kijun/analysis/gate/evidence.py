@@ -56,8 +56,8 @@ class Comparison(Part):
 
     def doubts(self, name: str) -> list[str]:
         """Why this judge cannot be trusted today."""
-        parts = filter(None, (self.standing, self.steadiness))
-        return [reason for part in parts for reason in part.reasons(name)]
+        parts = self.standing, self.steadiness
+        return [reason for part in parts if part for reason in part.reasons(name)]
 
     def worth_reading(self) -> Iterator[Case]:
         """The cases that people may be asked about, the most pressing first."""

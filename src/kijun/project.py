@@ -1,0 +1,86 @@
+"""A project in Python. Its methods are the commands' verbs, and return the same reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar, cast
+
+from kijun.analysis.plan import DryRun
+from kijun.engine.workspace import Workspace
+from kijun.files.project import find_root
+from kijun.render.report import Report
+from kijun.verbs import add, db
+from kijun.verbs.calibrate import calibrate
+from kijun.verbs.compare import compare
+from kijun.verbs.estimate import estimate
+from kijun.verbs.gate import gate
+from kijun.verbs.generate import generate
+from kijun.verbs.lock import lock
+from kijun.verbs.monitor import monitor
+from kijun.verbs.score import score
+from kijun.verbs.sheet import sheet
+from kijun.verbs.trace import trace
+
+Given = ParamSpec("Given")
+Result = TypeVar("Result", bound=Report)
+
+
+def _method(
+    verb: Callable[Concatenate[Workspace, Given], Result],
+) -> Callable[Concatenate["Project", Given], Result]:
+    """The config is read at each call, since a notebook outlives edits to it."""
+
+    @wraps(verb)
+    def method(self: "Project", /, *args: Given.args, **kwargs: Given.kwargs) -> Result:
+        found = Workspace.find(self.root)
+        workspace = Workspace(found.root, found.config, self.max_calls, self.dry_run, self.cluster)
+        try:
+            return verb(workspace, *args, **kwargs)
+        except DryRun as stopped:
+            return cast(Result, stopped.plan)
+
+    return method
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    max_calls: int | None = None
+    dry_run: bool = False
+    cluster: str | None = None
+
+    add_outputs = _method(add.add_outputs)
+    add_labels = _method(add.add_labels)
+    add_verdicts = _method(add.add_verdicts)
+    add_export = _method(add.add_export)
+    sheet = _method(sheet)
+    generate = _method(generate)
+    score = _method(score)
+    trace = _method(trace)
+    calibrate = _method(calibrate)
+    compare = _method(compare)
+    lock = _method(lock)
+    gate = _method(gate)
+    monitor = _method(monitor)
+    estimate = _method(estimate)
+    db_verify = _method(db.db_verify)
+    db_migrate = _method(db.db_migrate)
+    db_purge = _method(db.db_purge)
+    db_export = _method(db.db_export)
+    db_import = _method(db.db_import)
+
+
+def open(
+    folder: str | Path = ".",
+    *,
+    max_calls: int | None = None,
+    dry_run: bool = False,
+    cluster: str | None = None,
+) -> Project:
+    """The project in `folder`, or in the nearest folder above it that holds `kijun.toml`.
+
+    No method then makes more than `max_calls` calls. With `dry_run`, one that would make calls
+    returns its plan instead. `cluster` is the address of a Dask scheduler.
+    """
+    return Project(find_root(Path(folder)), max_calls, dry_run, cluster)
