@@ -1,5 +1,6 @@
 """What `add` stored, and what it left out."""
 
+import shlex
 from collections.abc import Iterator
 
 import polars as pl
@@ -14,6 +15,7 @@ class StoredOutputs(Part):
     new: bool
     digest: str
     columns: tuple[str, ...]
+    first_ids: list[str]
     left_out: int = 0  # by --where
 
 
@@ -47,6 +49,7 @@ class Added(Report):
     verdicts: StoredRatings | None = None
     labels: StoredRatings | None = None
     left_out: dict[str, int] = {}  # what an export held and Kijun did not take, by its reason
+    notes: list[str] = []
     created: list[str] = []  # the files of a project that was started for it
 
     def blocks(self) -> Iterator[Block]:
@@ -55,11 +58,14 @@ class Added(Report):
             yield Text(f"There was no project here, so Kijun wrote {' and '.join(self.created)}.")
         if self.outputs:
             yield Text(f"Columns: {', '.join(self.outputs.columns)}.")
+            if self.tool:  # the ids are of Kijun's making, and labels will need them
+                yield Text(f"The first ids: {', '.join(self.outputs.first_ids)}.")
             if self.outputs.left_out:
                 yield Text(f"`--where` left out {count(self.outputs.left_out, 'output')}.")
         for noun, ratings in self._ratings():
             yield from _ratings_blocks(noun, ratings)
         yield Table(["Left out", "Count"], list(self.left_out.items()))
+        yield from (Text(note, "warn") for note in self.notes)
         yield Next(self._next())
 
     def _ratings(self) -> list[tuple[str, StoredRatings]]:
@@ -78,15 +84,17 @@ class Added(Report):
 
     def _next(self) -> str:
         if any(ratings.count == sum(ratings.unused.values()) for _, ratings in self._ratings()):
-            return "Add the criterion to `kijun.toml`, then run `kijun calibrate`."
+            other = (
+                "--rename THEIRS=YOURS" if self.tool else "--column criterion= --criterion YOURS"
+            )
+            return f"Add the criterion to `kijun.toml`, or add the file again with `{other}`."
         if self.labels:
             return "Measure the judges against these labels: `kijun calibrate`."
+        run = shlex.quote(self.run)
+        labels = f"Add people's labels with `kijun add labels FILE --run {run}`"
         if self.verdicts:
-            return f"With people's labels (`kijun add labels FILE --run {self.run}`), run `kijun calibrate`."
-        return (
-            f"Add people's labels with `kijun add labels FILE --run {self.run}`, "
-            f"or get a sheet to label with `kijun sheet {self.run}`."
-        )
+            return f"{labels}, then run `kijun calibrate`."
+        return f"{labels}, or get a sheet to label with `kijun sheet {run}`."
 
 
 def count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kijun.cli.options import in_project, reports, with_options
-from kijun.cli.reading import pairs, reads, reads_labels
+from kijun.cli.reading import pairs, reads, reads_labels, where_option
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -17,6 +18,13 @@ _into_run = with_options(
     click.option("--run", required=True, metavar="NAME", help="The name of the run."),
 )
 _criterion = click.option("--criterion", metavar="NAME", help="For rows that name no criterion.")
+_product = click.option("--product-version", metavar="TEXT", help="What produced these outputs.")
+_sample = click.option(
+    "--sample",
+    type=click.Choice(["curated", "random"]),
+    default="curated",
+    help="Say random only if the labelled rows were drawn at random.",
+)
 
 
 @click.command()
@@ -40,7 +48,7 @@ def add() -> None:
 
 @add.command()
 @_into_run
-@click.option("--product-version", metavar="TEXT", help="What produced these outputs.")
+@_product
 @click.option("--dataset-version", metavar="TEXT", help="By default, a digest of the cases.")
 @click.option(
     "--setting",
@@ -62,12 +70,7 @@ def outputs(**given: Any) -> Report:
 
 @add.command()
 @_into_run
-@click.option(
-    "--sample",
-    type=click.Choice(["curated", "random"]),
-    default="curated",
-    help="Say random only if the rows were drawn at random.",
-)
+@_sample
 @click.option(
     "--rater",
     "raters",
@@ -106,4 +109,57 @@ def verdicts(**given: Any) -> Report:
     return add_verdicts(**given)
 
 
-COMMANDS: list[click.Command] = [init, add]
+@add.command()
+@_into_run
+@_product
+@_sample
+@click.option("--criterion", metavar="NAME", help="For graders that name no criterion.")
+@click.option(
+    "--rename",
+    multiple=True,
+    callback=pairs,
+    metavar="THEIRS=YOURS",
+    help="File the tool's metric or scorer under your criterion. May repeat.",
+)
+@reports()
+@reads_labels
+def export(**given: Any) -> Report:
+    """Store another tool's outputs, verdicts and labels.
+
+    FILE is from promptfoo, Inspect, Langfuse, Label Studio or OpenTelemetry, or holds recorded API
+    calls. Outside a project, this starts one.
+    """
+    from kijun.engine.workspace import Workspace
+    from kijun.files.project import nearest_root
+    from kijun.verbs.add import add_export
+
+    return add_export(Workspace.find() if nearest_root(Path()) else None, **given)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("file", required=False)
+@click.option("--size", default=100, show_default=True, help="How many outputs.")
+@click.option("--criterion", metavar="NAME", help="Which criterion, where there are several.")
+@click.option(
+    "--queue",
+    type=click.Choice(["random", "informative"]),
+    default="random",
+    help="A random draw, or what the judges are least sure of.",
+)
+@where_option
+@click.option("--show", multiple=True, metavar="COL", help="Show this column too. May repeat.")
+@click.option("--again", is_flag=True, help="Include labelled outputs, for a second opinion.")
+@reports()
+@in_project
+def sheet(**given: Any) -> Report:
+    """Write a blind spreadsheet of outputs for people to label.
+
+    FILE ends in .xlsx or .csv, and is RUN-labels.xlsx by default. `add labels` reads it back.
+    """
+    from kijun.verbs.sheet import sheet
+
+    return sheet(**given)
+
+
+COMMANDS: list[click.Command] = [init, add, sheet]

@@ -16,6 +16,13 @@ def pairs(
     return [(name, value) for name, _, value in (text.partition("=") for text in given)]
 
 
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=pairs,
+    metavar="COL=VALUE",
+    help="Keep only these rows. May repeat; values for one column are alternatives.",
+)
 _OPTIONS = {
     "columns": click.option(
         "--column",
@@ -25,13 +32,7 @@ _OPTIONS = {
         metavar="NAME=YOURS",
         help="Read your column as this one of Kijun's, as in output=answer. May repeat.",
     ),
-    "where": click.option(
-        "--where",
-        multiple=True,
-        callback=pairs,
-        metavar="COL=VALUE",
-        help="Keep only these rows. May repeat; values for one column are alternatives.",
-    ),
+    "where": where_option,
     "encoding": click.option(
         "--encoding", default="utf-8", metavar="NAME", help="If not UTF-8: cp932, for one."
     ),

@@ -1,12 +1,15 @@
 """Storing what users bring: outputs as a run, and ratings joined to a run's outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import orjson
 import polars as pl
 
 from kijun.analysis.added import StoredOutputs, StoredRatings, count_by_rater
 from kijun.analysis.verdicts import interpret, settle
+from kijun.engine.tickets import as_drawn, with_true_ids
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files import columns
@@ -15,28 +18,29 @@ from kijun.files.ids import respelled
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
 from kijun.files.pages import accepted_values
-from kijun.files.ratings import COLUMN, QUEUE, RatingsReader, without_repeats
+from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
+from kijun.files.sheets import TICKET
 from kijun.files.tables import ROW, Table, narrowed
 from kijun.files.values import typed
 from kijun.raters import steps
 from kijun.records.criteria import fold
 from kijun.records.outputs import Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
-from kijun.store.queue import Queues
 
 _LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
 _QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
 
 
 def store_outputs(
-    workspace: Workspace, run: Run, source: Source, options: ReadOptions
+    workspace: Workspace, run: Run, source: Source, options: ReadOptions, others: Sequence[str] = ()
 ) -> StoredOutputs:
+    """`others` are the ids of outputs that a `--where` has already left out."""
     if not run.name.strip() or not run.name.isprintable() or len(run.name) > 200:
         raise KijunError(
             f"{run.name[:80]!r} cannot name a run.",
             "Give --run a name of up to 200 printable characters, such as v1.",
         )
-    store, left_out = workspace.store, list[str]()
+    store, left_out = workspace.store, list(others)
     outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
     with store.database.write():
         stored, new = store.runs.add(run, outputs)
@@ -47,6 +51,7 @@ def store_outputs(
         new=new,
         digest=stored.digest,
         columns=stored.columns,
+        first_ids=_first_ids(workspace, stored),
         left_out=len(left_out),
     )
 
@@ -66,19 +71,28 @@ class RatingsIntake:
         given = without_repeats(read, table.name)
         if given.is_empty():
             raise KijunError(f"{table.name} holds no labels or verdicts.", "Fill some in first.")
+        sample = columns.listed(map(repr, _first_ids(self.workspace, self.run)))
         table.refuse(
             pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
             "id",
-            f"is not an output of the run {self.run.name!r}",
+            f"is not an output of the run {self.run.name!r}, whose first ids are {sample}",
             "Check --run and the ids, or leave such rows out with --where COL=VALUE.",
         )
         given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
+        warnings: list[str] = []
+        if TICKET in given.columns:
+            given, warnings = as_drawn(given, self.workspace.config)
         given = self._queued(given) if people else self._recorded(given)
         given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
         self._require_steps(given, table.name)
         meant = self._interpreted(given)
-        warnings = self._polarity(meant, table)
+        warnings += self._polarity(meant, table)
         added = self.workspace.store.ratings.add(given, "person" if people else "recorded")
+        if added.corrected and people and ANYONE in given["rater"]:
+            warnings.append(
+                "These labels name no rater, so they replaced earlier ones that named none. If "
+                "they are another person's, add both files again, each with `--rater NAME`."
+            )
         unused = given.filter(~pl.col("criterion").is_in(list(self.workspace.config.criteria)))
         return StoredRatings(
             count=given.height,
@@ -102,10 +116,11 @@ class RatingsIntake:
         held = self.workspace.store.runs.frame([self.run]).select(
             "id", pl.col("output").alias("#output")
         )
+        if TICKET in table:
+            table = with_true_ids(table, self.run, held["id"])
+        of_the_run = [(name, value) for name, value in where if name not in table]
         left_out = _left_out_of(self.workspace, self.run)
-        left_out |= self._outside(
-            [(name, value) for name, value in where if name not in table], table
-        )
+        left_out |= outside(self.workspace, self.run, of_the_run)
         strangers = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
         spellings = {}
         if unknown := set(strangers) - left_out:
@@ -122,29 +137,10 @@ class RatingsIntake:
             )
         return replace(table, frame=frame), len(spellings)
 
-    def _outside(self, where: list[tuple[str, str]], table: Table) -> set[str]:
-        """The ids of the run's outputs that do not match `where`."""
-        accepted = {}
-        for name, values in accepted_values(where).items():
-            column = columns.find(name, self.run.columns, ReadOptions())
-            if column is None:
-                among = dict.fromkeys([*table.available, *self.run.columns])
-                raise KijunError(
-                    f"Neither {table.name} nor the run has a column {name!r} for --where.",
-                    f"Use one of: {columns.listed(among, 30)}.",
-                )
-            accepted[column] = values
-        outputs = self.workspace.store.runs.outputs(self.run) if where else ()
-        return {
-            output.id
-            for output in outputs
-            if any(fold(typed(output.get(c), c) or "") not in ok for c, ok in accepted.items())
-        }
-
     def _queued(self, given: pl.DataFrame) -> pl.DataFrame:
         """Each label with the way in which its output was chosen."""
-        waiting = Queues(self.workspace.store.database).frame(runs=[self.run])
-        stated = pl.col(QUEUE) if QUEUE in given.columns else pl.lit("")
+        waiting = self.workspace.store.queues.frame(runs=[self.run])
+        stated = pl.col("queue") if "queue" in given.columns else pl.lit("")
         queue = pl.lit("curated")
         for name in reversed(_QUEUES):
             held = pl.col("output").is_in(waiting.filter(queue=name)["output"].implode())
@@ -155,7 +151,7 @@ class RatingsIntake:
         for name in given["rater"].unique():
             if (entry := self.workspace.config.judges.get(name)) and entry.live:
                 raise KijunError(
-                    f"{name!r} is a live judge in kijun.toml, so recorded verdicts cannot take its name.",
+                    f"{name!r} is a live judge in kijun.toml, so no recorded one may be.",
                     "Rename the judge in the file or in kijun.toml.",
                 )
         silent = pl.col("label").is_null() & pl.col("score").is_null()
@@ -170,7 +166,7 @@ class RatingsIntake:
                 if step not in numbers.get(output, [step]):
                     raise KijunError(
                         f"{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
-                        f"The steps that it rates there are: {columns.listed(numbers[output], 30)}.",
+                        f"There it rates the steps: {columns.listed(numbers[output], 30)}.",
                     )
 
     def _interpreted(self, ratings: pl.DataFrame) -> pl.DataFrame:
@@ -202,6 +198,28 @@ class RatingsIntake:
                 if warning := check_polarity(table, column, rows["passed"], rows["other"]):
                     warnings.append(f"{rater}: {warning}")
         return sorted(warnings)
+
+
+def outside(workspace: Workspace, run: Run, where: Sequence[tuple[str, str]]) -> set[str]:
+    """The ids of the run's outputs that do not match `where`."""
+    accepted = {}
+    for name, values in accepted_values(where).items():
+        column = columns.find(name, run.columns, ReadOptions())
+        if column is None:
+            raise KijunError(
+                f"There is no column {name!r} for --where.",
+                f"The run {run.name!r} has: {columns.listed(run.columns, 30)}.",
+            )
+        accepted[column] = values
+    return {
+        output.id
+        for output in (workspace.store.runs.outputs(run) if where else ())
+        if any(fold(typed(output.get(c), c) or "") not in ok for c, ok in accepted.items())
+    }
+
+
+def _first_ids(workspace: Workspace, run: Run) -> list[str]:
+    return [output.id for output in islice(workspace.store.runs.outputs(run), 3)]
 
 
 def _left_out_of(workspace: Workspace, run: Run) -> set[str]:

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from kijun.files.columns import key
 from kijun.files.tables import Table
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
 
+OPPOSITE: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
 # These spellings say that something is so, and leave open whether that is good.
 _NEUTRAL = {"yes", "y", "true", "1", "no", "n", "false", "0", "はい", "いいえ"}
 _FAULT = re.compile(
@@ -42,9 +43,8 @@ def known_labels(table: Table, column: str, criterion: Criterion, review: bool) 
     }
     if criterion.labels == (FAIL, PASS):
         if _named(table, column, table.options.reversed):
-            opposite: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
-            meant = {text: opposite.get(label, label) for text, label in meant.items()}
-        elif _names_a_fault(table.headers[column]) and _open_to_doubt(table, column):
+            meant = {text: OPPOSITE.get(label, label) for text, label in meant.items()}
+        elif names_a_fault(table.headers[column]) and _open_to_doubt(table, column):
             raise KijunError(*_reversed(table, column, "its name is that of a fault"))
     return cells.replace_strict(meant, default=None, return_dtype=pl.String)
 
@@ -96,7 +96,7 @@ def read_scores(table: Table, column: str) -> pl.Series:
 
 
 def known_scores(table: Table, column: str) -> pl.Series:
-    """As `read_scores`, but null where a cell is no number. 0,75 and 75% are 0.75; 1,234 is none."""
+    """As `read_scores`, but null for what is no number. 0,75 and 75% are 0.75; 1,234 is none."""
     cells = table.frame[column]
     scores = cells.cast(pl.Float64, strict=False)
     if scores.null_count() > cells.null_count():
@@ -120,20 +120,27 @@ def _named(table: Table, column: str, names: Collection[str]) -> bool:
     return not {key(column), key(table.headers[column])}.isdisjoint(map(key, names))
 
 
-def _names_a_fault(header: str) -> bool:
-    return bool(_FAULT.search(fold(header))) and not _NEGATED.search(fold(header))
+def names_a_fault(name: str) -> bool:
+    return bool(_FAULT.search(fold(name))) and not _NEGATED.search(fold(name))
+
+
+def open_to_doubt(words: Iterable[str]) -> bool:
+    return not _NEUTRAL.isdisjoint(fold(word).removesuffix(".0") for word in words)
+
+
+def how_to_settle(name: str) -> str:
+    typed = shlex.quote(name) if " " in name else name
+    return (
+        f"If its yes, true or 1 marks a failure, add --reversed {typed}. "
+        f"If it is right as it is, add --not-reversed {typed}."
+    )
 
 
 def _open_to_doubt(table: Table, column: str) -> bool:
-    words = {fold(text).removesuffix(".0") for text in table.frame[column].drop_nulls().unique()}
-    return bool(words & _NEUTRAL) and not _named(table, column, table.options.not_reversed)
+    words = table.frame[column].drop_nulls().unique()
+    return open_to_doubt(words) and not _named(table, column, table.options.not_reversed)
 
 
 def _reversed(table: Table, column: str, why: str) -> tuple[str, str]:
     header = table.headers[column]
-    name = shlex.quote(header) if " " in header else header
-    return (
-        f"The column {header!r} of {table.name} looks reversed: {why}.",
-        f"If its yes, true or 1 marks a failure, add --reversed {name}. "
-        f"If it is right as it is, add --not-reversed {name}.",
-    )
+    return f"The column {header!r} of {table.name} looks reversed: {why}.", how_to_settle(header)

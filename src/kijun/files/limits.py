@@ -24,6 +24,10 @@ def too_deep(place: str) -> KijunError:
     return KijunError(f"{place} is nested deeper than the limit of {NESTING}.", "Flatten it.")
 
 
+def unpacks_too_large(name: str) -> KijunError:
+    return too_large(name, f"{FILE_BYTES // MB:,} MB once unpacked")
+
+
 def too_large(name: str, limit: str) -> KijunError:
     return KijunError(
         f"{name} is larger than the limit of {limit}.", "Split it, or leave out what is not needed."

@@ -1,12 +1,23 @@
 """How to read a user's table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 # A path, "-" for standard input, a pandas or Polars frame, or a list of dicts.
 Source = Any
 DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True, slots=True)
+class NamedRows:
+    """A list of dicts that messages call by the name of the file that it came from."""
+
+    name: str
+    rows: Sequence[dict[str, Any]]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
 
 
 @dataclass(frozen=True, slots=True)

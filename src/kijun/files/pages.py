@@ -23,7 +23,6 @@ from kijun.files.values import parse_json, typed, typed_alike
 from kijun.records.criteria import fold
 
 PAGE = 1000
-_PARQUET = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -126,22 +125,14 @@ class _Reader:
         if first.startswith(streams.ZIP):
             workbook = streams.whole(stream, self.name)
             yield from self._grid(grids.sheet_rows(workbook, self.name, self.options.sheet))
-        elif first.startswith(_PARQUET):
+        elif first.startswith(streams.PARQUET):
             yield from self._parquet(stream)
-        elif self._is_json(stream):
+        elif streams.holds_json(stream, self.name, self.options.encoding):
             yield from self._records(json_values(stream, self.name, self.options.encoding))
         else:
             with streams.decoded(stream, self.name, self.options.encoding) as text:
                 lines = streams.lines(text, self.name)
                 yield from self._grid(grids.delimited_rows(lines, self.name, self.expected))
-
-    def _is_json(self, stream: IO[bytes]) -> bool:
-        if self.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
-            return False
-        with streams.decoded(stream, self.name, self.options.encoding) as text:
-            start = text.read(1000).lstrip()
-        stream.seek(0)
-        return start.startswith(("{", "["))
 
     def _parquet(self, stream: IO[bytes]) -> Iterator[Page]:
         on_disk = isinstance(stream, io.BufferedReader)
@@ -225,7 +216,7 @@ def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[i
                     if line.strip():
                         yield number, parse_json(line.rstrip(), f"{name}, row {number}")
             return
-        streams.require_fits_in_memory(stream.seek(0, io.SEEK_END), name)
+        streams.require_fits_in_memory(streams.size(stream, name), name)
         text.seek(0)
         document = parse_json(text.read(), name)
     yield from enumerate(document if isinstance(document, list) else [document], 1)

@@ -16,14 +16,17 @@ CONFIG = "kijun.toml"
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def find_root(start: Path) -> Path:
+def nearest_root(start: Path) -> Path | None:
     """The nearest folder upward that holds `kijun.toml`."""
     start = start.resolve()
-    for folder in (start, *start.parents):
-        if (folder / CONFIG).is_file():
-            return folder
+    return next((up for up in (start, *start.parents) if (up / CONFIG).is_file()), None)
+
+
+def find_root(start: Path) -> Path:
+    if root := nearest_root(start):
+        return root
     raise KijunError(
-        f"There is no {CONFIG} in {start} or any folder above it.",
+        f"There is no {CONFIG} in {start.resolve()} or any folder above it.",
         "Run `kijun init` to start a project here, or `kijun demo` to see one.",
     )
 

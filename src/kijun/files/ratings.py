@@ -16,20 +16,20 @@ from kijun.files import cells
 from kijun.files.columns import key, listed
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
+from kijun.files.sheets import TICKET
 from kijun.files.tables import ROW, Table, read_columns
 from kijun.records.config import Config
-from kijun.records.criteria import Criterion, fold
+from kijun.records.criteria import PASS_FAIL, Criterion, fold
 from kijun.records.ratings import AB, BA, WHOLE
 
-QUEUE = "kijun_queue"  # in a sheet that Kijun wrote: how each row was chosen
 COLUMN = "#column"  # where in the table a rating stood
 ANYONE = "person"  # the rater of labels that name none
 _SHARED = ("id", "criterion", "step", "reason")
-_LABELS = (*_SHARED, "label", "rater", "kind", QUEUE)
+_LABELS = (*_SHARED, "label", "rater", "kind", TICKET)
 _VERDICTS = (*_SHARED, "label", "score", "judge", "repeat", "order", "raw")
+RATING_COLUMNS = tuple(dict.fromkeys((*_LABELS, *_VERDICTS)))
 _SLOT = ["id", "step", "criterion", "rater", "presentation", "repeat"]
 _MACHINE = re.compile(r"judge|llm|gpt|claude|gemini|model|grader|auto|\bai\b|ジャッジ|自動")
-_PASS_FAIL = Criterion(question="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class RatingsReader:
         )
 
     def _label_like(self, table: Table) -> list[str]:
-        criterion = self.config.criteria.get(self.criterion or self._only() or "", _PASS_FAIL)
+        criterion = self.config.criteria.get(self.criterion or self._only() or "", PASS_FAIL)
         reserved = {*map(key, (*_LABELS, *KNOWN, *self.config.slices, *dict(table.options.where)))}
         return [
             name
@@ -149,7 +149,7 @@ class RatingsReader:
                 ROW,
                 "id",
                 *answers,
-                *(name for name in ("reason", "raw", "kind", QUEUE) if name in table),
+                *(name for name in ("reason", "raw", "kind", TICKET) if name in table),
                 pl.lit(column).alias(COLUMN),
                 rater="#rater",
                 criterion="#criterion",

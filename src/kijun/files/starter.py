@@ -1,41 +1,16 @@
-"""A new project's files, shaped by a table where there is one."""
+"""A new project's files."""
 
 import re
-from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
-import polars as pl
 
 from kijun.errors import KijunError
-from kijun.files import columns
-from kijun.files.cells import mostly_labels
-from kijun.files.options import ReadOptions, Source
-from kijun.files.outputs import KNOWN
-from kijun.files.pages import read_pages
 from kijun.files.project import CONFIG
-from kijun.records.criteria import REVIEW, Criterion, fold
+from kijun.files.proposals import FAITHFUL, Proposal
+from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
-
-_SAMPLED_PAGES = 20
-_MOST_CRITERIA = 20
-_RATING_COLUMNS = (
-    "label",
-    "score",
-    "rater",
-    "judge",
-    "criterion",
-    "reason",
-    "raw",
-    "repeat",
-    "order",
-    "step",
-    "kind",
-)
-_PASS_FAIL, _PAIR = Criterion(question=""), Criterion(question="", subject="pair")
-_FAITHFUL = Criterion(question="Is every claim supported by the context?")
 
 _TOLERANCES = {
     "min_kappa": "agreement with people, beyond chance",
@@ -111,45 +86,6 @@ _RULES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    criteria: dict[str, Criterion] = field(default_factory=lambda: {"faithful": _FAITHFUL})
-    sees: tuple[str, ...] = ("input", "context", "output")
-    slices: tuple[str, ...] = ()
-    holds: str = "outputs"  # what `kijun add` should be told that the file is
-
-
-def propose(source: Source, options: ReadOptions) -> Proposal:
-    """From the table's first rows: its criteria and their scales, its texts, and its slices."""
-    names = [*KNOWN, *_RATING_COLUMNS]
-    parts = []
-    for page in islice(read_pages(source, options, names), _SAMPLED_PAGES):
-        found = {own: name for name in names if (own := columns.find(name, page.cells, options))}
-        cells = {
-            found.get(own, own): page.texts(own).str.strip_chars().str.head(80)
-            for own in page.cells
-        }
-        parts.append(pl.DataFrame(cells))
-    frame = pl.concat(parts, how="diagonal")
-    frame = pl.DataFrame([column.replace("", None) for column in frame])
-    shown = ("input", "context", "reference", "output", "output_a", "output_b", "messages")
-    sees = tuple(name for name in shown if name in frame.columns)
-    slices = tuple(c.name for c in frame if c.name not in names and _is_category(c))
-    holds = (
-        "verdicts"
-        if "judge" in frame.columns
-        else "labels"
-        if "label" in frame.columns
-        else "outputs"
-    )
-    return Proposal(
-        _criteria(frame),
-        sees or Proposal().sees,
-        slices if sees else (),
-        "outputs" if sees else holds,
-    )
-
-
 def write_project(root: Path, proposal: Proposal) -> list[str]:
     """Write the config, and a rubric unless there is one. Returns the files written."""
     if (root / CONFIG).exists():
@@ -159,7 +95,7 @@ def write_project(root: Path, proposal: Proposal) -> list[str]:
     name, criterion = next(iter(proposal.criteria.items()))
     rubric = "evals/" + re.sub(r"[^\w-]", "_", name)[:60] + ".md"
     kind = (
-        "faithful" if criterion == _FAITHFUL else "scale" if criterion.graded else criterion.subject
+        "faithful" if criterion == FAITHFUL else "scale" if criterion.graded else criterion.subject
     )
     files = {
         rubric: _RUBRIC.format(question=criterion.question, rules=_RULES[kind]),
@@ -170,46 +106,6 @@ def write_project(root: Path, proposal: Proposal) -> list[str]:
     for path, text in new.items():
         (root / path).write_text(text, encoding="utf-8")
     return list(reversed(new))
-
-
-def _criteria(frame: pl.DataFrame) -> dict[str, Criterion]:
-    answers = next((name for name in ("label", "score") if name in frame.columns), None)
-    if answers and "criterion" in frame.columns and frame["criterion"].count():
-        groups = frame.drop_nulls("criterion").group_by("criterion", maintain_order=True)
-        return {
-            name: _criterion(f"Does the output meet the bar for {name}?", rows[answers])
-            for (name,), rows in islice(groups, _MOST_CRITERIA)
-        }
-    if "output_a" in frame.columns:
-        return {"preference": Criterion(question="Which answer is better?", subject="pair")}
-    labels = frame[answers] if answers else pl.Series(dtype=pl.String)
-    if "context" in frame.columns:
-        return {"faithful": _criterion(_FAITHFUL.question, labels)}
-    return {"quality": _criterion("Is the answer good enough to give to a user?", labels)}
-
-
-def _criterion(question: str, answers: pl.Series) -> Criterion:
-    if not answers.count() or mostly_labels(answers, _PASS_FAIL):
-        return Criterion(question=question)
-    if mostly_labels(answers, _PAIR):
-        return Criterion(question="Which answer is better?", subject="pair")
-    numbers = answers.cast(pl.Float64, strict=False)
-    if numbers.count():
-        low, high = numbers.sort().drop_nulls()[[0, -1]]
-        whole = (numbers == numbers.floor()).all() and 0 < high - low <= 10
-        scale = tuple(map(str, range(int(low), int(high) + 1))) if whole else None
-        return Criterion(question=question, scale=scale)
-    words = {fold(word): word for word in answers.drop_nulls().unique().sort()}
-    words.pop(REVIEW, None)
-    return Criterion(
-        question=question, scale=tuple(words.values()) if 2 <= len(words) <= 10 else None
-    )
-
-
-def _is_category(column: pl.Series) -> bool:
-    kinds = column.drop_nulls().unique()
-    plain = not kinds.str.contains(r"^[\[{]|^.{40}").any() and not mostly_labels(column, _PASS_FAIL)
-    return plain and 2 <= len(kinds) <= min(20, column.count() / 2)
 
 
 def _config(proposal: Proposal, name: str, rubric: str) -> str:

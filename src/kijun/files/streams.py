@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -14,14 +15,18 @@ from typing import IO, cast
 
 from kijun.errors import KijunError
 from kijun.files import limits
-from kijun.files.options import Source
+from kijun.files.options import NamedRows, Source
 
 ZIP = b"PK\x03\x04"
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
+PARQUET = b"PAR1"
+_JSON = re.compile(r'\s*(\{|\[\s*([{\["\]]|$))')  # but not a title such as "[draft] labels"
 
 
 def name_of(source: Source) -> str:
     """What messages call it."""
+    if isinstance(source, NamedRows):
+        return source.name
     if not isinstance(source, str | Path):
         return "the table"
     return "standard input" if source == "-" else str(source)
@@ -44,10 +49,10 @@ def opened(path: str | Path) -> Iterator[IO[bytes]]:
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, spool)
             stream = spool
-        if head(stream).startswith(_GZIP):
+        if head(stream).startswith(GZIP):
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
-        if _size(stream, name) > limits.FILE_BYTES:
-            raise limits.too_large(name, f"{limits.FILE_BYTES // limits.MB:,} MB once unpacked")
+        if size(stream, name) > limits.FILE_BYTES:
+            raise limits.unpacks_too_large(name)
         yield stream
 
 
@@ -59,13 +64,22 @@ def head(stream: IO[bytes]) -> bytes:
     return first
 
 
+def holds_json(stream: IO[bytes], name: str, encoding: str) -> bool:
+    if head(stream).startswith(PARQUET) or re.search(r"\.[ct]sv(\.gz)?$", name.lower()):
+        return False
+    with decoded(stream, name, encoding) as text:
+        start = text.read(1000)
+    stream.seek(0)
+    return _JSON.match(start) is not None
+
+
 def whole(stream: IO[bytes], name: str) -> bytes:
-    require_fits_in_memory(_size(stream, name), name)
+    require_fits_in_memory(size(stream, name), name)
     return stream.read()
 
 
-def require_fits_in_memory(size: int, name: str) -> None:
-    if size > limits.WHOLE_BYTES:
+def require_fits_in_memory(length: int, name: str) -> None:
+    if length > limits.WHOLE_BYTES:
         megabytes = limits.WHOLE_BYTES // limits.MB
         raise limits.too_large(name, f"{megabytes:,} MB, once unpacked, for a file of its format")
 
@@ -101,15 +115,15 @@ def lines(text: IO[str], name: str) -> Iterator[str]:
         yield line
 
 
-def _size(stream: IO[bytes], name: str) -> int:
+def size(stream: IO[bytes], name: str) -> int:
     """The size once unpacked, counted no further than the limit."""
     try:
         packed = isinstance(stream, gzip.GzipFile)
-        size = stream.seek(limits.FILE_BYTES + 1) if packed else stream.seek(0, io.SEEK_END)
+        end = stream.seek(limits.FILE_BYTES + 1) if packed else stream.seek(0, io.SEEK_END)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise damaged(name, "gzip file", error) from None
     stream.seek(0)
-    return size
+    return end
 
 
 def damaged(name: str, kind: str, error: BaseException) -> KijunError:

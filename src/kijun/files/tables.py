@@ -73,7 +73,7 @@ def read_columns(
 
     Where it has none of the columns in `all_without`, its other columns are read too.
     """
-    parts, headers, available, spreadsheet = [], {}, {}, False
+    parts, headers, available, spreadsheet = [], dict[str, str](), dict[str, None](), False
     for page in read_pages(source, options, names):
         found = {name: own for name in names if (own := page.find(name))}
         if all_without and found.keys().isdisjoint(all_without):

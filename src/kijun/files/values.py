@@ -12,6 +12,8 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import limits
 
+_TYPES = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
+
 
 def parse_json(text: str | bytes, place: str) -> Any:
     """Python's own dialect is read too: NaN is null, and half a character is U+FFFD."""
@@ -64,12 +66,12 @@ def typed(value: Any, place: str) -> str | None:
 def typed_alike(values: Sequence[Any]) -> pl.Series | None:
     """`typed` for a whole column at once, where its values are all of one simple type."""
     kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) > 1 or not kinds <= {str, int, bool, float}:
+    if len(kinds) > 1 or not kinds <= {*_TYPES, float}:
         return None
     if kinds == {float}:
         numbers = pl.Series(values, dtype=pl.Float64).fill_nan(None)
         return numbers.cast(pl.String).str.strip_suffix(".0")
-    return pl.Series(values, dtype=kinds.pop() if kinds else str).cast(pl.String)
+    return pl.Series(values, dtype=_TYPES[kinds.pop() if kinds else str]).cast(pl.String)
 
 
 def _whole_characters(text: str) -> str:

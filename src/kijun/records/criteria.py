@@ -77,3 +77,6 @@ class Criterion(Strict):
         word = fold(typed).removesuffix(".0")
         own = {fold(label).removesuffix(".0"): label for label in self.labels}
         return own.get(word) or own.get(_MEANINGS.get(word, ""))
+
+
+PASS_FAIL = Criterion(question="")  # reads labels where no criterion is given

@@ -1,14 +1,22 @@
-"""`kijun add`: store outputs, labels and verdicts. Each is all or nothing."""
+"""`kijun add`: store outputs, labels, verdicts and exports. Each is all or nothing."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 from kijun.analysis.added import Added
 from kijun.engine.adding import RatingsIntake, store_outputs
+from kijun.engine.importing import store_export
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.files.exports import read_export
+from kijun.files.exports.rows import GradeReader
 from kijun.files.options import ReadOptions, Source
+from kijun.files.proposals import for_export
 from kijun.files.ratings import RatingsReader
+from kijun.files.starter import write_project
+from kijun.records.config import Config
 from kijun.records.outputs import Run
 
 _AS_IT_IS = ReadOptions()
@@ -48,10 +56,8 @@ def add_labels(
     Say `sample="random"` only if the labelled outputs were drawn at random. `raters` names the
     table's one rater, or a column for each. `criterion` is for rows that name none.
     """
-    if sample not in ("curated", "random"):
-        raise KijunError(f"There is no sample {sample!r}.", 'Use "curated" or "random".')
     reader = RatingsReader(workspace.config, "rater", raters, criterion)
-    intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader, sample == "random")
+    intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader, _is_random(sample))
     return Added(run=run, labels=intake.store(source, options))
 
 
@@ -71,3 +77,38 @@ def add_verdicts(
     reader = RatingsReader(workspace.config, "judge", judges, criterion)
     intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader)
     return Added(run=run, verdicts=intake.store(source, options))
+
+
+def add_export(
+    workspace: Workspace | None,
+    source: str | Path,
+    run: str,
+    *,
+    sample: Literal["curated", "random"] = "curated",
+    criterion: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    product_version: str | None = None,
+    options: ReadOptions = _AS_IT_IS,
+) -> Added:
+    """Store the outputs, verdicts and people's labels in another tool's export.
+
+    It reads promptfoo, Inspect, Langfuse, Label Studio, OpenTelemetry and recorded API calls.
+    `criterion` is for graders that name none, and `rename` maps the tool's names to criteria.
+    Without a workspace, it starts a project in the current folder.
+    """
+    export = read_export(source, options.encoding)
+    reader, created = GradeReader(Config(), options, criterion, dict(rename or {})), []
+    if workspace is None:
+        created = write_project(Path(), for_export(export, reader))
+        workspace = Workspace.find()
+    reader = replace(reader, config=workspace.config)
+    added = store_export(
+        workspace, Run(run, "added", product_version), export, reader, _is_random(sample)
+    )
+    return added.model_copy(update={"created": created})
+
+
+def _is_random(sample: str) -> bool:
+    if sample not in ("curated", "random"):
+        raise KijunError(f"There is no sample {sample!r}.", 'Use "curated" or "random".')
+    return sample == "random"

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kijun.files.options import ReadOptions, Source
-from kijun.files.starter import Proposal, propose, write_project
+from kijun.files.proposals import Proposal, propose
+from kijun.files.starter import write_project
 from kijun.render.blocks import Block, Headline, Next, Table, Text
 from kijun.render.report import Report
 
@@ -34,9 +35,8 @@ def init(
     """
     proposal = Proposal() if source is None else propose(source, options or ReadOptions())
     file = shlex.quote(str(source)) if isinstance(source, str | Path) else "FILE"
-    if proposal.holds not in ("outputs", "export"):
-        file = "FILE"  # ratings need their outputs first
-    kind = "export" if proposal.holds == "export" else "outputs"
+    # Ratings need their outputs first.
+    kind, file = ("outputs", "FILE") if proposal.holds == "ratings" else (proposal.holds, file)
     return Started(
         files=write_project(Path(folder), proposal),
         criteria={name: criterion.labels for name, criterion in proposal.criteria.items()},

@@ -1,0 +1,120 @@
+"""What a file suggests for a new project: its criteria and their scales, its texts and slices."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from kijun.files import columns, streams
+from kijun.files.cells import mostly_labels
+from kijun.files.exports import recognised
+from kijun.files.exports.found import Export, Grade
+from kijun.files.exports.rows import OVERALL, GradeReader, output_rows
+from kijun.files.options import NamedRows, ReadOptions, Source
+from kijun.files.outputs import KNOWN, TEXTS
+from kijun.files.pages import read_pages
+from kijun.files.ratings import RATING_COLUMNS
+from kijun.records.config import Config
+from kijun.records.criteria import PASS_FAIL, REVIEW, Criterion, fold
+
+FAITHFUL = Criterion(question="Is every claim supported by the context?")
+_GOOD = "Is the answer good enough to give to a user?"
+_PAIR = Criterion(question="Which answer is better?", subject="pair")
+_SAMPLED_PAGES = 20
+_MOST_CRITERIA = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    criteria: dict[str, Criterion] = field(default_factory=lambda: {"faithful": FAITHFUL})
+    sees: tuple[str, ...] = ("input", "context", "output")
+    slices: tuple[str, ...] = ()
+    holds: str = "outputs"  # or "ratings", or "export"
+
+
+def propose(source: Source, options: ReadOptions) -> Proposal:
+    if isinstance(source, str | Path) and source != "-":  # standard input can be read only once
+        with streams.opened(source) as stream:
+            export = recognised(stream, str(source), options.encoding)
+        if export:
+            return for_export(export, GradeReader(Config(), options))
+    return _for_table(source, options)
+
+
+def for_export(export: Export, reader: GradeReader) -> Proposal:
+    rows = list(output_rows(export, reader.options)[0].values())
+    found = _for_table(NamedRows(export.source, rows), ReadOptions()) if rows else Proposal()
+    by_criterion: dict[str, list[Grade]] = defaultdict(list)
+    for grade in export.grades:
+        by_criterion[reader.criterion_of(grade)].append(grade)
+    criteria = {}
+    for name, grades in islice(by_criterion.items(), _MOST_CRITERIA):
+        people = pl.Series([grade.answer for grade in grades if grade.person], dtype=pl.String)
+        judges = pl.Series([grade.label for grade in grades if not grade.person], dtype=pl.String)
+        question = _GOOD if name == OVERALL else _question(name)
+        criterion = _criterion(question, pl.concat([people, judges]))
+        if all(map(criterion.read, people.drop_nulls().unique())):
+            criteria[name] = criterion
+    return replace(found, criteria=criteria or found.criteria, holds="export")
+
+
+def _for_table(source: Source, options: ReadOptions) -> Proposal:
+    """From its first rows."""
+    names, parts = [*KNOWN, *RATING_COLUMNS], []
+    for page in islice(read_pages(source, options, names), _SAMPLED_PAGES):
+        found = {own: name for name in names if (own := columns.find(name, page.cells, options))}
+        cells = {found.get(own, own): page.texts(own) for own in page.cells if own}
+        parts.append(pl.DataFrame({n: c.str.strip_chars().str.head(80) for n, c in cells.items()}))
+    frame = pl.DataFrame([c.replace("", None) for c in pl.concat(parts, how="diagonal")])
+    sees = tuple(name for name in (*TEXTS, "messages") if name in frame.columns)
+    if not sees:
+        rated = not {"label", "score"}.isdisjoint(frame.columns)
+        return Proposal(_criteria(frame), holds="ratings" if rated else "outputs")
+    slices = tuple(c.name for c in frame if c.name not in names and _is_category(c))
+    return Proposal(_criteria(frame), sees, slices)
+
+
+def _question(name: str) -> str:
+    return f"Does the output meet the bar for {name}?"
+
+
+def _criteria(frame: pl.DataFrame) -> dict[str, Criterion]:
+    answers = next((name for name in ("label", "score") if name in frame.columns), None)
+    if answers and "criterion" in frame.columns and frame["criterion"].count():
+        groups = frame.drop_nulls("criterion").group_by("criterion", maintain_order=True)
+        return {
+            name: _criterion(_question(name), rows[answers])
+            for (name,), rows in islice(groups, _MOST_CRITERIA)
+        }
+    if "output_a" in frame.columns:
+        return {"preference": _PAIR}
+    labels = frame[answers] if answers else pl.Series(dtype=pl.String)
+    if "context" in frame.columns:
+        return {"faithful": _criterion(FAITHFUL.question, labels)}
+    return {"quality": _criterion(_GOOD, labels)}
+
+
+def _criterion(question: str, answers: pl.Series) -> Criterion:
+    if not answers.count() or mostly_labels(answers, PASS_FAIL):
+        return Criterion(question=question)
+    if mostly_labels(answers, _PAIR):
+        return _PAIR
+    numbers = answers.cast(pl.Float64, strict=False)
+    if numbers.count():
+        low, high = numbers.sort().drop_nulls()[[0, -1]]
+        whole = (numbers == numbers.floor()).all() and 0 < high - low <= 10
+        scale = tuple(map(str, range(int(low), int(high) + 1))) if whole else None
+        return Criterion(question=question, scale=scale)
+    words = {fold(word): word for word in answers.drop_nulls().unique().sort()}
+    words.pop(REVIEW, None)
+    return Criterion(
+        question=question, scale=tuple(words.values()) if 2 <= len(words) <= 10 else None
+    )
+
+
+def _is_category(column: pl.Series) -> bool:
+    kinds = column.drop_nulls().unique()
+    plain = not kinds.str.contains(r"^[\[{]|^.{40}").any() and not mostly_labels(column, PASS_FAIL)
+    return plain and 2 <= len(kinds) <= min(20, column.count() / 2)
