@@ -57,6 +57,14 @@ def settle(rated: pl.DataFrame, criterion: Criterion, by: Sequence[str] = SUBJEC
     rating answered), and the counts `votes`, `passes` and `dissent` (votes for another label).
     """
     rank = {FAIL: 0, PASS: 1} | {label: i for i, label in enumerate(criterion.labels)}
+    if rated.n_unique(by) == rated.height:  # one rating each, so the costly windows can be spared
+        counted = {"votes": _label.is_in(list(rank)), "passes": pl.col("passed")}
+        return rated.select(
+            *by,
+            pl.col("label", "passed", "value", "reason", "unanswered"),
+            **{name: vote.fill_null(False).cast(pl.Int64) for name, vote in counted.items()},
+            dissent=pl.lit(0, pl.Int64),
+        ).sort(by)
     if rated["ruling"].any():
         last_ruling = pl.col("occasion").filter("ruling").max().over(by)
         rated = rated.filter(
