@@ -1,13 +1,16 @@
 """Runs a project's checks over a stored run, in one streaming pass."""
 
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import orjson
 
 from kijun.analysis.checks import FINDINGS_KEPT, Checked, Found, Tally, checked
 from kijun.engine.conduct import toolkit, variation, watch
+from kijun.engine.placing import spread
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import read_text
@@ -17,10 +20,13 @@ from kijun.raters.checks import Check, Setting, build
 from kijun.raters.functions import Function
 from kijun.records.agents import CallCheck
 from kijun.records.checks import Call, CheckConfig, JsonSchema, PersonalData
+from kijun.records.config import Config
 from kijun.records.findings import Finding
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.store.runs import pages
 
 _FINDINGS_AN_OUTPUT = 3
+_OUTPUTS_A_TASK = 10
 _QUOTE_LENGTH = 200
 
 
@@ -95,6 +101,7 @@ def _tally(
 ) -> Tally:
     for check in checks:
         check.require(run.columns, f"the run {run.name}")
+    checks = [_on_cluster(workspace, run, check) for check in checks]
     detector = setting.detector
     tally = Tally(failing={check.name: set() for check in checks})
     for output in workspace.store.runs.outputs(run) if checks or measure else ():
@@ -108,6 +115,28 @@ def _tally(
         if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):
             tally.measures["length"][output.key] = len(output.text)
     return tally
+
+
+def _on_cluster(workspace: Workspace, run: Run, check: Check) -> Check:
+    """Workers run the user's functions. A built-in check costs less than sending them its text."""
+    if not (workspace.cluster and isinstance(check.entry, Call)):
+        return check
+    source = Function(check.entry.call, workspace.root, f"checks.{check.name}")
+    inspector = partial(_on_a_worker, check.name, source, workspace.config)
+    work = pages(workspace.store.runs.outputs(run), _OUTPUTS_A_TASK)
+    found = dict(chain.from_iterable(spread(workspace.cluster, inspector, work)))
+    return replace(check, inspect=lambda output: iter(found[output.key]))
+
+
+def _on_a_worker(
+    name: str, source: Function, config: Config
+) -> Callable[[list[Output]], list[tuple[int, list[Finding]]]]:
+    setting = _setting(Workspace(source.root, config))
+    check = build(name, config.checks[name], setting)
+    return lambda page: [
+        (output.key, _inspect(check, output, _FINDINGS_AN_OUTPUT, setting.detector))
+        for output in page
+    ]
 
 
 def _inspect(check: Check, output: Output, most: int, detector: Detector) -> list[Finding]:

@@ -39,24 +39,18 @@ def placed(
 
 
 def spread(
-    cluster: str | None, build: Callable[[], Callable[[Item], Result]], items: Iterable[Item]
-) -> Iterable[Result]:
-    """`map(build(), items)`, for plain work that costs no calls. Each worker builds once."""
-    if cluster is None:
-        return map(build(), items)
-    results: dict[int, Result] = {}
+    cluster: str, build: Callable[[], Callable[[Item], Result]], items: Iterable[Item]
+) -> list[Result]:
+    """`map(build(), items)` in any order, for work that costs no calls. Each worker builds once."""
+    results: list[Result] = []
 
     async def run() -> None:
         async with placed(partial(_in_a_thread, build), cluster, Budget()) as call:
-
-            async def work(job: tuple[int, Item]) -> tuple[int, Result]:
-                return job[0], await call(job[1])
-
-            await pump(enumerate(items), work, results.update, _SPREAD)
+            await pump(items, call, results.extend, _SPREAD)
 
     with Loop() as loop:
         loop.wait(run())
-    return [results[number] for number in range(len(results))]
+    return results
 
 
 @asynccontextmanager
