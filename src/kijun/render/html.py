@@ -73,7 +73,7 @@ class Html:
             case b.Text(text, tone):
                 return _tag("p", sentence(text), "" if tone == "plain" else f"note {tone}")
             case b.Next(text):
-                return _tag("p", [_tag("strong", self.say("Next")), sentence(text)], "next")
+                return _tag("p", [_tag("strong", self.say("Next step")), sentence(text)], "next")
             case b.Table():
                 return self.table(block)
             case b.Chart():

@@ -1,0 +1,179 @@
+"""Labelling and ruling: everything that people do to the store from a browser."""
+
+import threading
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from kijun.analysis.queues import drawn
+from kijun.engine.people.latest import Latest
+from kijun.engine.people.ledger import Ledger
+from kijun.engine.people.queues import Choice, Line, Subject
+from kijun.engine.people.study import Studies, Study
+from kijun.engine.workspace import Workspace
+from kijun.raters import steps
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import Output, Run
+from kijun.records.ratings import WHOLE, Queue
+from kijun.store.browsing import Browsing
+
+_UNDOS = 100
+_NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
+
+
+@dataclass(frozen=True, slots=True)
+class _Act:
+    subject: Subject
+    replaced: pl.DataFrame | None  # the person's earlier label, if any; None for a skip
+
+
+class Desk:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.store = workspace, workspace.store
+        self.criteria = workspace.config.criteria
+        self.browsing, self.ledger = Browsing(self.store.database), Ledger(self.store)
+        self._studies = Latest(Studies(workspace, self.ledger).all)
+        self._lock = threading.RLock()
+        self._lines: dict[Choice, Line] = {}
+        self._acts: dict[tuple[str, Choice], deque[_Act]] = defaultdict(
+            lambda: deque(maxlen=_UNDOS)
+        )
+        self._keys: dict[int, pl.Series] = {}
+        self._numbers: dict[tuple[str, int], list[int]] = {}
+
+    def studies(self, patience: float) -> tuple[dict[str, Study], bool]:
+        """By criterion, and whether they include the newest ratings after `patience` seconds."""
+        return self._studies.get(self.ledger.version, patience)
+
+    def runs_for(self, criterion: Criterion) -> list[Run]:
+        """The runs that can be labelled under it, newest first."""
+        own = (run for run in self.ledger.runs[::-1] if run.role not in ("anchors", "baseline"))
+        return [run for run in own if _NEEDS[criterion.subject] & set(run.columns)]
+
+    def run(self, key: int | None) -> Run | None:
+        return next((run for run in self.ledger.runs if run.key == key), None)
+
+    def keys(self, run: Run) -> pl.Series:
+        if run.key not in self._keys:
+            self._keys[run.key] = self.browsing.keys(run)
+        return self._keys[run.key]
+
+    def output(self, key: int) -> Output | None:
+        return next(self.store.runs.fetch([key]), None)
+
+    def steps(self, criterion: str, key: int) -> list[int]:
+        """Which of an output's steps the criterion asks about. A purged output has none."""
+        asked = self.criteria[criterion]
+        if asked.subject != "step":
+            return [WHOLE] if self.output(key) else []
+        if (criterion, key) not in self._numbers:
+            output = self.output(key)
+            self._numbers[criterion, key] = steps.numbers(output, asked.steps) if output else []
+        return self._numbers[criterion, key]
+
+    def order(self, choice: Choice) -> pl.DataFrame:
+        runs = self.runs_for(self.criteria[choice.criterion])
+        if choice.queue == "production":
+            keys = self.store.queues.frame("production", runs)["output"].reverse()
+        else:
+            run = next(run for run in runs if run.key == choice.run)
+            if choice.queue == "informative":
+                orders = self.studies(0)[0][choice.criterion].informative
+                if run.name in orders:
+                    return orders[run.name]
+            keys = self._drawn(run)
+        whole = self.criteria[choice.criterion].subject != "step"
+        return keys.to_frame().with_columns([pl.lit(WHOLE, pl.Int64).alias("step")] * whole)
+
+    def next(self, person: str, choice: Choice) -> Subject | None:
+        order = self.order(choice)
+        with self._lock:
+            return self.line(choice).next(person, order, self.ledger.under(choice.criterion))
+
+    def line(self, choice: Choice) -> Line:
+        new = Line(choice.queue, partial(self.steps, choice.criterion))
+        return self._lines.setdefault(choice, new)
+
+    def label(self, person: str, choice: Choice, subject: Subject, label: str, note: str) -> None:
+        with self._lock:
+            before = self.labels_on(choice.criterion, subject).filter(rater=person, ruling=False)
+            queue = self._queue(person, choice, subject, before)
+            self._store(person, choice.criterion, subject, label, note, queue, before)
+            self.line(choice).release(person)
+            self._remember(person, choice, _Act(subject, before))
+
+    def skip(self, person: str, choice: Choice, subject: Subject) -> None:
+        with self._lock:
+            self.line(choice).skip(person, subject)
+            self._remember(person, choice, _Act(subject, None))
+
+    def can_undo(self, person: str, choice: Choice) -> bool:
+        return bool(self._acts[person, choice])
+
+    def undo(self, person: str, choice: Choice) -> None:
+        """Take back the person's last label or skip, and put its subject before them again."""
+        with self._lock:
+            if not self.can_undo(person, choice):
+                return
+            act = self._acts[person, choice].pop()
+            if act.replaced is not None and act.replaced.height:
+                self.store.ratings.add(act.replaced, "person")
+            elif act.replaced is not None:
+                self.withdraw(person, choice.criterion, act.subject, ruling=False)
+            self.ledger.refresh()
+            self.line(choice).hold(person, act.subject)
+
+    def rule(self, person: str, criterion: str, subject: Subject, label: str, reason: str) -> None:
+        """A ruling decides the subject's verdict. The labels that it settles stay as they are."""
+        with self._lock:
+            labels = self.labels_on(criterion, subject)
+            queue: Queue = "random" if "random" in labels["queue"] else "curated"
+            # The newest ruling wins, so an earlier one of theirs must not pass for this one.
+            with self.store.database.write():
+                self.withdraw(person, criterion, subject, ruling=True)
+                self._store(person, criterion, subject, label, reason, queue, labels, ruling=True)
+
+    def withdraw(self, person: str, criterion: str, subject: Subject, ruling: bool) -> None:
+        rater, (output, step) = self.store.raters.key(person, "person"), subject
+        slot = {"rater": rater, "criterion": criterion, "output": output, "step": step}
+        self.store.ratings.withdraw({c: [v] for c, v in (slot | {"ruling": ruling}).items()})
+        self.ledger.reread([output])
+
+    def labels_on(self, criterion: str, subject: Subject) -> pl.DataFrame:
+        """With their notes."""
+        labels = self.store.ratings.frame(kind="person", outputs_in=[subject[0]])
+        return labels.filter(criterion=criterion, step=subject[1])
+
+    def _drawn(self, run: Run) -> pl.Series:
+        return drawn(run, self.keys(run), self.store.queues.frame("random", [run])["output"])
+
+    def _queue(self, person: str, choice: Choice, subject: Subject, before: pl.DataFrame) -> Queue:
+        """Only the draw can make a label random, and correcting one leaves it so."""
+        if "random" in before["queue"]:
+            return "random"
+        offered = subject in self.line(choice).offered or subject == self.next(person, choice)
+        return choice.queue if offered else "curated"
+
+    def _store(
+        self,
+        person: str,
+        criterion: str,
+        subject: Subject,
+        label: str,
+        reason: str,
+        queue: Queue,
+        before: pl.DataFrame,
+        ruling: bool = False,
+    ) -> None:
+        row = {"output": subject[0], "step": subject[1], "criterion": criterion, "rater": person}
+        row |= {"label": label, "reason": reason or None, "queue": queue, "ruling": ruling}
+        kind = before["kind"].first(ignore_nulls=True)
+        self.store.ratings.add(pl.DataFrame([row | {"kind": kind}]), "person")
+
+    def _remember(self, person: str, choice: Choice, act: _Act) -> None:
+        """A form that is sent twice is undone once."""
+        acts = self._acts[person, choice]
+        if not acts or acts[-1].subject != act.subject or acts[-1].replaced is None:
+            acts.append(act)

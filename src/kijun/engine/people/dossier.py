@@ -1,0 +1,78 @@
+"""What the project has on record about a judge, besides its agreement with people."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from kijun.analysis.probes.bias import Bias
+from kijun.analysis.probes.repeats import Repeats
+from kijun.engine.workspace import Workspace
+from kijun.files.lock import from_disk, read_approved
+from kijun.records.lock import LockedJudge
+
+_SEARCHED = 20  # of the newest reports of each kind
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    digest: str
+    contract: dict[str, Any]
+    first_used: datetime | None  # None where this store has never seen it at work
+
+
+@dataclass(frozen=True, slots=True)
+class Probed:
+    time: datetime
+    repeats: Repeats | None
+    bias: Bias | None
+
+
+def locked_judges(workspace: Workspace) -> dict[str, LockedJudge]:
+    approved = read_approved(from_disk(workspace.root))
+    return approved.lock.judges if approved else {}
+
+
+def gating(workspace: Workspace) -> set[str]:
+    """The judges that can hold a release as they now stand. Every other is observed only."""
+    locked = locked_judges(workspace)
+    return {
+        name
+        for name in workspace.config.gate
+        if name in locked and locked[name].digest == workspace.judges[name].digest
+    }
+
+
+def versions(workspace: Workspace, name: str) -> list[Version]:
+    """A live judge's contracts, oldest first. The last is the one in force."""
+    judge, locked = workspace.judges[name], locked_judges(workspace).get(name)
+    known = {locked.digest: Version(locked.digest, locked.contract, None)} if locked else {}
+    rated = [r for r in workspace.store.raters.all("model", "function") if r.name == name]
+    for rater in rated:
+        first = min(r.created for r in rated if r.digest == rater.digest)
+        known.pop(rater.digest, None)
+        known[rater.digest] = Version(rater.digest, rater.contract, first)
+    current = known.pop(judge.digest, Version(judge.digest, judge.contract, None))
+    return [*known.values(), current]
+
+
+def last_probed(workspace: Workspace, name: str) -> Probed | None:
+    """The newest repeats and bias that `probe` or `lock` measured."""
+    documents = workspace.store.documents
+    stored = [
+        (document, kind)
+        for kind in ("probe", "lock")
+        for document in documents.newest(kind, limit=_SEARCHED)
+    ]
+    for document, kind in sorted(stored, key=lambda pair: -pair[0].key):
+        found = orjson.loads(document.body)["judges"].get(name) or {}
+        repeats = found.get("repeat" if kind == "probe" else "repeats")
+        bias = found if kind == "probe" else found.get("bias")
+        if repeats or bias:
+            return Probed(
+                document.created,
+                Repeats.model_validate(repeats) if repeats else None,
+                Bias.model_validate(bias) if bias else None,
+            )
+    return None

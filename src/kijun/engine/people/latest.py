@@ -1,0 +1,43 @@
+"""A result that may be slow to work out, for a page that must not be."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+_SLOW = 0.5  # seconds; after work this long, the machine gets as long again for other things
+
+
+class Latest(Generic[T]):
+    """Runs `work` in the background whenever the version of its inputs has changed."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work = work
+        self._worker, self._lock = ThreadPoolExecutor(1), threading.Lock()
+        self._job: Future[None] | None = None
+        self._done: tuple[T, Hashable] | None = None
+        self._rested = 0.0
+
+    def get(self, version: Hashable, patience: float) -> tuple[T, bool]:
+        """The result, and whether it is up to date. Only the first is waited for without end."""
+        deadline = time.monotonic() + patience
+        while self._done is None or self._done[1] != version:
+            with self._lock:
+                if self._job is None or (self._job.done() and time.monotonic() >= self._rested):
+                    self._job = self._worker.submit(self._run, version)
+                elif self._job.done():
+                    break
+                job = self._job
+            if not wait([job], self._done and max(0, deadline - time.monotonic())).done:
+                break
+            job.result()
+        assert self._done is not None
+        return self._done[0], self._done[1] == version
+
+    def _run(self, version: Hashable) -> None:
+        began = time.monotonic()
+        self._done = self._work(), version
+        if (took := time.monotonic() - began) > _SLOW:
+            self._rested = time.monotonic() + took

@@ -1,0 +1,42 @@
+"""People's labels, held in memory and kept in step with the store by reading only what is new."""
+
+import threading
+from collections.abc import Collection
+
+import polars as pl
+
+from kijun.records.outputs import Run
+from kijun.store import Store
+from kijun.store.browsing import Browsing
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store, self._browsing = store, Browsing(store.database)
+        self._lock = threading.RLock()
+        self.version = 0  # rises with every change that is seen
+        self.runs: list[Run] = store.runs.all()
+        self.newest = self._browsing.rated_since(0)  # by each rater's kind and name
+        self.labels = store.ratings.frame(kind="person", reasons=False)
+
+    def refresh(self) -> None:
+        """Catch up with whatever this or any other process has stored."""
+        with self._lock:
+            seen = max(self.newest.values(), default=0)
+            later, runs = self._browsing.rated_since(seen), self._store.runs.all()
+            if any(kind == "person" for kind, _ in later):
+                self.reread(self._browsing.outputs_rated_since(seen))
+            if later or runs != self.runs:
+                self.newest, self.runs = self.newest | later, runs
+                self.version += 1
+
+    def reread(self, outputs: Collection[int]) -> None:
+        """A withdrawal adds no row, so whoever makes one names its outputs here."""
+        with self._lock:
+            fresh = self._store.ratings.frame(kind="person", outputs_in=outputs, reasons=False)
+            kept = self.labels.filter(~pl.col("output").is_in(list(outputs)))
+            self.labels = pl.concat([kept, fresh], rechunk=kept.n_chunks() > 50)
+            self.version += 1
+
+    def under(self, criterion: str) -> pl.DataFrame:
+        return self.labels.filter(pl.col("criterion") == criterion)

@@ -1,0 +1,86 @@
+"""Past decisions on releases. One that was held is decided again as people's reviews come in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from kijun.analysis.gate.decision import Decision, decide
+from kijun.analysis.gate.evidence import Evidence
+from kijun.analysis.gate.held import Listed
+from kijun.files.reviews import read_reviews
+from kijun.records.reviews import Review
+from kijun.store.documents import Document, Documents
+
+BUNDLE = "bundle"  # the key of the release that `serve --bundle` was given
+_REMEMBERED = 64
+
+
+@dataclass(frozen=True)
+class Release:
+    key: str
+    decision: Decision
+    evidence: Evidence | None = None  # kept only where people may rule
+    first_held: Sequence[Listed] = ()  # before any ruling
+
+    @cached_property
+    def waiting(self) -> set[tuple[str, str]]:
+        """The judge and id of each case that still holds it."""
+        held = self.decision.steps[-1].cases if self.decision.outcome == "human_review" else []
+        return {(case.judge, case.case) for case in held}
+
+    @cached_property
+    def cases(self) -> list[Listed]:
+        """All that people were asked about, in an order that their rulings do not disturb."""
+        listed = [*self.first_held, *self.decision.steps[-1].cases]
+        return list({(case.judge, case.case): case for case in listed}.values())
+
+
+class _Replay:
+    """Decides again only when the reviews have changed."""
+
+    def __init__(self, key: str, evidence: Evidence) -> None:
+        unaided = decide(evidence)
+        self._evidence, self._held = evidence, unaided.steps[-1].cases
+        self._last: tuple[list[Review], Release] = [], Release(key, unaided, evidence, self._held)
+
+    def after(self, reviews: list[Review]) -> Release:
+        heard, release = self._last
+        if heard != reviews:
+            decision = decide(self._evidence, reviews)
+            release = Release(release.key, decision, self._evidence, self._held)
+            self._last = reviews, release
+        return release
+
+
+class Releases:
+    def __init__(self, root: Path, documents: Documents | None, bundle: Evidence | None) -> None:
+        self._root, self._documents = root, documents
+        self._bundle = bundle and _Replay(BUNDLE, bundle)
+        self._opened = lru_cache(_REMEMBERED)(self._open)
+
+    def history(self, rows: slice) -> list[Release]:
+        """Newest first."""
+        stored = self._documents.newest("gate", limit=rows.stop) if self._documents else []
+        reviews = read_reviews(self._root)
+        return [self._release(document, reviews) for document in stored[rows]]
+
+    def stored(self, key: int) -> Release | None:
+        document = self._documents.get("gate", key) if self._documents else None
+        return self._release(document, read_reviews(self._root)) if document else None
+
+    def bundled(self) -> Release | None:
+        return self._bundle.after(read_reviews(self._root)) if self._bundle else None
+
+    def _release(self, document: Document, reviews: list[Review]) -> Release:
+        opened = self._opened(document)
+        return opened.after(reviews) if isinstance(opened, _Replay) else opened
+
+    def _open(self, document: Document) -> Release | _Replay:
+        key, decision = str(document.key), Decision.model_validate_json(document.body)
+        if decision.approvable and self._documents:
+            # The gate saves its evidence right after its decision.
+            bundles = self._documents.newest("bundle", document.topic, limit=None)
+            if later := [bundle for bundle in bundles if bundle.key > document.key]:
+                return _Replay(key, Evidence.model_validate_json(later[-1].body))
+        return Release(key, decision)

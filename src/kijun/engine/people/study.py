@@ -1,0 +1,108 @@
+"""What the labels so far show about each judge: `calibrate`'s own analysis, with no call."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from kijun.analysis.calibration import JudgeCalibration
+from kijun.analysis.calibration.golden import Golden
+from kijun.analysis.calibration.judge import assess_on
+from kijun.analysis.queues import most_informative
+from kijun.engine.calibrating import rubric_examples
+from kijun.engine.people.ledger import Ledger
+from kijun.engine.scoring import stored_ratings
+from kijun.engine.workspace import Workspace
+from kijun.records.criteria import Criterion
+from kijun.records.policy import Policy
+from kijun.records.ratings import OUTPUTS, SUBJECT
+
+_NO_SUBJECTS = pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.Int64))
+
+
+@dataclass(frozen=True)
+class JudgeStudy:
+    name: str
+    criterion: str
+    live: bool
+    rows: pl.DataFrame  # the labelled subjects that it has rated, as `Matched.rows`
+    unrated: int  # and how many it has yet to be asked about
+    found: JudgeCalibration | None  # None while there is nothing to compare
+
+
+@dataclass(frozen=True)
+class Study:
+    """Of one criterion. Judges that gate come first."""
+
+    subjects: pl.DataFrame  # as `Golden.subjects`
+    judges: list[JudgeStudy]
+    informative: dict[str, pl.DataFrame]  # each run's subjects, the most informative first
+
+
+class Studies:
+    """Keeps what it has read and worked out, for as long as that has not changed."""
+
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        self._workspace, self._ledger = workspace, ledger
+        self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
+        self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
+        self._orders: dict[str, dict[str, pl.DataFrame]] = {}
+        self._examples: dict[str, tuple[pl.DataFrame, pl.DataFrame]] = {}
+
+    def all(self) -> dict[str, Study]:
+        newest, store = self._ledger.newest, self._workspace.store
+        if added := [run for run in self._ledger.runs if run.key not in self._runs]:
+            self._outputs = pl.concat([self._outputs, store.runs.frame(added)], how="diagonal")
+            self._runs.update(run.key for run in added)
+        recorded = sorted(name for kind, name in newest if kind == "recorded")
+        gating = self._workspace.config.gate
+        for name in [*sorted(self._workspace.judges, key=lambda n: n not in gating), *recorded]:
+            judge = self._workspace.judges.get(name)
+            version = newest.get((judge.kind if judge else "recorded", name), 0)
+            if name not in self._ratings or self._ratings[name][0] != version:
+                self._ratings[name], self._orders = (version, self._read(name)), {}
+        return {name: self._study(name, c) for name, c in self._workspace.config.criteria.items()}
+
+    def _read(self, name: str) -> pl.DataFrame:
+        store = self._workspace.store
+        if judge := self._workspace.judges.get(name):
+            return stored_ratings(self._workspace, judge, self._ledger.runs)
+        return store.ratings.frame(rater=store.raters.key(name, "recorded"), reasons=False)
+
+    def _study(self, name: str, criterion: Criterion) -> Study:
+        config, people = self._workspace.config, self._ledger.under(name)
+        golden = Golden.of(self._outputs, people, criterion)
+        rated = {j: r.filter(pl.col("criterion") == name) for j, (_, r) in self._ratings.items()}
+        own = [j for j, judge in self._workspace.judges.items() if judge.criterion_name == name]
+        if name not in self._orders:
+            heard = [(r, config.judges.get(j)) for j, r in rated.items() if r.height]
+            order = most_informative(heard, criterion) if heard else _NO_SUBJECTS
+            runs = order.join(self._outputs["output", "run"], on="output", maintain_order="left")
+            self._orders[name] = {str(r): rows[SUBJECT] for (r,), rows in runs.group_by("run")}
+        judges = [
+            self._judge(judge, name, golden, people, ratings)
+            for judge, ratings in rated.items()
+            if judge in own or ratings.height
+        ]
+        return Study(golden.subjects, judges, self._orders[name])
+
+    def _judge(
+        self, name: str, criterion: str, golden: Golden, people: pl.DataFrame, ratings: pl.DataFrame
+    ) -> JudgeStudy:
+        config, live = self._workspace.config, name in self._workspace.judges
+        ratings = ratings.join(golden.subjects, on=SUBJECT, how="semi")
+        fair = golden.subjects.join(self._given_away(name, people), on=SUBJECT, how="anti")
+        rated = fair.join(ratings, on=SUBJECT, how="semi")
+        compared, entry = Golden(golden.criterion, golden.labels, rated), config.judges.get(name)
+        policy = config.gate.get(name, Policy())
+        found = assess_on(compared, ratings, entry, policy) if rated.height else None
+        rows, unrated = compared.match(ratings, entry).rows, live * (fair.height - rated.height)
+        return JudgeStudy(name, criterion, live, rows, unrated, found)
+
+    def _given_away(self, name: str, people: pl.DataFrame) -> pl.DataFrame:
+        """The labelled subjects that are examples in the judge's rubric. Each is read only once."""
+        checked, found = self._examples.get(name, (_NO_SUBJECTS, _NO_SUBJECTS))
+        if judge := self._workspace.judges.get(name):
+            new = people[SUBJECT].unique().join(checked, on=SUBJECT, how="anti")
+            found = pl.concat([found, rubric_examples(self._workspace, judge, new)])
+            self._examples[name] = pl.concat([checked, new]), found
+        return found

@@ -1,0 +1,43 @@
+"""Small questions that a page can ask of a large store on every request."""
+
+import polars as pl
+import sqlalchemy as sa
+
+from kijun.records.outputs import Run
+from kijun.store.database import Database
+from kijun.store.schema import outputs, raters, ratings
+
+
+class Browsing:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def rated_since(self, key: int) -> dict[tuple[str, str], int]:
+        """The kind and name of each rater with a rating after `key`, and their newest one's key."""
+        later = sa.select(ratings.c.rater, ratings.c.key).where(ratings.c.key > key).cte()
+        # Left to itself, SQLite would walk the whole index of raters to save a sort.
+        later = later.prefix_with("MATERIALIZED")
+        query = (
+            sa.select(raters.c.kind, raters.c.name, sa.func.max(later.c.key))
+            .join_from(later, raters, later.c.rater == raters.c.key)
+            .group_by(raters.c.kind, raters.c.name)
+        )
+        return {(kind, name): newest for kind, name, newest in self._db.rows(query)}
+
+    def outputs_rated_since(self, key: int) -> set[int]:
+        """By people."""
+        query = sa.select(ratings.c.output, ratings.c.rater).where(ratings.c.key > key)
+        people = {k for (k,) in self._db.rows(sa.select(raters.c.key).filter_by(kind="person"))}
+        return {output for output, rater in self._db.rows(query) if rater in people}
+
+    def keys(self, run: Run) -> pl.Series:
+        query = sa.select(outputs.c.key).where(outputs.c.run == run.key)
+        return self._db.frame(query, {"output": pl.Int64})["output"].sort()
+
+    def run_of(self, output: int) -> int | None:
+        found = self._db.rows(sa.select(outputs.c.run).where(outputs.c.key == output))
+        return found[0].run if found else None
+
+    def find(self, run: Run, id: str) -> int | None:
+        found = self._db.rows(sa.select(outputs.c.key).filter_by(run=run.key, id=id))
+        return found[0].key if found else None

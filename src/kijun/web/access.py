@@ -1,0 +1,111 @@
+"""The one door through which every page is reached."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from urllib.parse import quote, unquote, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from kijun.errors import KijunError
+from kijun.store.tokens import Role
+from kijun.verbs.tokens import checked_name
+from kijun.web.site import Site
+from kijun.web.visit import Visit, redirect
+
+Page = Callable[[Visit], Response]
+
+_NAME = "kijun_name"  # of whoever uses the owner's link in this browser
+_KEPT_SECONDS = 90 * 24 * 3600
+
+
+def guarded(site: Site, page: Page, needs: Role) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        given = dict(request.query_params)
+        if request.method == "POST":
+            async with request.form(max_files=0, max_fields=1000) as form:
+                given |= {name: str(value) for name, value in form.items()}
+        given |= request.path_params
+        return await run_in_threadpool(_answer, Visit(request, site, given), page, needs)
+
+    return endpoint
+
+
+def welcome(visit: Visit) -> Response:
+    """The owner's link has no name of its own, so each browser that uses it gives one."""
+    if not visit.site.is_owner(_token(visit)):
+        return redirect("/")
+    if visit.request.method != "POST":
+        return visit.page("welcome.html")
+    return _remember(visit, redirect("/"), _NAME, quote(checked_name(visit.note("name"))))
+
+
+def _answer(visit: Visit, page: Page, needs: Role) -> Response:
+    try:
+        visit = _identified(visit)
+        response = _admit(visit, page, needs)
+    except HTTPException as refusal:
+        response = visit.page("error.html", refusal.status_code, lines=[refusal.detail])
+    except KijunError as error:
+        told = (
+            [error.problem, error.fix] if visit.role else [visit.say("The store is not answering.")]
+        )
+        response = visit.page("error.html", 400, lines=told)
+    if "lang" in visit.given:
+        _remember(visit, response, "kijun_language", visit.say.language)
+    if "theme" in visit.given:
+        _remember(visit, response, "kijun_theme", visit.theme)
+    return response
+
+
+def _identified(visit: Visit) -> Visit:
+    token = _token(visit)
+    if visit.site.is_owner(token):
+        typed = unquote(visit.request.cookies.get(_NAME, ""))
+        return replace(visit, person=typed if typed.isprintable() else "", role="admin")
+    if holder := visit.site.holder(token):
+        return replace(visit, person=holder.person, role=holder.role)
+    raise HTTPException(
+        401,
+        visit.say(
+            "Open the link that you were given. If it has stopped working, ask for a new one."
+        ),
+    )
+
+
+def _admit(visit: Visit, page: Page, needs: Role) -> Response:
+    if visit.request.method == "POST" and not _same_origin(visit):
+        raise HTTPException(403, visit.say("This form came from another site, so it was refused."))
+    if "token" in visit.request.query_params:  # move it out of the address bar and the history
+        return _remember(visit, RedirectResponse(visit.here(), 303), _cookie(visit), _token(visit))
+    if not visit.person and page is not welcome:
+        return redirect("/welcome")
+    if needs == "admin" and visit.role != "admin":
+        raise HTTPException(403, visit.say("This page is for admins."))
+    return page(visit)
+
+
+def _same_origin(visit: Visit) -> bool:
+    """Cookies alone cannot tell: to a browser, every port of this machine is the same site."""
+    headers = visit.request.headers
+    own = (visit.site.url, f"http://{headers['host']}")
+    same = headers.get("sec-fetch-site", "same-origin") == "same-origin"
+    return same and headers.get("origin", visit.site.url) in own
+
+
+def _token(visit: Visit) -> str:
+    request = visit.request
+    return request.query_params.get("token", request.cookies.get(_cookie(visit), ""))
+
+
+def _cookie(visit: Visit) -> str:
+    """Named by port, so that two servers on one machine do not sign each other's users out."""
+    return f"kijun_token_{urlsplit(visit.site.url).port or ''}"
+
+
+def _remember(visit: Visit, response: Response, name: str, value: str) -> Response:
+    secure = visit.site.url.startswith("https:")
+    response.set_cookie(name, value, _KEPT_SECONDS, secure=secure, httponly=True, samesite="lax")
+    return response

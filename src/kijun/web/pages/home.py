@@ -1,0 +1,35 @@
+"""The overview: what waits for a person, and how the judges, releases and production stand."""
+
+from starlette.responses import Response
+
+from kijun.engine.people.releases import BUNDLE
+from kijun.engine.production.periods import Periods
+from kijun.web.pages import judges, releases, settling
+from kijun.web.progress import wanted
+from kijun.web.visit import Visit, redirect
+
+_RECENT = 5
+
+
+def home(visit: Visit) -> Response:
+    if visit.role != "admin":
+        return redirect("/label")
+    if visit.site.has_bundle:
+        return redirect(f"/releases/{BUNDLE}")
+    studies, fresh = visit.desk.studies(0.2)
+    studied = [judge for study in studies.values() for judge in study.judges]
+    unsettled = [
+        (rows.height, name, view, judge)
+        for name, study in studies.items()
+        for (view, judge), rows in settling.open_lists(visit, name, study).items()
+        if view != "ruled" and rows.height
+    ]
+    return visit.page(
+        "home.html",
+        fresh=fresh,
+        short=[(j.name, lines) for j in studied if (lines := wanted(j, visit.say))],
+        unsettled=sorted(unsettled, key=lambda found: found[2] != "people"),
+        judges=judges.summary(visit, studied),
+        releases=releases.summary(visit.site.releases.history(slice(0, _RECENT))),
+        period=next(iter(Periods(visit.desk.store).history(limit=1)), None),
+    )

@@ -1,0 +1,81 @@
+"""One output in full: its texts or trajectory, and what everyone said of it."""
+
+from collections import defaultdict
+
+import polars as pl
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from kijun.engine.conduct import toolkit
+from kijun.raters.conduct import conduct
+from kijun.records.outputs import Output
+from kijun.records.ratings import AB, BA
+from kijun.render.blocks import Badge
+from kijun.web.pages.settling import LIST
+from kijun.web.texts import BACKGROUND, gist, texts_of
+from kijun.web.visit import Visit
+
+_FLAGS = ("unnecessary_calls", "argument_retries", "identical_retries", "invalid_arguments")
+_IN_FULL = (*BACKGROUND, "output", "output_a", "output_b", "messages")
+
+
+def one(visit: Visit) -> Response:
+    desk, key, step = visit.desk, visit.number("output"), visit.number("step")
+    name = visit.one_of("criterion", desk.criteria) if "criterion" in visit.given else None
+    labels = desk.store.ratings.frame(kind="person", outputs_in=[key])
+    ratings = desk.store.ratings.frame(outputs_in=[key]).join(labels, on="occasion", how="anti")
+    if name:
+        labels, ratings = (frame.filter(criterion=name, step=step) for frame in (labels, ratings))
+    admin = visit.role == "admin"
+    if not admin and not (name and visit.person in labels["rater"]):
+        raise HTTPException(403, visit.say("Others' labels are hidden until you give your own."))
+    output = desk.output(key)
+    if output is None:
+        raise visit.missing()
+    run = desk.run(desk.browsing.run_of(key))
+    rulable = [c for c, criterion in desk.criteria.items() if run in desk.runs_for(criterion)]
+    judges = desk.workspace.judges.values()
+    sees = [column for judge in judges if judge.criterion_name == name for column in judge.sees]
+    return visit.page(
+        "output.html",
+        output=output,
+        run=run,
+        step=step,
+        name=name,
+        # A rater may yet label a later step, or this output under another criterion.
+        texts=texts_of(output, visit.say, sees, up_to=0 if admin else step),
+        facts=_facts(visit, output) if admin else {},
+        marks=_marks(visit, output) if admin else {},
+        labels=labels.to_dicts(),
+        verdicts=_newest(ratings).to_dicts(),
+        can_rule=admin and name and name in rulable and step in desk.steps(name, key),
+        rulable=[(c, s) for c in rulable for s in desk.steps(c, key)],
+        back={field: visit.given.get(field) for field in LIST},
+    )
+
+
+def _facts(visit: Visit, output: Output) -> dict[str, str]:
+    given = {"case_id": output.case_id} if output.case_id != output.id else {}
+    given |= {name: v for name, v in output.fields.items() if name not in _IN_FULL} | output.slices
+    return {visit.say.term(name): gist(v) for name, v in given.items() if v is not None}
+
+
+def _marks(visit: Visit, output: Output) -> dict[int, list[Badge]]:
+    """What the agent did that it need not have done, by step."""
+    marks = defaultdict(list)
+    if isinstance(output.fields.get("messages"), list):
+        found = conduct(output, toolkit(visit.desk.workspace))
+        for kind in _FLAGS:
+            for flag in getattr(found, kind):
+                marks[flag.step].append(visit.say.badge(f"flag:{kind}"))
+    return marks
+
+
+def _newest(ratings: pl.DataFrame) -> pl.DataFrame:
+    """Each judge's last sitting, with repeats that agree shown once."""
+    by = ["rater", "criterion", "step", "presentation"]
+    as_stored = ratings.filter(pl.col("presentation").is_in(["", AB, BA]))
+    last = as_stored.filter(pl.col("occasion") == pl.col("occasion").max().over(by))
+    return last.group_by(*by, "label", "score", "unanswered", maintain_order=True).agg(
+        pl.col("reason").first(), times=pl.len()
+    )

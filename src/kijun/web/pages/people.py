@@ -1,0 +1,26 @@
+"""Who has a link of their own, and how much each person has labelled."""
+
+from typing import cast
+
+from starlette.responses import Response
+
+from kijun.store.tokens import Role
+from kijun.verbs.tokens import Issued, add_token, list_tokens, revoke_token
+from kijun.web.visit import Visit, redirect
+
+
+def every(visit: Visit, issued: Issued | None = None) -> Response:
+    desk = visit.desk
+    counts = dict(desk.ledger.labels["rater"].value_counts().iter_rows())
+    people = list_tokens(desk.workspace).people
+    names = [*people, *sorted(counts.keys() - people.keys())]
+    return visit.page("people.html", names=names, people=people, counts=counts, issued=issued)
+
+
+def change(visit: Visit) -> Response:
+    workspace = visit.desk.workspace
+    if "revoke" in visit.given:
+        revoke_token(workspace, visit.given["revoke"])
+        return redirect("/people")
+    role = cast(Role, visit.one_of("role", ("rater", "admin")))
+    return every(visit, add_token(workspace, visit.note("name"), role, visit.site.url))

@@ -1,0 +1,125 @@
+"""One case that holds a release: baseline and candidate side by side, and rulings on them."""
+
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from kijun.analysis.gate.cases import Case, Said
+from kijun.analysis.gate.evidence import Evidence
+from kijun.analysis.gate.held import Listed
+from kijun.engine import reviewing
+from kijun.engine.people.releases import Release
+from kijun.records.base import digest
+from kijun.records.criteria import TIE, A, B
+from kijun.web.marking import differences
+from kijun.web.pages.releases import chosen
+from kijun.web.texts import Texts, texts_of
+from kijun.web.visit import Visit, redirect
+from kijun.web.words import Words
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """One output of the case. Each of its subjects has the name of its field in the form."""
+
+    texts: Texts | None  # None where the evidence has no room for it
+    subjects: list[tuple[str, Said]]
+
+
+def case(visit: Visit) -> Response:
+    release, evidence, listed = _held(visit)
+    judge, judged = evidence.judges[listed.judge], _judged(evidence, listed)
+    before = _shown(evidence, judged.before, 0, visit.say)
+    after = _shown(evidence, judged.after, len(judged.before), visit.say)
+    shared, (before, after) = _share_background([before, after])
+    say, sides = visit.say, {visit.say("Baseline"): before, visit.say("Candidate"): after}
+    names = say.terms(judge.criterion.labels)
+    if not before:
+        names = {A: say("The baseline is better"), TIE: say.term(TIE)}
+        names, sides = names | {B: say("The candidate is better")}, {"": after}
+    rulings = judge.rulings(release.decision.reviews)
+    return visit.page(
+        "case.html",
+        release=release,
+        listed=listed,
+        place=visit.number("case"),
+        case_key=_key(listed),
+        criterion=judge.criterion,
+        shared=Texts(shared),
+        sides=sides,
+        names=names,
+        marked=_marked([*before, *after]),
+        rulings={(ruling.output, ruling.step): ruling for ruling in rulings},
+        all_required=len(judged.subjects) <= 2,
+    )
+
+
+def rule(visit: Visit) -> Response:
+    release, evidence, listed = _held(visit)
+    labels = evidence.judges[listed.judge].criterion.labels
+    if visit.given.get("case_key") != _key(listed):
+        raise HTTPException(409, visit.say("Someone else changed the list. Nothing was stored."))
+    given = [
+        (said, visit.one_of(field, labels))
+        for place, said in enumerate(_judged(evidence, listed).subjects)
+        if (field := f"label-{place}") in visit.given
+    ]
+    if not given:
+        raise HTTPException(400, visit.say("Go back and choose a verdict. Nothing was stored."))
+    signed = {"name": visit.person, "reason": visit.note("reason", required=True)}
+    for said, label in given:
+        reviewing.rule(visit.site.root, evidence, listed.judge, said, label=label, **signed)
+    now, here = chosen(visit), visit.number("case")
+    waiting = [n for n, c in enumerate(now.cases, 1) if (c.judge, c.case) in now.waiting]
+    following = next((n for n in waiting if n > here), next(iter(waiting), None))
+    return redirect(f"/releases/{release.key}" + (f"/{following}" if following else ""))
+
+
+def _held(visit: Visit) -> tuple[Release, Evidence, Listed]:
+    release, place = chosen(visit), visit.number("case")
+    if release.evidence is None or not 0 < place <= len(release.cases):
+        raise visit.missing()
+    return release, release.evidence, release.cases[place - 1]
+
+
+def _key(listed: Listed) -> str:
+    """A ruling must land on the case that was read, even if its place has changed meanwhile."""
+    return digest([listed.judge, listed.case])
+
+
+def _judged(evidence: Evidence, listed: Listed) -> Case:
+    """As the judge left it, whatever has been ruled since."""
+    return next(case for case in evidence.judges[listed.judge].cases if case.id == listed.case)
+
+
+def _shown(evidence: Evidence, side: tuple[Said, ...], first: int, say: Words) -> list[Shown]:
+    fields = [(f"label-{place}", said) for place, said in enumerate(side, first)]
+    shown = []
+    for _, group in groupby(fields, key=lambda field: field[1].digest):
+        subjects = list(group)
+        output = evidence.output(subjects[0][1])
+        texts = output and texts_of(output, say)
+        if texts and len(texts.answers) == 2:  # head to head
+            captions = say("Baseline"), say("Candidate")
+            answers = [(c, text) for c, (_, text) in zip(captions, texts.answers, strict=True)]
+            texts = replace(texts, answers=answers)
+        shown.append(Shown(texts, subjects))
+    return shown
+
+
+def _share_background(sides: list[list[Shown]]) -> tuple[list[tuple[str, str]], list[list[Shown]]]:
+    """What every output has in common is shown once, above them."""
+    every = [shown.texts.background for side in sides for shown in side if shown.texts]
+    shared = [part for part in next(iter(every), []) if all(part in other for other in every)]
+
+    def own(texts: Texts) -> Texts:
+        return replace(texts, background=[part for part in texts.background if part not in shared])
+
+    return shared, [[replace(s, texts=s.texts and own(s.texts)) for s in side] for side in sides]
+
+
+def _marked(shown: list[Shown]) -> dict[str, str]:
+    answers = [text for s in shown if s.texts for _, text in s.texts.answers]
+    return dict(zip(answers, differences(*answers), strict=True)) if len(answers) == 2 else {}

@@ -1,0 +1,24 @@
+"""The stored runs and their outputs, from which a trajectory is one click away."""
+
+from starlette.responses import Response
+
+from kijun.web.texts import gist
+from kijun.web.visit import Visit, redirect
+
+
+def every(visit: Visit) -> Response:
+    runs = visit.desk.ledger.runs[::-1]
+    return visit.page("runs.html", runs=runs[visit.rows], total=len(runs))
+
+
+def one(visit: Visit) -> Response:
+    desk = visit.desk
+    run = desk.run(visit.number("run"))
+    if run is None:
+        raise visit.missing()
+    sought = visit.given.get("id", "")
+    if sought.isprintable() and (found := desk.browsing.find(run, sought)):
+        return redirect(f"/outputs/{found}")
+    outputs = desk.store.runs.fetch(desk.keys(run)[visit.rows])
+    rows = [(output, gist(output.get("input")), gist(output.text)) for output in outputs]
+    return visit.page("run.html", run=run, rows=rows, total=run.size, sought=sought)

@@ -1,0 +1,103 @@
+"""An output's texts, laid out for a person to read."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kijun.raters.trajectories import read
+from kijun.records.outputs import SYSTEM_ERROR, Output
+from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Step
+from kijun.render.writing import clip, one_line
+from kijun.web.words import Words
+
+BACKGROUND = ("input", "context", "reference")
+_TELLING = ("id", "case_id", "system", "system_a", "system_b", "model")  # these would unblind
+_ANSWERS = ("output", "output_a", "output_b", "messages")
+_UNFOLDED = 400  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    kind: str  # a role, or reasoning, call, result or error
+    caption: str
+    text: str
+    step: int = 0
+
+    @property
+    def folded(self) -> bool:
+        """Long instructions and results would bury the conversation."""
+        return self.kind in ("system", "result") and len(self.text) > _UNFOLDED
+
+
+@dataclass(frozen=True, slots=True)
+class Texts:
+    background: list[tuple[str, str]]  # each with its caption
+    turns: list[Turn] = field(default_factory=list)
+    answers: list[tuple[str, str]] = field(default_factory=list)
+
+
+def texts_of(
+    output: Output,
+    say: Words,
+    sees: Iterable[str] = (),
+    up_to: int = 0,
+    swapped: bool | None = None,
+) -> Texts:
+    """`up_to` hides all that follows a step. `swapped` names a pair by position, not as stored."""
+    columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _TELLING + _ANSWERS)])
+    background = [(say.term(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
+    events = read(output).events if isinstance(output.fields.get("messages"), list) else []
+    if up_to:
+        ends = (i + 1 for i, e in enumerate(events) if isinstance(e, Step) and e.step == up_to)
+        return Texts(background, [_turn(event, say) for event in events[: next(ends, 0)]])
+    turns = [_turn(event, say) for event in events]
+    return Texts(background, turns, list(_answers(output, say, swapped)))
+
+
+def pretty(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
+        return "\n\n".join(value)
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+def gist(value: Any) -> str:
+    """The start of a text, for a list."""
+    return one_line(clip("" if value is None else pretty(value), 160))
+
+
+def _answers(output: Output, say: Words, swapped: bool | None) -> Iterator[tuple[str, str]]:
+    given = output.fields
+    if "output_a" in given:
+        sides = [pretty(given.get(column) or "") for column in ("output_a", "output_b")]
+        for name, text in zip(
+            "AB" if swapped is None else "12", sides[:: -1 if swapped else 1], strict=True
+        ):
+            yield say("Response {}", name), text
+    elif given.get(SYSTEM_ERROR):
+        yield say("The system gave no answer"), pretty(given[SYSTEM_ERROR])
+    elif given.get("output") is not None:
+        yield say("Output"), pretty(given["output"])
+
+
+def _turn(event: Event, say: Words) -> Turn:
+    match event:
+        case Said():
+            kind = event.role if event.role in ("user", "assistant") else "system"
+            names = {
+                "user": say("User"),
+                "assistant": say("Assistant"),
+                "system": say("Instructions"),
+            }
+            return Turn(kind, names[kind], event.text)
+        case Reasoning():
+            return Turn("reasoning", say("Step {}: reasoning", event.step), event.text, event.step)
+        case Call():
+            caption = say("Step {}: calls {}", event.step, event.tool)
+            return Turn("call", caption, pretty(event.arguments), event.step)
+        case Result() if event.error:
+            return Turn("error", say("Error from step {}", event.step), event.text)
+    return Turn("result", say("Result of step {}", event.step), event.text)

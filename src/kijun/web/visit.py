@@ -1,0 +1,120 @@
+"""One request by one person: who they are, what they sent, and the page that they get."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from kijun.engine.people.desk import Desk
+from kijun.render import figures
+from kijun.render.html import Html, sentence
+from kijun.render.writing import one_line, visible
+from kijun.store.tokens import Role
+from kijun.web.phrases import Phrases
+from kijun.web.site import Site
+from kijun.web.texts import pretty
+from kijun.web.words import LANGUAGES, Words
+
+LONGEST_NOTE = 4000
+PAGE_ROWS = 50
+_LARGEST_KEY = 2**31 - 1
+
+
+def url(path: str, /, **query: Any) -> str:
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{path}?{given}" if given else path
+
+
+def link(text: str, path: str, **query: Any) -> Markup:
+    return Markup('<a href="{}">{}</a>').format(url(path, **query), one_line(text))
+
+
+def redirect(path: str, **query: Any) -> Response:
+    return RedirectResponse(url(path, **query), 303)
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("kijun.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {"visible": visible, "sentence": sentence, "pretty": pretty}
+_templates.globals |= {"url": url, "figures": figures, "LANGUAGES": LANGUAGES}
+_templates.globals |= {"LONGEST_NOTE": LONGEST_NOTE, "PAGE_ROWS": PAGE_ROWS}
+
+
+@dataclass(frozen=True)
+class Visit:
+    """`role` is None for someone who has shown no valid token."""
+
+    request: Request
+    site: Site
+    given: Mapping[str, str]  # the path's, the query's and the form's values
+    person: str = ""
+    role: Role | None = None
+
+    @cached_property
+    def desk(self) -> Desk:
+        return self.site.desk()
+
+    @cached_property
+    def say(self) -> Words:
+        preferred = self.request.headers.get("accept-language", "")[:2].lower()
+        wishes = (self.given.get("lang"), self.request.cookies.get("kijun_language"), preferred)
+        return Words(next((wish for wish in wishes if wish and wish in LANGUAGES), "en"))
+
+    @property
+    def theme(self) -> str:
+        """Empty where the system's own setting decides."""
+        wish = self.given.get("theme") or self.request.cookies.get("kijun_theme")
+        return wish if wish in ("light", "dark") else ""
+
+    @property
+    def rows(self) -> slice:
+        """Which rows of a long list this page shows."""
+        start = max(self.number("page") - 1, 0) * PAGE_ROWS
+        return slice(start, start + PAGE_ROWS)
+
+    def one_of(self, name: str, allowed: Collection[str], default: str | None = None) -> str:
+        value = self.given.get(name, default)
+        if value is None or value not in allowed:
+            raise self.missing()
+        return value
+
+    def number(self, name: str, default: int = 0) -> int:
+        typed = self.given.get(name) or str(default)
+        if not (typed.isdecimal() and len(typed) <= 10 and int(typed) <= _LARGEST_KEY):
+            raise self.missing()
+        return int(typed)
+
+    def note(self, name: str, required: bool = False) -> str:
+        text = self.given.get(name, "").replace("\r\n", "\n").strip()
+        if len(text) > LONGEST_NOTE:
+            raise HTTPException(
+                400, self.say("A note holds at most {:,} characters.", LONGEST_NOTE)
+            )
+        if required and not text:
+            raise HTTPException(400, self.say("Go back and give a reason. Nothing was stored."))
+        return text
+
+    def missing(self) -> HTTPException:
+        return HTTPException(404, self.say("There is no such page, or what it showed is gone."))
+
+    def here(self, **changes: Any) -> str:
+        """This page's address, with some of its query changed."""
+        query = {k: v for k, v in self.request.query_params.items() if k != "token"}
+        return url(self.request.url.path, **query | changes)
+
+    def page(self, template: str, status: int = 200, /, **content: Any) -> Response:
+        shared = {"visit": self, "_": self.say, "html": Html(self.say), "told": Phrases(self.say)}
+        return HTMLResponse(_templates.get_template(template).render(shared | content), status)
