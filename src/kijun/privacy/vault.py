@@ -4,6 +4,8 @@ import hashlib
 import hmac
 import os
 
+from kijun.errors import KijunError
+
 
 class Vault:
     """Without a key, text is kept as it is."""
@@ -12,7 +14,10 @@ class Vault:
         return text.encode(errors="replace")  # a model can emit half a surrogate pair
 
     def unseal(self, sealed: bytes) -> str:
-        return sealed.decode()
+        try:
+            return sealed.decode()
+        except UnicodeDecodeError:
+            raise _damaged() from None
 
     def blind(self, digest: str) -> str:
         return digest
@@ -22,9 +27,11 @@ class KeyedVault(Vault):
     """AES-256-GCM for texts. Digests are keyed too, or a short text could be guessed from one."""
 
     def __init__(self, key: str, salt: bytes) -> None:
+        from cryptography.exceptions import InvalidTag
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        keys = hashlib.scrypt(key.encode(), salt=salt, n=2**14, r=8, p=1, dklen=64)
+        self._refusals = (InvalidTag, ValueError)
+        keys = hashlib.scrypt(os.fsencode(key), salt=salt, n=2**14, r=8, p=1, dklen=64)
         self._cipher, self._digest_key = AESGCM(keys[:32]), keys[32:]
 
     def seal(self, text: str) -> bytes:
@@ -32,7 +39,17 @@ class KeyedVault(Vault):
         return nonce + self._cipher.encrypt(nonce, super().seal(text), None)
 
     def unseal(self, sealed: bytes) -> str:
-        return super().unseal(self._cipher.decrypt(sealed[:12], sealed[12:], None))
+        try:
+            return super().unseal(self._cipher.decrypt(sealed[:12], sealed[12:], None))
+        except self._refusals:
+            raise _damaged() from None
 
     def blind(self, digest: str) -> str:
         return "hmac-sha256:" + hmac.digest(self._digest_key, digest.encode(), "sha256").hex()
+
+
+def _damaged() -> KijunError:
+    return KijunError(
+        "A text in the store is damaged, and cannot be read.",
+        "Run `kijun db verify` to see which, and restore the store from an export.",
+    )

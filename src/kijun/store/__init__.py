@@ -15,6 +15,7 @@ class Store:
     def __init__(self, url: str, key: str | None = None, slice_columns: Sequence[str] = ()) -> None:
         self.database = Database(url)
         self.database.prepare(key)
+        self.database.unlock(key)
         self.runs = Runs(self.database, slice_columns)
         self.raters = Raters(self.database)
         self.occasions = Occasions(self.database)

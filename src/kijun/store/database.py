@@ -19,6 +19,7 @@ from kijun.store import schema
 
 _WRITER_LOCK = 0x6B696A756E  # "kijun"; PostgreSQL's advisory locks are named by number
 _BUSY_SECONDS = 300  # a second command waits this long for a large `add`
+_WALK = 500
 
 
 class Database:
@@ -32,6 +33,10 @@ class Database:
     def name(self) -> str:
         url = self.engine.url
         return str(url.database if self.sqlite else url.set(query={}))  # str() hides a password
+
+    @property
+    def encrypted(self) -> bool:
+        return self.count(schema.encryption) > 0
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -78,6 +83,37 @@ class Database:
             # The driver's own tuples skip a Python object a row, which is most of the time.
             return pl.DataFrame(result.cursor.fetchall(), schema=dict(columns), orient="row")
 
+    def count(self, table: sa.Table, *where: sa.ColumnElement[bool]) -> int:
+        return int(self.rows(sa.select(sa.func.count()).select_from(table).where(*where))[0][0])
+
+    def paged(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+        """The rows of a query that begins with a key, a few at a time, so they may be updated."""
+        key, last = query.selected_columns[0], 0
+        while page := self.rows(query.where(key > last).order_by(key).limit(_WALK)):
+            yield from page
+            last = page[-1][0]
+
+    def walk(
+        self, table: sa.Table, where: sa.ColumnElement[bool], *columns: str
+    ) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+        """Each matching row's key and `columns`."""
+        return self.paged(sa.select(*table.primary_key, *table.c[columns]).where(where))
+
+    def compact(self) -> None:
+        """Rewrite the files, so that nothing deleted stays in free pages or in SQLite's log."""
+        with self.read() as connection:
+            if not self.sqlite:
+                tables = ", ".join(schema.metadata.tables)
+                alone = connection.execution_options(isolation_level="AUTOCOMMIT")
+                alone.exec_driver_sql(f"VACUUM FULL {tables}")
+                return
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise KijunError(
+                    f"Another program is reading {self.name}, so its log still holds purged text.",
+                    "Close that program, then run `kijun db purge`.",
+                )
+
     def insert_new(self, table: sa.Table) -> Insert:
         """An insert that leaves rows which are already there as they are."""
         dialect = import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}")
@@ -91,14 +127,13 @@ class Database:
         return None if sealed is None else self.vault.unseal(sealed)
 
     def prepare(self, key: str | None) -> None:
-        """Create the tables or bring them up to date, and check the key."""
+        """Create the tables, encrypted if there is a key, or bring them up to date."""
         if self.stored_format() is None:
             self._create(key)
         if self.stored_format() != schema.FORMAT:
             from kijun.store.migrations import upgrade
 
             upgrade(self)
-        self._unlock(key)
 
     def stored_format(self) -> str | None:
         with self.read() as connection:
@@ -122,27 +157,32 @@ class Database:
                 if key:
                     self.adopt_key(key)
 
-    def _unlock(self, key: str | None) -> None:
-        found = self.rows(sa.select(schema.encryption))
-        if key and not found:
+    def opens_with(self, key: str | None) -> bool:
+        """Try `key` on an encrypted store."""
+        salt, proof = self.rows(sa.select(schema.encryption))[0]
+        self.vault = KeyedVault(key or "", bytes.fromhex(salt))
+        return bool(self.vault.blind("") == proof)
+
+    def unlock(self, key: str | None) -> None:
+        if key and not self.encrypted:
             raise KijunError(
                 f"KIJUN_KEY is set, but the store at {self.name} is not encrypted.",
                 "Run `kijun db migrate` to encrypt it with this key, or unset KIJUN_KEY.",
             )
-        if found:
-            self.vault = KeyedVault(key or "", bytes.fromhex(found[0].salt))
-            if self.vault.blind("") != found[0].proof:
-                wrong = "KIJUN_KEY is not its key" if key else "KIJUN_KEY is not set"
-                raise KijunError(
-                    f"The store at {self.name} is encrypted, and {wrong}.",
-                    "Set KIJUN_KEY to the key that the store was created with.",
-                )
+        if self.encrypted and not self.opens_with(key):
+            wrong = "KIJUN_KEY is not its key" if key else "KIJUN_KEY is not set"
+            raise KijunError(
+                f"The store at {self.name} is encrypted, and {wrong}.",
+                "Set KIJUN_KEY to the key that the store was created with.",
+            )
 
 
 def default_url(root: Path) -> str:
     """The project's own SQLite file, in a folder that is private and that git ignores."""
     folder = root / ".kijun"
     folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.stat().st_mode & 0o077:  # restored from an archive or a CI cache
+        folder.chmod(0o700)
     if not (ignore := folder / ".gitignore").exists():
         ignore.touch(mode=0o600)
         ignore.write_text("*\n")
@@ -163,10 +203,10 @@ def _engine(text: str) -> sa.Engine:
                 "KIJUN_STORE names PostgreSQL, and its driver is not installed.",
                 "Install Kijun with the `postgres` extra.",
             ) from None
-    if url.get_backend_name() != "sqlite" or not url.database:
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise KijunError("KIJUN_STORE names neither an SQLite file nor PostgreSQL.", fix)
-    if not Path(url.database).exists():
-        Path(url.database).touch(mode=0o600)  # SQLite gives its side files the same mode
+    if not (file := Path(str(url.database))).exists():
+        file.touch(mode=0o600)  # SQLite gives its side files the same mode
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True)
     sa.event.listen(engine, "connect", _configure_sqlite)
     return engine

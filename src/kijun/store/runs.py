@@ -12,6 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
+from kijun.privacy.vault import Vault
 from kijun.records.base import canonical, digest, short
 from kijun.records.outputs import NAMED_BY_USER, SLICE, Output, Run, as_text
 from kijun.records.ratings import OUTPUTS
@@ -28,6 +29,29 @@ def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
     rest = iter(items)
     while page := list(islice(rest, size)):
         yield page
+
+
+def output_digest(fields: dict[str, Any], slices: dict[str, str], vault: Vault) -> str:
+    # A number is text in a CSV file, and the same rows must be the same run in any format.
+    numbers = {name: as_text(value) for name, value in fields.items() if isinstance(value, Real)}
+    return vault.blind(digest([fields | numbers, slices]))
+
+
+def run_term(id: str, case_id: str, output_digest: str) -> int:
+    """An output's share of its run's digest. A sum does not depend on the order of the rows."""
+    return _number([id, case_id, output_digest])
+
+
+def run_digest(terms: int) -> str:
+    return digest(str(terms))
+
+
+def case_term(case_id: str, fields: dict[str, Any]) -> int:
+    return _number([case_id, fields.get("input")])
+
+
+def cases_version(terms: set[int], vault: Vault) -> str:
+    return short(vault.blind(digest(str(sum(terms)))))
 
 
 class _AlreadyStored(Exception):
@@ -120,7 +144,7 @@ class Runs:
         columns = {"id", "case_id"}
         for page in pages(rows):
             bodies = [canonical([output.fields, output.slices]) for output in page]
-            described = [self._describe(key, *pair) for pair in zip(page, bodies, strict=True)]
+            described = [self._describe(key, output) for output in page]
             connection.execute(outputs.insert(), described)
             newest = sa.select(outputs.c.key).where(outputs.c.run == key)
             keys = connection.scalars(newest.order_by(outputs.c.key.desc()).limit(len(page))).all()
@@ -129,31 +153,26 @@ class Runs:
                 texts.insert(),
                 [{"output": k, "body": b} for k, b in zip(keys[::-1], sealed, strict=True)],
             )
-            # Sums of digests do not depend on the order of the rows.
             for output, row in zip(page, described, strict=True):
-                content += _number([output.id, output.case_id, row["digest"]])
-                cases.add(_number([output.case_id, output.fields.get("input")]))
+                content += run_term(output.id, output.case_id, row["digest"])
+                cases.add(case_term(output.case_id, output.fields))
                 columns.update(name for name, value in output.fields.items() if value is not None)
                 columns.update(output.slices)
             size += len(page)
-        run_digest = digest(str(content))
+        whole = run_digest(content)
         return replace(
             run,
             key=key,
-            name=run.name if run.role in NAMED_BY_USER else f"{run.name}@{short(run_digest)}",
-            digest=run_digest,
+            name=run.name if run.role in NAMED_BY_USER else f"{run.name}@{short(whole)}",
+            digest=whole,
             size=size,
             columns=tuple(sorted(columns)),
-            dataset_version=run.dataset_version
-            or short(self._db.vault.blind(digest(str(sum(cases))))),
+            dataset_version=run.dataset_version or cases_version(cases, self._db.vault),
         )
 
-    def _describe(self, run: int, output: Output, body: bytes) -> dict[str, Any]:
+    def _describe(self, run: int, output: Output) -> dict[str, Any]:
         text, system = output.text, output.fields.get("system")
         trial = output.fields.get("trial")
-        # A number is text in a CSV file, and the same rows must be the same run in any format.
-        if numbers := {k: as_text(v) for k, v in output.fields.items() if isinstance(v, Real)}:
-            body = canonical([output.fields | numbers, output.slices])
         return {
             "run": run,
             "id": output.id,
@@ -161,7 +180,7 @@ class Runs:
             "system": None if system is None else str(system),
             "trial": trial if isinstance(trial, int) else None,
             "length": None if text is None else len(text),
-            "digest": self._db.vault.blind("sha256:" + hashlib.sha256(body).hexdigest()),
+            "digest": output_digest(output.fields, output.slices, self._db.vault),
             "slices": self._slices(output),
         }
 

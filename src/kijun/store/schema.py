@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
+    INTEGER,
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
@@ -12,7 +14,6 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     Index,
-    Integer,
     LargeBinary,
     MetaData,
     Table,
@@ -24,6 +25,8 @@ from sqlalchemy import (
 FORMAT = "1"  # the newest revision under migrations/
 
 metadata = MetaData()
+
+Integer = BigInteger().with_variant(INTEGER, "sqlite")  # 64 bits on both databases
 
 
 class Moment(TypeDecorator[datetime]):
@@ -37,6 +40,10 @@ class Moment(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+def sealed_columns(table: Table) -> list[str]:
+    return [column.name for column in table.c if isinstance(column.type, LargeBinary)]
 
 
 def _key() -> Column[int]:
@@ -70,6 +77,7 @@ runs = Table(
     Column("dataset_version", Text),
     _required("settings", JSON),
     _required("sampling", JSON),
+    _required("purged", Boolean, default=False),  # of all its text
     _created(),
 )
 
@@ -167,6 +175,17 @@ queued = Table(
     Column("output", ForeignKey("outputs.key"), primary_key=True),
     Column("queue", Text, primary_key=True),
     Column("why", Text),
+)
+
+# The tombstone of each purge. It names no case, since an id can itself be personal.
+purges = Table(
+    "purges",
+    metadata,
+    _key(),
+    _required("why", Text),
+    _required("outputs", Integer),
+    _required("scrubbed", Boolean, default=False),  # the files have been rewritten since
+    _created(),
 )
 
 # Who may use the web app. Only a token's digest is kept.

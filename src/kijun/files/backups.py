@@ -1,0 +1,80 @@
+"""The file of `kijun db export`: JSON Lines, whose last line is a digest of all the others."""
+
+import gzip
+import hashlib
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from kijun.errors import KijunError
+from kijun.files.streams import GZIP, head
+
+_OPENING = b'{"kijun_store":'
+
+
+def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
+    """Readable by its owner alone, and gzipped where its name says so. It appears only whole."""
+    if path.exists() and path.stat().st_size and not _is_backup(path):
+        raise KijunError(f"{path} exists, and is not an earlier export.", "Name another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft, content = Path(folder, path.name), hashlib.sha256()
+        draft.touch(mode=0o600)
+        with gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft.open("wb") as file:
+            for record in records:
+                line = orjson.dumps(record) + b"\n"
+                content.update(line)
+                file.write(line)
+            file.write(_closing(content.hexdigest()))
+        draft.replace(path)
+
+
+def read_backup(path: Path) -> Iterator[dict[str, Any]]:
+    """A file that is cut off or altered is refused before its first record."""
+    content, last = hashlib.sha256(), b""
+    for line in _lines(path):
+        content.update(last)
+        last = line
+    if last != _closing(content.hexdigest()):
+        raise _incomplete(path)
+    return (orjson.loads(line) for line in _lines(path) if line != last)
+
+
+def _is_backup(path: Path) -> bool:
+    try:
+        return any(_lines(path))
+    except KijunError:
+        return False
+
+
+def _closing(digest: str) -> bytes:
+    return orjson.dumps({"sha256": digest}) + b"\n"
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    try:
+        with (
+            path.open("rb") as raw,
+            gzip.open(raw) if head(raw).startswith(GZIP) else nullcontext(raw) as file,
+        ):
+            if file.read(len(_OPENING)) != _OPENING:
+                raise KijunError(
+                    f"{path} is not an export of a Kijun store.",
+                    "Give a file that `kijun db export` wrote. "
+                    "For another tool's export, use `kijun add export`.",
+                )
+            file.seek(0)
+            yield from file
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise _incomplete(path) from None
+
+
+def _incomplete(path: Path) -> KijunError:
+    return KijunError(
+        f"{path} is cut off, or was changed after it was exported.", "Copy or export it again."
+    )
