@@ -60,7 +60,8 @@ class Judge:
         columns = self.config.sees or _USUAL[self.criterion.subject]
         if self.criterion.subject == "pair":
             return (*(c for c in columns if c not in _ANSWERS), "output_a", "output_b")
-        return columns
+        # Outputs of one case share all but their answer, and so a prefix that providers cache.
+        return tuple(sorted(columns, key=lambda column: column in _ANSWERS))
 
     @cached_property
     def contract(self) -> dict[str, Any]:
@@ -92,15 +93,18 @@ class Judge:
 
     def require(self, columns: Collection[str], source: str) -> None:
         """Refuse, before any call, outputs that lack a column which the judge must see."""
+        if column := self.lacks(columns):
+            raise KijunError(
+                f"The judge {self.name} sees the column {column!r}, and {source} has none. "
+                f"Its columns are: {', '.join(sorted(columns))}.",
+                f"Add the file with --column {column}=YOUR_COLUMN, or change `sees` under "
+                f"[judges.{self.name}].",
+            )
+
+    def lacks(self, columns: Collection[str]) -> str | None:
+        """The first column that the judge must see and that is not among `columns`."""
         present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
-        for column in self.sees:
-            if column not in present and self._needs(column):
-                raise KijunError(
-                    f"The judge {self.name} sees the column {column!r}, and {source} has none. "
-                    f"Its columns are: {', '.join(sorted(columns))}.",
-                    f"Add the file with --column {column}=YOUR_COLUMN, or change `sees` under "
-                    f"[judges.{self.name}].",
-                )
+        return next((c for c in self.sees if c not in present and self._needs(c)), None)
 
     def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:
         orders = (AB, BA) if self.criterion.subject == "pair" else ("",)

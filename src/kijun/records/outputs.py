@@ -83,6 +83,11 @@ class Run:
         """Its name, without the digest that ends the name of a copy."""
         return self.name if self.role in NAMED_BY_USER else self.name.rpartition("@")[0]
 
+    @property
+    def seed(self) -> int:
+        """For random draws from it, so that every command draws the same."""
+        return int(self.digest[-8:], 16)
+
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON that keeps Japanese readable."""

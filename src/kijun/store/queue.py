@@ -10,7 +10,7 @@ from kijun.records.ratings import Queue
 from kijun.store.database import Database
 from kijun.store.schema import outputs, queued, texts
 
-QUEUED = pl.Schema({"output": pl.Int64, "queue": pl.String, "why": pl.String})
+QUEUED = pl.Schema({"output": pl.Int64, "queue": pl.String, "why": pl.String, "run": pl.Int64})
 
 
 class Queues:
@@ -30,11 +30,14 @@ class Queues:
         self, queue: Queue | None = None, runs: Collection[Run] | None = None
     ) -> pl.DataFrame:
         """`QUEUED`, in the outputs' order. Purged outputs cannot be read, so they are left out."""
-        query = sa.select(queued).join(texts, texts.c.output == queued.c.output)
-        query = query.where(texts.c.body.is_not(None))
+        query = (
+            sa.select(queued, outputs.c.run)
+            .join_from(queued, outputs)
+            .join(texts, texts.c.output == queued.c.output)
+            .where(texts.c.body.is_not(None))
+        )
         if queue is not None:
             query = query.where(queued.c.queue == queue)
         if runs is not None:
-            held = sa.select(outputs.c.key).where(outputs.c.run.in_([run.key for run in runs]))
-            query = query.where(queued.c.output.in_(held))
+            query = query.where(outputs.c.run.in_([run.key for run in runs]))
         return self._db.frame(query.order_by(queued.c.output, queued.c.queue), QUEUED)

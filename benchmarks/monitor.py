@@ -1,0 +1,114 @@
+"""What `kijun monitor` costs beside the judge: as its history grows, and on a large file.
+
+    python -m benchmarks.monitor year      # periods 10 and 365, of 200 outputs and 100 anchors
+    python -m benchmarks.monitor million   # one file of a million rows, of which 5% are judged
+
+The judge is a function that costs nothing, and the outputs are synthetic, of about 1 KB.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from kijun.engine.workspace import Workspace
+from kijun.verbs.monitor import monitor
+
+CONFIG = """
+slices = ["topic"]
+[criteria.correct]
+question = "Is it correct?"
+[judges.correct]
+call = "judge:judge"
+sees = ["output"]
+[gate.correct]
+[privacy]
+names = "keep"
+[monitor]
+sample = {sample}
+"""
+WORDS = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in ("ll", "nd", "sh", "ver")]
+
+
+def rows(seed, size, failing=0.15):
+    rng = random.Random(seed)
+    sentences = [" ".join(rng.choices(WORDS, k=20)) + "." for _ in range(2000)]
+    for _ in range(size):
+        verdict = "Wrong." if rng.random() < failing else "Right."
+        yield {
+            "id": f"{rng.getrandbits(128):032x}",
+            "input": rng.choice(sentences),
+            "output": " ".join([verdict, *rng.choices(sentences, k=8)]),
+            "topic": rng.choice(["billing", "delivery", "returns"]),
+        }
+
+
+def write(path, records):
+    with path.open("wb") as file:
+        file.writelines(orjson.dumps(record) + b"\n" for record in records)
+    return path
+
+
+def kijun(root, *args):
+    """The command in a process of its own, and what that used."""
+    command = [sys.executable, "-m", "kijun", *map(str, args)]
+    _, status, used = os.wait4(
+        subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL).pid, 0
+    )
+    if status:
+        sys.exit(f"kijun {args[0]} failed")
+    return used
+
+
+def lock(root, sample):
+    (root / "kijun.toml").write_text(CONFIG.format(sample=sample))
+    (root / "judge.py").write_text('def judge(output):\n    return output.startswith("Right")\n')
+    golden = list(rows(-1, 100, failing=0.3))
+    labels = ({"id": row["id"], "label": row["output"].startswith("Right")} for row in golden)
+    kijun(root, "add", "outputs", write(root / "golden.jsonl", golden), "--run", "golden")
+    kijun(root, "add", "labels", write(root / "labels.jsonl", labels), "--run", "golden")
+    kijun(root, "lock", "--baseline", "golden")
+
+
+def year(root):
+    """From period 92 on, each also purges one that has passed its 90 days."""
+    lock(root, sample=1)
+    spent = []
+    for day in range(369):
+        file, at = write(root / "day.jsonl", rows(day, 200)), date(2026, 1, 1) + timedelta(day)
+        began = time.process_time()
+        workspace = Workspace.find(root)
+        monitor(workspace, file, at=at)
+        workspace.store.database.engine.dispose()
+        spent.append(time.process_time() - began)
+    early, late = (np.array(spent[period - 5 : period + 4]) for period in (10, 365))
+    for period, times in ((10, early), (365, late)):
+        error = times.std(ddof=1) / np.sqrt(len(times))
+        print(f"period {period:3}: {times.mean() * 1000:.0f} ±{error * 1000:.0f} ms of CPU")
+    print(f"ratio {late.mean() / early.mean():.2f}, without the start of a process")
+
+
+def million(root):
+    lock(root, sample=0.05)
+    file = write(root / "day.jsonl", rows(0, 1_000_000))
+    used = kijun(root, "monitor", file)
+    print(
+        f"{file.stat().st_size / 1e6:,.0f} MB read in {used.ru_utime + used.ru_stime:.0f} s of CPU"
+    )
+    print(f"peak memory {used.ru_maxrss * 1024 / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["year", "million"])
+    table = {"year": year, "million": million}[parser.parse_args().table]
+    with tempfile.TemporaryDirectory() as folder:
+        table(Path(folder))

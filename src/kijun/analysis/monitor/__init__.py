@@ -1,0 +1,1 @@
+"""What one period of production traffic says, beside the periods before it."""

@@ -1,0 +1,229 @@
+"""A period's report in words. The opening sentence gets posted, so it names no slice's value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from kijun.analysis.monitor.findings import Answers, Finding, Mix, SliceChange
+from kijun.analysis.monitor.trends import Trend
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Excerpt,
+    Figure,
+    Heading,
+    Quote,
+    Table,
+    Text,
+    Unit,
+)
+from kijun.render.figures import amount, count, listed, percent
+from kijun.stats.estimate import Rate
+
+if TYPE_CHECKING:
+    from kijun.analysis.monitor.report import Monitored
+
+_ACCEPT = "If it is meant, run the same command with `--accept`."
+
+
+def sentence(report: Monitored) -> str:
+    judges = {f"`{name}`": found for name, found in report.judges.items()}.items()
+    moved = [_judge_moved(name, found) for name, found in judges if found.judge_since]
+    fell = [_fall(name, found) for name, found in judges if found.system_since]
+    doubts = ["--max-calls ended the scoring early"] * report.cut_short
+    doubts += [doubt for name, found in judges for doubt in _doubts(name, found)]
+    if not report.weighed:
+        stands = f" The alarm from {report.since} stands." if report.since else ""
+        return f"This period could not be counted: {doubts[0]}.{stands}"
+    match report.cause:
+        case "system":
+            return f"The system got worse from {report.since}: {fell[0]}, and its anchors held."
+        case "judge":
+            return f"The judge moved from {report.since}: {moved[0]}."
+        case "both":
+            return f"The judge moved and the system got worse: {moved[0]}, and {fell[0]}."
+        case "traffic":
+            return f"The mix of traffic changed from {report.since}, with no fall shown in a slice."
+        case "undetermined":
+            return f"This period cannot be called normal: {doubts[0]}."
+    trends = [f"`{trend.name}`" for trend in report.trends if trend.moved]
+    aside = f" The trend in {listed(trends)} moved, which only warns." if trends else ""
+    return _quiet(report.judges.values()) + aside
+
+
+def evidence(report: Monitored) -> Iterator[Block]:
+    for name, found in report.judges.items():
+        if len(report.judges) > 1:
+            yield Heading(name)
+        yield from _judge(name, found)
+    yield from _mix(report.traffic)
+    yield from _trends(report.trends)
+
+
+def next_step(report: Monitored) -> str:
+    found = report.judges.values()
+    if not report.weighed:
+        first = "Raise `--max-calls`" if report.cut_short else "Find out why the judge is silent"
+        return f"{first}, then run the same command again. This period has not been counted."
+    if report.cause in ("judge", "both"):
+        then = " Then read the failures above." if report.cause == "both" else ""
+        return (
+            "Trust no release decision until the judge is put back, or `kijun lock` has accepted "
+            f"it as it now is.{then}"
+        )
+    if report.cause == "system":
+        slices = [s.slice for f in found if f.system_since and len(f.slices) > 1 for s in f.slices]
+        where = f", starting with `{slices[0]}`" if slices else ""
+        return f"Read the failures{where}, and see what shipped on {report.since}. {_ACCEPT}"
+    if report.cause == "traffic":
+        grown = max(report.traffic.shares, key=lambda share: share.difference).slice
+        return f"Label some of `{grown}`, since the judge was measured on another mix. {_ACCEPT}"
+    if any(f.labels and f.labels.fallen for f in found):
+        return (
+            "Run `kijun calibrate` to read what the judge passed and people failed. Mend its "
+            "rubric, then `kijun lock` makes anchors of those failures."
+        )
+    if any(f.silent for f in found):
+        return f"Run `kijun score {report.run}` to see what the judge left unanswered."
+    if any(f.incomparable for f in found):
+        return "Name only lasting slices under `slices` in [monitor]."
+    if report.cause == "undetermined":
+        return "Read the anchors that turned. If the judge has moved, the next period will say so."
+    return "Label the random queue: only people can see a system that learns to please its judge."
+
+
+def _quiet(findings: Iterable[Finding]) -> str:
+    known = [found for found in findings if found.hidden_drop is not None]
+    if not known:
+        return "The anchors held, and this period sets the level that later ones are held to."
+    found = max(known, key=lambda found: found.hidden_drop or 0)
+    hidden = f"a drop of up to {_size(found.hidden_drop or 0)} could still be hiding"
+    if (found.change.high or 0) < 0:
+        fall = _size(found.change.value or 0)
+        return f"The pass rate is {fall} down, which is not yet an alarm: {hidden}."
+    if not found.hidden_drop:
+        return "The pass rate is above its usual level, and the anchors held: no drop is hiding."
+    return f"The pass rate is within ordinary variation, though {hidden}."
+
+
+def _size(drop: float) -> str:
+    return f"{abs(drop) * 100:.1f} pt"
+
+
+def _fall(name: str, found: Finding) -> str:
+    if found.change.value is None:
+        return f"{name} passes less of production"
+    return f"{name} passes {_size(found.change.value)} less of production"
+
+
+def _judge_moved(name: str, found: Finding) -> str:
+    anchors, bridge = found.anchors, found.bridge
+    if anchors.alarm and anchors.now_pass + anchors.now_fail:
+        return _turned(name, found)
+    if anchors.alarm:
+        return f"the verdicts of {name} on its anchors have yet to settle back"
+    if bridge and bridge.moved:
+        turned = bridge.now_pass + bridge.now_fail
+        return f"{name} turned its verdict on {turned:,} of {bridge.paired:,} earlier outputs"
+    return f"{name} is not the judge that was locked"
+
+
+def _turned(name: str, found: Finding) -> str:
+    turned, n = found.anchors.now_pass + found.anchors.now_fail, found.anchors.pass_rate.n
+    return f"{name} turned its verdict on {turned:,} of {count(n, 'anchor')}"
+
+
+def _doubts(name: str, found: Finding) -> Iterator[str]:
+    if found.silent:
+        missing = found.missing + found.anchors.missing
+        asked = missing + found.pass_rate.n + found.anchors.pass_rate.n
+        yield f"{name} gave no verdict on {missing:,} of {count(asked, 'output')}"
+    if found.labels and found.labels.fallen:
+        yield f"people's random labels fell from {found.labels.since}, and {name} does not see it"
+    if found.anchors.unsteady:
+        yield _turned(name, found)
+    if found.incomparable:
+        yield "its slices have nothing in common with the earlier periods'"
+
+
+def _judge(name: str, found: Finding) -> Iterator[Block]:
+    anchors, bridge = found.anchors, found.bridge
+    turned = f"{anchors.now_fail:,} now fail, {anchors.now_pass:,} now pass"
+    rows: list[list[Cell]] = [
+        ["Production", _usual(found.usual), Figure(found.pass_rate), _change(found)],
+        ["Anchors", _usual(anchors.at_lock), Figure(anchors.pass_rate), turned],
+    ]
+    yield Table(["Outputs", "Before", "Now", "Change"], rows, f"Passed by {name}")
+    plain = (found.pass_rate.value or 0) - (found.usual.value or 0)
+    if found.change.value is not None and abs(found.change.value - plain) > 0.01:
+        span = f", over every period from {found.system_since}" if found.system_since else ""
+        yield Text(f"Production's change is measured within slices{span}.")
+    for missing in filter(None, [_missing("sample", found), _missing("anchors", anchors)]):
+        yield Text(missing, "warn" if found.silent else "plain")
+    if found.first_error:
+        yield Excerpt("Why the first had no verdict", {name: found.first_error})
+    if found.changes:
+        yield Text(f"Since the lock, {listed(found.changes)}.", "warn")
+    if bridge and bridge.paired:
+        yield Text(
+            f"Bridge of {bridge.period}: the judge scored {count(bridge.paired, 'earlier output')} "
+            f"again. {bridge.now_fail:,} now fail and {bridge.now_pass:,} now pass, which is "
+            + ("beyond chance." if bridge.moved else "within chance.")
+        )
+    elif bridge:
+        yield Text(
+            "No earlier verdicts could be bridged, so the anchors alone speak for the judge."
+        )
+    if found.judge_since or anchors.unsteady:
+        rows = [[a.id, "passes" if a.now_passes else "fails"] for a in anchors.first_turned]
+        yield Table(["Anchor", "Now"], rows, "The first anchors that turned")
+    if found.system_since:
+        yield _by_slice(found.slices, "Passed, by slice", found.system_since)
+        rows = [[f.id, Quote(f.reason) if f.reason else None] for f in found.first_failed]
+        yield Table(["Output", "Reason"], rows, "The first failures")
+    if labels := found.labels:
+        spans = {"Before" if labels.fallen else "All": labels.earlier}
+        spans |= {f"From {labels.since}": labels.fallen} if labels.fallen else {}
+        rows = [[span, Figure(on.people), Figure(on.judge)] for span, on in spans.items()]
+        yield Table(["Random labels", "People passed", "The judge passed"], rows)
+
+
+def _usual(rate: Rate) -> Cell:
+    return percent(rate.value) if rate.n else None
+
+
+def _change(found: Finding) -> Cell:
+    return Figure(found.change, "points") if found.change.n else None
+
+
+def _missing(part: str, answers: Answers) -> str:
+    causes = answers.unanswered | ({"review": answers.review} if answers.review else {})
+    each = [f"{n:,} {cause.replace('_', ' ')}" for cause, n in causes.items()]
+    return f"Without a verdict in the {part}: {listed(each)}." if each else ""
+
+
+def _by_slice(slices: Sequence[SliceChange], title: str, since: str) -> Table:
+    rows = [(each.slice, _usual(each.before), Figure(each.now)) for each in slices]
+    return Table(["Slice", "Before", f"From {since}"], rows, title)
+
+
+def _mix(mix: Mix) -> Iterator[Block]:
+    if mix.since:
+        yield _by_slice(mix.shares, "Share of traffic", mix.since)
+    if mix.unwatched:
+        names = listed([f"`{name}`" for name in mix.unwatched])
+        yield Text(f"The mix of {names} is not watched. `slices` in [monitor] chooses what is.")
+
+
+def _trends(trends: Sequence[Trend]) -> Iterator[Block]:
+    rows: list[list[Cell]] = []
+    for trend in trends:
+        unit: Unit = "percent" if isinstance(trend.now, Rate) else "number"
+        verb = {"check": "failed", "judge": "passed"}.get(trend.kind) if unit == "percent" else ""
+        usual = None if trend.usual is None else amount(trend.usual, unit)
+        result = Badge(f"{trend.moved} from {trend.since}", "warn") if trend.moved else "steady"
+        name = f"{trend.name} {verb}" if verb else trend.name
+        rows.append([name, usual, Figure(trend.now, unit), result if usual else None])
+    yield Table(["Trend", "Before", "Now", "Result"], rows, "Trends, which only warn")

@@ -1,0 +1,221 @@
+"""Did the system move, or the judge? One period's counts and the last state give the next state.
+
+Three streams are watched. Anchors never change, so only the judge can move them. The production
+sample is compared within slices, so a change of mix does not move it. The mix is a stream too.
+A *bridge* has the current judge score earlier outputs again, which tells the first two apart.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from kijun.stats.detector import Alarm, Detector, Stream
+from kijun.stats.tallies import Tail, Tally, pooled, shared, tail, tally, thinned, totals
+
+Cause = Literal["system", "judge", "both", "traffic", "noise", "undetermined"]
+
+DOWN, UP, FLIPS = "down", "up", "flips"
+JOIN = "\t"  # between the slices in a stratum's name, each as NAME=VALUE
+# Beyond so many outputs, days differ by more than their samples do: in pass rate, and in mix.
+PERIOD_WORTH, MIX_WORTH = 500, 300
+UNSTEADY = 4.2  # standard errors at which one period's anchors are no longer called noise
+JUDGE_ERRORS, SYSTEM_ERRORS = 2.58, 2.33  # standard errors at which a bridge names each
+
+
+def by_slice(counts: Tally) -> Tally:
+    """From strata to each NAME=VALUE on its own."""
+    return pooled(
+        {part: n} for stratum, n in counts.items() for part in stratum.split(JOIN) if part
+    )
+
+
+def _anchor_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
+    counts = shared(history, seen)
+    passes = tail(counts)
+    # A flip is a verdict in the minority of its anchor's whole history.
+    lead = 2 * (counts[0] + counts[2]) - counts[1] - counts[3]
+    usual = counts.copy()
+    usual[::2] = np.where(lead > 0, counts[::2], counts[1::2] - counts[::2])
+    return {DOWN: passes, UP: passes.mirrored(), FLIPS: tail(usual[:, lead != 0])}
+
+
+def _mix_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
+    was, now, tails = by_slice(history), by_slice(seen), dict[str, Tail]()
+    old_n, new_n = totals(history)[1], totals(seen)[1]
+    for value in was | now:
+        had, has = was.get(value, (0, 0))[1], now.get(value, (0, 0))[1]
+        share = tail(np.array([[had], [old_n], [has], [new_n]]))
+        tails |= {f"{DOWN} {value}": share, f"{UP} {value}": share.mirrored()}
+    return tails
+
+
+ANCHORS = Detector(_anchor_tails, wobbles=False)
+PRODUCTION = Detector(lambda history, seen: {DOWN: tail(shared(history, seen))})
+TRAFFIC = Detector(_mix_tails)
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """What one judge said in one period: passes, of the verdicts that it gave."""
+
+    name: str
+    anchors: Tally
+    sample: Tally
+    version: str = ""  # of the judge
+    approved: bool = True  # whether that version is the lock's
+    late: bool = False  # a later period came first, so this one cannot end an alarm
+
+
+@dataclass(frozen=True, slots=True)
+class Rescored:
+    """An earlier output, and whether it passed then and passes now."""
+
+    period: str
+    stratum: str
+    then: bool | None
+    now: bool
+
+
+Rescore = Callable[[Sequence[str]], Sequence[Rescored]]  # outputs of these periods, newest last
+
+
+@dataclass(frozen=True, slots=True)
+class Bridge:
+    period: str
+    rescored: int
+    paired: int  # of those, the ones that the locked judge had scored too
+    now_pass: int  # that failed then
+    now_fail: int
+
+    @property
+    def moved(self) -> bool:
+        turned = self.now_pass + self.now_fail
+        return abs(self.now_pass - self.now_fail) > JUDGE_ERRORS * math.sqrt(turned)
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """What is carried from one period to the next for one judge."""
+
+    anchors: Stream = field(default_factory=Stream)
+    production: Stream = field(default_factory=Stream)
+    lock: str = ""
+    locked_from: str = ""  # the first period under it, unless no lock came before
+    version: str = ""
+    approved: bool = True
+    judge_since: str | None = None  # set while the judge is known to have moved
+    comparable_from: str = ""  # verdicts on earlier periods came from another judge
+    bridge: Bridge | None = None  # the last one
+
+    @property
+    def system_since(self) -> str | None:
+        return self.production.since
+
+    @property
+    def cause(self) -> Cause:
+        if self.judge_since:
+            return "both" if self.system_since else "judge"
+        if self.system_since:
+            return "system"
+        return "undetermined" if self.unsteady else "noise"
+
+    @property
+    def unsteady(self) -> bool:
+        """Whether the last period's anchors were far from their past, though short of an alarm."""
+        return any(z <= -UNSTEADY for look in self.anchors.suspects[-1:] for z in look.z.values())
+
+    @property
+    def plainly_moved(self) -> bool:
+        """Whether it takes no bridge to see that the judge is not the locked one."""
+        return bool(self.anchors.alarm) or not self.approved
+
+    def under(self, lock: str, anchors: Tally, period: str) -> "Watch":
+        """A new lock approves the judge as it now is. It does not excuse a drop."""
+        if lock == self.lock:
+            return self
+        start = period if self.judge_since else self.comparable_from
+        first = period if self.lock else ""
+        production, version = self.production, self.version
+        return Watch(Stream(anchors), production, lock, first, version, comparable_from=start)
+
+
+def follow(was: Watch, seen: Period, rescore: Rescore) -> Watch:
+    sample = thinned(seen.sample, PERIOD_WORTH)
+    now = replace(
+        was,
+        anchors=ANCHORS.look(was.anchors, seen.name, seen.anchors),
+        production=PRODUCTION.look(was.production, seen.name, sample, may_recover=not seen.late),
+        version=seen.version,
+        approved=seen.approved,
+    )
+    replaced = was.version not in ("", seen.version)
+    turned = replaced or now.plainly_moved != was.plainly_moved
+    dropped = bool(now.system_since and not was.system_since)
+    known_by_bridge_alone = was.judge_since and not now.plainly_moved
+    if not (turned or dropped or known_by_bridge_alone):
+        return now
+
+    onsets = was.judge_since, now.anchors.since, now.system_since
+    before = min([seen.name, *filter(None, onsets)])
+    rescored = rescore([period for period in now.production.periods if period < before])
+    now = _blame(was, now, seen, rescored, newly_approved=replaced and seen.approved)
+    if turned or bool(now.judge_since) != bool(was.judge_since) or (dropped and now.judge_since):
+        now = replace(now, production=_rebase(was, now, seen.name, sample, rescored, turned))
+    return now
+
+
+def follow_mix(stream: Stream, period: str, strata: Counter[str], late: bool = False) -> Stream:
+    seen = thinned({stratum: (0, n) for stratum, n in strata.items()}, MIX_WORTH)
+    return TRAFFIC.look(stream, period, seen, may_recover=not late)
+
+
+def worst(causes: Sequence[Cause]) -> Cause:
+    """The one cause that stands for several."""
+    if {"system", "judge"} <= set(causes):
+        return "both"
+    order: list[Cause] = ["both", "judge", "system", "traffic", "undetermined", "noise"]
+    return min(causes, key=order.index)
+
+
+def _blame(
+    was: Watch, now: Watch, seen: Period, rescored: Sequence[Rescored], newly_approved: bool
+) -> Watch:
+    """Whether the judge has moved, given its verdicts on outputs that it has scored before."""
+    start = seen.name if newly_approved else was.comparable_from
+    pairs = Counter((r.then, r.now) for r in rescored if r.period >= start and r.then is not None)
+    bridge = Bridge(seen.name, len(rescored), pairs.total(), pairs[False, True], pairs[True, False])
+    unrefuted = was.judge_since and not was.plainly_moved and not bridge.paired
+    if now.anchors.alarm:
+        since = was.judge_since or now.anchors.alarm.since
+    elif not now.approved:
+        since = was.judge_since or seen.name
+    elif bridge.moved or unrefuted:
+        since = was.judge_since or now.system_since or seen.name
+    else:
+        since, start = None, seen.name if was.judge_since else start
+    return replace(now, judge_since=since, comparable_from=start, bridge=bridge)
+
+
+def _rebase(
+    was: Watch, now: Watch, period: str, sample: Tally, rescored: Sequence[Rescored], turned: bool
+) -> Stream:
+    """Production measured against what the current judge makes of the earlier outputs."""
+    history, stream = tally((r.stratum, r.now) for r in rescored), now.production
+    if was.production.alarm and stream.alarm:
+        return stream.against(history or stream.history, replace(stream.alarm, tally=sample))
+    if not history and not turned:
+        return stream
+    since, new = period, sample
+    if stream.alarm and now.judge_since and now.judge_since <= stream.alarm.since:
+        since, new = stream.alarm.since, thinned(stream.alarm.tally, PERIOD_WORTH)
+    # The wobble is the one from before the change, whose own step would inflate it.
+    calm = replace(was.production, periods=tuple(p for p in stream.periods if p < since))
+    fall = -tail(shared(history, new)).z / calm.wobble(DOWN)
+    if now.judge_since and fall > SYSTEM_ERRORS:
+        each_period = fall * math.sqrt(totals(sample)[1] / totals(new)[1])
+        return calm.against(history, Alarm(DOWN, since, new, each_period))
+    return PRODUCTION.look(calm.against(history), period, sample)

@@ -1,0 +1,233 @@
+"""The evidence of one period: on each locked judge, and on the mix of traffic."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from kijun.analysis.monitor.audit import Audit
+from kijun.analysis.monitor.drift import DOWN, Bridge, Cause, Watch, by_slice, worst
+from kijun.analysis.verdicts import unanswered_by_cause
+from kijun.records.criteria import PASS, REVIEW
+from kijun.render.report import Part
+from kijun.stats.detector import Stream
+from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.rates import lower_bound, rate
+from kijun.stats.tallies import Tally, change, pooled, tally, totals
+
+LISTED = 10
+_BY_CHANCE = 1e-4  # silence is looked at every period, so its bound is a strict one
+
+Labels = Mapping[str, Sequence[str | None]]  # each anchor's, a repeat each
+
+
+def passes_of(labels: Labels, passing: Collection[str]) -> Tally:
+    given = ((anchor, label) for anchor, each in labels.items() for label in each)
+    passes = {PASS, *passing}
+    return tally((a, label in passes) for a, label in given if label not in (None, REVIEW))
+
+
+class Answers(Part):
+    """What became of the judge's calls. `pass_rate` is of those that it passed or failed."""
+
+    pass_rate: Rate
+    review: int
+    unanswered: dict[str, int]
+
+    @classmethod
+    def of(cls, verdicts: pl.DataFrame) -> Self:
+        passed = verdicts["passed"]
+        return cls(
+            pass_rate=rate(int(passed.sum()), passed.count()),
+            review=verdicts.filter("unsure", pl.col("unanswered").is_null()).height,
+            unanswered=unanswered_by_cause(verdicts),
+        )
+
+    @property
+    def missing(self) -> int:
+        return self.review + sum(self.unanswered.values())
+
+    @property
+    def mostly_missing(self) -> bool:
+        return self.missing > self.pass_rate.n
+
+    def too_silent(self, limit: float) -> bool:
+        silent, asked = sum(self.unanswered.values()), self.missing + self.pass_rate.n
+        return self.mostly_missing or lower_bound(silent, asked, _BY_CHANCE) > limit
+
+
+class Turned(Part):
+    id: str
+    now_passes: bool
+
+
+class Anchors(Answers):
+    at_lock: Rate
+    now_pass: int  # that it mostly failed when it was locked
+    now_fail: int
+    first_turned: list[Turned]
+    alarm: bool
+    unsteady: bool  # far from their past in this period, though short of an alarm
+
+
+class SliceChange(Part):
+    slice: str  # NAME=VALUE
+    before: Rate
+    now: Rate
+
+    @property
+    def difference(self) -> float:
+        return (self.now.value or 0) - (self.before.value or 0)
+
+
+class Failure(Part):
+    id: str
+    reason: str | None = None  # users' text, so the history does not keep it
+
+
+class Finding(Answers):
+    """One locked judge. While an alarm stands, `change` and `slices` span all of its periods."""
+
+    cause: Cause
+    system_since: str | None
+    judge_since: str | None
+    usual: Rate  # in the periods that this one is compared with
+    change: Estimate  # within slices
+    hidden_drop: float | None  # the largest that this period cannot rule out
+    slices: list[SliceChange]  # the clearest falls first
+    anchors: Anchors
+    bridge: Bridge | None
+    labels: Audit | None
+    silent: bool  # it left more unanswered than its policy allows
+    lock: str
+    version: str
+    served: tuple[str, ...]
+    changes: list[str]  # since the lock, in its contract or in what answered
+    first_failed: list[Failure] = []
+    first_error: str | None = None  # where it is silent; this too may hold users' text
+
+    @property
+    def incomparable(self) -> bool:
+        """Whether the sample has no stratum in common with the periods before it."""
+        return bool(self.usual.n and self.pass_rate.n and not self.change.n)
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """All that one locked judge said in one period."""
+
+    sample: pl.DataFrame  # outcomes
+    anchors: pl.DataFrame  # outcomes
+    sample_passes: Tally
+    anchor_passes: Tally
+    at_lock: Tally
+    max_unanswered: float
+    served: tuple[str, ...]
+    changes: list[str]
+
+    @property
+    def usable(self) -> bool:
+        """The few verdicts that get through an outage may be any but typical ones."""
+        return not any(Answers.of(part).mostly_missing for part in (self.sample, self.anchors))
+
+
+def finding(was: Watch, now: Watch, heard: Heard, labels: Audit | None) -> Finding:
+    """`now` is `was` where the period could not be weighed."""
+    stream, answers = now.production, Answers.of(heard.sample)
+    before, after = _compared(was, now, heard.sample_passes)
+    moved = change(before, after, was.production.wobble(DOWN))
+    anchors = _anchors(now, heard)
+    found = Finding(
+        **dict(answers),
+        cause=now.cause,
+        system_since=now.system_since,
+        judge_since=now.judge_since,
+        usual=rate(*totals(before)),
+        change=moved,
+        hidden_drop=None if moved.low is None or stream.alarm else max(0, -moved.low),
+        slices=_slices(before, after),
+        anchors=anchors,
+        bridge=now.bridge if now.cause != "noise" else None,
+        labels=labels,
+        silent=any(part.too_silent(heard.max_unanswered) for part in (answers, anchors)),
+        lock=now.lock,
+        version=now.version,
+        served=heard.served,
+        changes=heard.changes,
+    )
+    doubtful = now is was or found.silent or found.incomparable or (labels and labels.fallen)
+    cause = worst([found.cause, "undetermined" if doubtful else "noise"])
+    return found.model_copy(update={"cause": cause})
+
+
+def _compared(was: Watch, now: Watch, sample: Tally) -> tuple[Tally, Tally]:
+    if alarm := now.production.alarm:
+        return now.production.history, alarm.tally
+    # A change of judge replaces the history, so `was` may no longer hold it.
+    weighed = [look.tally for look in now.production.suspects[-1:] if now is not was]
+    return pooled([now.production.history], without=weighed), sample
+
+
+def _anchors(watch: Watch, heard: Heard) -> Anchors:
+    leads = {anchor: 2 * passes - n for anchor, (passes, n) in heard.at_lock.items()}
+    turned = [
+        Turned(id=anchor, now_passes=bool(passes))
+        for anchor, (passes, _) in heard.anchor_passes.items()
+        if leads.get(anchor, 0) * (1 if passes else -1) < 0
+    ]
+    now_pass = sum(anchor.now_passes for anchor in turned)
+    return Anchors(
+        **dict(Answers.of(heard.anchors)),
+        at_lock=rate(*totals(heard.at_lock)),
+        now_pass=now_pass,
+        now_fail=len(turned) - now_pass,
+        first_turned=turned[:LISTED],
+        alarm=bool(watch.anchors.alarm),
+        unsteady=watch.unsteady,
+    )
+
+
+def _slices(before: Tally, after: Tally) -> list[SliceChange]:
+    old, new = by_slice(before), by_slice(after)
+
+    def rise(name: str) -> float:
+        """In proportion to its standard error, so that a small slice cannot lead by chance."""
+        (had, old_n), (has, new_n) = old[name], new[name]
+        return (has / new_n - had / old_n) * math.sqrt(old_n * new_n / (old_n + new_n))
+
+    losers = sorted((name for name in new if name in old), key=rise)[:LISTED]
+    return [
+        SliceChange(slice=name, before=rate(*old[name]), now=rate(*new[name])) for name in losers
+    ]
+
+
+class Mix(Part):
+    """The share of traffic in each slice. While an alarm stands, `now` spans all of its periods."""
+
+    watched: tuple[str, ...]
+    unwatched: tuple[str, ...]
+    since: str | None
+    shares: list[SliceChange]  # those that moved furthest first
+
+
+def mix_of(
+    was: Stream, now: Stream, strata: Counter[str], watched: Sequence[str], present: Iterable[str]
+) -> Mix:
+    before, after = was.history, {stratum: (0, n) for stratum, n in strata.items()}
+    if now.alarm:
+        before, after = now.history, now.alarm.tally
+    sides = [(by_slice(side), totals(side)[1]) for side in (before, after)]
+    shares = []
+    for name in sides[0][0] | sides[1][0] if before else ():
+        old, new = (rate(counts.get(name, (0, 0))[1], n) for counts, n in sides)
+        shares.append(SliceChange(slice=name, before=old, now=new))
+    shares.sort(key=lambda share: -abs(share.difference))
+    return Mix(
+        watched=tuple(watched),
+        unwatched=tuple(name for name in present if name not in watched),
+        since=now.since,
+        shares=shares[:LISTED],
+    )

@@ -1,0 +1,43 @@
+"""A stratum is one combination of slices. Pass rates are compared within each."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from kijun.analysis.monitor.drift import JOIN
+from kijun.records.outputs import SLICE
+
+MOST_STRATA = 40
+
+
+def slice_names(outputs: pl.DataFrame) -> list[str]:
+    return [column.removeprefix(SLICE) for column in outputs.columns if column.startswith(SLICE)]
+
+
+def coarse_slices(outputs: pl.DataFrame) -> tuple[str, ...]:
+    """As many slices as leave each stratum something to compare with, fewest values first."""
+    most, chosen = min(MOST_STRATA, max(4, outputs.height // 3)), list[str]()
+    for name in sorted(slice_names(outputs), key=lambda name: outputs[SLICE + name].n_unique()):
+        if outputs.n_unique([SLICE + n for n in (*chosen, name)]) <= most:
+            chosen.append(name)
+    return tuple(sorted(chosen))
+
+
+def strata_of(outputs: pl.DataFrame, slices: Sequence[str]) -> dict[int, str]:
+    """Each output's stratum, by its key."""
+    parts = [
+        f"{name}=" + pl.col(SLICE + name).str.replace_all(JOIN, " ", literal=True)
+        for name in slices
+        if SLICE + name in outputs.columns
+    ]
+    stratum = pl.concat_str(parts, separator=JOIN, ignore_nulls=True) if parts else pl.lit("")
+    return dict(outputs.select("output", stratum.alias("stratum")).iter_rows())
+
+
+def in_unseen_slices(strata: Mapping[int, str], seen: Mapping[str, object]) -> list[int]:
+    """The outputs with a slice whose value is not among those `seen`."""
+    return [
+        key
+        for key, stratum in strata.items()
+        if any(part and part not in seen for part in stratum.split(JOIN))
+    ]

@@ -1,0 +1,163 @@
+"""Having judges rate a period: its sample, the anchors afresh, and on an alarm the bridge."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import get_args
+
+import polars as pl
+
+from kijun.analysis.monitor.drift import Rescored
+from kijun.analysis.monitor.findings import LISTED, Failure, Heard, passes_of
+from kijun.analysis.monitor.strata import strata_of
+from kijun.analysis.outcomes import outcomes
+from kijun.analysis.verdicts import interpret
+from kijun.engine.anchors import AnchorSet, contract_changes, reading, served
+from kijun.engine.production.intake import period_of
+from kijun.engine.runner import Runner, Sitting
+from kijun.engine.scoring import score_occasion
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.base import digest, short
+from kijun.records.lock import LockedJudge
+from kijun.records.outputs import Run
+from kijun.records.ratings import Cause
+from kijun.stats.tallies import Tally, tally
+
+
+def sample_sitting(workspace: Workspace, judge: Judge, run: Run) -> Sitting:
+    """On the occasion that `score` uses, so that no command pays for these verdicts again."""
+    size = run.size if judge.criterion.subject == "output" else None
+    tasks = judge.tasks(workspace.store.runs.outputs(run))
+    return Sitting(judge, score_occasion(workspace, judge, run), tasks, size)
+
+
+def outcomes_of(judge: Judge, ratings: pl.DataFrame) -> pl.DataFrame:
+    return outcomes(interpret(ratings, judge.criterion, judge.config), judge.criterion)
+
+
+def first_verdicts(workspace: Workspace, judge: Judge, keys: Sequence[int]) -> dict[int, bool]:
+    """Whether the judge of this name passed each output in its own period, whatever it is now."""
+    ratings = workspace.store.ratings.frame(outputs_in=keys, purposes=["score"], reasons=False)
+    first = pl.col("occasion") == pl.col("occasion").min().over("output")
+    return _passed(outcomes_of(judge, ratings.filter(rater=judge.name).filter(first)))
+
+
+def ask_again(workspace: Workspace, sittings: Sequence[Sitting]) -> None:
+    occasions = [sitting.occasion for sitting in sittings]
+    workspace.store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """One locked judge, in one period."""
+
+    workspace: Workspace
+    judge: Judge
+    locked: LockedJudge
+    anchors: AnchorSet
+    run: Run
+
+    @cached_property
+    def lock(self) -> str:
+        """It changes when the judge is accepted anew, and not when only the baseline moves."""
+        return short(digest(self.locked.model_dump(mode="json", exclude={"policy"})))
+
+    @property
+    def version(self) -> str:
+        return short(digest([self.judge.digest, reading(self.judge)]))
+
+    @property
+    def approved(self) -> bool:
+        return not contract_changes(self.judge, self.locked)
+
+    @cached_property
+    def at_lock(self) -> Tally:
+        pass_from = self.locked.reading.get("pass_from")
+        labels = self.locked.contract["labels"]
+        return passes_of(
+            self.locked.verdicts, labels[labels.index(pass_from) :] if pass_from else ()
+        )
+
+    @cached_property
+    def sittings(self) -> tuple[Sitting, Sitting]:
+        """The anchors' occasion belongs to this period, so no earlier verdict can stand in."""
+        anchors = list(self.anchors.tasks(self.judge, [0]))
+        return (
+            Sitting(self.judge, self._occasion("monitor anchors"), anchors),
+            sample_sitting(self.workspace, self.judge, self.run),
+        )
+
+    def heard(self, strata: Mapping[int, str]) -> Heard:
+        judge, occasions = self.judge, [sitting.occasion for sitting in self.sittings]
+        anchors, sample = (self._ratings(occasion) for occasion in occasions)
+        verdicts, answering = outcomes_of(judge, sample), served(self.workspace, judge, occasions)
+        changes = contract_changes(judge, self.locked)
+        if strangers := sorted(set(answering) - set(self.locked.served)):
+            changes.append(
+                "its code changed"
+                if judge.function
+                else f"it is served by {'; '.join(strangers[:3])}"
+            )
+        return Heard(
+            sample=verdicts,
+            anchors=outcomes_of(judge, anchors),
+            sample_passes=tally((strata[key], ok) for key, ok in _passed(verdicts).items()),
+            anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
+            at_lock=self.at_lock,
+            max_unanswered=self.locked.policy.max_unanswered,
+            served=answering,
+            changes=changes,
+        )
+
+    def failures(self, keys: Sequence[int]) -> list[Failure]:
+        store, keys = self.workspace.store, keys[:LISTED]
+        ratings = store.ratings.frame(occasion=self.sittings[1].occasion, outputs_in=keys)
+        failed = interpret(ratings, self.judge.criterion, self.judge.config).filter(passed=False)
+        reasons = dict(failed.select("output", "reason").reverse().iter_rows())
+        return [Failure(id=o.id, reason=reasons.get(o.key)) for o in store.runs.fetch(keys)]
+
+    def first_error(self) -> str | None:
+        ratings = (self.workspace.store.ratings.frame(occasion=s.occasion) for s in self.sittings)
+        reasons = pl.concat(ratings).drop_nulls(["unanswered", "reason"])["reason"]
+        return reasons[0] if len(reasons) else None
+
+    def bridge(
+        self, runner: Runner, runs: Sequence[Run], slices: Sequence[str], periods: Sequence[str]
+    ) -> list[Rescored]:
+        """Score the newest outputs of `periods` again. A run's first outputs are random ones."""
+        store, judge, by_period = self.workspace.store, self.judge, {period_of(r): r for r in runs}
+        earlier = chain.from_iterable(
+            ((period, output) for output in store.runs.outputs(by_period[period]))
+            for period in sorted(periods, reverse=True)
+            if not judge.lacks(by_period[period].columns)
+        )
+        chosen = list(islice(earlier, self.workspace.config.monitor.bridge))
+        if not chosen:
+            return []
+        occasion = self._occasion("monitor bridge")
+        sitting = Sitting(judge, occasion, list(judge.tasks(output for _, output in chosen)))
+        runner.rate(sitting)
+        now = _passed(outcomes_of(judge, self._ratings(occasion)))
+        if 2 * len(now) < len(chosen):
+            return []
+        then = first_verdicts(self.workspace, judge, list(now))
+        drawn_on = [by_period[period] for period in {period for period, _ in chosen}]
+        strata = strata_of(store.runs.frame(drawn_on), slices)
+        return [
+            Rescored(period, strata[output.key], then.get(output.key), now[output.key])
+            for period, output in chosen
+            if output.key in now
+        ]
+
+    def _occasion(self, purpose: str) -> int:
+        topic = f"run {self.run.key}, rater {self.workspace.rater(self.judge)}"
+        return self.workspace.store.occasions.latest(purpose, topic)
+
+    def _ratings(self, occasion: int) -> pl.DataFrame:
+        return self.workspace.store.ratings.frame(occasion=occasion, reasons=False)
+
+
+def _passed(verdicts: pl.DataFrame) -> dict[int, bool]:
+    return dict(verdicts.select("output", "passed").drop_nulls().iter_rows())

@@ -1,0 +1,56 @@
+"""The way back to people: what a period queues for labelling, and what their labels have said."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, zip_longest
+
+import polars as pl
+
+from kijun.analysis.monitor.audit import Audit, Pair, audit
+from kijun.analysis.monitor.report import Queued
+from kijun.engine.production.hearing import first_verdicts
+from kijun.engine.production.intake import period_of
+from kijun.engine.random_labels import random_labels
+from kijun.engine.workspace import Workspace
+from kijun.raters.judges import Judge
+from kijun.records.outputs import Run
+
+_AUDITED = 120  # periods
+
+
+def queue(
+    workspace: Workspace,
+    keys: Sequence[int],
+    verdicts: Mapping[str, pl.DataFrame],
+    in_new_slices: Sequence[int],
+) -> Queued:
+    """`keys` are in the order of the draw, so their first few are random whatever a judge said."""
+    config, queues = workspace.config.monitor, workspace.store.queues
+    random = dict.fromkeys(keys[: config.queue_random], "drawn at random")
+    kinds = [[(key, "new slice") for key in in_new_slices]]
+    for name, rated in verdicts.items():
+        kinds.append([(key, f"failed by {name}") for key in rated.filter(passed=False)["output"]])
+        kinds.append([(key, f"unsure: {name}") for key in rated.filter("unsure")["output"]])
+    flagged: dict[int, str] = {}
+    # The kinds take turns, so that a flood of failures leaves room for the others.
+    for key, why in filter(None, chain.from_iterable(zip_longest(*kinds))):
+        if key not in random and len(flagged) < config.queue_flagged:
+            flagged.setdefault(key, why)
+    queues.add("random", random)
+    queues.add("production", flagged)
+    return Queued(random=len(random), flagged=len(flagged))
+
+
+def audit_of(workspace: Workspace, judge: Judge, runs: Sequence[Run], start: str) -> Audit | None:
+    """What people made of the random queues of the periods from `start`."""
+    recent = sorted((run for run in runs if period_of(run) >= start), key=period_of)[-_AUDITED:]
+    periods = {run.key: period_of(run) for run in recent}
+    drawn = dict(workspace.store.queues.frame("random", recent).select("output", "run").iter_rows())
+    labels = workspace.store.ratings.frame(kind="person", outputs_in=list(drawn), reasons=False)
+    if labels.is_empty():
+        return None
+    people = random_labels(workspace, labels, judge.criterion_name)
+    labelled: dict[str, list[Pair]] = defaultdict(list)
+    for key, passed in first_verdicts(workspace, judge, list(people)).items():
+        labelled[periods[drawn[key]]].append((passed, people[key]))
+    return audit(labelled)
