@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.render.blocks import Block, Headline, Next, Table
+from kijun.render.figures import count
 from kijun.render.report import Part, Report
 
 REPLY_TOKENS = 80  # a verdict and a sentence or two of reason
@@ -22,7 +23,7 @@ class Plan(Report):
     judges: dict[str, Planned]
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(f"This would make up to {self.planned.calls:,} calls. None was made.")
+        yield Headline(f"This would make up to {count(self.planned.calls, 'call')}. None was made.")
         yield Table(
             ["Judge", "Calls", "Tokens in, about", "Tokens out, about", "Cost, about"],
             [

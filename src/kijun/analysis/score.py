@@ -1,5 +1,6 @@
 """What the checks and judges say of one run."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
@@ -18,6 +19,18 @@ from kijun.stats.rates import clustered_rate, rate
 
 _LISTED = 10
 _label = pl.col("label")
+
+NOT_ASKED = "not_asked"  # --max-calls came first
+_REMEDIES = {  # for each cause that has one
+    "truncated": "Raise the token limit in the judge's `params`, then score again.",
+    "too_long": "Show the judge less with `sees`, or use a model with a longer context.",
+    "unparsable": "See a whole reply with `kijun trace`, or ask again with `--retry-unanswered`.",
+    "off_scale": "Tell the judge the criterion's labels, then score again.",
+    "throttled": "Lower the judge's `concurrency`, then ask again with `--retry-unanswered`.",
+    "timed_out": "Raise the judge's `timeout`, then ask again with `--retry-unanswered`.",
+    "server_error": "Check the server, then ask again with `--retry-unanswered`.",
+    "crashed": "Correct the function, then score again with `--retry-unanswered`.",
+}
 
 
 class Verdict(Part):
@@ -38,15 +51,20 @@ class JudgeScore(Part):
     review: int
     unanswered: dict[str, int]
     coverage: Rate
-    served: tuple[str, ...] = ()
+    served: tuple[str, ...] = ()  # the models that answered, with their fingerprints
+    served_before: tuple[str, ...] = ()  # the last time that this contract was used
     first_failed: list[Verdict]
     first_unanswered: list[Verdict]
 
 
 def score_judge(
-    outputs: pl.DataFrame, rated: pl.DataFrame, criterion: Criterion, criterion_name: str
+    outputs: pl.DataFrame,
+    rated: pl.DataFrame,
+    criterion: Criterion,
+    criterion_name: str,
+    subjects: int | None = None,
 ) -> JudgeScore:
-    """`rated` holds one judge's interpreted ratings."""
+    """`rated` holds one judge's interpreted ratings. `subjects` counts the unrated ones too."""
     rows = verdicts_of(rated, criterion).join(outputs, on="output").sort("output", "step")
     rows = rows.with_columns(case=pl.col("case_id").rank("dense"))
     unsure = _label.eq_missing(REVIEW)
@@ -54,6 +72,7 @@ def score_judge(
     passing = answered.drop_nulls("passed")
     graded = criterion.subject != "pair" and (criterion.graded or rated["score"].count() > 0)
     values = answered.group_by("case").agg(pl.mean("value")).sort("case")["value"].drop_nulls()
+    not_asked = (subjects or rows.height) - rows.height
     return JudgeScore(
         criterion=criterion_name,
         pass_rate=clustered_rate(passing["passed"].to_numpy(), passing["case"].to_numpy()),
@@ -61,8 +80,8 @@ def score_judge(
         labels=dict(answered["label"].drop_nulls().value_counts().sort("label").iter_rows()),
         answered=answered.height,
         review=rows.filter(unsure).height,
-        unanswered=unanswered_by_cause(rows),
-        coverage=rate(answered.height, rows.height),
+        unanswered=unanswered_by_cause(rows) | ({NOT_ASKED: not_asked} if not_asked else {}),
+        coverage=rate(answered.height, rows.height + not_asked),
         first_failed=_first(rows.filter(~pl.col("passed")), "label"),
         first_unanswered=_first(rows.drop_nulls("unanswered"), "unanswered"),
     )
@@ -91,10 +110,7 @@ class Scores(Report):
             rows = [[name, *_figures(judge)] for name, judge in self.judges.items()]
             yield Table(["Judge", "Result", "Answered", "Not answered"], rows)
         for name, judge in self.judges.items():
-            if len(judge.served) > 1:
-                yield Text(
-                    f"More than one model answered for {name}: {'; '.join(judge.served)}.", "warn"
-                )
+            yield from _clues(name, judge)
             yield _listing(f"The first that {name} left unanswered", judge.first_unanswered)
             if len(self.judges) <= 3:
                 yield _listing(f"The first that {name} failed", judge.first_failed)
@@ -106,7 +122,8 @@ class Scores(Report):
     def _headline(self, checked: Checked) -> Headline:
         if checked.blocked:
             return Headline(checked.sentence, Badge("block", "bad"))
-        scored = f"Scored {count(self.outputs, 'output')} of {self.run}."
+        part = "part of the " if self.cut_short else ""
+        scored = f"Scored {part}{count(self.outputs, 'output')} of {self.run}."
         if len(self.judges) != 1 and self.agents and self.agents.sentence:
             return Headline(f"{scored} {self.agents.sentence}")
         if len(self.judges) != 1:
@@ -114,7 +131,8 @@ class Scores(Report):
         [(name, judge)] = self.judges.items()
         passes = judge.pass_rate
         if not passes.n:
-            return Headline(scored)
+            answered = f"{judge.answered:,} of {judge.coverage.n:,}"
+            return Headline(f"The judge {name} answered {answered} in {self.run}.")
         return Headline(
             f"The judge {name} passed {passes.count:,} of the {passes.n:,} that it answered "
             f"in {self.run} ({percent(passes.value)})."
@@ -125,9 +143,21 @@ class Scores(Report):
             return "Fix the outputs above. A failed check blocks a release."
         if self.cut_short:
             return "Run the same command again to score the rest."
-        if any(judge.unanswered.keys() - {"not_recorded"} for judge in self.judges.values()):
-            return "Deal with the cause, then ask again with `--retry-unanswered`."
+        causes = sum((Counter(judge.unanswered) for judge in self.judges.values()), Counter[str]())
+        for cause, _ in causes.most_common():
+            if cause in _REMEDIES:
+                return _REMEDIES[cause]
+        if not self.judges:
+            return "Add a judge to `kijun.toml` for what rules cannot decide."
         return "A judge's score means little until `kijun calibrate` has measured the judge."
+
+
+def _clues(name: str, judge: JudgeScore) -> Iterator[Text]:
+    now, before = "; ".join(judge.served), "; ".join(judge.served_before)
+    if len(judge.served) > 1:
+        yield Text(f"More than one model answered for {name}: {now}.", "warn")
+    elif now and before and judge.served[0] not in judge.served_before:
+        yield Text(f"{name} was answered by {now}, and the time before by {before}.", "warn")
 
 
 def _figures(judge: JudgeScore) -> list[Cell]:

@@ -15,7 +15,7 @@ from kijun.engine.runner import Runner, Seat, Sitting, Slot
 from kijun.providers import connect
 from kijun.providers.batches import Batches, Result
 from kijun.providers.failures import Failure
-from kijun.raters.judges import Task
+from kijun.raters.judges import Judge, Task
 from kijun.raters.replies import read_reply
 from kijun.records.calls import BudgetSpent, Prompt
 from kijun.records.ratings import Answer
@@ -28,6 +28,10 @@ FORMAT = 1
 
 class BatchRunner(Runner):
     """For outputs as they are stored. Function judges are called as usual."""
+
+    def awaits(self, judge: Judge, occasion: int) -> bool:
+        seat = Seat(judge, occasion, self.workspace.rater(judge))
+        return bool(_pending(self.workspace.store, seat))
 
     async def _rate(self, sittings: Sequence[Sitting], advance: Advance) -> None:
         errands = []
@@ -51,12 +55,11 @@ class _Errand:
     ) -> None:
         self.open = slots
         self._store, self._seat, self._batches, self._advance = store, seat, batches, advance
-        self._topic = f"occasion {seat.occasion}, rater {seat.rater}"
         self._failed: dict[Slot, Failure] = {}
         self._spent = False
 
     async def run(self) -> None:
-        for batch in self._pending():
+        for batch in _pending(self._store, self._seat):
             if await self._batches.exists(batch):
                 await self._collect(batch)
         for _ in range(1 + self._seat.judge.config.retries):
@@ -70,19 +73,9 @@ class _Errand:
         if self.open and not self._spent:
             raise self._batches.unfinished(len(self.open))
 
-    def _pending(self) -> list[str]:
-        submitted, collected = (
-            {
-                orjson.loads(d.body)["id"]
-                for d in self._store.documents.newest(kind, self._topic, None)
-            }
-            for kind in (SUBMITTED, COLLECTED)
-        )
-        return sorted(submitted - collected)
-
     def _note(self, kind: str, batch: str) -> None:
         body = orjson.dumps({"format": FORMAT, "id": batch}).decode()
-        self._store.documents.save(kind, self._topic, body)
+        self._store.documents.save(kind, _topic(self._seat), body)
 
     async def _submit(self) -> list[str]:
         submitted = []
@@ -143,6 +136,18 @@ class _Errand:
             self._store.ratings.append(rows)
             self.open.difference_update(answers)
             self._advance(len(rows))
+
+
+def _pending(store: Store, seat: Seat) -> list[str]:
+    submitted, collected = (
+        {orjson.loads(d.body)["id"] for d in store.documents.newest(kind, _topic(seat), None)}
+        for kind in (SUBMITTED, COLLECTED)
+    )
+    return sorted(submitted - collected)
+
+
+def _topic(seat: Seat) -> str:
+    return f"occasion {seat.occasion}, rater {seat.rater}"
 
 
 def _name(slot: Slot) -> str:

@@ -77,6 +77,10 @@ class Runner(Loop):
         with progress("Judging", total) as advance:
             self.wait(self._rate(sittings, advance))
 
+    def awaits(self, judge: Judge, occasion: int) -> bool:
+        """Whether calls of that occasion are paid for, and their answers still to come."""
+        return False
+
     def bill(self, report: AnyReport) -> AnyReport:
         """`report` with what this runner spent."""
         spent = self.budget

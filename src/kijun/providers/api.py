@@ -105,7 +105,8 @@ class Api(ABC):
     def failure(self, status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         kind, message = read_error(status, body)
         request_id = self.clean(headers.get(self.request_id_header))
-        return Failure(kind, self.brief(message), retry_after(headers), request_id)
+        final = headers.get("x-should-retry") == "false"
+        return Failure(kind, self.brief(message), retry_after(headers), request_id, final)
 
     def lost(self, error: BaseException) -> Failure:
         """A connection that broke may be this call's bad luck. One that never opened is not."""

@@ -50,6 +50,7 @@ class Failure:
     message: str
     retry_after: float | None = None
     request_id: str | None = None
+    final: bool = False  # the server says that another try is useless
 
     def as_answer(self) -> Answer:
         cause = _CAUSES.get(self.kind, "server_error")
@@ -57,7 +58,8 @@ class Failure:
 
     @property
     def transient(self) -> bool:
-        return self.kind in ("throttled", "timed_out", "server_error", "unreachable")
+        passing = self.kind in ("throttled", "timed_out", "server_error", "unreachable")
+        return passing and not self.final
 
     @property
     def about_the_text(self) -> bool:

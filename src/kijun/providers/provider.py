@@ -86,7 +86,7 @@ class Provider:
         if result.kind == "throttled":
             self._window.throttled()
         if result.transient and not result.about_every_call and result.kind not in self._failures:
-            log.warning("A call to the judge %s failed (%s).", self._access.name, result.message)
+            log.warning("A call to the judge %s failed: %s", self._access.name, result.message)
         self._failures.add(result.kind)
         return result
 

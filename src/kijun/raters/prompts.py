@@ -1,6 +1,6 @@
 """What a model judge is asked.
 
-All that is the same for every call comes first, then the columns in the order of `sees`, so that
+All that is the same for every call comes first, then the columns with the answer last, so that
 providers' prefix caches cover as much as they can. Users' text is placed once and never altered.
 """
 

@@ -26,6 +26,7 @@ _LANDMARK = re.compile(
 )
 _THINKING_ENDS = re.compile(r"</(?:think|thinking|thought)>", re.IGNORECASE)
 _LINE_ENDS = re.compile(r"[ \t`\]]*(?:[\r\n]|\Z)")
+_SHOWN = 200  # characters
 _MAX_BROKEN = 100  # each broken object costs a pass over the reply
 
 # Pairs keep a key that is given twice, where a dict would keep only its last value.
@@ -41,18 +42,17 @@ class _Claim:
 
 def read_reply(answer: Answer, criterion: Criterion) -> Answer:
     """Fill in the label and reason from `answer.raw`, or else the cause of there being none."""
-    if answer.unanswered:
-        return answer
-    claims = _claims(answer.raw or "")
-    labels = {_label(claim.verdict, criterion) for claim in claims}
-    if len(labels) != 1 or all(claim.quoted for claim in claims):
-        answer.unanswered = "unparsable"
-    elif None in labels:
-        answer.unanswered = "off_scale"
-    else:
-        reason = claims[-1].reason
-        answer.label, answer.reason = labels.pop(), reason and storable(reason)
-    return answer
+    if not answer.unanswered:
+        claims = _claims(answer.raw or "")
+        labels = {_label(claim.verdict, criterion) for claim in claims}
+        if len(labels) != 1 or all(claim.quoted for claim in claims):
+            answer.unanswered = "unparsable"
+        elif None in labels:
+            answer.unanswered = "off_scale"
+        else:
+            reason = claims[-1].reason
+            answer.label, answer.reason = labels.pop(), reason and storable(reason)
+    return _explained(answer)
 
 
 def read_value(value: Any, criterion: Criterion) -> Answer:
@@ -60,8 +60,15 @@ def read_value(value: Any, criterion: Criterion) -> Answer:
     if isinstance(value, dict) and "verdict" in value:
         reason = value.get("reason")
         answer = _read_bare(value["verdict"], criterion)
-        return replace(answer, reason=None if reason is None else str(reason))
-    return _read_bare(value, criterion)
+        return _explained(replace(answer, reason=None if reason is None else str(reason)))
+    return _explained(_read_bare(value, criterion))
+
+
+def _explained(answer: Answer) -> Answer:
+    """Reports list reasons. What came in place of a verdict shows best why there is none."""
+    if answer.unanswered and answer.raw and not answer.reason:
+        answer.reason = answer.raw[:_SHOWN] + "…" * (len(answer.raw) > _SHOWN)
+    return answer
 
 
 def _read_bare(value: Any, criterion: Criterion) -> Answer:

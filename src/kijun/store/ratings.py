@@ -133,6 +133,16 @@ class Ratings:
         )
         return [Served(*row) for row in self._db.rows(query)]
 
+    def occasion_before(self, occasion: int, rater: int) -> int | None:
+        """The last one before it on which a model answered for this rater."""
+        query = sa.select(sa.func.max(ratings.c.occasion)).where(
+            ratings.c.rater == rater,
+            ratings.c.occasion < occasion,
+            ratings.c.served_model.is_not(None),
+        )
+        found: int | None = self._db.rows(query)[0][0]
+        return found
+
     def withdraw(self, where: Mapping[str, Collection[Any]]) -> None:
         """Supersede the ratings whose columns have these values, which frees their slots."""
         tests = [ratings.c[column].in_(values) for column, values in where.items()]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import get_args
 
+from kijun.analysis.checks import Checked
 from kijun.analysis.score import Scores, score_judge
 from kijun.engine import agents
 from kijun.engine.anchors import served
@@ -11,10 +12,13 @@ from kijun.engine.recorded import Rated, recorded_judges
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import finish, require_working, score_occasion
 from kijun.engine.workspace import Workspace
+from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
 from kijun.records.ratings import Cause
+
+MAX_REPEATS = 100
 
 
 def score(
@@ -30,19 +34,26 @@ def score(
 ) -> Scores:
     """Run the checks and judges on a stored run, a file, a frame or a list of dicts.
 
-    Called again, it resumes, or reports with no call. `fresh` scores anew.
+    Called again, it resumes, or reports with no call. `fresh` scores anew, and `retry_unanswered`
+    asks again where there was no verdict. `batch` uses the providers' batch APIs.
     """
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise KijunError(f"There cannot be {repeats} repeats.", f"Ask for 1 to {MAX_REPEATS}.")
     store, run = workspace.store, workspace.run(outputs, options)
     recorded = recorded_judges(workspace, [run])
     live = workspace.pick_judges(judges, recorded)
     if not judges:  # a pair judge compares two runs, unless this one holds pairs
         live = [j for j in live if j.criterion.subject != "pair" or "output_a" in run.columns]
-    sittings = [_sitting(workspace, judge, run, repeats, fresh) for judge in live]
-    checked = run_checks(workspace, run)
-    if retry_unanswered:
-        occasions = [sitting.occasion for sitting in sittings]
-        store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
+    for judge in live:
+        judge.require(run.columns, run.title)
     with _runner(workspace, batch) as runner:
+        checked = Checked() if workspace.dry_run else run_checks(workspace, run)
+        with store.database.write():  # a dry run ends in here, which undoes these writes
+            sittings = [_sitting(runner, judge, run, repeats, fresh) for judge in live]
+            if retry_unanswered:
+                occasions = [sitting.occasion for sitting in sittings]
+                store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
+            runner.expect(*sittings)
         runner.rate(*sittings)
     finish(runner, sittings)
 
@@ -52,13 +63,13 @@ def score(
     rated = {judge.name: Rated.by(judge, ratings[judge.name]) for judge in live}
     rated |= {name: found for name, found in recorded.items() if not judges or name in judges}
     frame = store.runs.frame([run]).select("output", "id", "case_id")
+    subjects = {judge.name: _subjects(workspace, judge, run) for judge in live if runner.cut_short}
     scores = {
-        name: score_judge(frame, r.interpreted(), r.criterion, r.criterion_name)
+        name: score_judge(frame, r.interpreted(), r.criterion, r.criterion_name, subjects.get(name))
         for name, r in rated.items()
     }
     for s in sittings:
-        clue = {"served": served(workspace, s.judge, [s.occasion])}
-        scores[s.judge.name] = scores[s.judge.name].model_copy(update=clue)
+        scores[s.judge.name] = scores[s.judge.name].model_copy(update=_clues(workspace, s))
     report = Scores(
         run=run.title,
         outputs=run.size,
@@ -69,12 +80,28 @@ def score(
     return runner.bill(report)
 
 
-def _sitting(workspace: Workspace, judge: Judge, run: Run, repeats: int, fresh: bool) -> Sitting:
-    judge.require(run.columns, run.title)
+def _sitting(runner: Runner, judge: Judge, run: Run, repeats: int, fresh: bool) -> Sitting:
+    workspace = runner.workspace
+    occasion = score_occasion(workspace, judge, run, repeats)
+    if fresh and not runner.awaits(judge, occasion):
+        occasion = score_occasion(workspace, judge, run, repeats, fresh=True)
     tasks = judge.tasks(workspace.store.runs.outputs(run), range(repeats))
     calls_an_output = {"output": repeats, "pair": 2 * repeats}.get(judge.criterion.subject)
-    occasion = score_occasion(workspace, judge, run, repeats, fresh)
     return Sitting(judge, occasion, tasks, calls_an_output and calls_an_output * run.size)
+
+
+def _subjects(workspace: Workspace, judge: Judge, run: Run) -> int:
+    return len({task.slot[:2] for task in judge.tasks(workspace.store.runs.outputs(run))})
+
+
+def _clues(workspace: Workspace, sitting: Sitting) -> dict[str, tuple[str, ...]]:
+    """What answered on this occasion, and on the one before it with the same contract."""
+    judge, occasion = sitting.judge, sitting.occasion
+    before = workspace.store.ratings.occasion_before(occasion, workspace.rater(judge))
+    return {
+        "served": served(workspace, judge, [occasion]),
+        "served_before": served(workspace, judge, [before]) if before else (),
+    }
 
 
 def _runner(workspace: Workspace, batch: bool) -> Runner:
