@@ -3,6 +3,8 @@
 Each command imports its verb only when it runs, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -41,6 +43,9 @@ for _module in (data, agents, scoring, calibration, probing, releases, productio
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Exit codes 0 and 1 are decisions, so nothing that goes wrong may leave with either."""
+    if args is None:  # the process is ours: collecting among imports took a quarter of its start
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         sys.exit(kijun.main(args, "kijun", standalone_mode=False) or 0)
     except click.ClickException as error:
