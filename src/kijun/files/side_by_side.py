@@ -13,6 +13,7 @@ from kijun.files.tables import ROW, Table, read_table
 from kijun.records.criteria import PASS, Criterion
 from kijun.records.outputs import SLICE
 from kijun.records.ratings import OUTPUTS, as_ratings
+from kijun.render.figures import count
 
 _PASS_FAIL, _PAIR = Criterion(question=""), Criterion(question="", subject="pair")
 _OPTIONAL = ("id", "case_id", "system", "kind", "reason")
@@ -38,7 +39,7 @@ def read_side_by_side(
     judges: Sequence[str],
     slices: Sequence[str],
     thresholds: Mapping[str, float],
-    scale: Sequence[str] | None,
+    scale: Sequence[str],
     pass_from: str | None,
 ) -> SideBySide:
     named = [*humans, *judges, *slices]
@@ -56,6 +57,8 @@ def read_side_by_side(
     if criterion.graded and not scale:
         first, *_, last = criterion.labels
         notes.append(f"The labels are read as a scale from {first}, the worst, to {last}.")
+    if pass_from is None and criterion.graded and len(criterion.labels) == 2:
+        pass_from = criterion.labels[1]
     if pass_from is not None:
         criterion = _passing_from(criterion, pass_from)
     if unlabelled := rows - table.frame.height:
@@ -95,7 +98,7 @@ def _require_distinct(table: Table, columns: Sequence[str]) -> None:
 
 
 def _criterion(
-    table: Table, humans: Sequence[str], judges: Collection[str], scale: Sequence[str] | None
+    table: Table, humans: Sequence[str], judges: Collection[str], scale: Sequence[str]
 ) -> Criterion:
     """The scale that was given, or else the one that people's labels are plainly on."""
     if scale:
@@ -108,22 +111,22 @@ def _criterion(
             ) from None
     typed = pl.concat(table.frame[name].alias("label") for name in humans).drop_nulls()
     distinct = typed.unique()
-    for criterion in (_PASS_FAIL, _PAIR):
-        if all(map(criterion.read, distinct)):
-            return criterion
-    numbers = distinct.str.normalize("NFKC").cast(pl.Float64, strict=False)
-    likely = next((c for c in (_PASS_FAIL, _PAIR) if cells.mostly_labels(typed, c)), None)
-    finite = set(numbers.filter(numbers.is_finite()))
-    if finite and not (likely and (numbers.has_nulls() or _has_gaps(finite))):
-        return _numbered(table, finite, judges)
-    if likely:  # reading it names the row with the typing mistake
+    unknown = {c: [text for text in distinct if not c.read(text)] for c in (_PASS_FAIL, _PAIR)}
+    likely = min(unknown, key=lambda criterion: typed.is_in(unknown[criterion]).sum())
+    if not unknown[likely]:
         return likely
-    first = next(n for n in humans if table.frame[n].count())
-    raise KijunError(
-        f"The labels in {table.headers[first]!r} of {table.name} are not pass and fail, A and B, "
-        f"or numbers. They are: {', '.join(repr(t[:30]) for t in distinct.sort().head(8))}.",
-        "List them from worst to best, as in --scale major,minor,none --pass-from none.",
+    numbers = distinct.str.normalize("NFKC").cast(pl.Float64, strict=False)
+    finite = set(numbers.filter(numbers.is_finite()))
+    mistyped = cells.mostly_labels(typed, likely) and (numbers.has_nulls() or _has_gaps(finite))
+    if len(finite) * 2 > len(distinct) and not mistyped:
+        return _numbered(table, finite, judges)
+    fix = (
+        f"Use {' or '.join(likely.labels)}. Or list your own labels from worst to best, as in "
+        "--scale major,minor,none --pass-from none."
     )
+    for name in humans:
+        table.refuse(table.frame[name].is_in(unknown[likely]), name, "is not a known label", fix)
+    return likely
 
 
 def _numbered(table: Table, numbers: set[float], judges: Collection[str]) -> Criterion:
@@ -139,14 +142,14 @@ def _numbered(table: Table, numbers: set[float], judges: Collection[str]) -> Cri
             numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
     if not 1 < len(numbers) <= _MOST_LABELS:
         raise KijunError(
-            f"People's labels in {table.name} take {len(numbers):,} distinct values.",
+            f"People's labels in {table.name} have {count(len(numbers), 'distinct value')}.",
             f"Round them to a scale of 2 to {_MOST_LABELS} steps, or list it, as in --scale 1,2,3.",
         )
     return Criterion(question="", scale=tuple(repr(n).removesuffix(".0") for n in sorted(numbers)))
 
 
 def _has_gaps(numbers: set[float]) -> bool:
-    return max(numbers) - min(numbers) >= len(numbers)
+    return max(numbers, default=0) - min(numbers, default=0) >= len(numbers)
 
 
 def _passing_from(criterion: Criterion, typed: str) -> Criterion:

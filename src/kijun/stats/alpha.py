@@ -54,4 +54,5 @@ def _squares(group: Codes, place: Floats) -> Floats:
     """For each rating, the sum of its squared distances from its group's."""
     sizes = np.bincount(group)[group]
     gap = np.square(place - np.bincount(group, place)[group] / sizes)
-    return sizes * gap + np.bincount(group, gap)[group]
+    squares: Floats = gap * sizes + np.bincount(group, gap)[group]
+    return squares

@@ -11,11 +11,13 @@ from kijun.analysis.calibration.audit import audit
 from kijun.analysis.calibration.people import among_people
 from kijun.analysis.calibration.report import Calibration
 from kijun.analysis.calibration.scores import Thresholds, by_judge
+from kijun.analysis.verdicts import high_risk
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
 from kijun.files.side_by_side import read_side_by_side
 from kijun.records.judges import Costs, JudgeConfig
 from kijun.records.policy import Policy
+from kijun.render.figures import listed
 
 Model = TypeVar("Model", bound=BaseModel)
 # With a table, a column's name or several. Without, a sequence, or a dict of them by name.
@@ -60,9 +62,12 @@ def calibrate_table(
         judges,
         list(dict.fromkeys([*_names(slices), *limits.high_risk])),
         by_judge(threshold, judges),
-        scale and [str(label).strip() for label in scale],
+        [str(label).strip() for label in scale or ()],
         None if pass_from is None else str(pass_from),
     )
+    if limits.high_risk and not found.outputs.select(high_risk(found.outputs, limits).any()).item():
+        named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
+        raise KijunError(f"No labelled row is high risk: {listed(named)}.", "Check the values.")
     golden, name = Golden.of(found.outputs, found.people, found.criterion), humans[0]
     assessed = {}
     for column, ratings in found.judges.items():

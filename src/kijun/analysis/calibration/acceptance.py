@@ -109,7 +109,7 @@ def _errors_in_words(matched: Matched, rows: pl.DataFrame, label: Class, errors:
     if rows.is_empty():
         return f"People {people_did} no {noun}, so nothing shows how the judge treats one."
     of_all = f"{errors - dodged:,} of the {count(rows.height, noun)} that people {people_did}"
-    more = f", and gave no verdict on {dodged:,} more, which count against it" if dodged else ""
+    more = f", and gave no verdict on {dodged:,}, which counts against it" if dodged else ""
     return f"The judge {judge_did} {of_all}{more}."
 
 
@@ -123,6 +123,9 @@ def _kappa_limit(matched: Matched, kappa: Estimate, limit: float) -> Limit:
         return Limit(status="unproven", limit=limit, observed=None, reason=reason, likely=needed)
     reason = "Weighted kappa" if matched.basis == "scale" else "Kappa"
     reason += f" is {value:.2f}"
+    if alone:
+        same, rows = matched.rows.filter(~wrong).height, count(kappa.n, noun_for(matched))
+        reason = f"The judge gave people's label to {same:,} of {rows}. {reason}"
     if dodged := matched.rows["said"].null_count():
         reason += f" with {count(dodged, 'missing verdict')} counted as wrong"
     status: Status = "met"

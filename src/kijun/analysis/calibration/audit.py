@@ -33,16 +33,19 @@ class Needs(Part):
     repeats: int = ANCHOR_REPEATS
 
     def sentence(self) -> str:
-        needs = []
-        if None not in (*self.failures, *self.passes) and self.failures:
-            needs.append(
-                f"{self.failures[0]:,} failures if the judge misses none "
-                f"({self.failures[1]:,} if it misses one, {self.failures[2]:,} if two)"
+        said = []
+        if self.failures and all((*self.failures, *self.passes)):
+            said.append(
+                "The policy needs {:,} failures if the judge misses none ({:,} if it misses one, "
+                "{:,} if two), and ".format(*self.failures)
+                + f"{self.passes[0]:,} passes if it rejects none."
             )
-            needs.append(f"{self.passes[0]:,} passes if it rejects none")
         if self.repeated_outputs:
-            needs.append(f"{self.repeats} repeats of {self.repeated_outputs:,} outputs, unflipped")
-        return f"To be shown within its limits, a judge needs {listed(needs)}." if needs else ""
+            said.append(
+                f"To show that a judge is stable takes {self.repeats} repeats of "
+                f"{self.repeated_outputs:,} outputs with no flip."
+            )
+        return " ".join(said)
 
 
 class Audit(Part):

@@ -49,7 +49,9 @@ def evidence(judge: JudgeCalibration) -> Iterator[Block]:
     for sentence in _notes(judge):
         yield Text(sentence)
     if worse := [s for s in judge.slices if s.worse]:
-        rows = [[s.slice, s.value, _ERRORS[s.error], Figure(s.rate)] for s in worse]
+        rows: list[list[Cell]] = [
+            [s.slice, s.value, _ERRORS[s.error], Figure(s.rate)] for s in worse
+        ]
         title = "Slices where it errs more than elsewhere, beyond chance"
         yield Table(["Slice", "Value", "Error", "Rate"], rows, title)
     if judge.disagreements:

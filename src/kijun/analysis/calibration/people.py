@@ -5,8 +5,8 @@ from itertools import combinations
 
 import polars as pl
 
-from kijun.analysis.calibration.agreement import arrays, share
-from kijun.analysis.calibration.golden import Golden, class_of
+from kijun.analysis.calibration.agreement import arrays, kappa_of, share
+from kijun.analysis.calibration.golden import Basis, Golden, class_of
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Block, Cell, Figure, Table, Text
@@ -14,7 +14,6 @@ from kijun.render.figures import count, number
 from kijun.render.report import Part
 from kijun.stats.alpha import Level, alpha
 from kijun.stats.estimate import Estimate, Rate
-from kijun.stats.kappa import kappa
 
 _BARELY = 0.4  # an alpha below this is weak,
 _USABLE = 2 / 3  # unless it could still be this, the least that Krippendorff would rely on
@@ -51,8 +50,6 @@ class People(Part):
     weak: bool = False  # they agree so little that the rubric is the problem
 
     def blocks(self) -> Iterator[Block]:
-        if not self.alpha.n:
-            return
         if self.weak:
             yield Text(
                 f"People barely agree with each other (alpha {number(self.ceiling.value)}), so "
@@ -130,19 +127,18 @@ def _alpha(given: pl.DataFrame, column: str, level: Level) -> Estimate:
 
 
 def _pairs(given: pl.DataFrame, criterion: Criterion) -> Iterator[RaterPair]:
-    """Cohen's kappa, on passing where labels pass."""
+    """The same kappa that a judge is held to."""
     said = pl.col("passed").cast(pl.Int16) if criterion.passing else pl.col("place")
+    basis: Basis = "pass" if criterion.passing else "scale" if criterion.graded else "pair"
     busiest = given["rater"].value_counts().sort("count", "rater", descending=[True, False])
     own = {
         rater: given.filter(rater=rater).select("unit", "case", said=said)
         for rater in sorted(busiest["rater"].head(_MOST_RATERS))
     }
     for one, other in combinations(own, 2):
-        both = own[one].join(own[other].select("unit", other="said"), on="unit")
+        both = own[one].join(own[other].select("unit", truth="said"), on="unit")
         if both.height:
-            yield RaterPair(
-                raters=(one, other), kappa=kappa(*arrays(both, "said", "other", "case"))
-            )
+            yield RaterPair(raters=(one, other), kappa=kappa_of(both, criterion, basis))
 
 
 def _splits(golden: Golden) -> list[Split]:

@@ -10,8 +10,9 @@ from kijun.analysis.calibration.audit import Audit, Support
 from kijun.analysis.calibration.judge import JudgeCalibration
 from kijun.analysis.calibration.people import People
 from kijun.render.blocks import Block, Cell, Figure, Heading, Headline, Next, Table, Text
-from kijun.render.figures import count, fraction, listed
+from kijun.render.figures import count, fraction, listed, with_interval
 from kijun.render.report import Report
+from kijun.stats.estimate import Estimate
 
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
 
@@ -42,6 +43,10 @@ class Calibration(Report):
             yield self._overview()
         if self.support and self.support.short:
             yield Text(self.support.sentence(), "warn")
+        for name, people in self.people.items():
+            if people.alpha.n:
+                yield Heading("People" + f" on {name}" * self.in_project)
+                yield from people.blocks()
         for name, judge in self.judges.items():
             if len(self.judges) == 1:
                 yield from self._only(name, judge)
@@ -49,9 +54,8 @@ class Calibration(Report):
                 yield from describing.judge_blocks(name, judge)
         for name, people in self.people.items():
             if people.labelled:
-                yield Heading(f"The labels for {name}" if self.in_project else "The labels")
+                yield Heading("The golden set" + f" for {name}" * self.in_project)
                 yield Text(_holdings(people))
-                yield from people.blocks()
                 yield from self.golden_set[name].blocks()
         yield Next(self._next())
 
@@ -67,9 +71,8 @@ class Calibration(Report):
         accepted = [f"`{name}`" for name, j in self._deciding.items() if j.verdict == "accepted"]
         noun = "judge" if len(self._deciding) == len(self.judges) else "gating judge"
         among = count(len(self._deciding), noun)
-        return (
-            f"Of {among}, {listed(accepted) or 'none'} {'are' if accepted[1:] else 'is'} accepted."
-        )
+        verb = "are" if accepted[1:] else "is"
+        return f"Of {among}, {listed(accepted or ['none'])} {verb} accepted."
 
     def _only(self, name: str, judge: JudgeCalibration) -> Iterator[Block]:
         """The headline has given its verdict and first reason."""
@@ -80,20 +83,11 @@ class Calibration(Report):
 
     def _overview(self) -> Table:
         judges = sorted(self.judges.items(), key=lambda pair: _merit(pair[1]))
-        figures = {
-            "Kappa": [Figure(j.kappa, "number") if j.kappa.n else None for _, j in judges],
-            "AUC": [
-                j.auc and Figure(j.auc, "number") if not j.kappa.n else None for _, j in judges
-            ],
-            "Spearman's rho": [
-                j.spearman and Figure(j.spearman, "number") if not j.kappa.n else None
-                for _, j in judges
-            ],
-        }
         columns: dict[str, list[Cell]] = {
             "Judge": [name + " (gates)" * judge.gates for name, judge in judges],
             "Verdict": [describing.badge(judge.verdict) for _, judge in judges],
-            **{name: list(cells) for name, cells in figures.items()},
+            "Kappa": [_number(judge.kappa) for _, judge in judges],
+            "By rank alone": [_by_rank(judge) for _, judge in judges],
             "False accepts": [fraction(judge.false_accept) for _, judge in judges],
             "False rejects": [fraction(judge.false_reject) for _, judge in judges],
             "No verdict": [sum(j.unanswered.values()) + j.review for _, j in judges],
@@ -142,6 +136,15 @@ def _merit(judge: JudgeCalibration) -> tuple[bool, str, float]:
     measured = (e.value for e in (judge.kappa, judge.auc, judge.spearman) if e)
     best = next((value for value in measured if value is not None), -1)
     return not judge.gates, judge.criterion or "", -best
+
+
+def _number(estimate: Estimate) -> Figure | None:
+    return Figure(estimate, "number") if estimate.n else None
+
+
+def _by_rank(judge: JudgeCalibration) -> str | None:
+    name, found = ("AUC", judge.auc) if judge.auc else ("rho", judge.spearman)
+    return f"{name} {with_interval(found, 'number')}" if found and judge.basis == "rank" else None
 
 
 def _holdings(people: People) -> str:

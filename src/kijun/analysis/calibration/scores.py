@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -61,8 +62,8 @@ def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float
                 f"A threshold is given for {name!r}, which is not among the judges that take one.",
                 f"They are: {', '.join(judges) or 'none'}. A live judge's is set in kijun.toml.",
             )
-        if not math.isfinite(cut):
-            raise KijunError(f"The threshold {cut} is no number.", "Give one such as 0.5.")
+        if not (isinstance(cut, Real) and math.isfinite(cut)):
+            raise KijunError(f"The threshold {cut!r} is no number.", "Give one such as 0.5.")
     return {name: given.get(name, given.get("", 0)) for name in judges if {name, ""} & given.keys()}
 
 
