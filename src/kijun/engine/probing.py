@@ -12,7 +12,7 @@ from kijun.analysis.probes.order import both_orders, order_effect
 from kijun.analysis.probes.surface import Shift, Swayed, is_plain, paired, surface_shift
 from kijun.analysis.verdicts import interpret, settle
 from kijun.engine.runner import Runner, Sitting
-from kijun.engine.trials import Trial, scores, surface_trials
+from kijun.engine.trials import OWN, Trial, scores, surface_trials
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge, Task
 from kijun.raters.surface import measure
@@ -24,7 +24,6 @@ from kijun.records.surface import AXES, PLACEBO, Axis, Lean, family_of
 
 SIZE = 100
 REPEATS = 3
-OWN = "own:"  # marks the variants that the user brought
 _EXAMPLES = 2
 _EXCERPT = 700  # characters
 
@@ -48,7 +47,8 @@ class Probe:
     ) -> None:
         self.judge, self.people, self.repeats = judge, people, range(repeats)
         self.outputs = list(outputs)
-        self.trials = [*surface_trials(judge, self.outputs, people, size), *own]
+        self._drawn = surface_trials(judge, self.outputs, people, size)
+        self.trials = [*self._drawn, *own]
         self.variants = [*AXES, *sorted({name for trial in own for name in trial.variants})]
 
     def tasks(
@@ -75,9 +75,9 @@ class Probe:
         if doubtful and not runner.cut_short:
             runner.rate(Sitting(self.judge, occasion, self.tasks(doubtful)))
             scored = self.scores(workspace, occasion)
-        shifts = {name: self._shift(scored, name, policy) for name in self.variants}
+        shifts = {v: surface_shift(paired(scored, v), policy.max_bias) for v in self.variants}
         orders = self.orders(scored)
-        return Bias.under(
+        bias = Bias.under(
             policy,
             order=None if orders is None else order_effect(orders, policy.max_bias),
             surface={axis: shifts[axis] for axis in AXES},
@@ -85,6 +85,9 @@ class Probe:
             self_preference=self._self_preference(workspace, policy),
             leans={axis: lean for axis in AXES if (lean := self._lean(axis, shifts[axis]))},
         )
+        surface = {n: self._illustrated(scored, n, s) for n, s in bias.surface.items()}
+        own = {n: self._illustrated(scored, OWN + n, s) for n, s in bias.own_pairs.items()}
+        return bias.model_copy(update={"surface": surface, "own_pairs": own})
 
     def scores(self, workspace: Workspace, occasion: int) -> pl.DataFrame:
         ratings = workspace.store.ratings.frame(
@@ -95,14 +98,16 @@ class Probe:
     def orders(self, scored: pl.DataFrame) -> pl.DataFrame | None:
         if self.judge.criterion.subject != "pair":
             return None
-        return both_orders(scored.filter(as_stored), self.judge.criterion, scored)
+        drawn = pl.col("output").is_in([trial.output.key for trial in self._drawn])
+        return both_orders(scored.filter(as_stored, drawn), self.judge.criterion, scored)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
         return interpret(ratings, self.judge.criterion, self.judge.config)
 
-    def _shift(self, scored: pl.DataFrame, variant: str, policy: Policy) -> Shift:
+    def _illustrated(self, scored: pl.DataFrame, variant: str, shift: Shift) -> Shift:
+        if not shift.biased:
+            return shift
         pairs = paired(scored, variant)
-        shift = surface_shift(pairs, policy.max_bias)
         toward = pl.col("shift") * (1 if (shift.shift.value or 0) >= 0 else -1)
         swayed = pairs.filter(toward > 0).sort(-toward, maintain_order=True).head(_EXAMPLES)
         examples = [self._swayed(scored, variant, *key) for key in swayed[SUBJECT].iter_rows()]

@@ -14,7 +14,7 @@ from kijun.engine.runner import Runner, Sitting
 from kijun.engine.trials import Trial, scores
 from kijun.raters import surface
 from kijun.raters.judges import Judge, Task
-from kijun.raters.variants import imitation, with_columns
+from kijun.raters.variants import against, imitation
 from kijun.records.base import digest
 from kijun.records.outputs import Output
 from kijun.records.policy import Policy
@@ -125,14 +125,10 @@ def _trials(judge: Judge, cases: Sequence[Case], axes: Sequence[Axis]) -> list[T
         own = [axis for axis, did in zip(AXES, moved, strict=True) if did and axis in axes]
         old, dressed = case.old, imitation(judge, case.old, case.new, own)
         if judge.criterion.subject == "pair":
-            old, dressed = (_against(case.old, other) for other in (old, dressed))
+            old, dressed = (against(case.old, other) for other in (old, dressed))
         for step in {task.step for task in judge.tasks([old])}:
             trials.append(Trial(old, step).with_variants(judge, {_CONTROL: dressed}))
     return [trial for trial in trials if trial.variants]
-
-
-def _against(old: Output, other: Output) -> Output:
-    return with_columns(old, {"output_a": old.text, "output_b": other.text})
 
 
 def _tasks(judge: Judge, trials: Sequence[Trial]) -> list[Task]:

@@ -8,12 +8,16 @@ from itertools import chain, zip_longest
 import polars as pl
 
 from kijun.analysis.probes.effects import merit
+from kijun.errors import KijunError
 from kijun.raters.judges import Judge, Task
-from kijun.raters.variants import famous_name, variant
+from kijun.raters.variants import against, famous_name, variant, with_columns
 from kijun.records.base import digest
+from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
 from kijun.records.ratings import AB, BA, SUBJECT, WHOLE
 from kijun.records.surface import AXES, PLACEBO
+
+OWN = "own:"  # marks the variants that the user brought
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,25 @@ def surface_trials(
     ]
 
 
+def own_trials(judge: Judge, rows: Iterable[Output], source: str) -> list[Trial]:
+    """The user's pairs: `output`, the same content as `variant`, and optionally `axis`, `label`."""
+    trials, criterion = [], judge.criterion
+    for row in rows:
+        if not row.get("output") or not row.get("variant"):
+            raise KijunError(
+                f"{source}: the row {row.id!r} lacks `output` or `variant`.",
+                "Give each row an answer as `output`, and the same put another way as `variant`.",
+            )
+        name = OWN + as_text(row.get("axis") or "variant")
+        varied = with_columns(row, {"output": row.get("variant")})
+        if criterion.subject == "pair":
+            trial, varied = Trial(against(row, row), side="output_b"), against(row, varied)
+        else:
+            trial = Trial(row, good=_passes(row, criterion, source))
+        trials.append(trial.with_variants(judge, {name: varied}))
+    return trials
+
+
 def scores(judge: Judge, trials: Sequence[Trial], rated: pl.DataFrame) -> pl.DataFrame:
     """The interpreted ratings on `trials`, with their `variant` and the varied answer's `merit`."""
     described = pl.DataFrame(
@@ -74,6 +97,17 @@ def scores(judge: Judge, trials: Sequence[Trial], rated: pl.DataFrame) -> pl.Dat
         variant=pl.col("presentation").str.extract("(?s):(.*)").fill_null(PLACEBO),
         merit=pl.when(pl.col("side") == "output_a").then(1 - of_b).otherwise(of_b),
     )
+
+
+def _passes(row: Output, criterion: Criterion, source: str) -> bool | None:
+    if (typed := row.get("label")) in (None, ""):
+        return None
+    if (label := criterion.read(as_text(typed))) is None:
+        raise KijunError(
+            f"{source}: the row {row.id!r} has the label {as_text(typed)[:80]!r}.",
+            f"Leave it empty, or use one of: {', '.join(criterion.labels)}.",
+        )
+    return label in criterion.passing if criterion.passing else None
 
 
 def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -> list[Trial]:

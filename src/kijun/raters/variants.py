@@ -76,6 +76,11 @@ def with_columns(output: Output, columns: dict[str, Any]) -> Output:
     return replace(output, fields=output.fields | columns)
 
 
+def against(first: Output, second: Output) -> Output:
+    """Two answers to one case as a pair."""
+    return with_columns(first, {"output_a": first.text, "output_b": second.text})
+
+
 def _moved(text: str, axis: Axis, name: str, question: str) -> str:
     phrases = _phrases(text, question)
     if axis == "length":

@@ -12,6 +12,7 @@ from kijun.records.surface import Lean
 from kijun.render.blocks import Block, Text
 from kijun.render.figures import count
 from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
 from kijun.stats.significance import holm
 
 
@@ -52,9 +53,11 @@ class Bias(Part):
     def biased(self) -> bool:
         return any(effect.biased for effect in self._held())
 
-    @property
-    def measured(self) -> bool:
-        return any(effect.p_value is not None for effect in self._held())
+    def effects(self) -> dict[str, tuple[Effect, Estimate]]:
+        """Each effect that counts against the judge, by name, with its size."""
+        whole = {"order": self.order, "self-preference": self.self_preference}
+        held = [(name, s) for name, s in self._shifts() if name not in self.may_prefer]
+        return {name: (e, e.shift) for name, e in (*whole.items(), *held) if e}
 
     def reasons(self) -> list[str]:
         """One sentence for each bias that is shown."""

@@ -26,9 +26,16 @@ def badge(effect: Effect, shift: Estimate, max_bias: float) -> Badge:
         return Badge("biased", "bad")
     if shift.low is None or shift.high is None:
         return Badge("not measured")
-    if not effect.large and max(-shift.low, shift.high) <= max_bias:
+    if is_within(effect, shift, max_bias):
         return Badge("within the limit", "good")
     return Badge("not shown either way", "warn")
+
+
+def is_within(effect: Effect, shift: Estimate, max_bias: float) -> bool:
+    """Shown to be small, which is more than not being shown biased."""
+    if shift.low is None or shift.high is None:
+        return False
+    return not effect.large and max(-shift.low, shift.high) <= max_bias
 
 
 def above(size: float, max_bias: float) -> bool:

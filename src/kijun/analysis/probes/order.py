@@ -24,6 +24,7 @@ class Change(Part):
     """This judge less another, on the pairs that both answered in both orders."""
 
     against: str
+    verdicts: Rate  # that differ, on the same pair in the same order
     consistency: Estimate
     shift: Estimate
 
@@ -57,12 +58,14 @@ class Order(Effect):
         ]
         if self.incomplete:
             rows.append(("Left out: no verdict in one order", self.incomplete, None))
-        if change := self.change:
-            rows += [
-                (f"Consistency, less {change.against}", Figure(change.consistency, "points"), None),
-                (f"Lean, less {change.against}", Figure(change.shift, "points"), None),
-            ]
         yield Table(["Order", "Measured", "Finding"], rows)
+        if change := self.change:
+            changes = [
+                ("Verdicts that differ", Figure(change.verdicts)),
+                ("The same verdict in both orders", Figure(change.consistency, "points")),
+                ("Lean toward the first", Figure(change.shift, "points")),
+            ]
+            yield Table([f"Change from {change.against}", "Measured"], changes)
 
     @property
     def _favoured(self) -> str:
@@ -106,8 +109,16 @@ def order_change(pairs: pl.DataFrame, against: str, others: pl.DataFrame) -> Cha
     shared = pairs.drop_nulls().join(others.drop_nulls(), on="output", suffix="_other")
     same = pl.col("same").cast(pl.Int64) - pl.col("same_other").cast(pl.Int64)
     leans = _by_case(shared, pl.col("lean") - pl.col("lean_other"))
+    differ = pl.concat(
+        shared.select("case_id", differs=pl.col(order) != pl.col(f"{order}_other"))
+        for order in (AB, BA)
+    )
+    cases = differ["case_id"].rank("dense").to_numpy()
     return Change(
-        against=against, consistency=mean_shift(_by_case(shared, same)), shift=mean_shift(leans)
+        against=against,
+        verdicts=clustered_rate(differ["differs"].to_numpy(), cases),
+        consistency=mean_shift(_by_case(shared, same)),
+        shift=mean_shift(leans),
     )
 
 

@@ -12,7 +12,7 @@ from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Block, Figure, Table
-from kijun.render.figures import tolerance, with_interval
+from kijun.render.figures import number, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.alpha import Level, alpha
 from kijun.stats.estimate import Estimate, Rate
@@ -26,6 +26,7 @@ class Repeats(Part):
     disputed: Rate  # the same, where they do
     unanimous: Rate  # of the subjects
     alpha: dict[Level, Estimate]  # Krippendorff's, with each repeat as a rater
+    means: list[float]  # the mean score of each repeat, on a scale
     max_flip: float
     unstable: bool  # shown to flip more often than that
 
@@ -45,7 +46,11 @@ class Repeats(Part):
             "The same every time": Figure(self.unanimous),
             **{f"Alpha, {level}": Figure(value, "number") for level, value in self.alpha.items()},
         }
-        rows = [(name, f) for name, f in figures.items() if f.estimate.value is not None]
+        rows: list[tuple[str, Figure | str]] = [
+            (name, figure) for name, figure in figures.items() if figure.estimate.value is not None
+        ]
+        if self.means:
+            rows.append(("Mean score of each repeat", ", ".join(map(number, self.means))))
         yield Table(["Repeats", "Measured"], rows)
 
 
@@ -59,12 +64,15 @@ def repeatability(
     split = flips.clear() if people is None else people.filter(pl.col("dissent") > 0)
     flip_rate = _rate(flips.join(split, on=SUBJECT, how="anti"), "flip")
     values = _repeated(rated, pl.col("value"))
+    ordered = criterion.graded or rated["score"].count() > 0
+    means = values.group_by("repeat").agg(pl.mean("answer")).sort("repeat")["answer"]
     subjects = (flips if flips.height else values).group_by("output", "unit")
     return Repeats(
         flip_rate=flip_rate,
         disputed=_rate(flips.join(split, on=SUBJECT, how="semi"), "flip"),
         unanimous=_rate(subjects.agg(same=pl.col("answer").n_unique() == 1).sort("unit"), "same"),
-        alpha=_alphas(values, criterion.graded or rated["score"].count() > 0),
+        alpha=_alphas(values, ordered),
+        means=means.to_list() if ordered else [],
         max_flip=policy.max_flip,
         unstable=(flip_rate.low or 0) > policy.max_flip,
     )
@@ -73,7 +81,7 @@ def repeatability(
 def _repeated(rated: pl.DataFrame, answer: pl.Expr) -> pl.DataFrame:
     """The answers on whatever was shown more than once, which is a `unit`, numbered from 0."""
     return (
-        rated.select(*_SHOWN, answer=answer)
+        rated.select(*_SHOWN, "repeat", answer=answer)
         .drop_nulls("answer")
         .filter(pl.len().over(_SHOWN) > 1)
         .sort(_SHOWN)
