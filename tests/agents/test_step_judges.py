@@ -99,3 +99,14 @@ def test_it_is_locked_and_gates(labelled):
 
     labelled.write("judge.py", "def needed(step): return True")
     assert labelled.report("gate", "worse.jsonl", code=3)["cause"] == "judge"
+
+
+def test_the_counts_warn_in_production(labelled):
+    config = (labelled.root / "kijun.toml").read_text()
+    labelled.write("kijun.toml", f'{config}[monitor]\nsample = 1\n[privacy]\nnames = "keep"')
+    labelled.run("lock", "--baseline", "r")
+    for day, waste in ((1, 0), (2, 0), (3, 1)):
+        labelled.write("day.jsonl", run(lambda _, waste=waste: waste, note=f"Day {day}."))
+        report = labelled.report("monitor", "day.jsonl", "--at", f"2026-01-0{day}", code=waste)
+        moved = {trend["name"] for trend in report["trends"] if trend["moved"]}
+        assert moved == ({"tool_calls", "unnecessary_calls"} if waste else set())

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from kijun.analysis.agents.sides import SideBySide
+from kijun.analysis.agents.report import Contrast
 from kijun.records.checks import CheckConfig
 from kijun.render.blocks import Badge, Block, Figure, Quote, Table, Text, Unit
 from kijun.render.figures import count
@@ -87,7 +87,7 @@ class Alert(Part):
 class Checked(Part):
     checks: dict[str, CheckResult] = {}
     alerts: list[Alert] = []
-    side_by_side: SideBySide | None = None  # an agent's calls on one case, before and now
+    agents: Contrast | None = None
     skipped: dict[str, str] = {}  # on production traffic, each check and the column that it lacks
     failing: dict[str, frozenset[int]] = Field({}, exclude=True)  # the outputs' keys
 
@@ -143,8 +143,8 @@ class Checked(Part):
                 for alert in self.alerts
             ]
             yield Table(("Watched", "Baseline", "Now", "Result"), moves, "Alerts, which only warn")
-        if self.side_by_side:
-            yield from self.side_by_side.blocks()
+        if self.agents:
+            yield from self.agents.blocks()
 
 
 def checked(entries: Mapping[str, CheckConfig], now: Tally, before: Tally | None) -> Checked:

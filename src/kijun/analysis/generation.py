@@ -30,13 +30,14 @@ class Generated(Report):
         asked = f"{count(self.cases, 'case')}, {count(self.trials, 'trial')} each"
         if self.cut_short:
             yield Headline(
-                f"`--max-calls` stopped the run {self.run} at {self.outputs:,} of "
+                f"`--max-calls` stopped the run `{self.run}` at {self.outputs:,} of "
                 f"{count(self.cases * self.trials, 'output')} ({asked})."
             )
         else:
-            made_by = " ".join(filter(None, (self.system, self.product_version)))
+            made_by = " ".join(filter(None, (f"`{self.system}`", self.product_version)))
             yield Headline(
-                f"The run {self.run} holds {count(self.outputs, 'output')} of {made_by} ({asked})."
+                f"The run `{self.run}` holds {count(self.outputs, 'output')} of the system "
+                f"{made_by} ({asked})."
             )
         if self.failed:
             yield Text(

@@ -48,7 +48,7 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         before.measures |= were
         now.measures |= are
     report = checked(workspace.config.checks, now, before)
-    return report.model_copy(update={"skipped": skipped, "side_by_side": shown})
+    return report.model_copy(update={"skipped": skipped, "agents": shown})
 
 
 def require_checkable(workspace: Workspace, columns: Collection[str], what: str) -> None:

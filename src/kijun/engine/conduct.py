@@ -1,13 +1,14 @@
 """How the agent of a stored run used its tools, alone and beside a baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from kijun.analysis.agents.observed import Observed, most_worsened
+from kijun.analysis.agents.observed import Measures, Observed, most_worsened
+from kijun.analysis.agents.report import Contrast
 from kijun.analysis.agents.sides import Side, SideBySide, side_by_side
 from kijun.analysis.agents.trials import CASE
 from kijun.analysis.agents.walk import Walked, walk
@@ -59,8 +60,8 @@ def observe(workspace: Workspace, run: Run, needless: pl.DataFrame | None = None
 
 def watch(
     workspace: Workspace, run: Run, baseline: Run
-) -> tuple[Mapping[str, dict[int, float]], Mapping[str, dict[int, float]], SideBySide | None]:
-    """The baseline's measures, the run's, and the two trajectories that best show what grew."""
+) -> tuple[Measures, Measures, Contrast | None]:
+    """The baseline's measures, the run's, and what best shows how they differ."""
     if "messages" not in {*run.columns} & {*baseline.columns}:
         return {}, {}, None
     old, new = observe(workspace, baseline), observe(workspace, run)
@@ -68,8 +69,12 @@ def watch(
     if worst := most_worsened(old, new):
         case, keys = worst
         sides = zip(("Baseline", "Now"), keys, (old, new), strict=True)
-        shown = compared(workspace, f"The case whose calls grew most: {case}", sides)
-    return old.measures(), new.measures(), shown
+        shown = compared(workspace, f"Where the counts rose most: {case}", sides)
+    return (
+        old.measures(),
+        new.measures(),
+        Contrast(unnecessary_by=new.unnecessary_by, side_by_side=shown),
+    )
 
 
 def compared(

@@ -9,6 +9,8 @@ import polars as pl
 from kijun.analysis.agents.trials import CASE, variation_by_case
 from kijun.records.trajectories import Conduct
 
+Measures = dict[str, dict[int, float]]  # by name, then by each output's key
+
 _COUNTS = ["unnecessary_calls", "argument_retries", "tool_calls"]  # the surest sign of waste first
 
 
@@ -42,20 +44,21 @@ class Observed:
         each = self.trials.join(self.varied, on=CASE, nulls_equal=True, maintain_order="left")
         return dict(each.select("output", "variation").iter_rows())
 
-    def measures(self) -> dict[str, dict[int, float]]:
-        """What alerts when it moves, by each output's key."""
+    def measures(self) -> Measures:
+        """What alerts when it moves."""
         counts = {name: dict(self.counts.select("output", name).iter_rows()) for name in _COUNTS}
         every = counts | {"variation": self.variation()}
         return {name: values for name, values in every.items() if values}
 
 
 def most_worsened(old: Observed, new: Observed) -> tuple[str, tuple[int, int]] | None:
-    """The case whose counts rose most, with its middle trial of each run. None if none rose."""
+    """The case whose counts rose most, with its worst trial of each run. None if none rose."""
 
     def by_case(run: Observed) -> pl.DataFrame:
-        middle = pl.col("output").get(pl.len() // 2)
         return (
-            run.counts.sort(*_COUNTS, "output").group_by("case_id").agg(middle, pl.mean(*_COUNTS))
+            run.counts.sort(*_COUNTS, "output")
+            .group_by("case_id")
+            .agg(pl.last("output"), pl.mean(*_COUNTS))
         )
 
     rises = (

@@ -91,9 +91,6 @@ class Agents(Part):
 
     def _calls(self, made: int) -> Iterator[Block]:
         yield Heading(count(made, "tool call"))
-        meaning = _DEFINITIONS.get(
-            self.unnecessary_by, f"the judge `{self.unnecessary_by}` fails it"
-        )
         yield Table(
             ["Finding", "Count", "First at"],
             [
@@ -101,9 +98,7 @@ class Agents(Part):
                 for name, title in COUNTS.items()
             ],
         )
-        yield Text(
-            f"A call counts as unnecessary where {meaning}. `kijun trace RUN ID` shows each step."
-        )
+        yield Text(f"{_definition(self.unnecessary_by)} `kijun trace RUN ID` shows each step.")
 
     def _reliability(self, tried: dict[str, Reliability]) -> Iterator[Block]:
         yield Table(
@@ -141,6 +136,23 @@ class Agents(Part):
         )
         if self.side_by_side:
             yield from self.side_by_side.blocks()
+
+
+class Contrast(Part):
+    """What goes with the alerts on an agent's counts."""
+
+    unnecessary_by: str
+    side_by_side: SideBySide | None  # the case whose counts rose most
+
+    def blocks(self) -> Iterator[Block]:
+        yield Text(f"Counts are means for one output. {_definition(self.unnecessary_by)}")
+        if self.side_by_side:
+            yield from self.side_by_side.blocks()
+
+
+def _definition(by: str) -> str:
+    meaning = _DEFINITIONS.get(by, f"the judge `{by}` fails it")
+    return f"A call counts as unnecessary where {meaning}."
 
 
 def _place(at: Place) -> str:
