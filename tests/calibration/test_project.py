@@ -166,3 +166,31 @@ def test_recalibration_falls_due_with_age_or_a_new_contract(project):
     assert "question" in contract
     assert "for 90 days" in age
     assert "Recalibration is due now" in project.run("calibrate").out
+
+
+def test_a_purged_output_is_not_held_against_a_live_judge(project):
+    set_up(project, "sharp")
+    project.run("db", "purge", "--case", 0)
+    judge = project.report("calibrate")["judges"]["sharp"]
+    assert (judge["labelled"], judge["unanswered"]) == (39, {})
+
+
+def test_a_pair_is_won_only_in_both_orders(project):
+    project.write(
+        "kijun.toml",
+        """
+        criteria.better = { question = "Which is better?", subject = "pair" }
+        judges.better = { call = "pairs:better", sees = ["output_a", "output_b"] }
+        """,
+    )
+    project.write("pairs.py", 'def better(output_a, output_b): return "AB"[output_b == "best"]')
+    texts = [("best", "poor"), ("poor", "best"), ("fair", "poor"), ("poor", "fair")] * 10
+    pairs = [{"id": n, "output_a": a, "output_b": b} for n, (a, b) in enumerate(texts)]
+    project.run("add", "outputs", project.write("o.jsonl", pairs), "--run", "golden")
+    labels = [{"id": n, "label": "AB"[n % 2]} for n in range(40)]
+    project.run("add", "labels", project.write("l.jsonl", labels), "--run", "golden")
+    report = project.report("calibrate", code=3)
+    judge = report["judges"]["better"]
+    assert (report["calls"], judge["agreement"]["value"]) == (80, 0.5)
+    assert [order["agreement"]["value"] for order in judge["orders"].values()] == [0.75, 0.75]
+    assert {row["judge"] for row in judge["disagreements"]} == {"tie"}

@@ -19,7 +19,7 @@ _QUOTED = 30  # characters from which an answer found in a rubric is no coincide
 
 @dataclass(frozen=True)
 class Labelled:
-    """What people labelled under a judge's criterion, less what its rubric gives away."""
+    """What people labelled under a judge's criterion, less what is purged or in its rubric."""
 
     judge: Judge
     policy: Policy
@@ -44,6 +44,8 @@ def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> L
     store = workspace.store
     people = store.ratings.frame(kind="person", runs=runs, reasons=False)
     people = people.filter(pl.col("criterion") == judge.criterion_name)
+    unpurged = [output.key for output in store.runs.fetch(people["output"])]
+    people = people.filter(pl.col("output").is_in(unpurged))
     examples = rubric_examples(workspace, judge, people)
     people = people.join(examples, on=SUBJECT, how="anti")
     outputs = store.runs.frame(runs).join(people, on="output", how="semi")

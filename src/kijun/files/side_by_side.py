@@ -18,6 +18,7 @@ from kijun.render.figures import count
 _PASS_FAIL, _PAIR = Criterion(question=""), Criterion(question="", subject="pair")
 _OPTIONAL = ("id", "case_id", "system", "kind", "reason")
 _MOST_LABELS = 101  # on a scale, as from 0 to 100
+_USUAL_SCALE = {1.0, 2.0, 3.0, 4.0, 5.0}
 
 
 @dataclass(frozen=True)
@@ -130,16 +131,13 @@ def _criterion(
 
 
 def _numbered(table: Table, numbers: set[float], judges: Collection[str]) -> Criterion:
-    """People need not have used every step, so a judge's whole numbers may extend their range."""
-    if all(number.is_integer() for number in numbers):
-        for name in judges:
-            theirs = set(cells.known_scores(table, name).drop_nulls().unique().head(_MOST_LABELS))
-            ends = range(int(min(numbers)), int(max(numbers)) + 1)[:_MOST_LABELS]
-            whole = all(number.is_integer() and number > 0 for number in theirs)
-            if whole and max(theirs, default=0) <= 5 and not _has_gaps(theirs | set(ends)):
-                numbers = numbers | theirs
-        if max(numbers) - min(numbers) < _MOST_LABELS:
-            numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
+    """People need not have used every step, so a judge may add those of the usual 1 to 5."""
+    if all(n.is_integer() for n in numbers) and max(numbers) - min(numbers) < _MOST_LABELS:
+        for name in judges if numbers <= _USUAL_SCALE else ():
+            theirs = cells.known_scores(table, name).drop_nulls()
+            if theirs.is_in(list(_USUAL_SCALE)).all():
+                numbers = numbers | set(theirs.unique())
+        numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
     if not 1 < len(numbers) <= _MOST_LABELS:
         raise KijunError(
             f"People's labels in {table.name} have {count(len(numbers), 'distinct value')}.",
@@ -177,17 +175,21 @@ def _verdicts(table: Table, column: str, criterion: Criterion, cut: bool) -> dic
     if _says_pass(table, column, criterion):
         passed = cells.read_labels(table, column, _PASS_FAIL) == PASS
         return {"score": passed.cast(pl.Float64)}
-    some = replace(
-        table, frame=typed.drop_nulls().unique(maintain_order=True).head(1000).to_frame()
-    )
-    numbers = some.frame[column].filter(cells.known_scores(some, column).is_not_null())
-    if len(numbers) * 2 >= some.frame.height and any(cut or not criterion.read(n) for n in numbers):
+    if _holds_scores(table, column, criterion, cut):
         return {"score": cells.read_scores(table, column)}
     labels = cells.known_labels(table, column, criterion, review=True)
     if not labels.count():
         fix = f"Use {' or '.join(criterion.labels)}, as people did, or numbers with --threshold."
         table.refuse(typed.is_not_null(), column, "is not a known label", fix)
     return {"label": labels.fill_null(typed)}
+
+
+def _holds_scores(table: Table, column: str, criterion: Criterion, cut: bool) -> bool:
+    """Numbers are scores, unless every one is a label and no threshold is given to `cut` them."""
+    distinct = table.frame[column].drop_nulls().unique(maintain_order=True).head(1000)
+    read = cells.known_scores(replace(table, frame=distinct.to_frame()), column)
+    numbers = distinct.filter(read.is_not_null())
+    return len(numbers) * 2 >= len(distinct) and any(cut or not criterion.read(n) for n in numbers)
 
 
 def _polarity(table: Table, first: pl.Series, others: Mapping[str, pl.Series]) -> list[str]:

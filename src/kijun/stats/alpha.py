@@ -54,5 +54,4 @@ def _squares(group: Codes, place: Floats) -> Floats:
     """For each rating, the sum of its squared distances from its group's."""
     sizes = np.bincount(group)[group]
     gap = np.square(place - np.bincount(group, place)[group] / sizes)
-    squares: Floats = gap * sizes + np.bincount(group, gap)[group]
-    return squares
+    return np.asarray(sizes * gap + np.bincount(group, gap)[group], float)
