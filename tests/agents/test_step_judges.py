@@ -97,6 +97,9 @@ def test_it_is_locked_and_gates(labelled):
     blocked = labelled.report("gate", "worse.jsonl", code=1)
     assert (blocked["outcome"], blocked["cause"]) == ("block", "system")
 
+    crashes = [{"id": f"c{n}", "system_error": "boom"} for n in range(CASES)]
+    labelled.run("gate", labelled.write("crashed.jsonl", crashes), code=1)
+
     labelled.write("judge.py", "def needed(step): return True")
     assert labelled.report("gate", "worse.jsonl", code=3)["cause"] == "judge"
 

@@ -104,6 +104,8 @@ class Judge:
     def lacks(self, columns: Collection[str]) -> str | None:
         """The first column that the judge must see and that is not among `columns`."""
         present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
+        if SYSTEM_ERROR in columns and "output" not in columns:  # it crashed on every case
+            present.add("messages")
         return next((c for c in self.sees if c not in present and self._needs(c)), None)
 
     def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:

@@ -1,6 +1,5 @@
 """The steps of an agent's run, as a step judge sees them and as a person reads them."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,24 +39,13 @@ def describe(output: Output, step: int) -> str:
     return _line(events[-1]) if events else _NO_ANSWER
 
 
-def transcript(
-    output: Output, before: int | None = None, width: int | None = 200, lines: int | None = 60
-) -> str:
-    """The whole run, or what came `before` a step, with each event cut to `width` characters.
-
-    A run of more than `lines` events loses its middle. None lifts either limit.
-    """
+def transcript(output: Output, before: int | None = None, *, width: int) -> str:
+    """The whole run, or what came `before` a step, with each event cut to `width` characters."""
     events = read(output).events if before is None else _up_to(output, before)[:-1]
-    written = [_line(event) for event in events]
-    if width:
-        written = [_shorten(line, width) for line in written]
-    if lines and len(written) > lines:
-        head = lines // 2
-        written[head : head - lines] = [f"… {len(written) - lines:,} more …"]
+    written = [_shorten(_line(event), width) for event in events]
     if before is None and (error := output.fields.get(SYSTEM_ERROR)):
-        written.append(f"{_NO_ANSWER} {error}")
-    # Indented, a text's own lines cannot pose as events.
-    return "\n".join(textwrap.indent(line, "    ").removeprefix("    ") for line in written)
+        written.append(_shorten(f"{_NO_ANSWER} {error}", width))
+    return "\n".join(written)
 
 
 def _up_to(output: Output, step: int) -> list[Event]:
@@ -105,5 +93,6 @@ def _line(event: Event) -> str:
 
 
 def _shorten(line: str, width: int) -> str:
+    """On one line, so that a text's own lines cannot pose as events."""
     cut = " ".join(line[:width].split())
     return cut + "…" if len(line) > width else cut

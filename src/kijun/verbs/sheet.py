@@ -181,12 +181,12 @@ def _texts(
     row = {column: "" if value is None else as_text(value) for column, value in values.items()}
     if criterion.subject == "step":
         for step in steps.numbers(output, criterion.steps):
-            before = steps.transcript(output, step, width=2000, lines=None)
+            before = steps.transcript(output, step, width=2000)
             this = steps.describe(output, step)
             yield row | {"messages": before, "this step": this, "step": str(step)}
         return
     if "messages" in row:
-        row["messages"] = steps.transcript(output, width=2000, lines=None)
+        row["messages"] = steps.transcript(output, width=2000)
     if criterion.subject == "pair" and swapped:
         row["output_a"], row["output_b"] = row["output_b"], row["output_a"]
     yield row
