@@ -11,7 +11,7 @@ from kijun.analysis.calibration.acceptance import EXIT_CODES, worst
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
-from kijun.render.figures import count, tolerance
+from kijun.render.figures import count, listed, tolerance
 from kijun.render.report import Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
 
@@ -139,7 +139,7 @@ class Locked(Report):
 
     def _next(self) -> str:
         if self.files:
-            return f"Commit {', '.join(self.files)}. Then run `kijun gate CANDIDATE` in CI."
+            return f"Commit {listed(self.files)}. Then run `kijun gate CANDIDATE` in CI."
         if self.verdict == "recalibrate":
             return "Improve the judge (`kijun improve` can propose a rubric), then lock again."
         for judge in self.judges.values():

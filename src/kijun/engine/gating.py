@@ -5,7 +5,6 @@ order until the rest could hardly alter the outcome. Repeats are spent only on a
 and on new high-risk failures. All of it is asked afresh, since a cache would hide drift.
 """
 
-import math
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -28,12 +27,10 @@ from kijun.raters.judges import Judge, Task
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
 from kijun.records.reviews import Review
-from kijun.stats.paired import FIRST_LOOK
+from kijun.stats.paired import next_round
 
 REPEATS = 3
-_ASKED_TWICE = 30  # anchors that show, in the screen, whether repeats still agree
-_GROWTH = 0.25  # a round adds this share of the cases rated so far
-_LEAST_ROUND = 10
+ASKED_TWICE = 30  # anchors that show, in the screen, whether repeats still agree
 
 
 class Hearing:
@@ -55,7 +52,8 @@ class Hearing:
         self._anchors = AnchorSet([]) if self._changes else anchors
         self._in_full = False  # whether the anchors have had all their repeats
         self._repeats = 1
-        self._seen = {case.id for case in docket.changed if case.high_risk}
+        self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
+        self._seen = {case.id for case in self._risky}
         self._waiting = [case for case in docket.changed if not case.high_risk]
         topic = digest([workspace.rater(judge), [run.key for run in docket.runs], anchors.keys])
         self.occasion = workspace.store.occasions.fresh("gate", topic)
@@ -75,8 +73,7 @@ class Hearing:
 
     def rounds(self) -> Iterator[Sitting]:
         """Each depends on the answers to the one before."""
-        risky = [case for case in self.docket.changed if case.high_risk]
-        yield self._sitting([*self._screen(), *self._tasks([*risky, *self._draw(FIRST_LOOK)], [0])])
+        yield self._sitting([*self._screen(), *self._tasks([*self._risky, *self._draw()], [0])])
         require_working(self._workspace, self.judge, self._ratings())
         if self._anchors.pairs and self._in_doubt():
             self._in_full = True
@@ -89,9 +86,9 @@ class Hearing:
         if Change.of(judged.ruled(self._reviews)).finding == "undecided" and self._noisy(judged):
             self._repeats = REPEATS
             yield self._sitting(self._tasks(self.docket.changed, range(1, REPEATS)))
-        elif risky and Change.of(judged).finding != "worse":
+        elif self._risky and Change.of(judged).finding != "worse":
             fell = {c.id for c in judged.cases if c.difference(Said.majority).low < 0}
-            suspects = [case for case in risky if case.id in fell]
+            suspects = [case for case in self._risky if case.id in fell]
             yield self._sitting(self._tasks(suspects, range(1, REPEATS)))
 
     def evidence(self) -> Comparison:
@@ -106,7 +103,7 @@ class Hearing:
     def _screen(self) -> Iterator[Iterable[Task]]:
         pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
         for place, pair in enumerate(pairs):
-            yield AnchorSet([pair]).tasks(self.judge, range(2 if place < _ASKED_TWICE else 1))
+            yield AnchorSet([pair]).tasks(self.judge, range(2 if place < ASKED_TWICE else 1))
 
     def _in_doubt(self) -> bool:
         ratings = self._ratings()
@@ -114,8 +111,8 @@ class Hearing:
         moved = standing.outside_policy or (standing.drift and standing.drift.doubtful)
         return bool(moved or self._steadiness(ratings).doubtful)
 
-    def _draw(self, least: int = _LEAST_ROUND) -> list[Match]:
-        size = max(math.ceil(len(self._seen) * _GROWTH), least)
+    def _draw(self) -> list[Match]:
+        size = next_round(len(self._seen) - len(self._risky))
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
         self._seen.update(case.id for case in drawn)
         return drawn
@@ -141,7 +138,9 @@ class Hearing:
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:
-        return self._locked is not None and repeats_help(judged.cases, self._locked.flip_rate)
+        first = [case.difference(lambda said: said.mean(1)).value or 0 for case in judged.cases]
+        subjects = [len(case.after) for case in judged.cases]
+        return self._locked is not None and repeats_help(first, subjects, self._locked.flip_rate)
 
     def _standing(self, ratings: pl.DataFrame) -> Standing:
         judge, locked, anchors = self.judge, self._locked, self._anchors

@@ -7,6 +7,7 @@ interval, they stay honest when few cases differ: unseen cases may still have fa
 A sample is `counts[..., k]` cases at each of `values[k]`, so that many can be tested at once.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -49,10 +50,12 @@ class Differences:
         """With cases unseen, a finding stands only if they could hardly overturn it."""
         if len(self.known) + len(self.drawn) == 0 or (self.unseen and len(self.drawn) < FIRST_LOOK):
             return "undecided"
-        within, worse = findings(*self._completions(), limits)
-        if within.mean() >= CERTAIN:
-            return "within"
-        return "worse" if worse.mean() >= CERTAIN else "undecided"
+        values, counts = self._completions()
+        for draws in (_DRAWS // 20, _DRAWS):  # a few usually show that neither is certain
+            within, worse = findings(values, counts[:draws], limits)
+            if min((~within).sum(), (~worse).sum()) > (1 - CERTAIN) * len(counts):
+                return "undecided"
+        return "within" if within.mean() > 0.5 else "worse"
 
     def estimate(self) -> Estimate:
         """The mean over all the cases, and every difference that the score allows."""
@@ -80,6 +83,11 @@ class Differences:
         random = np.random.default_rng(0)
         chances = random.dirichlet(drawn + 0.5 * np.isin(values, MOVES) + 1e-9, _DRAWS)
         return values, counts + random.multinomial(self.unseen, chances)
+
+
+def next_round(seen: int) -> int:
+    """How many more cases to draw before looking again."""
+    return max(FIRST_LOOK - seen, math.ceil(seen / 4), 10)
 
 
 def findings(

@@ -20,7 +20,7 @@ from kijun.store.database import Database
 from kijun.store.schema import outputs, runs, texts
 
 T = TypeVar("T")
-PAGE = 1000
+PAGE = 250
 _RUN_FIELDS = [field.name for field in fields(Run)]
 _LABELS = ("product_version", "dataset_version", "settings")
 
@@ -85,8 +85,7 @@ class Runs:
 
     def get(self, name: str) -> Run:
         """The run of that name, or else the newest copy of a file of that name."""
-        copies = runs.c.name.startswith(f"{name}@", autoescape=True) & (runs.c.role != "added")
-        if run := self.find(name) or next(reversed(self._select(copies)), None):
+        if run := self.find(name) or {run.title: run for run in self.all()}.get(name):
             return run
         raise self.unknown(name)
 

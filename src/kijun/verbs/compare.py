@@ -51,9 +51,10 @@ def compare(
             f"No judge has rated both {runs[0].title} and {runs[1].title}.",
             "Add a judge to kijun.toml, or store verdicts with `kijun add verdicts`.",
         )
+    heard: dict[str, Judge | Rated] = {} if evidence.checks.blocked else {**live, **recorded}
     dockets = {
         name: Docket.of(workspace, *runs, name, judge.criterion_name, live.get(name))
-        for name, judge in ({} if evidence.checks.blocked else {**live, **recorded}).items()
+        for name, judge in heard.items()
     }
     deciding = set(judges) or dockets.keys() & workspace.config.gate.keys() or set(dockets)
     tests = sum(docket.tests for name, docket in dockets.items() if name in deciding)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kijun.analysis.gate.cases import Case, Difference, Said
 from kijun.analysis.gate.evidence import Comparison
@@ -26,11 +27,13 @@ def limits_for(policy: Policy, tests: int, look: int | None = None) -> Limits:
     return Limits(policy.max_drop, level, level / max(tests, 1))
 
 
-def repeats_help(cases: Sequence[Case], flip_rate: float) -> bool:
-    """Repeats remove only the judge's noise, and a flip rate of three is that noise's variance."""
-    differences = [case.difference(lambda said: said.mean(1)).value or 0 for case in cases]
-    noise = sum(2 * flip_rate / len(case.after) for case in cases)
-    return noise > 0 and noise >= _WORTH_REPEATING * sum(d * d for d in differences)
+def repeats_help(differences: ArrayLike, subjects: ArrayLike, flip_rate: float) -> bool:
+    """Repeats remove only the judge's noise, whose variance is its flip rate over three scores.
+
+    Each of `differences` is between the means of so many `subjects`.
+    """
+    noise = np.sum(2 * flip_rate / np.asarray(subjects))
+    return bool(noise > 0 and noise >= _WORTH_REPEATING * np.square(differences).sum())
 
 
 class Change(Part):

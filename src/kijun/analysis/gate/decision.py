@@ -101,18 +101,18 @@ class Decision(Report):
             return "Add the missing cases, or lock a baseline without them."
         if any(change.by_rank and change.decides for change in regression.judges.values()):
             return "Give `--threshold`, the least score that passes."
-        approve = "approve this candidate with `kijun approve BUNDLE`"
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
         more = f"add about {count(to_add, 'case')} to the suite"
-        if not review.cases:
-            return f"To settle it, {f'{more}, or ' * bool(to_add)}{approve}."
-        rule = f"rule on the {count(len(review.cases), 'listed case')} in `kijun serve`"
-        if to_add and all(case.why in ("fell", "rose") for case in review.cases):
-            # Rulings remove only the judge's errors, so they pay where cases are dear.
-            ways = (more, rule) if to_add <= self.baseline.cases else (rule, more)
-            return "The cheapest way to settle it is to {}. Or {}, or {}.".format(*ways, approve)
-        return f"The cheapest way to settle it is to {rule}. Or {approve}."
+        people = "have an expert approve this candidate with `kijun approve BUNDLE`"
+        if review.cases:
+            cases = count(len(review.cases), "listed case")
+            people = f"have an expert review the {cases} in `kijun serve`"
+        ways = [people, more] if to_add else [people]
+        # Cases help every later release too, so they come first unless the suite must double.
+        if to_add <= self.baseline.cases and all(c.why in ("fell", "rose") for c in review.cases):
+            ways.reverse()
+        return f"The cheapest way to settle it is to {'. Or else, '.join(ways)}."
 
 
 def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:

@@ -71,12 +71,15 @@ class Standing(Part):
     def reasons(self, name: str) -> list[str]:
         if self.contract_changes:
             return [f"`{name}` is not the judge that was locked: {listed(self.contract_changes)}."]
-        said = [f"`{name}` is outside its policy on the anchors. {r}" for r in self.outside_policy]
+        said = []
         if self.drift and self.drift.moved:
             drift = self.drift
             way = "answers differently" if drift.way == "different" else f"has become {drift.way}"
             changed = f"{drift.changed:,} of {count(drift.anchors, 'anchor')}"
-            said.insert(0, f"`{name}` {way}: its verdict changed on {changed}.")
+            said.append(f"`{name}` {way}: its verdict changed on {changed}.")
+        if self.outside_policy:
+            who = "It" if said else f"`{name}`"
+            said.append(f"{who} is outside its policy on the anchors. {self.outside_policy[0]}")
         return said
 
     def clues(self, name: str) -> list[str]:

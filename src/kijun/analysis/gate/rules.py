@@ -6,6 +6,7 @@ A judge that cannot be trusted today decides nothing in the last three.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from kijun.analysis.checks import Checked
 from kijun.analysis.gate.evidence import Evidence
 from kijun.analysis.gate.held import Opinion
 from kijun.analysis.gate.steps import (
@@ -28,11 +29,7 @@ Answer = tuple[Status, str]
 
 
 def six_steps(evidence: Evidence, opinions: Sequence[Opinion]) -> Steps:
-    checks = ChecksStep(
-        **dict(evidence.checks),
-        status="block" if evidence.checks.blocked else "pass",
-        summary=evidence.checks.sentence,
-    )
+    checks = _checks_pass(evidence.checks)
     later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
     if evidence.checks.blocked:
         return checks, JudgeStep(), *later
@@ -46,6 +43,14 @@ def six_steps(evidence: Evidence, opinions: Sequence[Opinion]) -> Steps:
         _no_regression(evidence, opinions),
         _no_harm(opinions),
         _nothing_left(opinions),
+    )
+
+
+def _checks_pass(checked: Checked) -> ChecksStep:
+    moved = [f"`{alert.name}`" for alert in checked.warnings]
+    summary = checked.sentence + (f" Alerts: {listed(moved)} moved." if moved else "")
+    return ChecksStep(
+        **dict(checked), status="block" if checked.blocked else "pass", summary=summary
     )
 
 

@@ -51,6 +51,10 @@ class ChecksStep(Checked, Step):
 
     name: str = "checks"
 
+    def blocks(self) -> Iterator[Block]:
+        if self.warnings or any(check.failed for check in self.checks.values()):
+            yield from super().blocks()
+
 
 class JudgeStep(Step):
     title = "Same judge"
@@ -86,7 +90,7 @@ class RepeatsStep(Step):
                 judge.review,
             )
             for name, judge in self.judges.items()
-            if judge.repeats.flip_rate.count or judge.silent.count or judge.review
+            if judge.repeats.flip_rate.count or judge.silent.count
         ]
         if rows:
             yield Table(["Judge", "Flips", "Unanswered", "Review"], rows, "Repeats and answers")

@@ -1,0 +1,117 @@
+"""The calls that the real gate makes, beside scoring anchors, baseline and candidate in full.
+
+    python -m benchmarks.calls DATA
+
+DATA holds d2t-faithfulness/. The judge replays o3-mini's recorded verdicts, and turns 2% of them at
+random, since the recording has no repeats. Each baseline takes GPT-4o's or Llama's text for each of
+the 300 cases at random, so a release that takes the other one is a harmless rewrite.
+"""
+
+import argparse
+import gzip
+import json
+import random
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+import kijun
+from kijun.stats.paired import Differences, Limits
+
+NOISE, ANCHORS, CASES = 0.02, 200, 300
+IN_FULL = 3 * ANCHORS + 2 * CASES
+CONFIG = """
+[criteria.faithfulness]
+question = "Is the text faithful to the record?"
+
+[judges.faithfulness]
+call = "replayed:judge"
+sees = ["id", "output"]
+
+[gate.faithfulness]  # loose, since this judge is weak
+min_kappa = 0.1
+max_false_accept = 0.7
+max_false_reject = 0.7
+"""
+JUDGE = f"""
+import json, pathlib, random
+
+recorded = json.loads(pathlib.Path(__file__).with_name("recorded.json").read_text())
+luck = random.Random(0)
+
+async def judge(id, output):
+    return recorded[id] != (luck.random() < {NOISE})
+"""
+
+
+def read(path):
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def releases(chance, cases):
+    """A baseline, and a candidate of each kind."""
+    old, other = zip(*(chance.sample([c["gpt4o"], c["llama3-3"]], 2) for c in cases), strict=True)
+    poor = [case["phi3-5"] for case in cases]
+
+    def mixed(usual, some, share):
+        return [b if chance.random() < share else a for a, b in zip(usual, some, strict=True)]
+
+    return list(old), {
+        "unchanged": list(old),
+        "a tenth changed": mixed(old, other, 0.1),
+        "harmless rewrite": list(other),
+        "small drop (8 pt)": mixed(other, poor, 0.15),
+        "large drop (55 pt)": poor,
+    }
+
+
+def decided_in_full(chance, recorded, old, new):
+    def score(row):
+        return float(recorded[row["id"]] != (chance.random() < NOISE))
+
+    differences = np.array([score(b) - score(a) for a, b in zip(old, new, strict=True)])
+    return Differences(differences, np.empty(0)).finding(Limits(0.05)) != "undecided"
+
+
+def main(data, runs):
+    folder, chance = data / "d2t-faithfulness", random.Random(1)
+    verdicts = read(folder / "verdicts.jsonl.gz")
+    recorded = {v["id"]: v["label"] == "pass" for v in verdicts if v["judge"].startswith("o3-mini")}
+    cases = defaultdict(dict)
+    for row in read(folder / "outputs.jsonl.gz"):
+        if row["slices"]["split"] == "test":
+            cases[row["case_id"]][row["system"]] = {k: row[k] for k in ("id", "case_id", "output")}
+    found = defaultdict(list)
+    with tempfile.TemporaryDirectory() as root:
+        files = {"kijun.toml": CONFIG, "replayed.py": JUDGE, "recorded.json": json.dumps(recorded)}
+        for name, text in files.items():
+            Path(root, name).write_text(text)
+        project = kijun.open(root)
+        only = kijun.ReadOptions(where=[("system", "gpt4o"), ("split", "test")])
+        project.add_outputs(folder / "outputs.jsonl.gz", "golden", options=only)
+        project.add_labels(folder / "labels.jsonl", "golden")
+        for run in range(runs):
+            old, candidates = releases(chance, list(cases.values()))
+            locked = project.lock(old, keep_judges=run % 10 > 0)
+            assert locked.files, locked
+            for kind, new in candidates.items():
+                gate = project.gate(new)
+                in_full = decided_in_full(chance, recorded, old, new)
+                found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full))
+    found["all five alike"] = [row for rows in found.values() for row in rows]
+    print(f"| Release | Calls | Of {IN_FULL:,} in full | Decided | Decided in full |")
+    for kind, rows in found.items():
+        (calls, ours, full), errors = np.mean(rows, 0), np.std(rows, 0) / np.sqrt(len(rows))
+        spent = f"{calls:.0f} ± {errors[0]:.0f} | {calls / IN_FULL:.0%}"
+        decided = f"{ours:.0%} ± {errors[1]:.0%} | {full:.0%} ± {errors[2]:.0%}"
+        print(f"| {kind} | {spent} | {decided} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--runs", type=int, default=50)
+    main(**vars(parser.parse_args()))

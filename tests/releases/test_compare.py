@@ -1,0 +1,44 @@
+import pytest
+from statsmodels.stats.contingency_tables import mcnemar
+
+from support.releases import answers, good_ones, marks, prepare, statuses
+
+
+def recorded(project, run, column, values):
+    """Verdicts that came with no texts."""
+    project.write("kijun.toml", '[criteria.correct]\nquestion = "Is it correct?"')
+    rows = [{"id": f"c{i}", "judge": "other-tool", column: v} for i, v in enumerate(values)]
+    ids = project.write(f"{run}-ids.jsonl", [{"id": row["id"]} for row in rows])
+    project.run("add", "outputs", ids, "--run", run)
+    project.run("add", "verdicts", project.write(f"{run}.jsonl", rows), "--run", run)
+
+
+@pytest.mark.parametrize(("fell", "rose"), [(12, 4), (11, 4), (5, 0), (4, 0)])
+def test_recorded_verdicts_block_where_mcnemars_test_does(project, fell, rose):
+    same = [True] * (100 - fell - rose)
+    recorded(project, "old", "label", [True] * fell + [False] * rose + same)
+    recorded(project, "new", "label", [False] * fell + [True] * rose + same)
+    worse = mcnemar([[0, fell], [rose, 0]], exact=True).pvalue / 2 <= 0.05
+    report = project.report("compare", "old", "new", code=1 if worse else 4)
+    assert (report["calls"], statuses(report)[1]) == (0, "skipped")
+
+
+def test_a_few_equal_verdicts_without_texts_show_nothing(project):
+    for run in ("old", "new"):
+        recorded(project, run, "label", [True] * 10)
+    assert project.report("compare", "old", "new", code=4)["cause"] == "undetermined"
+
+
+def test_scores_are_never_cut_at_a_guess(project):
+    recorded(project, "old", "score", [0.9] * 80)
+    recorded(project, "new", "score", [0.4] * 80)
+    assert "--threshold" in project.run("compare", "old", "new", code=4).out
+    project.run("compare", "old", "new", "--threshold", 0.5, code=1)
+    project.run("compare", "old", "new", "--threshold", 0.3, code=0)
+
+
+def test_a_live_judge_is_asked_once_and_only_about_changed_cases(project):
+    prepare(project).write("../new.jsonl", answers(marks(bad=good_ones(25))))
+    command = ("compare", "../baseline.jsonl", "../new.jsonl")
+    assert [project.report(*command, code=1)["calls"] for _ in range(2)] == [50, 0]
+    assert "no judge named 'nope'" in project.refused(*command, "--judge", "nope")
