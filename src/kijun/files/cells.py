@@ -44,9 +44,16 @@ def known_labels(table: Table, column: str, criterion: Criterion, review: bool) 
     if criterion.labels == (FAIL, PASS):
         if _named(table, column, table.options.reversed):
             meant = {text: OPPOSITE.get(label, label) for text, label in meant.items()}
-        elif names_a_fault(table.headers[column]) and _open_to_doubt(table, column):
-            raise KijunError(*_reversed(table, column, "its name is that of a fault"))
+        else:
+            require_direction(table, column, table.headers[column])
     return cells.replace_strict(meant, default=None, return_dtype=pl.String)
+
+
+def require_direction(table: Table, column: str, subject: str) -> None:
+    """Under a `subject` such as "hallucinated", a yes may well be the failure."""
+    settled = _named(table, column, table.options.reversed)
+    if names_a_fault(subject) and not settled and _open_to_doubt(table, column):
+        raise KijunError(*_reversed(table, column, f"{subject!r} is the name of a fault"))
 
 
 def mostly_labels(cells: pl.Series, criterion: Criterion) -> bool:

@@ -15,8 +15,7 @@ from kijun.files.streams import damaged, require_fits_in_memory
 
 Row = Sequence[str]
 TOP = 50  # a header lies within this many rows
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})\d+"[^>/]*>')
-_ROW = re.compile(rb'row r="(\d{1,9})"')
+_FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
 
 
 def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
@@ -32,9 +31,14 @@ def delimited_rows(lines: Iterator[str], name: str, expected: Collection[str]) -
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     top = list(islice(lines, TOP))
     delimiter = max(",\t;|", key=lambda candidate: _fit(top, candidate, expected))
-    done = 0
+    # Spaces after a separator belong to the text, unless the header has them too.
+    spaced = _header(top, delimiter, expected)[0][1:]
+    skip, done = bool(spaced) and all(cell.startswith(" ") for cell in spaced), 0
     try:
-        for row in csv.reader(chain(top, lines), delimiter=delimiter, strict=True):
+        rows = csv.reader(
+            chain(top, lines), delimiter=delimiter, skipinitialspace=skip, strict=True
+        )
+        for row in rows:
             yield row
             done += 1
     except csv.Error as error:
@@ -76,14 +80,23 @@ def sheet_rows(workbook: bytes, name: str, sheet: str | None) -> Iterator[Row]:
 def _require_small(workbook: bytes, name: str) -> None:
     """The reader holds a sheet as one rectangle, so a single far-off cell can fill the memory."""
     with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
-        require_fits_in_memory(sum(part.file_size for part in archive.infolist()), name)
-        for part in archive.namelist():
-            letters, height = {b"A"}, 0
+        if "xl/workbook.xml" not in archive.namelist():
+            raise KijunError(
+                f"{name} is a ZIP archive, but no xlsx workbook.",
+                "Save it as xlsx or CSV. For an Inspect log, use `kijun add export`.",
+            )
+        unpacked = sum(part.file_size for part in archive.infolist())
+        require_fits_in_memory(unpacked, name)
+        limits.require_modest_packing(name, len(workbook), unpacked)
+        for part in (part for part in archive.namelist() if part.endswith(".xml")):
+            width = height = 0
             with archive.open(part) as xml:
-                while "worksheets/" in part and (chunk := xml.read(16 * limits.MB)):
-                    letters.update(_FILLED_CELL.findall(chunk))
-                    height = max(height, *map(int, _ROW.findall(chunk)), 0)
-            if height * max(map(_column_number, letters)) > limits.SHEET_CELLS:
+                while chunk := xml.read(4 * limits.MB):
+                    if cells := _FILLED_CELL.findall(chunk):
+                        letters, rows = map(set, zip(*cells, strict=True))
+                        width = max(width, *map(_column_number, letters))
+                        height = max(height, *map(int, rows))
+            if width * height > limits.SHEET_CELLS:
                 raise limits.too_large(name, f"{limits.SHEET_CELLS:,} cells, empty ones included")
 
 
@@ -93,12 +106,17 @@ def _column_number(letters: bytes) -> int:
 
 def _fit(top: Iterable[str], delimiter: str, expected: Collection[str]) -> tuple[int, int]:
     """How well `delimiter` cuts these lines: by the header that it gives."""
+    header, alike = _header(top, delimiter, expected)
+    return _known(header, expected), alike if len(header) > 1 else 0
+
+
+def _header(top: Iterable[str], delimiter: str, expected: Collection[str]) -> tuple[Row, int]:
+    """The header, and how many of these lines are as wide."""
     rows: list[Row] = []
     with suppress(csv.Error):
         rows.extend(csv.reader(top, delimiter=delimiter))
     header = rows[find_header(rows, expected)] if rows else []
-    alike = sum(len(row) == len(header) for row in rows)
-    return _known(header, expected), alike if len(header) > 1 else 0
+    return header, sum(len(row) == len(header) for row in rows)
 
 
 def _known(row: Row, expected: Collection[str]) -> int:

@@ -32,7 +32,7 @@ def read_outputs(
     for row, fields, slices, keep in read_rows(source, options, slice_columns, required=["id"]):
         id = fields.pop("id", None)
         if id is None:
-            raise KijunError(f"{name}, row {row} has no id.", "Give every row an id of its own.")
+            raise no_id(name, row)
         if not keep:
             if left_out is not None:
                 left_out.append(id)
@@ -46,6 +46,10 @@ def read_outputs(
         yield Output(id, fields.pop("case_id", id), fields, slices)
     if not kept:
         raise nothing_kept(name, options.where)
+
+
+def no_id(source: str, row: int) -> KijunError:
+    return KijunError(f"{source}, row {row} has no id.", "Give every row an id of its own.")
 
 
 def read_rows(
@@ -89,7 +93,7 @@ def _kept(page: Page, where: dict[str, set[str]]) -> list[bool]:
 def _fields(
     given: Iterable[tuple[str, Any]], words: Sequence[str], place: str, options: ReadOptions
 ) -> dict[str, Any]:
-    """An empty cell is an absent one, since CSV cannot tell them apart; but silence is an answer."""
+    """An empty cell is an absent one, as CSV cannot tell them apart. But silence is an answer."""
     fields, size = {}, 0
     for name, cell in given:
         value = plain(cell, place)
@@ -132,7 +136,7 @@ def _name(column: str, value: Any, place: str) -> str | None:
     text = value if isinstance(value, str) else typed(value, place)
     if column in ("id", "case_id") and text and (len(text) > limits.ID_CHARACTERS or "\0" in text):
         raise KijunError(
-            f"{place}: the {column} holds a NUL or is longer than {limits.ID_CHARACTERS} characters.",
+            f"{place}: the {column} holds a NUL or over {limits.ID_CHARACTERS} characters.",
             "Use a short key.",
         )
     return text

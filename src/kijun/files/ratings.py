@@ -92,10 +92,12 @@ class RatingsReader:
         table = table.with_columns(**{"#rater": self._rater(table, column, rater)})
         table = table.with_columns(**{"#criterion": self._criterion(table, criterion)})
         groups = table.frame.partition_by("#criterion", as_dict=True) or {("",): table.frame}
-        parts = [
-            self._ratings(replace(table, frame=rows), column, self.config.criteria.get(name))
-            for (name,), rows in groups.items()
-        ]
+        parts = []
+        for (name,), rows in groups.items():
+            under, group = self.config.criteria.get(name), replace(table, frame=rows)
+            if under and under.labels == PASS_FAIL.labels:
+                cells.require_direction(group, column, name)
+            parts.append(self._ratings(group, column, under))
         return pl.concat(parts, how="diagonal")
 
     def _rater(self, table: Table, column: str, rater: str | None) -> pl.Expr:

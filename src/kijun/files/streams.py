@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import re
-import shutil
 import sys
 import tempfile
 import zlib
@@ -20,6 +19,7 @@ from kijun.files.options import NamedRows, Source
 ZIP = b"PK\x03\x04"
 GZIP = b"\x1f\x8b"
 PARQUET = b"PAR1"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON = re.compile(r'\s*(\{|\[\s*([{\["\]]|$))')  # but not a title such as "[draft] labels"
 
 
@@ -47,12 +47,20 @@ def opened(path: str | Path) -> Iterator[IO[bytes]]:
             ) from None
         if not stream.seekable():
             spool = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, spool)
+            while spool.tell() <= limits.FILE_BYTES and (chunk := stream.read(limits.MB)):
+                spool.write(chunk)
             stream = spool
+        packed = size(stream, name)
         if head(stream).startswith(GZIP):
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
-        if size(stream, name) > limits.FILE_BYTES:
-            raise limits.unpacks_too_large(name)
+        limits.require_modest_packing(
+            name, packed, size(stream, name, limits.most_unpacked(packed))
+        )
+        if head(stream).startswith(_OLD_EXCEL):
+            raise KijunError(
+                f"{name} is in Excel's old format, or is protected by a password.",
+                "Save it as xlsx or CSV, with no password.",
+            )
         yield stream
 
 
@@ -115,11 +123,11 @@ def lines(text: IO[str], name: str) -> Iterator[str]:
         yield line
 
 
-def size(stream: IO[bytes], name: str) -> int:
-    """The size once unpacked, counted no further than the limit."""
+def size(stream: IO[bytes], name: str, most: int = limits.WHOLE_BYTES) -> int:
+    """The size once unpacked. Unpacking stops just past `most`."""
     try:
         packed = isinstance(stream, gzip.GzipFile)
-        end = stream.seek(limits.FILE_BYTES + 1) if packed else stream.seek(0, io.SEEK_END)
+        end = stream.seek(most + 1) if packed else stream.seek(0, io.SEEK_END)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise damaged(name, "gzip file", error) from None
     stream.seek(0)

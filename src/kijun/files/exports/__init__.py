@@ -15,7 +15,14 @@ from kijun.files.pages import json_values
 _FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)
 # What reading raises where a part is missing or of another type than the tool writes.
 _UNEXPECTED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
-_DAMAGED = (inspect.zipfile.BadZipFile, inspect.ZstdError, zlib.error, EOFError, RuntimeError)
+_DAMAGED = (
+    inspect.zipfile.BadZipFile,
+    inspect.ZstdError,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+)
 
 
 def read_export(path: str | Path, encoding: str = "utf-8") -> Export:

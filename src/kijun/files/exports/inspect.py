@@ -41,8 +41,8 @@ def read_archive(stream: IO[bytes], name: str) -> Export | None:
         header = next((parts[title] for title in _HEADERS if title in parts), None)
         if header is None:
             return None
-        if sum(part.file_size for part in parts.values()) > limits.FILE_BYTES:
-            raise limits.unpacks_too_large(name)
+        unpacked = sum(part.file_size for part in parts.values())
+        limits.require_modest_packing(name, streams.size(stream, name), unpacked)
 
         def load(part: zipfile.ZipInfo) -> Any:
             streams.require_fits_in_memory(part.file_size, name)

@@ -10,7 +10,7 @@ from kijun.files import cells
 from kijun.files.columns import key, listed
 from kijun.files.exports.found import Export, Grade
 from kijun.files.options import NamedRows, ReadOptions
-from kijun.files.outputs import read_rows
+from kijun.files.outputs import no_id, read_rows
 from kijun.files.tables import nothing_kept
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
@@ -30,15 +30,17 @@ def output_rows(export: Export, options: ReadOptions) -> tuple[dict[str, Row], l
     shown = [{name: value for name, value in row.items() if not dull.get(name)} for row in given]
     read = read_rows(NamedRows(export.source, shown), options, (), ["id"]) if given else ()
     kept, others = {}, []
-    for at, (_, fields, slices, keep) in zip(export.outputs, read, strict=True):
+    for at, (row, fields, slices, keep) in zip(export.outputs, read, strict=True):
+        if "id" not in fields:
+            raise no_id(export.source, row)
         if keep:
-            kept[at] = {"case_id": fields.get("id"), **fields, "slices": slices}
+            kept[at] = {"case_id": fields["id"], **fields, "slices": slices}
         else:
-            others.append(fields.get("id", at))
+            others.append(fields["id"])
     if given and not kept:
         raise nothing_kept(export.source, options.where)
     _tell_apart(list(kept.values()))
-    return kept, sorted(set(others) - {row.get("id") for row in kept.values()})
+    return kept, sorted(set(others) - {row["id"] for row in kept.values()})
 
 
 def _is_exchange(row: Row) -> bool:
@@ -49,11 +51,11 @@ def _is_exchange(row: Row) -> bool:
 
 def _tell_apart(rows: Sequence[Row]) -> None:
     """Where a case has several outputs, its id gains the system and the trial, as they vary."""
-    if len({row.get("id") for row in rows}) < len(rows):
+    if len({row["id"] for row in rows}) < len(rows):
         for mark, column in (("@", "system"), ("#", "trial")):
             if len({row.get(column) for row in rows}) > 1:
                 for row in rows:
-                    row["id"] = f"{row.get('id')}{mark}{row.get(column)}"
+                    row["id"] = f"{row['id']}{mark}{row.get(column)}"
 
 
 @dataclass(frozen=True, slots=True)
