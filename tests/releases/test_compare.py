@@ -27,6 +27,7 @@ def test_a_few_equal_verdicts_without_texts_show_nothing(project):
     for run in ("old", "new"):
         recorded(project, run, "label", [True] * 10)
     assert project.report("compare", "old", "new", code=4)["cause"] == "undetermined"
+    assert project.report("compare", "old", "new", "--max-drop", 0.3)["cause"] == "noise"
 
 
 def test_scores_are_never_cut_at_a_guess(project):

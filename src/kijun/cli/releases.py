@@ -79,6 +79,8 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
 @click.argument("new")
 @judge_option
 @click.option("--threshold", type=float, help="A recorded score of this or more passes.")
+@click.option("--max-drop", type=float, metavar="X", help="The drop to rule out (0.05).")
+@click.option("--max-flip", type=float, metavar="X", help="How often repeats may differ (0.05).")
 @_bundle
 @reads
 @reports("junit")
@@ -90,7 +92,9 @@ def compare(project: Open, **given: Any) -> Report:
     """
     from kijun.verbs.compare import compare
 
-    return compare(project(), **given)
+    limits = {key: given.pop(key) for key in ("max_drop", "max_flip")}
+    policy = {key: limit for key, limit in limits.items() if limit is not None}
+    return compare(project(), policy=policy, **given)
 
 
 @click.command()

@@ -43,11 +43,10 @@ class Docket:
         workspace: Workspace,
         old: Run,
         new: Run,
-        name: str,
         criterion: str,
         judge: Judge | None,
+        policy: Policy,
     ) -> Self:
-        policy = workspace.config.gate.get(name, Policy())
         matches, pairs = match(workspace, old, new, judge, policy)
         return cls(workspace, [pairs] if pairs else [old, new], matches, judge, criterion, policy)
 

@@ -45,12 +45,13 @@ def ensure_rated(
     `only` narrows the outputs that each judge is asked about, by their keys.
     """
     workspace, sittings = runner.workspace, []
-    for run in runs:
-        held = workspace.store.runs.frame([run])["output"]
-        for judge in judges:
-            keys = set(held) if only is None else set(held) & set(only[judge.name])
-            if keys:
-                sittings.append(_sitting(workspace, judge, run, keys, fresh))
+    with workspace.store.database.write():  # so that a dry run leaves no empty occasion behind
+        for run in runs:
+            held = set(workspace.store.runs.frame([run])["output"])
+            for judge in judges:
+                if keys := held if only is None else held & set(only[judge.name]):
+                    sittings.append(_sitting(workspace, judge, run, keys, fresh))
+        runner.expect(*sittings)
     runner.rate(*sittings)
     finish(runner, sittings)
     ratings = {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -19,9 +20,11 @@ from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
+from kijun.files.project import validated
 from kijun.files.reviews import read_reviews
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
+from kijun.records.policy import Policy
 
 
 def compare(
@@ -31,13 +34,15 @@ def compare(
     *,
     judges: Collection[str] = (),
     threshold: float | None = None,
+    policy: Mapping[str, Any] | None = None,
     bundle: str | Path | None = None,
     options: ReadOptions | None = None,
 ) -> Decision:
     """Compare two runs under live or recorded judges, by the gate's rules and with no lock.
 
     Stored verdicts are used, and a live judge is asked only for those that are missing. The judges
-    named decide; or else those that gate; or else all of them.
+    named decide; or else those that gate; or else all of them. `policy` takes the keys of a
+    `[gate.NAME]` entry, in place of each judge's own.
     """
     runs = workspace.run(old, options), workspace.run(new, options)
     reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
@@ -53,7 +58,9 @@ def compare(
         )
     heard: dict[str, Judge | Rated] = {} if evidence.checks.blocked else {**live, **recorded}
     dockets = {
-        name: Docket.of(workspace, *runs, name, judge.criterion_name, live.get(name))
+        name: Docket.of(
+            workspace, *runs, judge.criterion_name, live.get(name), _policy(workspace, name, policy)
+        )
         for name, judge in heard.items()
     }
     deciding = set(judges) or dockets.keys() & workspace.config.gate.keys() or set(dockets)
@@ -69,6 +76,11 @@ def compare(
         }
     evidence = evidence.model_copy(update={"judges": found})
     return conclude(runner, evidence, dockets, reviews, runs[1], bundle)
+
+
+def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -> Policy:
+    own = workspace.config.gate.get(judge, Policy()).model_dump()
+    return validated(Policy, own | dict(given or {}), "The policy", "Correct it.")
 
 
 def _recorded_on_both(

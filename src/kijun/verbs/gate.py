@@ -19,6 +19,7 @@ from kijun.files.project import CONFIG, parse_config
 from kijun.files.reviews import read_reviews
 from kijun.records.lock import Lock
 from kijun.records.outputs import Run
+from kijun.records.policy import Policy
 from kijun.records.reviews import Review
 
 
@@ -95,8 +96,9 @@ def _dockets(workspace: Workspace, old: Run, new: Run) -> tuple[dict[str, Docket
     """An observed judge never stops a gate, not even by being broken."""
     dockets, broken = {}, {}
     for name, judge in workspace.judges.items():
+        policy = workspace.config.gate.get(name, Policy())
         try:
-            dockets[name] = Docket.of(workspace, old, new, name, judge.criterion_name, judge)
+            dockets[name] = Docket.of(workspace, old, new, judge.criterion_name, judge, policy)
         except KijunError as error:
             if name in workspace.config.gate:
                 raise
