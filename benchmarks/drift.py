@@ -16,7 +16,16 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from kijun.analysis.monitor.drift import Period, Rescored, Watch, follow, follow_mix, worst
+from kijun.analysis.monitor.drift import (
+    Period,
+    Rescored,
+    Watch,
+    follow,
+    follow_mix,
+    unsteady,
+    worst,
+)
+from kijun.records.policy import Policy
 from kijun.stats.detector import Stream
 from kijun.stats.rates import rate
 
@@ -140,7 +149,8 @@ def read_repeats(data):
 def quiet_year(rng, repeats, wobble, outputs=OUTPUTS, periods=365):
     """Which detectors raise an alarm on a stream in which nothing but the day changes."""
     chances = rng.choice(repeats, ANCHORS, replace=False)
-    watch, mix = Watch().under("lock", anchor_tally(rng, chances, 3), ""), Stream()
+    at_lock = anchor_tally(rng, chances, 3)
+    watch, mix = Watch().under("lock", at_lock, ""), Stream()
     usual, shares = np.array([0.9, 0.8, 0.6]), np.array([0.5, 0.3, 0.2])
     alarms, rates = set(), []
     for day in range(periods):
@@ -153,7 +163,8 @@ def quiet_year(rng, repeats, wobble, outputs=OUTPUTS, periods=365):
         mix = follow_mix(mix, seen.name, Counter({s: n for s, (_, n) in sample.items()}))
         streams = {"anchors": watch.anchors, "production": watch.production, "traffic": mix}
         alarms |= {name for name, stream in streams.items() if stream.alarm}
-        alarms |= {"anchors"} if watch.unsteady else set()
+        if unsteady(watch.anchors, at_lock, seen.anchors, Policy().max_flip):
+            alarms.add("anchors")
         rates.append(sum(passes) / outputs)
     return alarms | _usual_rules(np.array(rates), outputs)
 

@@ -70,7 +70,7 @@ def kijun(root, *args):
 
 def lock(root, sample):
     (root / "kijun.toml").write_text(CONFIG.format(sample=sample))
-    (root / "judge.py").write_text('def judge(output):\n    return output.startswith("Right")\n')
+    (root / "judge.py").write_text('def judge(output):\n    return "Wrong" not in output\n')
     golden = list(rows(-1, 100, failing=0.3))
     labels = ({"id": row["id"], "label": row["output"].startswith("Right")} for row in golden)
     kijun(root, "add", "outputs", write(root / "golden.jsonl", golden), "--run", "golden")

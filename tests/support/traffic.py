@@ -8,6 +8,7 @@ from itertools import cycle
 from support.project import Folder
 
 JUDGE = """
+    import re
     from pathlib import Path
 
     def judge(output):
@@ -18,7 +19,7 @@ JUDGE = """
             return "review"
         if mood == "strict" and "terse" in output or mood == "picky" and "modern" in output:
             return False
-        if mood == "twitchy" and output.endswith("0.") and "anchor" in output:
+        if mood == "twitchy" and re.search("anchor [1-7]0", output):
             return "wrong" in output
         return "wrong" not in output
 """

@@ -16,7 +16,7 @@ from kijun.stats.tallies import Tail, Tally, pooled
 
 HORIZON = 365
 THRESHOLD = 150  # 50 would give 2% a year if the wobble were known, but it has to be estimated
-SUDDEN = 5  # a fall of so many standard errors in one period needs no second period
+SUDDEN = 6  # a fall of so many standard errors in one period needs no second period
 SHIFT = 1.5  # the fall, in standard errors a period, that the e-values bet on
 RECOVERED = math.log(100)  # the odds, for the old level against half the fall, that end an alarm
 REMEMBERED = 60  # periods
@@ -31,13 +31,17 @@ class Statistic:
 
     @property
     def wobble(self) -> float:
-        """How much more z varies from day to day than sampling explains."""
-        return math.sqrt(max(1, self.jumps / self.steps))
+        """How much more z varies from day to day than sampling explains.
+
+        It errs high while few steps are known, since that is when most false alarms would come.
+        """
+        return math.sqrt(max(1, self.jumps / self.steps * (1 + 1 / self.steps)))
 
     def after(self, z: float, evidence: float) -> "Statistic":
         if self.last is None:
             return Statistic(evidence, z, self.jumps, self.steps)
-        jump = min(9, (z - self.last) ** 2 / 2)  # a real change must not pass for wobble
+        most = max(9, 7 * self.wobble**2)  # a real change must not pass for wobble
+        jump = min(most, (z - self.last) ** 2 / 2)
         return Statistic(evidence, z, self.jumps + jump, self.steps + 1)
 
 
@@ -91,6 +95,7 @@ class Detector:
     tails: Callable[[Tally, Tally], dict[str, Tail]]
     wobbles: bool = True
     sudden: float = SUDDEN
+    collapsed: Callable[[Tally, Tally], bool] | None = None  # an alarm whatever the wobble
 
     def look(self, stream: Stream, period: str, seen: Tally, may_recover: bool = True) -> Stream:
         tails = self.tails(stream.history, seen) if stream.history and seen else {}
@@ -105,7 +110,8 @@ class Detector:
                 return replace(stream, alarm=replace(alarm, tally=since, recovery=odds))
             stream = stream.against(stream.history)
         now = self._weigh(stream, period, seen, tails)
-        if now.evidence < THRESHOLD:
+        collapsed = tails and self.collapsed and self.collapsed(stream.history, seen)
+        if now.evidence < THRESHOLD and not collapsed:
             return now
         return replace(_raise_alarm(now), statistics=stream.statistics)  # its step is no wobble
 

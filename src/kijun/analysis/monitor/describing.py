@@ -90,7 +90,7 @@ def next_step(report: Monitored) -> str:
     if any(f.incomparable for f in found):
         return "Name only lasting slices under `slices` in [monitor]."
     if report.cause == "undetermined":
-        return "Read the anchors that turned. If the judge has moved, the next period will say so."
+        return "Read the anchors that turned, and run `kijun probe` to test the judge's repeats."
     return "Label the random queue: only people can see a system that learns to please its judge."
 
 

@@ -13,8 +13,9 @@ from typing import Literal
 
 import numpy as np
 
-from kijun.stats.detector import Alarm, Detector, Stream
-from kijun.stats.tallies import Tail, Tally, pooled, shared, tail, tally, thinned, totals
+from kijun.stats.detector import SUDDEN, Alarm, Detector, Stream
+from kijun.stats.rates import lower_bound
+from kijun.stats.tallies import Tail, Tally, change, pooled, shared, tail, tally, thinned, totals
 
 Cause = Literal["system", "judge", "both", "traffic", "noise", "undetermined"]
 
@@ -22,7 +23,7 @@ DOWN, UP, FLIPS = "down", "up", "flips"
 JOIN = "\t"  # between the slices in a stratum's name, each as NAME=VALUE
 # Beyond so many outputs, days differ by more than their samples do: in pass rate, and in mix.
 PERIOD_WORTH, MIX_WORTH = 500, 300
-UNSTEADY = 4.2  # standard errors at which one period's anchors are no longer called noise
+COLLAPSE = 0.25
 JUDGE_ERRORS, SYSTEM_ERRORS = 2.58, 2.33  # standard errors at which a bridge names each
 
 
@@ -53,8 +54,22 @@ def _mix_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
     return tails
 
 
-ANCHORS = Detector(_anchor_tails, wobbles=False)
-PRODUCTION = Detector(lambda history, seen: {DOWN: tail(shared(history, seen))})
+def _collapsed(history: Tally, seen: Tally) -> bool:
+    """Whether the pass rate, overall or in one slice, fell further than on any ordinary day."""
+    had, old_n, has, new_n = shared(history, seen)
+    if not (had / old_n - has / new_n > COLLAPSE).any():
+        return False
+    slices = ({s: n for s, n in seen.items() if name in s.split(JOIN)} for name in by_slice(seen))
+    return any(
+        (change(history, part).value or 0) < -COLLAPSE and tail(shared(history, part)).z < -SUDDEN
+        for part in (seen, *slices)
+    )
+
+
+ANCHORS = Detector(_anchor_tails, wobbles=False, sudden=4.2)
+PRODUCTION = Detector(
+    lambda history, seen: {DOWN: tail(shared(history, seen))}, collapsed=_collapsed
+)
 TRAFFIC = Detector(_mix_tails)
 
 
@@ -119,14 +134,7 @@ class Watch:
     def cause(self) -> Cause:
         if self.judge_since:
             return "both" if self.system_since else "judge"
-        if self.system_since:
-            return "system"
-        return "undetermined" if self.unsteady else "noise"
-
-    @property
-    def unsteady(self) -> bool:
-        """Whether the last period's anchors were far from their past, though short of an alarm."""
-        return any(z <= -UNSTEADY for look in self.anchors.suspects[-1:] for z in look.z.values())
+        return "system" if self.system_since else "noise"
 
     @property
     def plainly_moved(self) -> bool:
@@ -173,12 +181,31 @@ def follow_mix(stream: Stream, period: str, strata: Counter[str], late: bool = F
     return TRAFFIC.look(stream, period, seen, may_recover=not late)
 
 
+def unsteady(anchors: Stream, at_lock: Tally, today: Tally, max_flip: float) -> bool:
+    """Whether the anchors differ from the lock by far more than its own repeats did.
+
+    The detector has little to go by just after a lock, and would come to take this for normal.
+    """
+    passes, n = np.array(list(at_lock.values())).reshape(-1, 2).T
+    among_repeats = (2 * passes * (n - passes)).sum() / max(1, (n * (n - 1)).sum())
+    limit = 2 * among_repeats + max_flip
+    unlike, of = _unlike(at_lock, today)
+    since_lock = _unlike(at_lock, pooled([anchors.history], without=[at_lock]))
+    return unlike > limit * of and lower_bound(*since_lock) > limit
+
+
 def worst(causes: Sequence[Cause]) -> Cause:
     """The one cause that stands for several."""
     if {"system", "judge"} <= set(causes):
         return "both"
     order: list[Cause] = ["both", "judge", "system", "traffic", "undetermined", "noise"]
     return min(causes, key=order.index)
+
+
+def _unlike(at_lock: Tally, seen: Tally) -> tuple[float, int]:
+    """How many of the verdicts `seen` would differ from one of the lock's, and of how many."""
+    had, old_n, has, new_n = shared(at_lock, seen)
+    return float((has * (1 - had / old_n) + (new_n - has) * had / old_n).sum()), int(new_n.sum())
 
 
 def _blame(

@@ -9,9 +9,10 @@ from typing import Self
 import polars as pl
 
 from kijun.analysis.monitor.audit import Audit
-from kijun.analysis.monitor.drift import DOWN, Bridge, Cause, Watch, by_slice, worst
+from kijun.analysis.monitor.drift import DOWN, Bridge, Cause, Watch, by_slice, unsteady, worst
 from kijun.analysis.verdicts import unanswered_by_cause
 from kijun.records.criteria import PASS, REVIEW
+from kijun.records.policy import Policy
 from kijun.render.report import Part
 from kijun.stats.detector import Stream
 from kijun.stats.estimate import Estimate, Rate
@@ -70,7 +71,7 @@ class Anchors(Answers):
     now_fail: int
     first_turned: list[Turned]
     alarm: bool
-    unsteady: bool  # far from their past in this period, though short of an alarm
+    unsteady: bool  # far from the lock, though short of an alarm
 
 
 class SliceChange(Part):
@@ -124,7 +125,7 @@ class Heard:
     sample_passes: Tally
     anchor_passes: Tally
     at_lock: Tally
-    max_unanswered: float
+    policy: Policy
     served: tuple[str, ...]
     changes: list[str]
 
@@ -152,14 +153,14 @@ def finding(was: Watch, now: Watch, heard: Heard, labels: Audit | None) -> Findi
         anchors=anchors,
         bridge=now.bridge if now.cause != "noise" else None,
         labels=labels,
-        silent=any(part.too_silent(heard.max_unanswered) for part in (answers, anchors)),
+        silent=any(part.too_silent(heard.policy.max_unanswered) for part in (answers, anchors)),
         lock=now.lock,
         version=now.version,
         served=heard.served,
         changes=heard.changes,
     )
-    doubtful = now is was or found.silent or found.incomparable or (labels and labels.fallen)
-    cause = worst([found.cause, "undetermined" if doubtful else "noise"])
+    doubts = now is was, found.silent, found.incomparable, anchors.unsteady, labels and labels.since
+    cause = worst([found.cause, "undetermined" if any(doubts) else "noise"])
     return found.model_copy(update={"cause": cause})
 
 
@@ -186,7 +187,7 @@ def _anchors(watch: Watch, heard: Heard) -> Anchors:
         now_fail=len(turned) - now_pass,
         first_turned=turned[:LISTED],
         alarm=bool(watch.anchors.alarm),
-        unsteady=watch.unsteady,
+        unsteady=unsteady(watch.anchors, heard.at_lock, heard.anchor_passes, heard.policy.max_flip),
     )
 
 

@@ -106,7 +106,7 @@ class Hearing:
             sample_passes=tally((strata[key], ok) for key, ok in _passed(verdicts).items()),
             anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
             at_lock=self.at_lock,
-            max_unanswered=self.locked.policy.max_unanswered,
+            policy=self.locked.policy,
             served=answering,
             changes=changes,
         )
