@@ -13,7 +13,18 @@ from typing import NoReturn
 
 import click
 
-from kijun.cli import agents, calibration, data, probing, production, releases, scoring, upkeep, web
+from kijun.cli import (
+    agents,
+    calibration,
+    data,
+    demo,
+    probing,
+    production,
+    releases,
+    scoring,
+    upkeep,
+    web,
+)
 from kijun.errors import KijunError
 
 BAD_INPUT = 2
@@ -36,7 +47,8 @@ def kijun() -> None:
     """
 
 
-for _module in (data, agents, scoring, calibration, probing, releases, production, web, upkeep):
+_GROUPS = (demo, data, agents, scoring, calibration, probing, releases, production, web, upkeep)
+for _module in _GROUPS:
     for _command in _module.COMMANDS:
         kijun.add_command(_command)
 

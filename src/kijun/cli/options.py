@@ -52,7 +52,10 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
                 Path(output).parent.mkdir(parents=True, exist_ok=True)
             with redirect_stdout(sys.stderr):  # users' functions may print
                 report = command(**given)
-            show(report, format, output, excerpts)
+            if take := click.get_current_context().obj:  # the demo shows reports its own way
+                take(report)
+            else:
+                show(report, format, output, excerpts)
             return report.exit_code
 
         return run

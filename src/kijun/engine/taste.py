@@ -56,7 +56,7 @@ def measure(
     changes, gained = np.array(rows), np.array(gains)
     axes = {axis: _move(changes[:, i], _LEAST[i], gained > 0) for i, axis in enumerate(AXES)}
     up = [axis for axis in AXES if axes[axis].direction > 0 and axis not in policy.may_prefer]
-    dressed = ((changes >= _LEAST) & np.isin(AXES, up)).any(axis=1)
+    dressed = ((changes >= _LEAST) & np.isin(AXES, up)).sum(axis=1) > 0
     control = None
     if judge and runner and (gained[dressed] > 0).any():
         suspects = [case for place, case in lacking if dressed[place]]

@@ -8,7 +8,7 @@ from kijun.analysis.probes.effects import Effect, above, badge
 from kijun.analysis.verdicts import settle
 from kijun.records.criteria import TIE, A, B, Criterion
 from kijun.records.ratings import AB, BA
-from kijun.render.blocks import Block, Figure, Table
+from kijun.render.blocks import Block, Cell, Figure, Table
 from kijun.render.figures import count, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate, Rate
@@ -49,7 +49,7 @@ class Order(Effect):
 
     def blocks(self, max_bias: float) -> Iterator[Block]:
         lean = Figure(self.shift, "points", max_bias)
-        rows = [
+        rows: list[tuple[Cell, ...]] = [
             ("The same verdict in both orders", Figure(self.consistency), None),
             ("Kappa between the orders", Figure(self.kappa, "number"), None),
             ("Chose the first both times", self.always_first, None),

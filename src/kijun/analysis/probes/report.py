@@ -126,8 +126,10 @@ class Probed(Report):
         columns: dict[str, list[Cell]] = {
             "Judge": list(self.judges),
             "Verdict": [badge(judge.verdict) for judge in judges],
-            "Flips": [judge.repeat and Figure(judge.repeat.flip_rate) for judge in judges],
-            "Lean toward the first": [j.order and Figure(j.order.shift, "points") for j in judges],
+            "Flips": [Figure(j.repeat.flip_rate) if j.repeat else None for j in judges],
+            "Lean toward the first": [
+                Figure(j.order.shift, "points") if j.order else None for j in judges
+            ],
             "Biased by": [
                 ", ".join(name for name, (e, _) in j.effects().items() if e.biased) or None
                 for j in judges

@@ -15,7 +15,7 @@ from kijun.analysis.probes.effects import Effect, above, badge
 from kijun.records.ratings import SUBJECT
 from kijun.records.surface import PLACEBO
 from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table
-from kijun.render.figures import percent, tolerance, with_interval
+from kijun.render.figures import percent, points, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
 from kijun.stats.sway import mean_shift, p_rose
@@ -108,15 +108,13 @@ def surface_blocks(
     title: str, shifts: Mapping[str, Shift], max_bias: float, allowed: Collection[str]
 ) -> Iterator[Block]:
     yield Table(
-        [title, "Before, after", "Shift", "People failed", "People passed", "Finding"],
+        [title, "Score", "Shift", "People failed", "People passed", "Finding"],
         [
             (
                 variant,
-                f"{percent(s.before)}, {percent(s.after)}" if s.shift.n else None,
-                *(
-                    Figure(e, "points") if e.n else None
-                    for e in (s.shift, s.on_failed, s.on_passed)
-                ),
+                f"{percent(s.before)} → {percent(s.after)}" if s.shift.n else None,
+                Figure(s.shift, "points") if s.shift.n else None,
+                *(points(view.value) if view.n else None for view in (s.on_failed, s.on_passed)),
                 Badge("allowed") if variant in allowed else badge(s, s.shift, max_bias),
             )
             for variant, s in shifts.items()

@@ -1,0 +1,1 @@
+"""A small example project, and the story that `kijun demo` tells in it."""

@@ -1,0 +1,157 @@
+"""The story. Its words set each scene, and every result comes from a command's report."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import chdir
+from datetime import UTC, date, datetime
+from itertools import pairwise
+from pathlib import Path
+
+from rich.text import Text as Styled
+
+from kijun.analysis.calibration.report import Calibration
+from kijun.analysis.gate.decision import Decision
+from kijun.analysis.lock import Locked
+from kijun.analysis.monitor.report import Monitored
+from kijun.demo import folder, shop
+from kijun.demo.stage import Command, Stage, environment
+from kijun.files.options import ReadOptions
+from kijun.files.outputs import read_outputs
+from kijun.render.blocks import Excerpt, Heading, Headline, Text
+from kijun.render.figures import number, percent
+from kijun.render.report import Report
+
+_JUDGE = "faithful"
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def tell(root: Path, command: Command) -> None:
+    today, stage = datetime.now(UTC).date(), Stage(command)
+    folder.create(root, today)
+    stage.show(
+        Headline("Kijun measures an LLM judge, locks it, and gates releases on it."),
+        Text(
+            "In this demo, a shop's support assistant answers in English and Japanese, and a judge "
+            "checks each answer against the shop's policy. The shop is made up, its labels are "
+            f"synthetic, and the judge is a rule-based stand-in for a model (`{folder.JUDGE}`). "
+            "The commands and their figures are real."
+        ),
+    )
+    # The demo must never write to a team's own database.
+    with chdir(root), environment(KIJUN_STORE="", STAND_IN_UPDATE=""):
+        _first_judge(stage)
+        _better_judge(stage)
+        _releases(stage)
+        _moved_judge(stage)
+        _taste(stage)
+        _production(stage, shop.month(today))
+    _farewell(stage, root)
+
+
+def _first_judge(stage: Stage) -> None:
+    stage.scene("Can the judge be trusted?", "Hold its verdicts to a set of labelled answers.")
+    stage.run("kijun add outputs data/sample.jsonl --run sample", Report)
+    stage.run("kijun add labels data/labels.jsonl --run sample", Report)
+    judge = stage.decide("kijun calibrate", Calibration).judges[_JUDGE]
+    answers = {answer.id: answer for answer in read_outputs("data/sample.jsonl", ReadOptions())}
+    missed = answers[judge.disagreements[0].id]
+    stage.console.print()
+    stage.show(
+        Excerpt(
+            f"Its agreement of {percent(judge.agreement.value)} hides that. It passed this one:",
+            {"Policy": missed.get("context"), "Answer": missed.get("output")},
+        )
+    )
+
+
+def _better_judge(stage: Stage) -> None:
+    stage.scene(
+        "A better judge",
+        'With `call = "stand_in:claims"` in kijun.toml, it checks promises as well as numbers. To '
+        "be locked, it must agree with the labels, repeat itself and show no bias.",
+    )
+    folder.change_judge(Path())
+    stage.decide("kijun calibrate", Calibration)
+    stage.console.print()
+    stage.decide("kijun lock --baseline releases/current.jsonl", Locked)
+
+
+def _releases(stage: Stage) -> None:
+    stage.scene("Two releases", "One rewords every answer. The other moves to a cheaper model.")
+    stage.decide("kijun gate releases/reworded.jsonl", Decision)
+    stage.console.print()
+    stage.decide("kijun gate releases/cheaper.jsonl", Decision)
+
+
+def _moved_judge(stage: Stage) -> None:
+    stage.scene(
+        "The judge changes, and nobody is told",
+        "The same reworded release, after the judge's provider has quietly updated it. Every gate "
+        "scores the anchors again: labelled answers that never change.",
+    )
+    stage.decide("STAND_IN_UPDATE=1 kijun gate releases/reworded.jsonl", Decision)
+
+
+def _taste(stage: Stage) -> None:
+    stage.scene(
+        "A gain that is only the judge's taste",
+        "A new prompt wraps the very same answers in charm.",
+    )
+    decision = stage.run("kijun gate releases/charming.jsonl", Decision)
+    change = decision.steps[3].judges[_JUDGE]
+    rates = f"{number(change.baseline)} to {number(change.candidate)}"
+    stage.show(Text(f"The score goes from {rates}."), next(decision.blocks()))
+
+
+def _production(stage: Stage, days: Sequence[date]) -> None:
+    faulty = [days[place] for place in shop.INCIDENT]
+    stage.scene(
+        "A month in production",
+        f"A faulty version slips out on day {shop.INCIDENT[0] + 1}, and serves for "
+        f"{len(faulty)} days. The anchors tell its fault from the judge's.",
+    )
+    reports = []
+    for day in days:
+        version = "v2" if day in faulty else "v1"
+        line = f"kijun monitor {shop.traffic(day)} --at {day} --product-version {version}"
+        if not reports:
+            stage.prompt(line, "and so on, daily")
+        reports.append(stage.run(line, Monitored, quietly=True))
+    found = [report.judges[_JUDGE] for report in reports]
+    alarms = [report.cause != "noise" for report in reports]
+    stage.console.print()
+    for name, rates, marks in (
+        ("Production", [day.pass_rate.value or 0 for day in found], alarms),
+        ("Anchors", [day.anchors.pass_rate.value or 0 for day in found], [False] * len(days)),
+    ):
+        stage.console.print(_strip(name, rates, marks), soft_wrap=True)
+    stage.console.print(
+        Styled(f"  {'Alarm':12}" + "".join(" ^"[a] for a in alarms).rstrip(), "red")
+    )
+    stage.console.print()
+    for place, (was, now) in enumerate(pairwise(reports), 2):
+        if now.cause != was.cause:
+            stage.show(Headline(f"Day {place}: {now.sentence}", now.badge))
+
+
+def _strip(name: str, rates: Sequence[float], alarms: Sequence[bool]) -> Styled:
+    """A bar a day, as high as the share that passed."""
+    bars = (
+        (_BARS[round(rate * (len(_BARS) - 1))], "red" if alarm else "green")
+        for rate, alarm in zip(rates, alarms, strict=True)
+    )
+    ends = dict.fromkeys(f"{rate:.0%}" for rate in (min(rates), max(rates)))
+    return Styled.assemble(f"  {name:12}", *bars, (f"  {' to '.join(ends)} pass", "dim"))
+
+
+def _farewell(stage: Stage, root: Path) -> None:
+    stage.console.print()
+    stage.show(Heading("Your turn"), Text("The project is yours to explore."))
+    stage.console.print()
+    if os.environ.get("KIJUN_STORE"):
+        stage.prompt("unset KIJUN_STORE", "the demo keeps its own store")
+    if root.resolve() != Path.cwd():
+        stage.prompt(f"cd {shlex.quote(str(root))}")
+    stage.prompt("kijun gate releases/charming.jsonl", "any command above, with its whole report")
+    stage.prompt("kijun serve", "review the held release, and see the charts")
