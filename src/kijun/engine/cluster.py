@@ -45,11 +45,11 @@ async def on_workers(
 
 
 async def _connect(address: str) -> Any:
+    client = Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_WITHIN)
     try:
-        return await Client(
-            address, asynchronous=True, set_as_default=False, timeout=CONNECT_WITHIN
-        )
+        return await client
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        await client.close()
         raise KijunError(
             f"The cluster at {address} cannot be reached: {error}",
             "Start `dask scheduler`, and give --cluster the address that it prints.",

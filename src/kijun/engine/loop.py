@@ -3,10 +3,13 @@
 import asyncio
 import threading
 from collections.abc import Collection, Coroutine
+from concurrent import futures
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+
+_WAKE_EVERY = 0.1  # seconds
 
 
 class Loop:
@@ -31,7 +34,10 @@ class Loop:
         self._loop.close()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop).result()
+        outcome = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+        while not outcome.done():  # Ctrl-C does not always break a wait that has no end
+            futures.wait([outcome], _WAKE_EVERY)
+        return outcome.result()
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
         self._waited = task = asyncio.ensure_future(work)
