@@ -104,7 +104,8 @@ def variation(workspace: Workspace, runs: Sequence[Run | None]) -> dict[int, flo
     for run in filter(None, runs if limits else ()):
         observed = observe(workspace, run)
         found |= observed.variation()
-        if run is runs[0] and "trial" in run.columns and observed.trials[CASE].is_unique().all():
+        checkable = run is runs[0] and run.role != "production" and "trial" in run.columns
+        if checkable and observed.trials[CASE].is_unique().all():
             raise KijunError(
                 f"checks.{limits[0]} compares trials, and no case of {run.title} has two.",
                 "Generate it with --trials 2 or more, or give a case's trials the same case_id.",
