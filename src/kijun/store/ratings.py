@@ -127,7 +127,7 @@ class Ratings:
         query = (
             sa.select(*by, sa.func.count(), sa.func.min(ratings.c.created))
             .where(ratings.c.rater == rater, ratings.c.occasion.in_(occasions_in))
-            .where(ratings.c.served_model.is_not(None))
+            .where(ratings.c.served_model.is_not(None), _standing)
             .group_by(*by)
             .order_by(sa.func.count().desc())
         )
