@@ -49,6 +49,18 @@ def test_a_failure_is_unanswered(project):
     assert verdicts(project) == list(enumerate(causes))
 
 
+def test_a_plain_function_that_hangs_is_left_behind(project):
+    source = """
+        import threading
+        later = threading.Event()
+        def good(output):
+            return later.wait() if output == "answer 0" else later.set() is None
+    """
+    function_judge(project, source, "timeout = 1", outputs=2)
+    score(project)
+    assert verdicts(project) == [(0, "timed_out"), (1, "pass")]
+
+
 def test_edited_code_never_reuses_old_verdicts(project):
     function_judge(project, "def good(output): return True")
     assert score(project)["judges"]["good"]["labels"] == {"pass": 8}

@@ -67,6 +67,16 @@ def test_a_judge_may_have_a_key_of_its_own(project, monkeypatch):
     assert request.headers["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_token_in_an_address_is_sent_and_never_shown(project, protocol):
+    write_outputs(project, 1)
+    with LLM(lambda request: Error(401, request.path)) as llm:
+        address = f"{llm.url}?code=a-long-token"
+        configure(project, f'model = "{protocol}/judge"', f'base_url = "{address}"')
+        said = project.refused("score", OUTPUTS)
+    assert llm.requests[0].path.endswith("?code=a-long-token")
+    assert "a-long" not in said
+
+
 def test_anthropics_thinking_is_not_read(project):
     content = [
         {"type": "thinking", "thinking": verdict("pass").text},
@@ -96,6 +106,7 @@ def test_a_missing_key_is_refused_before_any_judge_is_paid(project):
     [
         ('base_url = "127.0.0.1:8080"', "no valid address"),
         (f'params = {{ api_key = "{KEY}" }}', "params holds a key"),
+        (f'base_url = "http://me:{KEY}@127.0.0.1:1/v1"', "holds a user or a password"),
         ("params = { stream = true }", "may not set stream"),
         ("params = { n = 3 }", "--repeats"),
     ],

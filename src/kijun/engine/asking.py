@@ -2,13 +2,13 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any
 
 from kijun.engine.placing import Call, placed
+from kijun.engine.threads import Threads
 from kijun.errors import KijunError
 from kijun.raters import replies
 from kijun.raters.functions import Function
@@ -64,13 +64,10 @@ async def _calling(
 ) -> AsyncIterator[Call[View, Answer]]:
     # A plain function may not be safe in threads, so it runs alone unless the config says so.
     alone = "concurrency" not in config.model_fields_set
-    threads = ThreadPoolExecutor(1 if alone else config.concurrency)
-    try:
+    with Threads(1 if alone else config.concurrency) as threads:
         # What a module opens as it loads, such as a database, may work only in that thread.
-        function = await asyncio.wrap_future(threads.submit(source.load))
+        function = await threads.run(source.load)
         yield _FunctionJudge(source, function, config, criterion, threads).ask
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
 
 
 class _FunctionJudge:
@@ -80,7 +77,7 @@ class _FunctionJudge:
         function: Callable[..., Any],
         config: JudgeConfig,
         criterion: Criterion,
-        threads: ThreadPoolExecutor,
+        threads: Threads,
     ) -> None:
         self._source, self._function, self._threads = source, function, threads
         self._config, self._criterion = config, criterion
@@ -90,14 +87,7 @@ class _FunctionJudge:
         self._hide = hiding()
 
     async def ask(self, view: View) -> Answer:
-        arguments = self._arguments(view)
-        if inspect.iscoroutinefunction(self._function):
-            value = self._call(arguments)
-        else:
-            loop = asyncio.get_running_loop()
-            value = await loop.run_in_executor(self._threads, self._call, arguments)
-        if inspect.isawaitable(value):
-            value = await self._finish(value)
+        value = await self._outcome(self._arguments(view))
         if isinstance(value, TimeoutError):
             return Answer(unanswered="timed_out")
         if isinstance(value, BaseException):
@@ -126,16 +116,27 @@ class _FunctionJudge:
     def _clean(self, text: str | None) -> str | None:
         return text and storable(self._hide(text))
 
-    def _call(self, arguments: dict[str, Any]) -> Any:
-        """The result, or the exception: asyncio cannot carry every kind out of a thread."""
+    async def _outcome(self, arguments: dict[str, Any]) -> Any:
+        """What the function returns or raises."""
+        call, timeout = partial(_caught, self._function, arguments), self._config.timeout
+        # A first call may load a model for minutes, and cannot be stopped: the config must ask.
+        limit = timeout if "timeout" in self._config.model_fields_set else None
         try:
-            return self._function(**arguments)
+            if inspect.iscoroutinefunction(self._function):
+                value = call()
+            else:
+                value = await self._threads.run(call, limit)
+            if inspect.isawaitable(value):
+                async with asyncio.timeout(timeout):
+                    value = await value
         except (Exception, SystemExit) as error:
             return error
+        return value
 
-    async def _finish(self, pending: Awaitable[Any]) -> Any:
-        try:
-            async with asyncio.timeout(self._config.timeout):
-                return await pending
-        except (Exception, SystemExit) as error:
-            return error
+
+def _caught(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """The result, or the exception: asyncio cannot carry every kind out of a thread."""
+    try:
+        return function(**arguments)
+    except (Exception, SystemExit) as error:
+        return error

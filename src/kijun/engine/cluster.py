@@ -27,6 +27,7 @@ TRIES = 3  # a call that outlives no worker in this many is what kills them
 _RESUMES = "Then run the same command again: it resumes."
 
 log = logging.getLogger("kijun")
+_dasks_log = logging.getLogger("distributed.client")
 
 
 @asynccontextmanager
@@ -38,10 +39,13 @@ async def on_workers(
         await _require_same_kijun(client)
         yield partial(_call, client, session, pickle.dumps(opener), budget)
     finally:
+        # Leaving a dead scheduler logs a traceback, which would bury our own message.
+        was_disabled, _dasks_log.disabled = _dasks_log.disabled, True
         with suppress(OSError, RuntimeError):  # the cluster may be what failed
             async with asyncio.timeout(CONNECT_WITHIN):
                 await client.run(_close, session, on_error="ignore")
         await client.close()
+        _dasks_log.disabled = was_disabled
 
 
 async def _connect(address: str) -> Any:

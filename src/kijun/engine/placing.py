@@ -4,9 +4,7 @@ An opener prepares one kind of call, by loading a function or connecting to a mo
 `partial` of a module's function, so that each worker can be sent it and open it once.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -14,6 +12,7 @@ from typing import TypeVar
 
 from kijun.engine.loop import Loop
 from kijun.engine.pump import pump
+from kijun.engine.threads import Threads
 from kijun.errors import KijunError
 from kijun.records.calls import Budget
 
@@ -58,6 +57,6 @@ async def _in_a_thread(
     build: Callable[[], Callable[[Item], Result]],
 ) -> AsyncIterator[Call[Item, Result]]:
     """One thread, as when it runs here, and not the one that keeps the worker alive."""
-    with ThreadPoolExecutor(1) as thread:
-        work = await asyncio.wrap_future(thread.submit(build))
-        yield lambda item: asyncio.wrap_future(thread.submit(work, item))
+    with Threads(1) as thread:
+        work = await thread.run(build)
+        yield lambda item: thread.run(partial(work, item))

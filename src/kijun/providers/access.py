@@ -1,8 +1,7 @@
 """Where a judge's calls go, with which key, and what to say when that set-up is wrong."""
 
 import os
-from base64 import b64encode
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from kijun.errors import KijunError
 from kijun.providers.failures import Failure, Kind
@@ -61,16 +60,18 @@ class Access:
                 "http://HOST:PORT/PATH.",
             )
         url = urlsplit(address)
+        if "@" in url.netloc:
+            raise KijunError(
+                f"The address of the judge {name} holds a user or a password.",
+                f"Take it out, and put the server's key in {self.key_variable}.",
+            )
         self.has_key = bool(key)
         self.key = key or _NO_KEY
         self.url = url._replace(query="", fragment="").geturl() or None
         self.query = dict(parse_qsl(url.query))
-        self.host = url.netloc.rpartition("@")[2] or config.provider  # all that is safe to show
-        user, password = unquote(url.username or ""), unquote(url.password or "")
+        self.host = url.netloc or config.provider  # all that is safe to show
         self.hide = hiding(
             key,
-            password or user,
-            b64encode(f"{user}:{password}".encode()).decode(),
             *(value for field, value in self.query.items() if field != "api-version"),
             *(part for part in url.path.split("/") if len(part) >= _TOKEN_LENGTH),
         )
