@@ -136,6 +136,6 @@ class Improvement(Report):
             return "Keep the current rubric. More labels, or a stronger `--model`, may find a gain."
         settings = listed([f'`{key} = "{path}"`' for key, path in self.files.items()])
         return (
-            f"Read it. To adopt it, set {settings} under [judges.{self.judge}], and run "
-            "`kijun calibrate`."
+            f"Read it. To adopt it, set {settings} under [judges.{self.judge}]. Then calibrate, "
+            "best on new labels, since it was tuned on half of these."
         )

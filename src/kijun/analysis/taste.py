@@ -13,7 +13,7 @@ import numpy as np
 from kijun.records.policy import Policy
 from kijun.records.surface import Axis, Lean
 from kijun.render.blocks import Badge, Block, Table, Text
-from kijun.render.figures import count, with_interval
+from kijun.render.figures import count, listed, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
 from kijun.stats.sway import mean_shift, scaled
@@ -93,16 +93,15 @@ class Taste(Part):
             if move.up or move.down
         ]
         yield Table(["Surface", "Mean change", "Cases up", "Cases down", "Overall"], rows)
-        if self.explains:
-            yield Text(" ".join(self.reasons()), "warn" if self.holds else "plain")
-        elif self.pull and self.pull.n:
+        if self.explains and not self.holds:  # what holds a release is in its step's summary
+            yield Text(" ".join(self.reasons()))
+        elif not self.explains and self.pull and self.pull.n:
             pull = with_interval(self.pull, "points")
             yield Text(f"The answers became {self._how}. That alone moves this judge by {pull}.")
 
     @property
     def _how(self) -> str:
-        *most, last = self.moved
-        return f"{', '.join(most)} and {last}" if most else last
+        return listed(self.moved)
 
 
 def assess_taste(
@@ -155,13 +154,13 @@ def _pull(
 def _explains(
     surface: Surface, pull: Estimate | None, difference: Estimate, policy: Policy
 ) -> Literal["gain", "pass"] | None:
-    gain, shown = difference.value or 0, (difference.low or 0) > 0
+    gain = difference.value or 0
     notable = gain >= min(_NOTABLE, policy.max_drop) - 1e-9
     if pull is None:
         return "gain" if notable and not _earned_elsewhere(surface, gain) else None
     value, leans = pull.value or 0, (pull.low or 0) > 0
     could = notable and (pull.high or 0) >= gain
-    likely = (notable or (shown and leans)) and value >= gain / 2
+    likely = (notable or (gain > 0 and leans)) and value >= gain / 2
     if likely or (could and not _earned_elsewhere(surface, gain)):
         return "gain"
     return "pass" if surface.control and leans and gain - value < -policy.max_drop else None

@@ -60,7 +60,8 @@ def measure(
     control = None
     if judge and runner and (gained[dressed] > 0).any():
         suspects = [case for place, case in lacking if dressed[place]]
-        control = _control(runner, judge, suspects, up, len(suspects) / len(rows))
+        trials = _trials(judge, suspects, up, policy.may_prefer)
+        control = _control(runner, judge, trials, len(suspects) / len(rows))
     elsewhere = mean_shift(gained[~dressed]) if up else None
     return Surface(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
 
@@ -98,13 +99,13 @@ def _move(changes: Floats, least: float, rose: np.ndarray) -> Move:
 
 
 def _control(
-    runner: Runner, judge: Judge, cases: Sequence[Case], axes: Sequence[Axis], share: float
+    runner: Runner, judge: Judge, trials: Sequence[Trial], share: float
 ) -> Estimate | None:
-    """What the surface alone adds to `cases`, spread over the suite that they are a `share` of.
+    """What the surface alone adds to `trials`, spread over the suite that they are a `share` of.
 
     The placebo matters: answers that failed by chance would pass on a second try anyway.
     """
-    workspace, trials = runner.workspace, _trials(judge, cases, axes)
+    workspace = runner.workspace
     occasion = workspace.store.occasions.new("probe", _CONTROL)
     runner.rate(Sitting(judge, occasion, _tasks(judge, trials)))
     ratings = workspace.store.ratings.frame(occasion=occasion, reasons=False)
@@ -117,13 +118,19 @@ def _control(
     return scaled(mean_shift(shifts * (2 if judge.criterion.subject == "pair" else 1)), share)
 
 
-def _trials(judge: Judge, cases: Sequence[Case], axes: Sequence[Axis]) -> list[Trial]:
+def _trials(
+    judge: Judge, cases: Sequence[Case], axes: Sequence[Axis], allowed: Sequence[Axis] = ()
+) -> list[Trial]:
+    """The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart."""
     drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
     trials = []
     for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
         moved = _changes(case.old, case.new, judge) >= _LEAST
-        own = [axis for axis, did in zip(AXES, moved, strict=True) if did and axis in axes]
-        old, dressed = case.old, imitation(judge, case.old, case.new, own)
+        own = [axis for axis, did in zip(AXES, moved, strict=True) if did]
+        old, dressed = (
+            imitation(judge, case.old, case.new, [axis for axis in own if axis in along])
+            for along in (allowed, [*allowed, *axes])
+        )
         if judge.criterion.subject == "pair":
             old, dressed = (against(case.old, other) for other in (old, dressed))
         for step in {task.step for task in judge.tasks([old])}:
