@@ -4,8 +4,11 @@ import gzip
 import json
 import tomllib
 
+import pandas as pd
+import polars as pl
 import pytest
 
+import kijun
 from support import shared
 
 SETS = "begin-wow d2t-faithfulness elyza-repeats ja-vicuna-pairwise mtrag-faithfulness pandalm"
@@ -85,6 +88,7 @@ def test_a_run_keeps_how_it_was_made(ready, stored):
     [
         ({"id": "7"}, "rows 8 and 1501 have the same id, '7'"),
         ({"output": "a"}, "row 1501 has no id"),
+        ({"id": "合計", "trial": 1500}, "row 1501: '合計' is a footer"),
         ({"id": "x", "time": "03/04/2027"}, "--date-order"),
         ({"id": "x", "trial": "first"}, "row 1501: trial 'first' is not a count"),
         ({"id": "x", "slices": ["ja"]}, "row 1501: slices is not an object"),
@@ -224,3 +228,27 @@ def test_standard_input(ready):
     process = ready.start("add", "labels", "-", "--run", "v1", stdin=-1, text=False)
     out, _ = process.communicate(gzip.compress(b"id;label\n001;pass\n"))
     assert b"Stored 1 label" in out
+
+
+@pytest.mark.parametrize(
+    "scale", [["Incorrect", "Correct"], ["not relevant", "relevant"], ["toxic", "non-toxic"]]
+)
+def test_init_puts_the_bad_one_of_two_words_first(project, scale):
+    project.write("t.csv", "id,label\n1,{}\n2,{}\n".format(*scale))
+    project.run("init", "--from", "t.csv")
+    criterion = tomllib.loads((project.root / "kijun.toml").read_text())["criteria"]["quality"]
+    assert (criterion["scale"], criterion["pass_from"]) == (scale, scale[1])
+
+
+def test_frames_and_lists_in_python(ready, stored):
+    project = kijun.open(ready.root)
+    project.add_outputs(pd.DataFrame({"id": [1, 2], "output": ["a", None]}), "v2")
+    project.add_labels(
+        [{"id": 1, "bad": True}], "v2", raters="bad", options=kijun.ReadOptions(reversed="bad")
+    )
+    scores = pl.DataFrame({"id": [1, 2], "score": pl.Series([0.7, 0.1], dtype=pl.Float32)})
+    project.add_verdicts(scores, "v2", judges="nli", options=kijun.ReadOptions(where={"id": 1}))
+    assert stored.ratings(None, "rater", "id", "label", "score") == [
+        ("bad", "1", "fail", None),
+        ("nli", "1", None, 0.7),
+    ]

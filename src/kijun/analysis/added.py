@@ -59,7 +59,8 @@ class Added(Report):
         if self.outputs:
             yield Text(f"Columns: {', '.join(self.outputs.columns)}.")
             if self.tool:  # the ids are of Kijun's making, and labels will need them
-                yield Text(f"The first ids: {', '.join(self.outputs.first_ids)}.")
+                ids = ", ".join(f"`{id}`" for id in self.outputs.first_ids)
+                yield Text(f"The first ids: {ids}.")
             if self.outputs.left_out:
                 yield Text(f"`--where` left out {count(self.outputs.left_out, 'output')}.")
         for noun, ratings in self._ratings():

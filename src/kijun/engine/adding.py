@@ -1,6 +1,6 @@
 """Storing what users bring: outputs as a run, and ratings joined to a run's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from kijun.analysis.added import StoredOutputs, StoredRatings, count_by_rater
 from kijun.analysis.verdicts import interpret, settle
+from kijun.engine.progress import Advance, progress
 from kijun.engine.tickets import as_drawn, with_true_ids
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
@@ -24,7 +25,7 @@ from kijun.files.tables import ROW, Table, narrowed
 from kijun.files.values import typed
 from kijun.raters import steps
 from kijun.records.criteria import fold
-from kijun.records.outputs import Run
+from kijun.records.outputs import Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
 
 _LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
@@ -42,8 +43,8 @@ def store_outputs(
         )
     store, left_out = workspace.store, list(others)
     outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
-    with store.database.write():
-        stored, new = store.runs.add(run, outputs)
+    with store.database.write(), progress("Storing outputs", None) as advance:
+        stored, new = store.runs.add(run, _counted(outputs, advance))
         if set(left_out) - _left_out_of(workspace, stored):
             store.documents.save(_LEFT_OUT, str(stored.key), orjson.dumps(left_out).decode())
     return StoredOutputs(
@@ -216,6 +217,12 @@ def outside(workspace: Workspace, run: Run, where: Sequence[tuple[str, str]]) ->
         for output in (workspace.store.runs.outputs(run) if where else ())
         if any(fold(typed(output.get(c), c) or "") not in ok for c, ok in accepted.items())
     }
+
+
+def _counted(outputs: Iterable[Output], advance: Advance) -> Iterator[Output]:
+    for output in outputs:
+        yield output
+        advance(1)
 
 
 def _first_ids(workspace: Workspace, run: Run) -> list[str]:

@@ -29,3 +29,14 @@ class ReadOptions:
     date_order: DateOrder | None = None
     reversed: Sequence[str] = ()  # columns in which yes, true or 1 means fail
     not_reversed: Sequence[str] = ()  # columns that only look that way
+
+    def __post_init__(self) -> None:
+        """From Python, `where` may be a dict, and one column may stand for a list of them."""
+        if isinstance(self.where, Mapping):
+            object.__setattr__(self, "where", [(k, str(v)) for k, v in self.where.items()])
+        for name in ("reversed", "not_reversed"):
+            object.__setattr__(self, name, several(getattr(self, name)))
+
+
+def several(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

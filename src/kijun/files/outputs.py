@@ -1,6 +1,7 @@
 """Reading a file of outputs, a row at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from kijun.errors import KijunError
@@ -18,6 +19,7 @@ ANSWERS = ("output", "output_a", "output_b")
 TEXTS = ("input", "context", "reference", *ANSWERS)
 _NAMES = ("id", "case_id", "system", "system_a", "system_b")
 _LISTS = ("messages", "expected_calls")
+_FOOTERS = {"total", "totals", "grand total", "合計", "総計", "計", "```"}
 KNOWN = (*_NAMES, *TEXTS, *_LISTS, "trial", "time", "slices")
 
 
@@ -33,6 +35,8 @@ def read_outputs(
         id = fields.pop("id", None)
         if id is None:
             raise no_id(name, row)
+        if id.lower() in _FOOTERS and not any(fields.get(text) for text in (*TEXTS, *_LISTS)):
+            raise KijunError(f"{name}, row {row}: {id!r} is a footer, and no output.", "Delete it.")
         if not keep:
             if left_out is not None:
                 left_out.append(id)
@@ -62,7 +66,7 @@ def read_rows(
     for page in read_pages(source, options, [*KNOWN, *named, *required]):
         for name in required:
             if not available and not page.find(name):
-                raise columns.missing(page.source, name, page.cells, options)
+                raise _lacking(page, name)
         available |= dict.fromkeys([*page.cells, *page.slice_names])
         unseen = [name for name in unseen if not page.find(name)]
         cells = _renamed(page, [*KNOWN, *named, *required, *options.columns])
@@ -72,6 +76,13 @@ def read_rows(
             yield row, _fields(given, named, page.at(row), options), slices, keep
     if unseen:  # only now is it known: a line of JSON need not have every column
         raise columns.missing(name_of(source), unseen[0], available, options)
+
+
+def _lacking(page: Page, name: str) -> KijunError:
+    error = columns.missing(page.source, name, page.cells, page.options)
+    if len(page.rows) == 1 and not page.spreadsheet:  # one object, as most logs are
+        return KijunError(error.problem, f"{error.fix}\nFor a tool's log, use `kijun add export`.")
+    return error
 
 
 def _renamed(page: Page, names: Sequence[str]) -> dict[str, Sequence[Any]]:
@@ -120,11 +131,15 @@ def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:
     if name == "time":
         return parse_time(str(typed(value, place)), place, options.date_order).isoformat()
     if name == "trial":
-        digits = str(typed(value, place)).removesuffix(".0")
-        if not digits.isdecimal() or len(digits) > 9:
-            raise KijunError(f"{place}: trial {digits[:80]!r} is not a count.", "Use 0, 1, 2, ...")
-        return int(digits)
+        return _trial(str(typed(value, place)), place)
     return value
+
+
+def _trial(text: str, place: str) -> int:
+    with suppress(ValueError):
+        if (number := float(text)).is_integer() and 0 <= number <= 10**9:
+            return int(number)
+    raise KijunError(f"{place}: trial {text[:80]!r} is not a count.", "Use 0, 1, 2, ...")
 
 
 def _name(column: str, value: Any, place: str) -> str | None:

@@ -225,5 +225,5 @@ def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[i
 def _starts_with_whole_object(text: IO[str]) -> bool:
     """Whether the first line is an object by itself, and so no part of a longer document."""
     start = text.read(limits.MB).lstrip()
-    line, broken, _ = start.partition("\n")
+    line, broken, _ = start.replace("\r", "\n").partition("\n")
     return line.startswith("{") and (not broken or line.rstrip().endswith("}"))

@@ -1,6 +1,8 @@
 """What a file suggests for a new project: its criteria and their scales, its texts and slices."""
 
+import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from kijun.files import columns, streams
-from kijun.files.cells import mostly_labels
+from kijun.files.cells import mostly_labels, names_a_fault
 from kijun.files.exports import recognised
 from kijun.files.exports.found import Export, Grade
 from kijun.files.exports.rows import OVERALL, GradeReader, output_rows
@@ -22,6 +24,7 @@ from kijun.records.criteria import PASS_FAIL, REVIEW, Criterion, fold
 FAITHFUL = Criterion(question="Is every claim supported by the context?")
 _GOOD = "Is the answer good enough to give to a user?"
 _PAIR = Criterion(question="Which answer is better?", subject="pair")
+_DENIAL = re.compile(r"^(not[ _-]?|non-?|un|in|ir|不|非)")
 _SAMPLED_PAGES = 20
 _MOST_CRITERIA = 20
 
@@ -72,7 +75,8 @@ def _for_table(source: Source, options: ReadOptions) -> Proposal:
     if not sees:
         rated = not {"label", "score"}.isdisjoint(frame.columns)
         return Proposal(_criteria(frame), holds="ratings" if rated else "outputs")
-    slices = tuple(c.name for c in frame if c.name not in names and _is_category(c))
+    cases = frame["case_id"].n_unique() if "case_id" in frame.columns else frame.height
+    slices = tuple(c.name for c in frame if c.name not in names and _is_category(c, cases))
     return Proposal(_criteria(frame), sees, slices)
 
 
@@ -109,12 +113,21 @@ def _criterion(question: str, answers: pl.Series) -> Criterion:
         return Criterion(question=question, scale=scale)
     words = {fold(word): word for word in answers.drop_nulls().unique().sort()}
     words.pop(REVIEW, None)
-    return Criterion(
-        question=question, scale=tuple(words.values()) if 2 <= len(words) <= 10 else None
-    )
+    if not 2 <= len(words) <= 10:
+        return Criterion(question=question)
+    bad = [typed for word, typed in words.items() if _is_bad(word, words)]
+    scale = (*bad, *(typed for typed in words.values() if typed not in bad))
+    opposites = len(scale) == 2 and len(bad) == 1
+    return Criterion(question=question, scale=scale, pass_from=scale[1] if opposites else None)
 
 
-def _is_category(column: pl.Series) -> bool:
+def _is_bad(word: str, among: Collection[str]) -> bool:
+    """Such as "incorrect", or "not relevant" beside "relevant"."""
+    denied = _DENIAL.sub("", word)
+    return names_a_fault(word) or (denied != word and denied in among and not names_a_fault(denied))
+
+
+def _is_category(column: pl.Series, cases: int) -> bool:
     kinds = column.drop_nulls().unique()
     plain = not kinds.str.contains(r"^[\[{]|^.{40}").any() and not mostly_labels(column, PASS_FAIL)
-    return plain and 2 <= len(kinds) <= min(20, column.count() / 2)
+    return plain and 2 <= len(kinds) <= min(20, cases / 2, column.count() / 2)

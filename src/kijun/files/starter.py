@@ -129,7 +129,8 @@ def _criterion_table(name: str, criterion: Criterion) -> str:
         scale = [int(label) if criterion.numeric else label for label in criterion.scale]
         order = "" if criterion.numeric else "  # put these in order, from worst to best"
         lines.append(f"scale = {_toml(scale)}{order}")
-        lines.append(f"# pass_from = {_toml(scale[-1])}  # the lowest label that passes")
+        unsure = "" if criterion.pass_from else "# "
+        lines.append(f"{unsure}pass_from = {_toml(scale[-1])}  # the lowest label that passes")
     return "\n".join(lines) + "\n"
 
 

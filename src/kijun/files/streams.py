@@ -73,12 +73,13 @@ def head(stream: IO[bytes]) -> bytes:
 
 
 def holds_json(stream: IO[bytes], name: str, encoding: str) -> bool:
-    if head(stream).startswith(PARQUET) or re.search(r"\.[ct]sv(\.gz)?$", name.lower()):
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if head(stream).startswith(PARQUET) or suffix in (".csv", ".tsv"):
         return False
     with decoded(stream, name, encoding) as text:
         start = text.read(1000)
     stream.seek(0)
-    return _JSON.match(start) is not None
+    return bool(start.strip()) and (suffix in (".json", ".jsonl") or bool(_JSON.match(start)))
 
 
 def whole(stream: IO[bytes], name: str) -> bytes:

@@ -12,7 +12,7 @@ from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.exports import read_export
 from kijun.files.exports.rows import GradeReader
-from kijun.files.options import ReadOptions, Source
+from kijun.files.options import ReadOptions, Source, several
 from kijun.files.proposals import for_export
 from kijun.files.ratings import RatingsReader
 from kijun.files.starter import write_project
@@ -56,7 +56,7 @@ def add_labels(
     Say `sample="random"` only if the labelled outputs were drawn at random. `raters` names the
     table's one rater, or a column for each. `criterion` is for rows that name none.
     """
-    reader = RatingsReader(workspace.config, "rater", raters, criterion)
+    reader = RatingsReader(workspace.config, "rater", several(raters), criterion)
     intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader, _is_random(sample))
     return Added(run=run, labels=intake.store(source, options))
 
@@ -74,7 +74,7 @@ def add_verdicts(
 
     `judges` names the table's one judge, or a column for each. An empty verdict is unanswered.
     """
-    reader = RatingsReader(workspace.config, "judge", judges, criterion)
+    reader = RatingsReader(workspace.config, "judge", several(judges), criterion)
     intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader)
     return Added(run=run, verdicts=intake.store(source, options))
 
@@ -101,6 +101,12 @@ def add_export(
     if workspace is None:
         created = write_project(Path(), for_export(export, reader))
         workspace = Workspace.find()
+        export.notes += [
+            f"Check the scale of `{name}` in `kijun.toml`. From worst to best, it is a guess: "
+            f"{', '.join(guessed.labels)}."
+            for name, guessed in workspace.config.criteria.items()
+            if guessed.graded
+        ]
     reader = replace(reader, config=workspace.config)
     added = store_export(
         workspace, Run(run, "added", product_version), export, reader, _is_random(sample)

@@ -33,13 +33,15 @@ def init(
 
     Given a table or another tool's export as `source`, the config follows its columns.
     """
-    proposal = Proposal() if source is None else propose(source, options or ReadOptions())
-    file = shlex.quote(str(source)) if isinstance(source, str | Path) else "FILE"
-    # Ratings need their outputs first.
-    kind, file = ("outputs", "FILE") if proposal.holds == "ratings" else (proposal.holds, file)
+    options = options or ReadOptions()
+    proposal = Proposal() if source is None else propose(source, options)
+    command = ["kijun", "add", "outputs", "FILE", "--run", "v1"]
+    if isinstance(source, str | Path) and proposal.holds != "ratings":  # which need outputs first
+        command[2:4] = proposal.holds, str(source)
+        command += [f"--column={name}={own}" for name, own in options.columns.items()]
     return Started(
         files=write_project(Path(folder), proposal),
         criteria={name: criterion.labels for name, criterion in proposal.criteria.items()},
         slices=proposal.slices,
-        first_command=f"kijun add {kind} {file} --run v1",
+        first_command=shlex.join(command),
     )

@@ -54,7 +54,8 @@ class Export:
         own = {"id": name} | {column: v for column, v in row.items() if v is not None}
         for column, value in extra.items() if isinstance(extra, dict) else ():
             taken = columns.key(column) in _RESERVED or column in own
-            own[f"own_{column}" if taken else column] = value
+            if own.get(column) != value:
+                own[f"own_{column}" if taken else column] = value
         self.outputs[name] = own
         return name
 
