@@ -22,10 +22,15 @@ _EMAIL = re.compile(
 _NUMBER = re.compile(r"[0-9+(](?:[0-9]|(?:[ .(-]|\)[ -]?| \()(?=[0-9])){4,}+")
 _IPV6 = re.compile(r"(?<![0-9A-Za-z:])(?:[0-9A-Fa-f]{0,4}:){3,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
 _IBAN = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?")
+_POSTCODE_END = re.compile(" [0-9][A-Z]")
+_POSTCODE = re.compile(
+    r"(?<![A-Za-z0-9])(?:[A-PR-UWYZ][A-HK-Y]?[0-9][A-Z0-9]? [0-9](?![GTP]B|[AP]M|ST|ND|RD|TH)"
+    r"[ABD-HJLNP-UW-Z]{2}|[ABCEGHJ-NPRSTVXY][0-9][A-Z] [0-9][A-Z][0-9])(?![A-Za-z0-9])"
+)
 _TOKEN = "[A-Za-z0-9_-]"
 # Each with a piece of text that it must contain, which is far quicker to look for.
 _API_KEYS = [
-    (hint, re.compile(rf"(?<!{_TOKEN}){pattern}"))
+    (hint, re.compile(rf"(?:(?<!{_TOKEN})|(?<=\\[nt])){pattern}"))
     for hint, pattern in {
         "sk-": rf"sk-(?=[a-z-]{{0,64}}[A-Z0-9]){_TOKEN}{{16,}}",
         "k_live_": r"[sr]k_live_[A-Za-z0-9]{16,}",
@@ -37,7 +42,8 @@ _API_KEYS = [
         "glpat-": rf"glpat-{_TOKEN}{{20,}}",
         "xox": rf"xox[abeprs]-{_TOKEN}{{10,}}",
         "eyJ": rf"eyJ{_TOKEN}{{8,}}+\.{_TOKEN}{{8,}}+\.{_TOKEN}{{8,}}",
-        "PRIVATE KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!--))*+(?:-+END[A-Z ]*-+)?",
+        "PRIVATE KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+        r"(?:[^-]|-(?!--))*+(?:-+END[A-Z ]*-+)?",
     }.items()
 ]
 _SECRET_NAMES = r"(?:api[ _-]?key|apiキー|secret(?:_access)?(?:_key)?|token|password|パスワード)"
@@ -69,7 +75,7 @@ class Detector:
         seen = lead + narrow(text)
         found = [
             Span(start - len(lead), end - len(lead), kind, sure)
-            for rule in (_emails, _api_keys, _numbers, _ipv6_addresses, _bank_accounts)
+            for rule in (_emails, _api_keys, _numbers, _ipv6_addresses, _bank_accounts, _postcodes)
             for start, end, kind, sure in rule(seen)
             if start >= len(lead)
         ]
@@ -165,5 +171,14 @@ def _ipv6_addresses(text: str) -> Iterator[Span]:
 
 def _bank_accounts(text: str) -> Iterator[Span]:
     for match in _IBAN.finditer(text):
-        if iban.is_valid(match[0], check_country=False):
-            yield Span(*match.span(), "iban")
+        # The last group may be the next word, such as a currency.
+        for number in dict.fromkeys((match[0], match[0].rsplit(" ", 1)[0])):
+            if iban.is_valid(number, check_country=False):
+                yield Span(match.start(), match.start() + len(number), "iban")
+                break
+
+
+def _postcodes(text: str) -> Iterator[Span]:
+    """British and Canadian ones, which have letters."""
+    if _POSTCODE_END.search(text):  # far quicker to look for
+        yield from (Span(*match.span(), "postal_code") for match in _POSTCODE.finditer(text))

@@ -1,5 +1,6 @@
 """Finds personal data anywhere in an output: ids, slices, keys, nested values and JSON in text."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,8 @@ from kijun.privacy.detector import Detector, Span
 from kijun.records.outputs import Output, as_text
 from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import path_text
+
+_ESCAPE = re.compile(r"\\{1,4}u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")  # but for half a surrogate pair
 
 Path = tuple[str | int, ...]
 Rewrite = Callable[[str, str, Path], str]  # a text, the name of its field, and where it stands
@@ -86,6 +89,10 @@ def rewritten(value: Any, rewrite: Rewrite, label: str = "", path: Path = ()) ->
         inner = _json_inside(value)
         if inner and len(path) < 100 and (new := rewritten(inner, rewrite, label, path)) != inner:
             return as_text(new)
+        # So would those of JSON that is cut off, or quoted in a log.
+        readable = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
+        if readable != value and (new := rewrite(readable, label, path)) != readable:
+            return new
         return rewrite(value, label, path)
     if isinstance(value, int | float) and abs(value) > 9999 and value % 1 == 0:
         digits = str(int(value))

@@ -38,7 +38,8 @@ _INTRODUCED = [
         rf"((?!(?:{_NOBODY})\b){_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
     ),
     re.compile(
-        rf"(?<![{KANJI}])(?![{KANJI}]{{0,6}}(?:{_NOBODY_JA}))({_FULL}) ?(?:様(?![々子式])|さん|さま|と申します)"
+        rf"(?<![{KANJI}])(?![{KANJI}]{{0,6}}(?:{_NOBODY_JA}))({_FULL})"
+        r" ?(?:様(?![々子式])|さん|さま|と申します)"
     ),
     re.compile(rf"(?:氏名|名前)(?:は|: ?)({_FULL})"),
 ]
@@ -77,8 +78,9 @@ class Names:
 
 
 def _trimmed(entity: str) -> re.Match[str] | None:
-    """Without a possessive, or the digits and punctuation that models let into a name."""
-    return re.search(r"[^\W\d_]+(?:(?:\. |[ ・-]|['’](?!s\b))[^\W\d_]+)*", entity)
+    """Without the honorific, possessive, digits and punctuation that models let into a name."""
+    bare = re.sub("(?:様|さま|さん|ちゃん|くん|氏|殿|先生)$", "", entity)
+    return re.search(r"[^\W\d_]+(?:(?:\. |[ ・-]|['’](?!s\b))[^\W\d_]+)*", bare)
 
 
 def _model(language: str, chosen: str | None) -> str:

@@ -33,6 +33,7 @@ _CUE = re.compile(
         for kind, words in _CUES.items()
     )
 )
+_NAMING = re.compile(r"(?:numbers?|num|no|id|code|is|was|番号|コード|[はがのを]|[\W\d_])*")
 _ELSEWHERE = re.compile(r"(?s).*(?:[0-9]{2}|[。;]|[a-z]{4}[.!?] |\", ?\")")  # where a cue stops
 _CARD = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}"
@@ -69,7 +70,12 @@ def _cue(before: str) -> str | None:
     """What the nearest telling word of the same clause says that the number is."""
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", before).lower()
     clause = _ELSEWHERE.sub("", words, count=1) if _ELSEWHERE.match(words) else words
-    cues = [match.lastgroup for match in _CUE.finditer(clause)]
+    cues = [
+        match.lastgroup
+        for match in _CUE.finditer(clause)
+        # "Order no. 123" names the number. "About your order, ring 123" does not.
+        if match.lastgroup != "other" or _NAMING.fullmatch(clause, match.end())
+    ]
     return cues[-1] if cues else "other" if clause.endswith("#") else None
 
 

@@ -14,6 +14,7 @@ LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
 _NARROW = {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 _NARROW |= dict.fromkeys("\u3000\u00a0\u2009\u202f", " ") | dict.fromkeys("‐‑‒–―−", "-")
 _WIDE = re.compile(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
+_WIDTH_FORMS = re.compile("[\uff01-\uffee]+")
 _TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
 
@@ -24,12 +25,19 @@ def narrow(text: str) -> str:
     return text if text.isascii() else _WIDE.sub(lambda wide: _NARROW.get(wide[0], "-"), text)
 
 
+def one_width(text: str) -> str:
+    """`text` without full-width and half-width forms. Unlike in NFKC, 10² does not become 102."""
+    even = _WIDTH_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
+    return unicodedata.normalize("NFC", even)
+
+
 @lru_cache(maxsize=4)
 def plain(text: str) -> str:
     """`text` without width, case, curly apostrophes or invisible characters. Positions may move."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().replace("’", "'")
+    visible = _INVISIBLE.sub("", narrow(text))  # most text is then normal, which NFKC sees quickly
+    return unicodedata.normalize("NFKC", visible).casefold().replace("’", "'")
 
 
 def position_before_plain(text: str, position: int) -> int:

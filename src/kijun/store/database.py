@@ -100,19 +100,23 @@ class Database:
         return self.paged(sa.select(*table.primary_key, *table.c[columns]).where(where))
 
     def compact(self) -> None:
-        """Rewrite the files, so that nothing deleted stays in free pages or in SQLite's log."""
+        """Write the files anew from the rows that they hold, so that nothing else stays in them."""
         with self.read() as connection:
-            if not self.sqlite:
-                tables = ", ".join(schema.metadata.tables)
+            if self.sqlite:
+                connection.exec_driver_sql("VACUUM")
+                self.empty_log()
+            else:
                 alone = connection.execution_options(isolation_level="AUTOCOMMIT")
-                alone.exec_driver_sql(f"VACUUM FULL {tables}")
-                return
-            connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise KijunError(
-                    f"Another program is reading {self.name}, so its log still holds purged text.",
-                    "Close that program, then run `kijun db purge`.",
-                )
+                alone.exec_driver_sql(f"VACUUM FULL {', '.join(schema.metadata.tables)}")
+
+    def empty_log(self) -> None:
+        """SQLite's write-ahead log keeps pages as they were before a purge."""
+        ((busy, *_),) = self.rows(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+        if busy:
+            raise KijunError(
+                f"Another program is reading {self.name}, so its log still holds purged text.",
+                "Close that program, then run `kijun db purge`.",
+            )
 
     def insert_new(self, table: sa.Table) -> Insert:
         """An insert that leaves rows which are already there as they are."""
@@ -217,3 +221,4 @@ def _configure_sqlite(connection: Any, _: Any) -> None:
     # In WAL mode, NORMAL survives a killed process without waiting for the disk on each commit.
     for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
+    connection.execute("PRAGMA secure_delete = ON")  # what is deleted is overwritten with zeros

@@ -19,7 +19,7 @@ from kijun.store.runs import PAGE, pages
 
 Record = dict[str, Any]
 
-_TABLES = {t.name: t for t in schema.metadata.sorted_tables if t is not schema.version}
+_TABLES = {str(t.name): t for t in schema.metadata.sorted_tables if t is not schema.version}
 
 
 def counts(database: Database) -> dict[str, int]:
@@ -36,7 +36,8 @@ def dump(database: Database) -> Iterator[Record]:
             sealed = schema.sealed_columns(table)
             query = table.select().order_by(*table.primary_key).execution_options(yield_per=PAGE)
             with connection.execute(query) as rows:
-                for row in map(dict, rows.mappings()):
+                columns = list(map(str, rows.keys()))
+                for row in (dict(zip(columns, values, strict=True)) for values in rows):
                     for column in (column for column in sealed if row[column] is not None):
                         text = b64encode(row[column]) if encrypted else row[column]
                         row[column] = text.decode(errors="replace")

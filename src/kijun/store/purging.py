@@ -107,7 +107,11 @@ class Purges:
             _retire_copies(connection, purged.runs)
             if purged.outputs or purged.ratings or purged.documents or renamed:
                 connection.execute(purges.insert(), {"why": why, "outputs": purged.outputs})
-        scrub(self._db)
+        if why != "retention" or not self._db.sqlite:
+            scrub(self._db)
+        elif self._db.count(purges, ~purges.c.scrubbed):
+            # SQLite has zeroed the text. Rewriting the whole file daily would cost ever more.
+            self._db.empty_log()
         return purged
 
 

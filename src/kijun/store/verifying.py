@@ -76,7 +76,7 @@ def _runs(database: Database) -> Iterator[str]:
 
 
 def _leftovers(database: Database) -> Iterator[str]:
-    if database.count(purges, ~purges.c.scrubbed):
+    if database.count(purges, ~purges.c.scrubbed, purges.c.why != "retention"):
         yield "A purge was cut off before the files were rewritten: run `kijun db purge`."
     if database.sqlite and (mode := Path(database.name).stat().st_mode) & 0o077:
         yield f"Other users can read the store's file, whose mode is {mode & 0o777:o}: make it 600."

@@ -57,6 +57,8 @@ def db_purge(
     else:
         days = count(workspace.config.privacy.retention_days, "day")
         what, purged = f"production traffic older than {days}", purge_expired(workspace)
+    if not workspace.dry_run:
+        scrub(workspace.store.database)
     by_title = Counter[str]()
     for name, outputs in purged.runs.items():
         by_title[runs[name].title] += outputs

@@ -1,8 +1,10 @@
 """The check that each claim carries a citation, and that each citation names a supplied source."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -15,8 +17,8 @@ from kijun.records.outputs import Output
 from kijun.records.texts import KANJI, narrow, plain
 
 _BRACKETS = r"[\[【]\^?([^\[\]【】\n]{1,80})[\]】]"
-_MARK = re.compile(_BRACKETS)
-_SOURCE = re.compile(rf"\n\s{{0,8}}{_BRACKETS}")
+_MARK = re.compile(_BRACKETS + r"(\()?")  # a parenthesis after it begins a link
+_SOURCE = re.compile(rf"(?:\n\s{{0,8}}|\. |。){_BRACKETS}")
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]{1,200}`", re.DOTALL)
 # Citations just after a full stop belong to the sentence before it.
 _END = re.compile(
@@ -39,38 +41,41 @@ def citations(entry: Citations) -> InspectText:
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         supplied = _source_ids(output.get(entry.sources))
-        prose = _CODE.sub(lambda code: " " * len(code[0]), narrow(text))
-        for start, end in _sentences(prose):
-            cited = False
-            for mark in _MARK.finditer(prose, start, end):
-                ids = _cited_ids(mark[1], supplied, link=prose.startswith("(", mark.end()))
-                cited = cited or bool(ids)
+        prose = narrow(text)
+        if "`" in prose:
+            prose = _CODE.sub(lambda code: " " * len(code[0]), prose)
+        cited = []
+        for mark in _MARK.finditer(prose):
+            if ids := _cited_ids(*mark.groups(), supplied):
+                cited.append(mark.start())
                 if not ids <= supplied:
                     problem = "The citation points at no supplied source."
-                    yield Finding(problem, at(mark.start()), text[slice(*mark.span())])
+                    yield Finding(problem, at(mark.start()), text[mark.start() : mark.end(1) + 1])
+        for start, end in _sentences_without(cited, prose):
             sentence = prose[start:end]
-            if cited or not _is_claim(sentence.strip()):
-                continue
-            if all(phrase.find(plain(sentence)) is None for phrase in exempt):
+            if _is_claim(sentence.strip()) and all(p.find(plain(sentence)) is None for p in exempt):
                 first = end - len(sentence.lstrip())
                 yield Finding("The claim has no citation.", at(first), text[first:end].strip())
 
     return inspect
 
 
-def _sentences(prose: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for end in _END.finditer(prose):
-        yield start, end.end()
-        start = end.end()
-    yield start, len(prose)
+def _sentences_without(positions: list[int], prose: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each sentence in which none of the sorted `positions` lies."""
+    start = passed = 0
+    for end in [*map(re.Match.end, _END.finditer(prose)), len(prose)]:
+        before, passed = passed, bisect_left(positions, end, passed)
+        if passed == before:
+            yield start, end
+        start = end
 
 
 def _is_claim(sentence: str) -> bool:
     return not _NO_CLAIM.match(sentence) and len(_WORD.findall(sentence)) >= _LEAST_WORDS
 
 
-def _cited_ids(mark: str, supplied: set[str], link: bool) -> set[str]:
+@lru_cache(maxsize=1024)
+def _cited_ids(mark: str, link: str | None, supplied: frozenset[str]) -> set[str]:
     """Empty for brackets that cite nothing, such as [sic] or the text of a link."""
     if (whole := mark.strip().casefold()) in supplied:
         return {whole}
@@ -87,8 +92,8 @@ def _cited_ids(mark: str, supplied: set[str], link: bool) -> set[str]:
     return ids
 
 
-def _source_ids(sources: Any) -> set[str]:
-    """A list counts from 1, an object has keys, and a text starts each source's line with [ID]."""
+def _source_ids(sources: Any) -> frozenset[str]:
+    """A list counts from 1, an object has keys, and in a text [ID] starts each source."""
     if isinstance(sources, str) and sources.startswith("["):
         with suppress(orjson.JSONDecodeError):
             sources = orjson.loads(sources)  # a list in a spreadsheet's cell
@@ -103,4 +108,4 @@ def _source_ids(sources: Any) -> set[str]:
             source.get("id", position) if isinstance(source, dict) else position
             for position, source in enumerate(sources, 1)
         ]
-    return {narrow(str(name)).strip().casefold() for name in names}
+    return frozenset(narrow.__wrapped__(str(name)).strip().casefold() for name in names)

@@ -1,9 +1,8 @@
 """Checks that hold an answer against its case's reference."""
 
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
-from itertools import takewhile
+from itertools import islice, takewhile
 from operator import eq
 
 import orjson
@@ -14,11 +13,12 @@ from kijun.records.base import canonical
 from kijun.records.checks import Equals, Number
 from kijun.records.findings import Finding
 from kijun.records.outputs import Output, as_text
+from kijun.records.texts import one_width
 
 
 def equals(entry: Equals) -> InspectText:
     def form(text: str) -> str:
-        even = " ".join(unicodedata.normalize("NFKC", _sorted_json(text)).split())
+        even = " ".join(one_width(_sorted_json(text)).split())
         return even.casefold() if entry.ignore_case else even
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
@@ -41,11 +41,9 @@ def number(entry: Number) -> InspectText:
             return
         (reference,) = wanted
         allowed = tolerance * abs(reference) if entry.relative else tolerance
-        found: Iterable[tuple[Decimal, int, int]] = numbers_in(text)
-        if entry.pick != "any":
-            found = list(found)[:1] if entry.pick == "first" else list(found)[-1:]
+        found = numbers_in(text, backwards=entry.pick == "last")
         misses = []
-        for value, start, end in found:
+        for value, start, end in islice(found, None if entry.pick == "any" else 1):
             if abs(value - reference) <= allowed:
                 return
             misses.append((abs(value - reference), start, end))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from kijun.privacy.detector import Detector
 from kijun.privacy.finding import personal_in
@@ -11,18 +12,26 @@ from kijun.records.checks import Banned, MaxLength, Regex, Required
 from kijun.records.findings import Finding
 from kijun.records.outputs import Output
 from kijun.records.patterns import Pattern
-from kijun.records.texts import inside_word, plain, position_before_plain
+from kijun.records.texts import JAPANESE, inside_word, plain, position_before_plain
+
+# Japanese may have a space or a line break between any two characters, or none.
+_UNSPACED = re.compile(f"[{JAPANESE}]")
+_WORD = re.compile(rf"[{JAPANESE}]|[^\s{JAPANESE}]+")
 
 
 class Phrase:
     """Found whatever its width, case or spacing."""
 
     def __init__(self, text: str, whole_words: bool = True) -> None:
-        words = plain(text).split()
+        words = _WORD.findall(plain(text))
         self.text = text
         self._whole_words = whole_words
         self._longest_word = max(words, key=len)
-        self._pattern = re.compile(r"\s+".join(map(re.escape, words)))
+        pattern = re.escape(words[0])
+        for before, word in pairwise(words):
+            gap = r"\s*" if _UNSPACED.search(before + word) else r"\s+"
+            pattern += gap + re.escape(word)
+        self._pattern = re.compile(pattern)
 
     def find(self, plain_text: str) -> int | None:
         if self._longest_word not in plain_text:  # much quicker than the pattern
