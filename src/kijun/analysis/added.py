@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from kijun.render.blocks import Block, Headline, Next, Table, Text
+from kijun.render.blocks import Block, Cell, Headline, Next, Table, Text
 from kijun.render.figures import count
 from kijun.render.report import Part, Report
 
@@ -118,7 +118,7 @@ def _commonest(labels: pl.Series) -> dict[str, int]:
 
 
 def _ratings_blocks(noun: str, ratings: StoredRatings) -> Iterator[Block]:
-    rows = [
+    rows: list[list[Cell]] = [
         [r.rater, r.criterion, r.count, _spread(r), *[r.unanswered] * (noun == "verdict")]
         for r in ratings.raters
     ]

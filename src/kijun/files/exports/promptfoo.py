@@ -106,10 +106,10 @@ def _grade(export: Export, key: str, row: Result, sole: tuple[str, bool] | None)
 def _overall(row: Result, assertions: list[Result]) -> tuple[str | None, Any]:
     """The row's verdict as the graders left it."""
     test, grading = row["testCase"], row["gradingResult"]
-    if test.get("threshold") is None and not test.get("assertScoringFunction"):
-        return _together(assertions)
     if len(assertions) == len(_top(row)) and not any(map(_broke, assertions)):
         return PASS if grading["pass"] else FAIL, grading.get("reason")
+    if test.get("threshold") is None and not test.get("assertScoringFunction"):
+        return _together(assertions)
     if test.get("assertScoringFunction") or any(map(_broke, assertions)):
         return None, "The graders' own result was overwritten, or a grader failed."
     weights = [(result.get("assertion") or {}).get("weight", 1) for result in assertions]
@@ -128,7 +128,8 @@ def _together(results: list[Result]) -> tuple[str | None, Any]:
 
 
 def _components(row: Result) -> list[Result]:
-    return (row.get("gradingResult") or {}).get("componentResults") or []
+    grading = row.get("gradingResult") or {}
+    return _members(grading) or ([grading] if _type(grading) else [])
 
 
 def _top(row: Result) -> list[Result]:
