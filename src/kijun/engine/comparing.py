@@ -64,14 +64,13 @@ class Docket:
         return 1 + any(case.high_risk for case in self.changed)
 
     def comparison(self, cases: Sequence[Case], unseen: int = 0, **known: Any) -> Comparison:
-        risky = sum(case.high_risk for case in self.matches) - sum(c.high_risk for c in cases)
         return Comparison.model_construct(
             criterion_name=self.criterion_name,
             criterion=self.criterion,
             policy=self.policy,
             cases=list(cases),
             unchanged=len(self.matches) - len(cases) - unseen,
-            unchanged_high_risk=risky,
+            unchanged_high_risk=self._high_risk - sum(case.high_risk for case in cases),
             unseen=unseen,
             **known,
         )
@@ -130,6 +129,10 @@ class Docket:
     def _with_people(self, entry: Entry, said: Said) -> Said:
         score = self._random_labels.get((entry.key, said.step))
         return said if score is None else replace(said, people=score)
+
+    @cached_property
+    def _high_risk(self) -> int:
+        return sum(case.high_risk for case in self.matches)
 
     @cached_property
     def _random_labels(self) -> Mapping[tuple[int, int], float]:

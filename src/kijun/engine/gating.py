@@ -12,7 +12,7 @@ from itertools import chain, zip_longest
 
 import polars as pl
 
-from kijun.analysis.gate.cases import Said
+from kijun.analysis.gate.cases import Case, Said
 from kijun.analysis.gate.change import Change, limits_for, repeats_help
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
@@ -53,7 +53,7 @@ class Hearing:
         self._in_full = False  # whether the anchors have had all their repeats
         self._repeats = 1
         self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
-        self._seen = {case.id for case in self._risky}
+        self._heard: dict[str, Case] = {}
         self._waiting = [case for case in docket.changed if not case.high_risk]
         topic = digest([workspace.rater(judge), [run.key for run in docket.runs], anchors.keys])
         self.occasion = workspace.store.occasions.fresh("gate", topic)
@@ -73,23 +73,22 @@ class Hearing:
 
     def rounds(self) -> Iterator[Sitting]:
         """Each depends on the answers to the one before."""
-        yield self._sitting([*self._screen(), *self._tasks([*self._risky, *self._draw()], [0])])
+        yield from self._ask([*self._risky, *self._draw()], [0], self._screen())
         require_working(self._workspace, self.judge, self._ratings())
         if self._anchors.pairs and self._in_doubt():
             self._in_full = True
             yield self._sitting([self._anchors.tasks(self.judge, range(1, ANCHOR_REPEATS))])
         while self._waiting and not self._settled():
-            yield self._sitting(self._tasks(self._draw(), [0]))
+            yield from self._ask(self._draw(), [0])
         if not self.gates or self.evidence().doubts(self.judge.name):
             return
         judged = self._cases()
         if Change.of(judged.ruled(self._reviews)).finding == "undecided" and self._noisy(judged):
             self._repeats = REPEATS
-            yield self._sitting(self._tasks(self.docket.changed, range(1, REPEATS)))
+            yield from self._ask(self.docket.changed, range(1, REPEATS))
         elif self._risky and Change.of(judged).finding != "worse":
             fell = {c.id for c in judged.cases if c.difference(Said.majority).low < 0}
-            suspects = [case for case in self._risky if case.id in fell]
-            yield self._sitting(self._tasks(suspects, range(1, REPEATS)))
+            yield from self._ask([c for c in self._risky if c.id in fell], range(1, REPEATS))
 
     def evidence(self) -> Comparison:
         ratings = self._ratings()
@@ -99,6 +98,16 @@ class Hearing:
             "leans": self._locked.leans if self._locked and not self._changes else {},
         }
         return self._cases().model_copy(update=found)
+
+    def _ask(
+        self, cases: Sequence[Match], repeats: Collection[int], also: Iterable[Iterable[Task]] = ()
+    ) -> Iterator[Sitting]:
+        yield self._sitting([*also, *self._tasks(cases, repeats)])
+        keys = [entry.key for case in cases for entry in case.rated]
+        ratings = self._workspace.store.ratings.frame(occasion=self.occasion, outputs_in=keys)
+        self._heard |= {
+            case.id: case for case in self.docket.cases(cases, self._interpret(ratings))
+        }
 
     def _screen(self) -> Iterator[Iterable[Task]]:
         pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
@@ -112,9 +121,8 @@ class Hearing:
         return bool(moved or self._steadiness(ratings).doubtful)
 
     def _draw(self) -> list[Match]:
-        size = next_round(len(self._seen) - len(self._risky))
+        size = next_round(len(self.docket.changed) - len(self._risky) - len(self._waiting))
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
-        self._seen.update(case.id for case in drawn)
         return drawn
 
     def _settled(self) -> bool:
@@ -126,8 +134,7 @@ class Hearing:
         return finding != "undecided"
 
     def _cases(self) -> Comparison:
-        seen = (case for case in self.docket.changed if case.id in self._seen)
-        cases = self.docket.cases(seen, self._interpret(self._ratings()))
+        cases = [self._heard[case.id] for case in self.docket.changed if case.id in self._heard]
         limits = limits_for(self.docket.policy, self._tests)
         judged = self.docket.comparison(
             cases, len(self._waiting), limits=limits, decides=self.gates, repeats=self._repeats
@@ -138,9 +145,11 @@ class Hearing:
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:
+        if not (self._locked and self._locked.flip_rate):
+            return False
         first = [case.difference(lambda said: said.mean(1)).value or 0 for case in judged.cases]
         subjects = [len(case.after) for case in judged.cases]
-        return self._locked is not None and repeats_help(first, subjects, self._locked.flip_rate)
+        return repeats_help(first, subjects, self._locked.flip_rate)
 
     def _standing(self, ratings: pl.DataFrame) -> Standing:
         judge, locked, anchors = self.judge, self._locked, self._anchors

@@ -32,8 +32,8 @@ class Said:
     ruled: bool = False  # the answer is a person's ruling, not the judge's
 
     def mean(self, repeats: int | None = None) -> float | None:
-        answers = _answers(self.scores[:repeats])
-        return sum(answers) / len(answers) if answers else None
+        scores = self.scores[:repeats]
+        return scores[0] if len(scores) == 1 else _mean(_answers(scores))
 
     def majority(self) -> float | None:
         answers = _answers(self.scores)

@@ -84,12 +84,18 @@ class Decision(Report):
             )
         if self.outcome == "block":
             return f"Fix what failed, then run `kijun {self.command}` again."
-        if self.outcome == "investigate_judge":
+        return self._way_to_settle() if self.outcome == "human_review" else self._way_to_mend()
+
+    def _way_to_mend(self) -> str:
+        _, judge, repeats, *_ = self.steps
+        if judge.status == "investigate_judge":
             return (
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
                 "accept it with `kijun lock`."
             )
-        return self._way_to_settle()
+        if any(steadiness.repeats.unstable for steadiness in repeats.judges.values()):
+            return "Make the judge steadier, or allow more with `max_flip`. See `kijun probe`."
+        return "Remove the cause of the unanswered calls, then run it again."
 
     def _way_to_settle(self) -> str:
         _, judge, _, regression, _, review = self.steps
@@ -201,7 +207,7 @@ def _heard(decision: Decision, approval: Approval) -> Decision:
 def _example(evidence: Evidence, case: Listed) -> Example:
     """The candidate's worst answer on a case, beside the baseline's best."""
     new = evidence.output(min(case.after, key=lambda said: said.mean() or 0))
-    if new is None:
+    if new is None or evidence.judges[case.judge].criterion.subject == "step":
         return Example(case=case.case, texts={})
     if not case.before:
         texts = {"Baseline": new.get("output_a"), "Candidate": new.get("output_b")}

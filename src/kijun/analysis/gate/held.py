@@ -76,8 +76,11 @@ class Opinion:
         return sorted(held, key=lambda listed: (listed.why != "new_failure", not listed.high_risk))
 
     def fallen(self) -> list[Listed]:
-        fell = (c for c in self.judge.cases if (c.difference(self.judge.score).value or 0) < 0)
-        return [self._listed(case, "fell") for case in sorted(fell, key=lambda c: not c.high_risk)]
+        """The high-risk cases first, and then those that fell furthest."""
+        by = {case.id: case.difference(self.judge.score).value or 0 for case in self.judge.cases}
+        fell = (case for case in self.judge.cases if by[case.id] < 0)
+        ranked = sorted(fell, key=lambda case: (not case.high_risk, by[case.id]))
+        return [self._listed(case, "fell") for case in ranked]
 
     def _listed(self, case: Case, why: Why) -> Listed:
         return Listed.model_construct(
