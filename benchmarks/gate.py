@@ -36,10 +36,12 @@ def decide(differences, flip_rate=0, subjects=1):
         seen = min(n, seen + next_round(seen))
         first = differences[:seen, 0]
         noisy = repeats_help(first, np.full(seen, subjects), flip_rate)
-        limits = limits_for(POLICY, 1, 1 if noisy else None)
+        limits = limits_for(POLICY, 1, "before_repeats" if noisy else "in_rounds")
         finding = look(np.sort(first).tobytes(), n - seen, limits)
     if finding == "undecided" and noisy:
-        return Differences(NONE, differences.mean(1)).finding(limits_for(POLICY, 1, 3))
+        return Differences(NONE, differences.mean(1)).finding(
+            limits_for(POLICY, 1, "after_repeats")
+        )
     return finding
 
 

@@ -13,7 +13,7 @@ from itertools import chain, zip_longest
 import polars as pl
 
 from kijun.analysis.gate.cases import Case, Said
-from kijun.analysis.gate.change import Change, limits_for, repeats_help
+from kijun.analysis.gate.change import Change, Look, limits_for, repeats_help
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
 from kijun.analysis.verdicts import interpret
@@ -135,13 +135,14 @@ class Hearing:
 
     def _cases(self) -> Comparison:
         cases = [self._heard[case.id] for case in self.docket.changed if case.id in self._heard]
-        limits = limits_for(self.docket.policy, self._tests)
+        limits = limits_for(self.docket.policy, self._tests, "in_rounds")
         judged = self.docket.comparison(
             cases, len(self._waiting), limits=limits, decides=self.gates, repeats=self._repeats
         )
         if not self._noisy(judged):
             return judged
-        limits = limits_for(self.docket.policy, self._tests, look=self._repeats)
+        look: Look = "before_repeats" if self._repeats == 1 else "after_repeats"
+        limits = limits_for(self.docket.policy, self._tests, look)
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:

@@ -122,7 +122,7 @@ def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparis
         cases = [case for match, case in both if match.changed or not (has_texts and _same(case))]
     return docket.comparison(
         cases,
-        limits=limits_for(docket.policy, tests),
+        limits=limits_for(docket.policy, tests, "once"),
         decides=decides,
         repeats=None,
         by_rank=not rated["label"].count() and rated["value"].count() > 0,

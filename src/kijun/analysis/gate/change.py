@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,15 +15,22 @@ from kijun.stats.estimate import Estimate
 from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle, shown_lower
 
 LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
-# Where repeats may follow, there are two looks, which spend these shares of that level. They add
-# up to more than 1 because both looks rest on the same cases.
-_SHARES = {1: 0.46, 3: 0.72}
 _WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
 
+Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"]
+# The share of that level which each look spends, set by `benchmarks.gate`. Stopping early costs a
+# little. The last two add up to more than 1 because both looks rest on the same cases.
+_SHARES: dict[Look, float] = {
+    "once": 1,
+    "in_rounds": 0.88,
+    "before_repeats": 0.46,
+    "after_repeats": 0.72,
+}
 
-def limits_for(policy: Policy, tests: int, look: int | None = None) -> Limits:
-    """`tests` could each block the release. `look` is how many repeats one of two looks counts."""
-    level = LEVEL * (_SHARES[look] if look else 1)
+
+def limits_for(policy: Policy, tests: int, look: Look) -> Limits:
+    """`tests` could each block the release."""
+    level = LEVEL * _SHARES[look]
     return Limits(policy.max_drop, level, level / max(tests, 1))
 
 
