@@ -1,35 +1,41 @@
 """How often `kijun monitor` names the right cause, and how often it cries wolf.
 
     python -m benchmarks.drift changes DATA   # DATA holds d2t-faithfulness/
-    python -m benchmarks.drift quiet DATA     # DATA holds elyza-repeats/
+    python -m benchmarks.drift anchors DATA   # DATA holds elyza-repeats/
+    python -m benchmarks.drift production
+    python -m benchmarks.drift traffic
 
-Both drive `kijun.analysis.monitor.drift`, which is what the command runs on a period's counts.
+The last three count the quiet years that hold a false alarm. All drive
+`kijun.analysis.monitor.drift`, which is what the command runs on a period's counts.
 """
 
 import argparse
 from collections import Counter
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy import special
 
+from kijun.analysis.monitor import drift
 from kijun.analysis.monitor.drift import (
     Period,
     Rescored,
     Watch,
     follow,
     follow_mix,
-    unsteady,
     worst,
 )
 from kijun.records.policy import Policy
 from kijun.stats.detector import Stream
 from kijun.stats.rates import rate
+from kijun.stats.tallies import thinned
 
 OUTPUTS, ANCHORS, QUIET, CHANGED = 200, 100, 10, 10
+YEAR = [f"{day:03}" for day in range(365)]
+TOPICS = ["topic=a", "topic=b", "topic=c"]
 NOISE = 0.02  # the recordings hold no repeats, so each verdict is turned with this chance
 # The other two judges pass under a fifth of any system's outputs, so no large drop is left to see.
 CAPABLE = ("claude", "deepseek", "gemini", "o3-mini")
@@ -146,27 +152,47 @@ def read_repeats(data):
     return chances["score"].to_numpy()
 
 
-def quiet_year(rng, repeats, wobble, outputs=OUTPUTS, periods=365):
-    """Which detectors raise an alarm on a stream in which nothing but the day changes."""
+def quiet_anchors(rng, repeats):
+    """Whether a year of an unchanged judge is ever called anything but noise."""
     chances = rng.choice(repeats, ANCHORS, replace=False)
-    at_lock = anchor_tally(rng, chances, 3)
-    watch, mix = Watch().under("lock", at_lock, ""), Stream()
-    usual, shares = np.array([0.9, 0.8, 0.6]), np.array([0.5, 0.3, 0.2])
-    alarms, rates = set(), []
-    for day in range(periods):
-        today = shares * np.exp(rng.normal(0, 0.1, 3))
-        sizes = rng.multinomial(outputs, today / today.sum()).tolist()
-        passes = rng.binomial(sizes, (usual + rng.normal(0, wobble)).clip(0, 1)).tolist()
-        sample = {f"topic={i}": (k, n) for i, k, n in zip(count(), passes, sizes) if n}
-        seen = Period(f"{day:03}", anchor_tally(rng, chances), sample)
-        watch = follow(watch, seen, lambda _: [])
-        mix = follow_mix(mix, seen.name, Counter({s: n for s, (_, n) in sample.items()}))
-        streams = {"anchors": watch.anchors, "production": watch.production, "traffic": mix}
-        alarms |= {name for name, stream in streams.items() if stream.alarm}
-        if unsteady(watch.anchors, at_lock, seen.anchors, Policy().max_flip):
-            alarms.add("anchors")
-        rates.append(sum(passes) / outputs)
-    return alarms | _usual_rules(np.array(rates), outputs)
+    at_lock, max_flip = anchor_tally(rng, chances, 3), Policy().max_flip
+    stream = Stream(at_lock)
+    for day in YEAR:
+        today = anchor_tally(rng, chances)
+        stream = drift.ANCHORS.look(stream, day, today)
+        if stream.alarm or drift.unsteady(stream, at_lock, today, max_flip):
+            return {"kijun"}
+    return set()
+
+
+def quiet_sizes(rng, outputs, wobble=0.1):
+    """Each day's outputs in three slices, whose volumes each vary by `wobble`."""
+    volumes = np.array([0.5, 0.3, 0.2]) * np.exp(rng.normal(0, wobble, (len(YEAR), 3)))
+    return rng.multinomial(outputs, volumes / volumes.sum(axis=1, keepdims=True))
+
+
+def quiet_production(rng, outputs, wobble):
+    """Which rules raise an alarm in a year in which each day's pass rate is off by `wobble`."""
+    sizes = quiet_sizes(rng, outputs)
+    chances = np.array([0.9, 0.8, 0.6]) + rng.normal(0, wobble, (len(YEAR), 1))
+    passes, stream = rng.binomial(sizes, chances.clip(0, 1)), Stream()
+    for day, ks, ns in zip(YEAR, passes.tolist(), sizes.tolist(), strict=True):
+        sample = {topic: (k, n) for topic, k, n in zip(TOPICS, ks, ns, strict=True) if n}
+        stream = drift.PRODUCTION.look(stream, day, thinned(sample, drift.PERIOD_WORTH))
+        if stream.alarm:
+            break
+    return _usual_rules(passes.sum(axis=1) / outputs, outputs) | (
+        {"kijun"} if stream.alarm else set()
+    )
+
+
+def quiet_traffic(rng, outputs, wobble):
+    stream = Stream()
+    for day, sizes in zip(YEAR, quiet_sizes(rng, outputs, wobble).tolist(), strict=True):
+        stream = follow_mix(stream, day, Counter(dict(zip(TOPICS, sizes, strict=True))))
+        if stream.alarm:
+            return {"kijun"}
+    return set()
 
 
 def _usual_rules(rates, outputs):
@@ -196,22 +222,37 @@ def changes(rng, data, streams):
         print(f"{name:26}{_share(ended, streams)}{_share(first, streams)}{relapsed:<10}{delay}")
 
 
-def quiet(rng, data, streams):
-    repeats = read_repeats(data)
-    names = "anchors", "production", "traffic", "rolling z-test", "fixed threshold"
-    print(f"{'outputs, wobble':18}" + "".join(name.ljust(26) for name in names))
-    for outputs, wobble in ((200, 0.02), (200, 0.04), (50_000, 0.02)):
-        years = (quiet_year(rng, repeats, wobble, outputs) for _ in range(streams))
-        alarms = Counter(name for year in years for name in year)
-        shares = "".join(_share(alarms[name], streams) for name in names)
-        print(f"{f'{outputs:,}, {wobble * 100:.0f} pt':18}{shares}", flush=True)
+def _false_alarms(cases, streams, rules=("kijun",)):
+    print(" " * 34 + "".join(rule.ljust(26) for rule in rules))
+    for name, year in cases.items():
+        alarms = Counter(rule for _ in range(streams) for rule in year())
+        print(name.ljust(34) + "".join(_share(alarms[r], streams) for r in rules), flush=True)
+
+
+def anchors(rng, data, streams):
+    _false_alarms({"100 anchors": partial(quiet_anchors, rng, read_repeats(data))}, streams)
+
+
+def production(rng, _, streams):
+    cases = {
+        f"{n:,} outputs, {wobble * 100:.0f} pt wobble": partial(quiet_production, rng, n, wobble)
+        for n, wobble in ((200, 0.02), (200, 0.04), (50_000, 0.02))
+    }
+    _false_alarms(cases, streams, ("kijun", "rolling z-test", "fixed threshold"))
+
+
+def traffic(rng, _, streams):
+    cases = {
+        f"{n:,} outputs, 10% wobble": partial(quiet_traffic, rng, n, 0.1) for n in (200, 50_000)
+    }
+    _false_alarms(cases, streams)
 
 
 if __name__ == "__main__":
+    tables = {table.__name__: table for table in (changes, anchors, production, traffic)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["changes", "quiet"])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--streams", type=int, default=300)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("data", type=Path, nargs="?", default=Path())
+    parser.add_argument("--streams", type=int, default=500)
     given = parser.parse_args()
-    table = {"changes": changes, "quiet": quiet}[given.table]
-    table(np.random.default_rng(0), given.data, given.streams)
+    tables[given.table](np.random.default_rng(0), given.data, given.streams)

@@ -3,7 +3,8 @@
     python -m benchmarks.monitor year      # periods 10 and 365, of 200 outputs and 100 anchors
     python -m benchmarks.monitor million   # one file of a million rows, of which 5% are judged
 
-The judge is a function that costs nothing, and the outputs are synthetic, of about 1 KB.
+The judge is a function that costs nothing, and the rows are synthetic: of 0.3 KB in the year, so
+that nothing hides a cost that grows, and of 1 KB in the large file.
 """
 
 import argparse
@@ -38,15 +39,15 @@ sample = {sample}
 WORDS = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in ("ll", "nd", "sh", "ver")]
 
 
-def rows(seed, size, failing=0.15):
+def rows(seed, size, failing=0.15, sentences=8):
     rng = random.Random(seed)
-    sentences = [" ".join(rng.choices(WORDS, k=20)) + "." for _ in range(2000)]
+    stock = [" ".join(rng.choices(WORDS, k=20)) + "." for _ in range(min(size, 2000))]
     for _ in range(size):
         verdict = "Wrong." if rng.random() < failing else "Right."
         yield {
             "id": f"{rng.getrandbits(128):032x}",
-            "input": rng.choice(sentences),
-            "output": " ".join([verdict, *rng.choices(sentences, k=8)]),
+            "input": rng.choice(stock),
+            "output": " ".join([verdict, *rng.choices(stock, k=sentences)]),
             "topic": rng.choice(["billing", "delivery", "returns"]),
         }
 
@@ -83,10 +84,10 @@ def year(root):
     lock(root, sample=1)
     spent = []
     for day in range(369):
-        file, at = write(root / "day.jsonl", rows(day, 200)), date(2026, 1, 1) + timedelta(day)
+        file = write(root / "day.jsonl", rows(day, 200, sentences=1))
         began = time.process_time()
         workspace = Workspace.find(root)
-        monitor(workspace, file, at=at)
+        monitor(workspace, file, at=date(2026, 1, 1) + timedelta(day))
         workspace.store.database.engine.dispose()
         spent.append(time.process_time() - began)
     early, late = (np.array(spent[period - 5 : period + 4]) for period in (10, 365))

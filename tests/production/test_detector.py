@@ -44,9 +44,12 @@ def test_thinning_keeps_the_shares():
 
 def test_quiet_years_raise_no_alarm_where_the_usual_rules_do():
     rng = np.random.default_rng(0)
-    repeats = rng.choice([0, 1 / 3, 2 / 3, 1], 500, p=[0.3, 0.03, 0.03, 0.64])
-    alarms = [drift.quiet_year(rng, repeats, wobble=0.04) for _ in range(4)]
+    alarms = [drift.quiet_production(rng, 200, wobble=0.04) for _ in range(10)]
     assert set.union(*alarms) == {"rolling z-test", "fixed threshold"}
+    repeats = rng.choice([0, 1 / 3, 2 / 3, 1], 500, p=[0.3, 0.03, 0.03, 0.64])
+    for _ in range(3):
+        assert not drift.quiet_anchors(rng, repeats)
+        assert not drift.quiet_traffic(rng, 200, wobble=0.1)
 
 
 def test_changes_in_recorded_judges_and_systems_are_named():

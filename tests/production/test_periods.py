@@ -1,6 +1,7 @@
 """Which period a file is, what is sampled from it, and what happens when it comes twice or late."""
 
 import random
+import threading
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from kijun.engine.production.sampling import draw
 from kijun.records.outputs import Output
 from kijun.records.production import MonitorConfig
+from support.llm import LLM
 from support.traffic import CONFIG, day, traffic
 
 
@@ -149,3 +151,24 @@ def test_other_formats(settled, format):
     assert "The system got worse" in shown
     assert "v2" in shown
     assert " <v2>" not in shown
+
+
+def test_a_period_taken_in_meanwhile_is_not_overwritten(settled):
+    def judge_while_another_runs(request):
+        with once:
+            if not others:
+                others.append(project.start("monitor", "other.jsonl", "--at", day(5)))
+                others[0].communicate()
+        return "pass"
+
+    project, others, once = settled.project, [], threading.Lock()
+    project.write("other.jsonl", traffic(5, size=20))
+    rows = [row | {"note": "only these are observed"} for row in traffic(6, size=20)]
+    with LLM(judge_while_another_runs) as llm:
+        model = f'model = "openai/judge"\nbase_url = "{llm.url}"'
+        settled.configure(f'[judges.slow]\ncriterion = "correct"\nsees = ["note"]\n{model}')
+        file = project.write("traffic.jsonl", rows)
+        assert "Another `kijun monitor`" in project.refused("monitor", file, "--at", day(6))
+        report = settled.send(6, rows=rows)
+    assert (others[0].returncode, report["calls"]) == (0, 0)
+    assert report["judges"]["correct"]["usual"]["n"] == 5 * 120 + 20

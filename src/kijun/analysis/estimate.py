@@ -1,5 +1,6 @@
 """The pass rate that people would give a run, from a judge's verdicts and a few random labels."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -130,11 +131,14 @@ class Estimates(Report):
 
     def _next(self) -> str:
         if self.drawn:
+            sheet = shlex.join(["kijun", "sheet", self.run, "--size", str(len(self.drawn))])
             return (
-                f"Label the {count(len(self.drawn), 'drawn output')} in the random queue of "
-                "`kijun serve`, then run this again."
+                f"Label the {count(len(self.drawn), 'drawn output')}, in the random queue of "
+                f"`kijun serve` or in a spreadsheet from `{sheet}`. Then run this again."
             )
         more = 4 * max(found.pass_rate.n for found in self.criteria.values())
+        if not more:
+            return "This run's text has been purged, so nobody can label it. Estimate a newer one."
         if all(more > found.outputs for found in self.criteria.values()):
             return "Most of what is left to learn would need more outputs as well as more labels."
         return f"To halve the interval, draw more to label with `--labels {more}`."

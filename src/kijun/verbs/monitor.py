@@ -41,6 +41,7 @@ def monitor(
     named = None if at is None else period_named(at, options.date_order)
     sample = draw(read_outputs(traffic, options, config.slice_columns), config.monitor)
     intake, periods = Intake(workspace, sample, named), Periods(workspace.store)
+    was = periods.recall()  # first, so that saving fails if another command gets in between
     earlier, today = periods.find(intake.period), date.fromisoformat(intake.period[:10])
     if earlier and earlier.weighed:
         if not intake.stored or intake.stored.name != earlier.run:
@@ -48,7 +49,6 @@ def monitor(
         if not accept:
             purge_expired(workspace, today)
             return _with_history(periods, earlier.model_copy(update={"repeated": True}))
-    was = periods.recall()
     memory = _accepting(periods, was, intake.period, earlier) if accept else was.memory
     if not intake.stored:
         sample.rewrite("Masking", mask)
@@ -60,10 +60,9 @@ def monitor(
             if earlier and not earlier.weighed:
                 ask_again(workspace, panel.sittings)
             runner.expect(*panel.sittings)
-            weighing = Weighing(workspace, intake, run, panel, memory)
         sample.packed.clear()
         purge_expired(workspace, today)
-        report, memory = weighing.weigh(runner)
+        report, memory = Weighing(workspace, intake, run, panel, memory).weigh(runner)
     finish(runner, panel.sittings)
     report = report.model_copy(update={"cut_short": runner.cut_short})
     periods.save(report, was, memory)

@@ -191,7 +191,7 @@ def unsteady(anchors: Stream, at_lock: Tally, today: Tally, max_flip: float) -> 
     limit = 2 * among_repeats + max_flip
     unlike, of = _unlike(at_lock, today)
     since_lock = _unlike(at_lock, pooled([anchors.history], without=[at_lock]))
-    return unlike > limit * of and lower_bound(*since_lock) > limit
+    return bool(unlike > limit * of and lower_bound(*since_lock) > limit)
 
 
 def worst(causes: Sequence[Cause]) -> Cause:

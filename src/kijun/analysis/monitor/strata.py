@@ -16,9 +16,11 @@ def slice_names(outputs: pl.DataFrame) -> list[str]:
 
 def coarse_slices(outputs: pl.DataFrame) -> tuple[str, ...]:
     """As many slices as leave each stratum something to compare with, fewest values first."""
-    most, chosen = min(MOST_STRATA, max(4, outputs.height // 3)), list[str]()
-    for name in sorted(slice_names(outputs), key=lambda name: outputs[SLICE + name].n_unique()):
-        if outputs.n_unique([SLICE + n for n in (*chosen, name)]) <= most:
+    values = {name: outputs[SLICE + name].n_unique() for name in slice_names(outputs)}
+    most, chosen = min(MOST_STRATA, max(12, outputs.height // 3)), list[str]()
+    for name in sorted(values, key=values.__getitem__):
+        recurs = values[name] <= max(2, outputs.height // 2)
+        if recurs and outputs.n_unique([SLICE + n for n in (*chosen, name)]) <= most:
             chosen.append(name)
     return tuple(sorted(chosen))
 

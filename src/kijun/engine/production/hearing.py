@@ -22,7 +22,7 @@ from kijun.raters.judges import Judge
 from kijun.records.base import digest, short
 from kijun.records.lock import LockedJudge
 from kijun.records.outputs import Run
-from kijun.records.ratings import Cause
+from kijun.records.ratings import SUBJECT, Cause
 from kijun.stats.tallies import Tally, tally
 
 
@@ -100,9 +100,10 @@ class Hearing:
                 if judge.function
                 else f"it is served by {'; '.join(strangers[:3])}"
             )
+        each_step = pl.struct(SUBJECT).rank("dense")  # is an anchor of its own, as in the lock
         return Heard(
             sample=verdicts,
-            anchors=outcomes_of(judge, anchors),
+            anchors=outcomes_of(judge, anchors.with_columns(output=each_step)),
             sample_passes=tally((strata[key], ok) for key, ok in _passed(verdicts).items()),
             anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
             at_lock=self.at_lock,

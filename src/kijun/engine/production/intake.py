@@ -48,8 +48,12 @@ class Intake:
 
     def store(self, product_version: str | None) -> Run:
         """A file that takes the place of one that was never counted gets a run of its own."""
-        names = (f"production-{self.period}" + f"-{n}" * (n > 1) for n in count(1))
-        name = next(name for name in names if not self._store.runs.find(name))
+        for number in count(1):
+            name = f"production-{self.period}" + f"-{number}" * (number > 1)
+            if not (run := self._store.runs.find(name)):
+                break
+            if run.sampling.get("traffic") == self._traffic:  # from a command beside this one
+                return run
         sampling = {"period": self.period, "traffic": self._traffic, "rows": self._sample.rows}
         run = Run(name, "production", product_version, sampling=sampling | {"share": self._rate})
         return self._store.runs.add(run, self._sample.outputs())[0]

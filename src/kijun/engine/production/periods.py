@@ -41,7 +41,7 @@ class Periods:
 
     def recall_before_last(self) -> Memory:
         last = self.recall().after
-        for document in self._store.documents.newest(_MEMORY, "", limit=10):
+        for document in self._store.documents.newest(_MEMORY, "", limit=None):
             after, memory = _stored().validate_json(document.body)
             if after != last:
                 return memory
