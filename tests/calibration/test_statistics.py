@@ -126,3 +126,9 @@ def test_intervals_cover_the_truth(per_case):
     covered = acceptance.coverage(n=100, noise=0.6, per_case=per_case, trials=100)
     assert len(covered) == 7
     assert {name: found.count for name, found in covered.items() if found.count < 89} == {}
+
+
+def test_perfect_repeats_are_worth_the_outputs_of_the_scarcer_class():
+    units = np.repeat(np.arange(100), 3)
+    found = alpha(units, units < 31, "nominal")
+    assert (found.value, found.low) == (1, pytest.approx(2 * rate(31, 31).low - 1))

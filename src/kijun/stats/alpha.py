@@ -38,7 +38,7 @@ def alpha(
     seen, by_chance = from_unit / (sizes[unit] - 1), from_all / (total - 1)
     ratio = seen.sum() / by_chance.sum()
     influence = (ratio * (2 * by_chance - by_chance.mean()) - seen) / by_chance.sum()
-    scarcest = max(1, round(n * (1 - counts.max() / total)))
+    scarcest = total - int(counts.max())
     return replace(bounded(float(1 - ratio), influence, cluster, -1, scarcest), n=n)
 
 

@@ -107,8 +107,8 @@ def _notes(judge: JudgeCalibration) -> Iterator[str]:
     allowed = judge.limits.get("max_false_accept")
     if judge.verdict == "accepted" and allowed and allowed.bound:
         yield (
-            f"Accepted does not mean perfect: the policy lets {_one_in(allowed.limit)} slip "
-            f"through, and these labels show that at most {percent(allowed.bound)} do."
+            f"The policy lets {_one_in(allowed.limit)} slip through, "
+            f"and these labels show that at most {percent(allowed.bound)} do."
         )
     if missing := judge.unanswered | ({"review": judge.review} if judge.review else {}):
         causes = ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in missing.items())
