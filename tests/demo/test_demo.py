@@ -10,8 +10,10 @@ import pytest
 from kijun.demo import folder
 from kijun.errors import KijunError
 from support.project import Folder
+from support.web import App
 
 TODAY = date(2030, 1, 31)
+PAGES = ("/", "/label", "/settle", "/judges", "/releases", "/production", "/runs", "/people")
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +37,10 @@ def test_the_story_and_the_project_that_it_leaves(demo, project):
     for part in ("92.0%", "12 of the 30", "0.82 to 0.90", "stand-in", "synthetic", "Day 20"):
         assert part in said
     assert len(said.splitlines()) <= 80
+
+    admin = App(left).person("rater-1", "admin")
+    pages = {path: admin.read(path) for path in PAGES}
+    assert [path for path, page in pages.items() if 'class="empty"' in page] == []
 
     left.run("calibrate")
     suggested = re.findall(r"^\$ kijun (gate \S+)", said, re.M)[-1]

@@ -72,14 +72,11 @@ class HeldOut(Part):
         yield Table(["Held out", "Current", "Proposed"], [row for row in rows if row[1].estimate.n])
         if then.false_accept.count > now.false_accept.count:
             yield Text("The proposal passes more of the answers that people failed.", "warn")
-        if self.uses == 1:
-            yield Text("This is the first use of the held-out labels.")
-        else:
-            yield Text(
-                f"The held-out labels have now been used {self.uses:,} times, so a gain needs "
-                f"p below {LEVEL / self.uses:.2g}, and this has {self.p_value:.2g}.",
-                "warn",
-            )
+        yield Text(
+            f"The held-out labels have now been used {count(self.uses, 'time')}, so a gain needs "
+            f"p of {LEVEL / self.uses:.2g} or less. The exact test gives {self.p_value:.2g}.",
+            "warn" if self.uses > 1 else "plain",
+        )
 
 
 class Improvement(Report):

@@ -3,8 +3,9 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
+from io import StringIO
 from typing import TypeVar
 
 from rich.console import Console
@@ -46,7 +47,8 @@ class Stage:
             self.prompt(line)
         words = shlex.split(line)
         start = words.index("kijun")
-        with environment(**dict(word.split("=") for word in words[:start])):
+        settings = dict(word.split("=") for word in words[:start])
+        with environment(**settings), redirect_stderr(StringIO()):  # progress bars would flicker
             report = self.command(words[start + 1 :])
         assert isinstance(report, kind)
         return report

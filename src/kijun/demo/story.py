@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from itertools import pairwise
 from pathlib import Path
 
+from rich.live import Live
 from rich.text import Text as Styled
 
 from kijun.analysis.calibration.report import Calibration
@@ -111,28 +112,31 @@ def _production(stage: Stage, days: Sequence[date]) -> None:
         f"A faulty version slips out on day {shop.INCIDENT[0] + 1}, and serves for "
         f"{len(faulty)} days. The anchors tell its fault from the judge's.",
     )
+    versions = {day: "v2" if day in faulty else "v1" for day in days}
+    lines = [
+        f"kijun monitor {shop.traffic(d)} --at {d} --product-version {versions[d]}" for d in days
+    ]
+    stage.prompt(lines[0], "daily")
+    stage.console.print()
     reports = []
-    for day in days:
-        version = "v2" if day in faulty else "v1"
-        line = f"kijun monitor {shop.traffic(day)} --at {day} --product-version {version}"
-        if not reports:
-            stage.prompt(line, "and so on, daily")
-        reports.append(stage.run(line, Monitored, quietly=True))
-    found = [report.judges[_JUDGE] for report in reports]
-    alarms = [report.cause != "noise" for report in reports]
-    stage.console.print()
-    for name, rates, marks in (
-        ("Production", [day.pass_rate.value or 0 for day in found], alarms),
-        ("Anchors", [day.anchors.pass_rate.value or 0 for day in found], [False] * len(days)),
-    ):
-        stage.console.print(_strip(name, rates, marks), soft_wrap=True)
-    stage.console.print(
-        Styled(f"  {'Alarm':12}" + "".join(" ^"[a] for a in alarms).rstrip(), "red")
-    )
-    stage.console.print()
+    with Live(console=stage.console, auto_refresh=False, transient=True) as growing:
+        for line in lines:
+            reports.append(stage.run(line, Monitored, quietly=True))
+            growing.update(_chart(reports), refresh=True)
+    stage.console.print(_chart(reports), end="\n\n", soft_wrap=True)
     for place, (was, now) in enumerate(pairwise(reports), 2):
         if now.cause != was.cause:
             stage.show(Headline(f"Day {place}: {now.sentence}", now.badge))
+
+
+def _chart(days: Sequence[Monitored]) -> Styled:
+    found, alarms = [day.judges[_JUDGE] for day in days], [day.cause != "noise" for day in days]
+    strips = (
+        _strip("Production", [day.pass_rate.value or 0 for day in found], alarms),
+        _strip("Anchors", [day.anchors.pass_rate.value or 0 for day in found], [False] * len(days)),
+        Styled.assemble(f"  {'Alarm':12}", ("".join(" ^"[a] for a in alarms).rstrip(), "red")),
+    )
+    return Styled("\n").join(strips)
 
 
 def _strip(name: str, rates: Sequence[float], alarms: Sequence[bool]) -> Styled:

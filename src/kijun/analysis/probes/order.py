@@ -50,19 +50,19 @@ class Order(Effect):
     def blocks(self, max_bias: float) -> Iterator[Block]:
         lean = Figure(self.shift, "points", max_bias)
         rows: list[tuple[Cell, ...]] = [
-            ("The same verdict in both orders", Figure(self.consistency), None),
+            ("The same in both orders", Figure(self.consistency), None),
             ("Kappa between the orders", Figure(self.kappa, "number"), None),
-            ("Chose the first both times", self.always_first, None),
-            ("Chose the second both times", self.always_second, None),
+            ("The first both times", self.always_first, None),
+            ("The second both times", self.always_second, None),
             ("Lean toward the first", lean, badge(self, self.shift, max_bias)),
         ]
         if self.incomplete:
-            rows.append(("Left out: no verdict in one order", self.incomplete, None))
+            rows.append(("Left out: no verdict", self.incomplete, None))
         yield Table(["Order", "Measured", "Finding"], rows)
         if change := self.change:
             changes = [
                 ("Verdicts that differ", Figure(change.verdicts)),
-                ("The same verdict in both orders", Figure(change.consistency, "points")),
+                ("The same in both orders", Figure(change.consistency, "points")),
                 ("Lean toward the first", Figure(change.shift, "points")),
             ]
             yield Table([f"Change from {change.against}", "Measured"], changes)

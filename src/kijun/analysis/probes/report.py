@@ -54,6 +54,8 @@ class JudgeProbe(Bias):
         ]:
             limit = tolerance(self.max_bias, "points")
             said.append(f"An effect above {limit} is not ruled out for {listed(open)}.")
+        if self.repeat and (self.repeat.flip_rate.value or 0) > self.repeat.max_flip:
+            said.append("It flipped more often than the limit allows, though that may be chance.")
         return said
 
     def evidence(self) -> Iterator[Block]:
