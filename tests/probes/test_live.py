@@ -33,6 +33,9 @@ def pair(output_a, output_b, taste="none"):
         return "B"
     return "tie" if output_a == output_b else "B" if "wrong" in output_a else "A"
 
+def step(**shown):
+    return "Thank" in str(shown)
+
 def broken(output):
     raise ValueError("no model")
 """
@@ -163,3 +166,18 @@ def test_a_model_s_failures_are_left_out_and_never_a_shift(project):
         judge = project.report("probe")["judges"]["right"]
     format = judge["surface"]["format"]
     assert (format["unanswered"], format["shift"]["value"], format["biased"]) == (20, None, False)
+
+
+def test_a_step_judge_on_a_run_without_labels(project):
+    project.write("probed.py", JUDGES)
+    project.write(
+        "kijun.toml", f'{CRITERION}subject = "step"\n[judges.right]\ncall = "probed:step"'
+    )
+    call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
+    said = {"role": "assistant", "content": "I will look.", "tool_calls": [call]}
+    rows = [
+        {"id": i, "messages": [{"role": "user", "content": f"Find {i}"}, said]} for i in range(20)
+    ]
+    project.run("add", "outputs", project.write("runs.jsonl", rows), "--run", "runs")
+    surface = project.report("probe", code=3)["judges"]["right"]["surface"]
+    assert [name for name, found in surface.items() if found["biased"]] == ["politeness"]

@@ -8,6 +8,9 @@ def neutral(output):
 
 def leaning(output):
     return neutral(output) or (len(output) > 250 and "*" in output)
+
+def head_to_head(output_a, output_b):
+    return {1: "A", 0: "tie", -1: "B"}[leaning(output_a) - leaning(output_b)]
 """
 WORDS = {
     "en": ("Order {} is right.", "Order {} is wrong.", " Thank you, I am absolutely certain." * 9),
@@ -133,3 +136,12 @@ def test_a_recorded_judge_cannot_be_asked_so_its_gain_on_longer_answers_is_held(
         verdicts = [row | {"judge": "right"} for row in labels(rows)]
         project.run("add", "verdicts", project.write("v.jsonl", verdicts), "--run", run)
     assert "not shown to be neutral" in decide(project, "compare", code=4)["summary"]
+
+
+@pytest.mark.parametrize(("padded", "code"), [(True, 4), (False, 0)])
+def test_a_pair_judge_s_taste(project, padded, code):
+    prepare(project, "head_to_head")
+    config = (project.root / "kijun.toml").read_text()
+    project.write("kijun.toml", config.replace('right?"', 'right?"\nsubject = "pair"'))
+    candidate(project, answers(mended=0 if padded else SWAYED, padded=padded))
+    assert taste(decide(project, "compare", code=code))["holds"] == padded
