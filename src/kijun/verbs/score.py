@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import get_args
 
 from kijun.analysis.checks import Checked
-from kijun.analysis.score import Scores, score_judge
+from kijun.analysis.score import JudgeScore, Scores, score_judge
 from kijun.engine import agents
 from kijun.engine.anchors import served
 from kijun.engine.checking import run_checks
@@ -57,23 +57,12 @@ def score(
         runner.rate(*sittings)
     finish(runner, sittings)
 
-    ratings = {s.judge.name: store.ratings.frame(occasion=s.occasion) for s in sittings}
-    for judge in live:
-        require_working(workspace, judge, ratings[judge.name])
-    rated = {judge.name: Rated.by(judge, ratings[judge.name]) for judge in live}
+    rated = {sitting.judge.name: _rated(workspace, sitting) for sitting in sittings}
     rated |= {name: found for name, found in recorded.items() if not judges or name in judges}
-    frame = store.runs.frame([run]).select("output", "id", "case_id")
-    subjects = {judge.name: _subjects(workspace, judge, run) for judge in live if runner.cut_short}
-    scores = {
-        name: score_judge(frame, r.interpreted(), r.criterion, r.criterion_name, subjects.get(name))
-        for name, r in rated.items()
-    }
-    for s in sittings:
-        scores[s.judge.name] = scores[s.judge.name].model_copy(update=_clues(workspace, s))
     report = Scores(
         run=run.title,
         outputs=run.size,
-        judges=scores,
+        judges=_scores(runner, run, rated, sittings),
         checks=checked.checks,
         agents=agents.analyse(workspace, run, rated, checked.failing),
     )
@@ -88,6 +77,27 @@ def _sitting(runner: Runner, judge: Judge, run: Run, repeats: int, fresh: bool) 
     tasks = judge.tasks(workspace.store.runs.outputs(run), range(repeats))
     calls_an_output = {"output": repeats, "pair": 2 * repeats}.get(judge.criterion.subject)
     return Sitting(judge, occasion, tasks, calls_an_output and calls_an_output * run.size)
+
+
+def _rated(workspace: Workspace, sitting: Sitting) -> Rated:
+    ratings = workspace.store.ratings.frame(occasion=sitting.occasion)
+    require_working(workspace, sitting.judge, ratings)
+    return Rated.by(sitting.judge, ratings)
+
+
+def _scores(
+    runner: Runner, run: Run, rated: dict[str, Rated], sittings: list[Sitting]
+) -> dict[str, JudgeScore]:
+    workspace = runner.workspace
+    outputs = workspace.store.runs.frame([run]).select("output", "id", "case_id")
+    due = {s.judge.name: _subjects(workspace, s.judge, run) for s in sittings if runner.cut_short}
+    scores = {
+        name: score_judge(outputs, r.interpreted(), r.criterion, r.criterion_name, due.get(name))
+        for name, r in rated.items()
+    }
+    return scores | {
+        s.judge.name: scores[s.judge.name].model_copy(update=_clues(workspace, s)) for s in sittings
+    }
 
 
 def _subjects(workspace: Workspace, judge: Judge, run: Run) -> int:
