@@ -3,9 +3,9 @@
 import unicodedata
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from kijun.records.base import Strict
+from kijun.records.base import Spelled, Strict
 
 PASS, FAIL = "pass", "fail"
 A, B, TIE = "A", "B", "tie"
@@ -25,11 +25,20 @@ def fold(text: str) -> str:
 
 
 class Criterion(Strict):
-    question: str
-    subject: Literal["output", "pair", "step"] = "output"
-    scale: tuple[str, ...] | None = None  # from worst to best
-    pass_from: str | None = None
-    steps: Literal["calls", "reasoning", "all"] = "calls"  # which steps a step criterion asks about
+    question: str = Field(description="What people and judges are asked, word for word.")
+    subject: Literal["output", "pair", "step"] = Field(
+        "output",
+        description="Whether it is asked of one output, a pair of outputs, or an agent's steps.",
+    )
+    scale: tuple[Spelled, ...] | None = Field(
+        None, description="The labels from worst to best, where they are not `fail` and `pass`."
+    )
+    pass_from: Spelled | None = Field(
+        None, description="The worst label of the scale that still passes."
+    )
+    steps: Literal["calls", "reasoning", "all"] = Field(
+        "calls", description="Which steps it is asked of, where the subject is `step`."
+    )
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
