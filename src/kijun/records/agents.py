@@ -5,22 +5,37 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, model_validator
 
-from kijun.records.base import Share, Strict
+from kijun.records.base import Share, Spelled, Strict
 from kijun.records.findings import CheckEntry
 
 REPEATS, EXPECTED = "repeats", "expected_calls"  # two ways to tell that a call was unnecessary
 
 
 class AgentsConfig(Strict):
-    """Lists of tools take patterns such as `get_*`."""
-
-    tools: str | None = None  # a JSON file of the tools' definitions, as the model is given them
-    read_only: tuple[str, ...] | None = None
-    state_changing: tuple[str, ...] | None = None
-    ignore_tools: tuple[str, ...] = ()
-    ignore_arguments: tuple[str, ...] = ()  # NAME for every tool, or TOOL.NAME
-    unnecessary: str = REPEATS  # or EXPECTED, or the name of a step judge
-    erratic: Share = 0.5  # the variation from which a case that passes is called lucky
+    tools: str | None = Field(
+        None,
+        description="The path of a JSON file that defines the tools, as the model is given them.",
+    )
+    read_only: tuple[str, ...] | None = Field(
+        None, description="Tools that only read, or patterns like `get_*`; all others change state."
+    )
+    state_changing: tuple[str, ...] | None = Field(
+        None, description="Tools that change state, or patterns; given alone, all others only read."
+    )
+    ignore_tools: tuple[str, ...] = Field(
+        (), description="Tools, or patterns, that are left out of counts, paths and matching."
+    )
+    ignore_arguments: tuple[str, ...] = Field(
+        (), description="Arguments that never make two calls differ, as `NAME` or `TOOL.NAME`."
+    )
+    unnecessary: str = Field(
+        REPEATS,
+        description="What shows a call unnecessary: `repeats`, `expected_calls` or a step judge.",
+    )
+    erratic: Share = Field(
+        0.5,
+        description="The variation between trials from which a case that passes is called lucky.",
+    )
 
 
 class _OnCalls(CheckEntry):
@@ -30,18 +45,24 @@ class _OnCalls(CheckEntry):
 
 
 class ToolCalled(_OnCalls):
-    type: Literal["tool_called"]
-    tool: str
+    type: Literal["tool_called"] = Field(description="The agent must call a tool.")
+    tool: str = Field(description="The tool's name, or a pattern such as `get_*`.")
 
 
 class ForbiddenTools(_OnCalls):
-    type: Literal["forbidden_tools"]
-    tools: tuple[str, ...] = Field(min_length=1)
+    type: Literal["forbidden_tools"] = Field(description="The agent must call none of these tools.")
+    tools: tuple[str, ...] = Field(
+        min_length=1, description="The tools' names, or patterns such as `delete_*`."
+    )
 
 
 class ExpectedCalls(_OnCalls):
-    type: Literal["expected_calls"]
-    match: Literal["exact", "in_order", "any_order", "state_changing"] = "in_order"
+    type: Literal["expected_calls"] = Field(
+        description="The agent's calls must match the column `expected_calls`."
+    )
+    match: Literal["exact", "in_order", "any_order", "state_changing"] = Field(
+        "in_order", description="Whether order matters, and which other calls are allowed."
+    )
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -49,19 +70,25 @@ class ExpectedCalls(_OnCalls):
 
 
 class ValidArguments(_OnCalls):
-    type: Literal["valid_arguments"]
+    type: Literal["valid_arguments"] = Field(
+        description="Every call's arguments must be a JSON object that fits its tool's definition."
+    )
 
 
 class CallBudget(_OnCalls):
-    type: Literal["max_steps", "max_tool_calls", "max_unnecessary_calls", "max_argument_retries"]
-    count: NonNegativeInt
+    type: Literal[
+        "max_steps", "max_tool_calls", "max_unnecessary_calls", "max_argument_retries"
+    ] = Field(description="The agent must keep within a count.")
+    count: NonNegativeInt = Field(description="The most that one output may have.")
 
 
 class MaxVariation(_OnCalls):
-    """Fails every trial of a case whose trials differ by more than `limit`."""
-
-    type: Literal["max_variation"]
-    limit: Share
+    type: Literal["max_variation"] = Field(
+        description="The trials of one case must make much the same calls, or all of them fail."
+    )
+    limit: Share = Field(
+        description="The most variation, from 0 (the same calls) to 1 (none in common)."
+    )
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -74,19 +101,42 @@ CallCheck = ToolCalled | ForbiddenTools | ExpectedCalls | ValidArguments | CallB
 class SystemConfig(Strict):
     """The system under test: a Python function, a command, or an HTTP endpoint."""
 
-    call: str | None = None
-    command: tuple[str, ...] | None = Field(None, min_length=1)  # a program and its arguments
-    url: str | None = None
+    call: str | None = Field(None, description="A Python function to call, as `module:function`.")
+    command: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="A program and its arguments; it reads a case as JSON, and prints its reply.",
+    )
+    url: str | None = Field(
+        None, description="An HTTP endpoint to which each case is posted as JSON."
+    )
 
-    version: str | None = None
-    sees: tuple[str, ...] | None = Field(None, min_length=1)
-    params: dict[str, JsonValue] = {}
+    version: Spelled | None = Field(None, description="The product version to store with its runs.")
+    sees: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="The columns sent; by default input and context, or a function's parameters.",
+    )
+    params: dict[str, JsonValue] = Field(
+        {}, description="Values sent with every case and stored with the run, so never a secret."
+    )
 
-    api_key_env: str | None = None  # the variable that holds a bearer token
-    headers_env: dict[str, str] = {}  # each header, and the variable that holds its value
-    concurrency: int = Field(1, ge=1, le=4096)  # a system with state may not be safe in parallel
-    timeout: PositiveFloat = 300
-    retries: int = Field(4, ge=0, le=20)  # of a request that an endpoint turned away as busy
+    api_key_env: str | None = Field(
+        None, description="The environment variable that holds the endpoint's bearer token."
+    )
+    headers_env: dict[str, str] = Field(
+        {}, description="Other headers, each with the environment variable that holds its value."
+    )
+    concurrency: int = Field(
+        1,
+        ge=1,
+        le=4096,
+        description="How many calls run at once; a system with state may not be safe in parallel.",
+    )
+    timeout: PositiveFloat = Field(300, description="Seconds for one output, retries included.")
+    retries: int = Field(
+        4, ge=0, le=20, description="Further attempts where an endpoint answers 429 or 503."
+    )
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

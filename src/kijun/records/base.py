@@ -4,9 +4,10 @@ import hashlib
 from typing import Annotated, Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Spelled = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]  # 4 is read as "4"
 
 
 class Strict(BaseModel):

@@ -48,55 +48,79 @@ class ReferenceCheck(TextCheck):
 
 
 class JsonSchema(TextCheck):
-    type: Literal["json_schema"]
-    shape: str | dict[str, JsonValue] = Field(alias="schema")  # a file's path, or the schema itself
+    type: Literal["json_schema"] = Field(
+        description="The answer must be JSON that fits a JSON Schema."
+    )
+    shape: str | dict[str, JsonValue] = Field(
+        alias="schema", description="The path of the schema's file, or the schema itself."
+    )
 
 
 class RequiredFields(TextCheck):
-    type: Literal["required_fields"]
-    fields: tuple[Phrase, ...] = Field(min_length=1)
+    type: Literal["required_fields"] = Field(
+        description="The answer must be JSON with none of these fields missing or empty."
+    )
+    fields: tuple[Phrase, ...] = Field(
+        min_length=1, description="Keys, or paths with dots such as `items.0.name`."
+    )
 
 
 class Banned(TextCheck):
-    type: Literal["banned"]
-    phrases: tuple[Phrase, ...] = Field(min_length=1)
-    whole_words: bool = True
+    type: Literal["banned"] = Field(description="The answer must say none of these phrases.")
+    phrases: tuple[Phrase, ...] = Field(
+        min_length=1, description="Found whatever their width, case or spacing."
+    )
+    whole_words: bool = Field(True, description="Whether a match inside a longer word is ignored.")
 
 
 class Required(TextCheck):
-    type: Literal["required"]
-    phrases: tuple[Phrase, ...] = Field(min_length=1)
-    whole_words: bool = True
-    any: bool = False  # one of the phrases is enough
+    type: Literal["required"] = Field(description="The answer must say these phrases.")
+    phrases: tuple[Phrase, ...] = Field(
+        min_length=1, description="Found whatever their width, case or spacing."
+    )
+    whole_words: bool = Field(True, description="Whether a match inside a longer word is ignored.")
+    any: bool = Field(False, description="Whether one of the phrases is enough.")
 
 
 class Regex(TextCheck):
-    type: Literal["regex"]
-    pattern: PatternSource
-    must_match: bool = True
+    type: Literal["regex"] = Field(
+        description="The answer must match a regular expression, or must not."
+    )
+    pattern: PatternSource = Field(
+        description="The regular expression, which may match anywhere in the answer."
+    )
+    must_match: bool = Field(True, description="If false, a match is the failure.")
 
 
 class MaxLength(TextCheck):
-    type: Literal["max_length"]
-    chars: PositiveInt
+    type: Literal["max_length"] = Field(description="The answer must not be too long.")
+    chars: PositiveInt = Field(description="The most characters allowed.")
 
 
 class Equals(ReferenceCheck):
-    type: Literal["equals"]
-    ignore_case: bool = False
+    type: Literal["equals"] = Field(
+        description="The answer must equal `reference`, apart from width, spacing and key order."
+    )
+    ignore_case: bool = Field(False, description="Whether case is ignored too.")
 
 
 class Number(ReferenceCheck):
-    type: Literal["number"]
-    tolerance: NonNegativeFloat = 0
-    relative: bool = False  # the tolerance is a share of the reference
-    pick: Literal["any", "first", "last"] = "any"  # which of the answer's numbers must agree
+    type: Literal["number"] = Field(description="The answer must hold the number in `reference`.")
+    tolerance: NonNegativeFloat = Field(0, description="How far from the reference it may be.")
+    relative: bool = Field(False, description="Whether the tolerance is a share of the reference.")
+    pick: Literal["any", "first", "last"] = Field(
+        "any", description="Which of the answer's numbers must agree."
+    )
 
 
 class Citations(TextCheck):
-    type: Literal["citations"]
-    sources: str = "context"  # the column that holds them
-    exempt: tuple[Phrase, ...] = ()  # a sentence with one of these needs no citation
+    type: Literal["citations"] = Field(
+        description="Each claim must carry a citation that names a supplied source."
+    )
+    sources: str = Field("context", description="The column that holds the sources.")
+    exempt: tuple[Phrase, ...] = Field(
+        (), description="A sentence with one of these phrases needs no citation."
+    )
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -104,18 +128,30 @@ class Citations(TextCheck):
 
 
 class Urls(TextCheck):
-    type: Literal["urls"]
-    hosts: tuple[Annotated[str, AfterValidator(_host)], ...]
+    type: Literal["urls"] = Field(description="Every link must lead to an allowed host.")
+    hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = Field(
+        description="The allowed hosts; `*.example.com` allows every subdomain."
+    )
 
 
 class PersonalData(TextCheck):
-    type: Literal["personal_data"]
+    type: Literal["personal_data"] = Field(
+        description="The answer must hold no personal data, names aside."
+    )
 
 
 class Call(CheckEntry):
-    type: Literal["call"] = "call"
-    call: Annotated[str, StringConstraints(min_length=1)]
-    sees: tuple[str, ...] | None = Field(None, min_length=1)  # by default, its parameters' names
+    type: Literal["call"] = Field(
+        "call", description="A function of your own must pass the output."
+    )
+    call: Annotated[str, StringConstraints(min_length=1)] = Field(
+        description="`module:function`; it returns a bool, or a pair of a bool and a reason."
+    )
+    sees: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="The columns that it is given; by default, those that its parameters name.",
+    )
 
 
 def _typed(entry: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from kijun.records.agents import AgentsConfig, SystemConfig
 from kijun.records.base import Strict
@@ -15,15 +15,35 @@ from kijun.records.production import MonitorConfig
 
 
 class Config(Strict):
-    slices: tuple[str, ...] = ()
-    criteria: dict[str, Criterion] = {}
-    judges: dict[str, JudgeConfig] = {}
-    checks: dict[str, CheckConfig] = {}
-    gate: dict[str, Policy] = {}
-    monitor: MonitorConfig = MonitorConfig()
-    privacy: PrivacyConfig = PrivacyConfig()
-    agents: AgentsConfig = AgentsConfig()
-    systems: dict[str, SystemConfig] = {}
+    slices: tuple[str, ...] = Field(
+        (), description="Columns to break results down by; a `slices` object's keys always count."
+    )
+    criteria: dict[str, Criterion] = Field(
+        {}, description="The questions that people and judges both answer, by name."
+    )
+    judges: dict[str, JudgeConfig] = Field(
+        {}, description="The models and functions that answer the criteria, by name."
+    )
+    checks: dict[str, CheckConfig] = Field(
+        {}, description="Fixed rules that every output must keep, by name."
+    )
+    gate: dict[str, Policy] = Field(
+        {}, description="The limits for each judge that may block a release, by the judge's name."
+    )
+    monitor: MonitorConfig = Field(
+        MonitorConfig(),
+        description="How `kijun monitor` samples production traffic, and whom it tells.",
+    )
+    privacy: PrivacyConfig = Field(
+        PrivacyConfig(),
+        description="What counts as personal data, and how long production text is kept.",
+    )
+    agents: AgentsConfig = Field(
+        AgentsConfig(), description="How an agent's tool calls are counted and compared."
+    )
+    systems: dict[str, SystemConfig] = Field(
+        {}, description="The systems under test that `kijun generate` can call, by name."
+    )
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:

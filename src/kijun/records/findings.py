@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from kijun.records.base import Strict
 from kijun.records.outputs import Output
 
@@ -10,7 +12,10 @@ from kijun.records.outputs import Output
 class CheckEntry(Strict):
     """What every `[checks.NAME]` has."""
 
-    alert: bool = False  # compare with the baseline and only warn, instead of blocking
+    alert: bool = Field(
+        False,
+        description="Compare with the baseline and only warn, instead of blocking on one failure.",
+    )
 
     @property
     def needs(self) -> tuple[str, ...]:

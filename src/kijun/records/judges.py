@@ -20,43 +20,87 @@ _KEY_IN_JSON = re.compile(
 
 
 class Price(Strict):
-    """For a million tokens, in any currency."""
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
+    input: NonNegativeFloat = Field(description="The price of a million input tokens.")
+    output: NonNegativeFloat = Field(description="The price of a million output tokens.")
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
 class Costs(Strict):
-    """What each kind of decision costs, in any one unit."""
-
-    false_accept: PositiveFloat = 1
-    false_reject: PositiveFloat = 1
-    review: PositiveFloat = 0.25
+    false_accept: PositiveFloat = Field(
+        1, description="The cost of passing an output that people fail."
+    )
+    false_reject: PositiveFloat = Field(
+        1, description="The cost of failing an output that people pass."
+    )
+    review: PositiveFloat = Field(0.25, description="The cost of sending an output to a person.")
 
 
 class JudgeConfig(Strict):
-    criterion: str | None = None
-    model: str | None = None
-    call: str | None = None
-    rubric: str | None = None
-    examples: str | None = None
-    sees: tuple[str, ...] | None = Field(None, min_length=1)
-    params: dict[str, JsonValue] = {}
-    structured: bool = True
+    criterion: str | None = Field(
+        None, description="The criterion that it answers; by default, the one of the same name."
+    )
+    model: str | None = Field(
+        None,
+        description="`openai/NAME`, `anthropic/NAME` or `azure/DEPLOYMENT`, pinned to one version.",
+    )
+    call: str | None = Field(
+        None, description="A Python function to ask in place of a model, as `module:function`."
+    )
+    rubric: str | None = Field(
+        None, description="The path of a plain text file that tells the model how to decide."
+    )
+    examples: str | None = Field(
+        None,
+        description="The path of a table of worked cases: the columns that it sees, and `label`.",
+    )
+    sees: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="The columns shown to it; by default input, context and output, or messages.",
+    )
+    params: dict[str, JsonValue] = Field(
+        {}, description="The model's parameters or the function's arguments, passed as they are."
+    )
+    structured: bool = Field(
+        True, description="Whether the server is asked to enforce the reply's JSON Schema."
+    )
 
-    threshold: float | None = None
-    review_band: tuple[float, float] | None = None  # scores from the first to below the second
-    costs: Costs | None = None
+    threshold: float | None = Field(
+        None, description="For a judge that gives scores, the lowest score that passes."
+    )
+    review_band: tuple[float, float] | None = Field(
+        None, description="Scores from the first number to below the second count as `review`."
+    )
+    costs: Costs | None = Field(
+        None,
+        description="What each decision costs, in any one unit, for finding where to cut scores.",
+    )
 
-    base_url: str | None = None
-    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")  # a name, never the key
-    concurrency: int = Field(16, ge=1, le=4096)
-    timeout: PositiveFloat = 120
-    retries: int = Field(4, ge=0, le=20)
-    price: Price | None = None
+    base_url: str | None = Field(
+        None, description="The address of another server that speaks the provider's protocol."
+    )
+    api_key_env: str | None = Field(
+        None,
+        pattern=r"^[A-Z_][A-Z0-9_]*$",
+        description="The environment variable that holds the key, if not the provider's own.",
+    )
+    concurrency: int = Field(
+        16,
+        ge=1,
+        le=4096,
+        description="How many calls run at once; for a plain function, one unless this is set.",
+    )
+    timeout: PositiveFloat = Field(
+        120,
+        description="Seconds for one attempt; a plain function has no limit unless this is set.",
+    )
+    retries: int = Field(4, ge=0, le=20, description="Further attempts after a transient failure.")
+    price: Price | None = Field(
+        None,
+        description="What tokens cost, in any currency, so that reports can show what was spent.",
+    )
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

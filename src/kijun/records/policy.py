@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from kijun.records.base import Share, Strict
+from kijun.records.base import Share, Spelled, Strict
 from kijun.records.criteria import fold
 from kijun.records.surface import Axis
 
@@ -22,18 +22,48 @@ _FLOORS = ("min_kappa", "anchors")
 
 
 class Policy(Strict):
-    min_kappa: float = Field(0.6, ge=-1, le=1)
-    max_false_accept: Share = 0.2
-    max_false_reject: Share = 0.2
-    max_drop: float = Field(0.05, gt=0, lt=1)
-    max_flip: Share = 0.05
-    max_bias: Share = 0.10
-    recalibrate_days: PositiveInt = 90
-    high_risk: dict[str, tuple[str, ...]] = {}
-    max_missed: NonNegativeInt | None = None
-    max_unanswered: Share = 0.05
-    may_prefer: tuple[Axis, ...] = ()  # surface features that the criterion is really about
-    anchors: int = Field(200, ge=20)  # how many labelled outputs a lock draws
+    min_kappa: float = Field(
+        0.6,
+        ge=-1,
+        le=1,
+        description="The least agreement with people, beyond chance, that the judge must show.",
+    )
+    max_false_accept: Share = Field(
+        0.2, description="The largest share of people's failures that the judge may pass."
+    )
+    max_false_reject: Share = Field(
+        0.2, description="The largest share of people's passes that the judge may fail."
+    )
+    max_drop: float = Field(
+        0.05,
+        gt=0,
+        lt=1,
+        description="The fall from the baseline's pass rate that a release must rule out.",
+    )
+    max_flip: Share = Field(
+        0.05, description="How often a repeat may disagree, on outputs where people agree."
+    )
+    max_bias: Share = Field(
+        0.10, description="The largest effect that order, surface or self-preference may have."
+    )
+    recalibrate_days: PositiveInt = Field(
+        90, description="How many days after its lock the judge is due to be calibrated again."
+    )
+    high_risk: dict[str, tuple[Spelled, ...]] = Field(
+        {}, description="Columns and values that mark cases where one new failure goes to a person."
+    )
+    max_missed: NonNegativeInt | None = Field(
+        None, description="A cap on the count of people's failures that the judge may miss."
+    )
+    max_unanswered: Share = Field(
+        0.05, description="The largest share of outputs that the judge may leave with no verdict."
+    )
+    may_prefer: tuple[Axis, ...] = Field(
+        (), description="Surface features that the criterion is really about, and so are no bias."
+    )
+    anchors: int = Field(
+        200, ge=20, description="How many labelled outputs a lock draws as anchors."
+    )
 
     def is_high_risk(self, slices: Mapping[str, str | None]) -> bool:
         return any(

@@ -8,16 +8,34 @@ from kijun.records.base import Strict
 from kijun.records.patterns import PatternSource
 
 KindName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+Patterns = dict[KindName, PatternSource]
 
 
 class PrivacyConfig(Strict):
-    names: Literal["mask", "keep"] | None = None
-    retention_days: int = Field(90, ge=1, le=36_500)
-    allow: tuple[str, ...] = ()  # public values, or "@example.com" for a whole domain
-    patterns: dict[KindName, PatternSource] = {}  # the project's own kinds of personal data
-    models: dict[Literal["en", "ja"], str] = {}  # spaCy pipelines that find names
+    names: Literal["mask", "keep"] | None = Field(
+        None,
+        description="Whether people's names are masked; `kijun monitor` waits for this choice.",
+    )
+    retention_days: int = Field(
+        90,
+        ge=1,
+        le=36_500,
+        description="How many days production text is kept before it is purged.",
+    )
+    allow: tuple[str, ...] = Field(
+        (),
+        description="Public values that are not personal, or `@example.com` for a whole domain.",
+    )
+    patterns: Patterns = Field(
+        {}, description="Regular expressions for the project's own kinds of personal data, by name."
+    )
+    models: dict[Literal["en", "ja"], str] = Field(
+        {}, description="The spaCy pipeline that finds names, for `en` and for `ja`."
+    )
 
-    @field_validator("patterns", mode="before")
+    @field_validator(
+        "patterns", mode="before", json_schema_input_type=Patterns | list[PatternSource]
+    )
     @classmethod
     def _name_a_list(cls, given: Any) -> Any:
         if isinstance(given, list):
