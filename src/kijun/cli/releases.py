@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, judge_option, reports, run_option, spends
+from kijun.cli.options import FILE, Open, judge_option, reports, run_option, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -21,7 +21,11 @@ _bundle = click.option(
 
 @click.command()
 @click.option(
-    "--baseline", required=True, metavar="RUN_OR_FILE", help="What the released system said."
+    "--baseline",
+    required=True,
+    metavar="RUN_OR_FILE",
+    type=FILE,
+    help="What the released system said.",
 )
 @click.option("--reason", help="Why the gate is loosened or an anchor altered. It is kept.")
 @click.option("--keep-judges", is_flag=True, help="Only move the baseline. Makes no call.")
@@ -44,7 +48,7 @@ def lock(project: Open, **given: Any) -> Report:
 
 
 @click.command()
-@click.argument("candidate", metavar="[RUN_OR_FILE]", required=False)
+@click.argument("candidate", metavar="[RUN_OR_FILE]", type=FILE, required=False)
 @_bundle
 @click.option("--base", metavar="REF", help="Take the lock, anchors and policy from this git ref.")
 @click.option(
@@ -75,8 +79,8 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
 
 
 @click.command()
-@click.argument("old")
-@click.argument("new")
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE)
 @judge_option
 @click.option("--threshold", type=float, help="A recorded score of this or more passes.")
 @click.option("--max-drop", type=float, metavar="X", help="The drop to rule out (0.05).")

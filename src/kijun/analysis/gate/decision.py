@@ -107,6 +107,11 @@ class Decision(Report):
             return "Add the missing cases, or lock a baseline without them."
         if any(change.by_rank and change.decides for change in regression.judges.values()):
             return "Give `--threshold`, the least score that passes."
+        if any(case.why == "sample" for case in review.cases):
+            return (
+                "Have people label the sample: in `kijun serve`, or with `kijun add labels "
+                "--sample random` on both runs. Then decide again."
+            )
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
         more = f"add about {count(to_add, 'case')} to the suite"
@@ -151,7 +156,10 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
     if outcome == "pass":
         deciding = regression if regression.status == "pass" else checks
     excusable = not (evidence.cut_short or evidence.unapproved or evidence.missing)
-    shown = regression.fell or [case for case in review.cases if case.why != "rose"]
+    shown = regression.fell or [case for case in review.cases if case.why not in ("rose", "sample")]
+    shown = shown or [
+        case for o in opinions if o.counts and o.only_taste for case in o.moved("rose")
+    ]
     return Decision(
         outcome=outcome,
         cause=_cause(outcome, steps, opinions),

@@ -75,12 +75,12 @@ class Opinion:
             held += [self._listed(case, why) for why, holds in whys.items() if holds][:1]
         return sorted(held, key=lambda listed: (listed.why != "new_failure", not listed.high_risk))
 
-    def fallen(self) -> list[Listed]:
-        """The high-risk cases first, and then those that fell furthest."""
-        by = {case.id: case.difference(self.judge.score).value or 0 for case in self.judge.cases}
-        fell = (case for case in self.judge.cases if by[case.id] < 0)
-        ranked = sorted(fell, key=lambda case: (not case.high_risk, by[case.id]))
-        return [self._listed(case, "fell") for case in ranked]
+    def moved(self, way: Literal["fell", "rose"]) -> list[Listed]:
+        """The high-risk cases first, and then those that moved furthest."""
+        sign, cases = -1 if way == "fell" else 1, self.judge.cases
+        by = {case.id: sign * (case.difference(self.judge.score).value or 0) for case in cases}
+        ranked = sorted(cases, key=lambda case: (not case.high_risk, -by[case.id]))
+        return [self._listed(case, way) for case in ranked if by[case.id] > 0]
 
     def _listed(self, case: Case, why: Why) -> Listed:
         return Listed.model_construct(

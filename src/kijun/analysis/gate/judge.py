@@ -71,19 +71,14 @@ class Standing(Part):
     def reasons(self, name: str) -> list[str]:
         if self.contract_changes:
             return [f"`{name}` is not the judge that was locked: {listed(self.contract_changes)}."]
-        said = []
-        if self.drift and self.drift.moved:
-            drift = self.drift
+        if (drift := self.drift) and drift.moved:
             way = "answers differently" if drift.way == "different" else f"has become {drift.way}"
             changed = f"{drift.changed:,} of {count(drift.anchors, 'anchor')}"
-            said.append(f"`{name}` {way}: its verdict changed on {changed}.")
-        if self.outside_policy:
-            who = "It" if said else f"`{name}`"
-            said.append(f"{who} is outside its policy on the anchors. {self.outside_policy[0]}")
-        return said
+            return [f"`{name}` {way}: its verdict changed on {changed}."]
+        return [f"`{name}` is outside its policy on the anchors."] * bool(self.outside_policy)
 
     def clues(self, name: str) -> list[str]:
-        said = []
+        said = [f"On the anchors: {' '.join(self.outside_policy)}"] * bool(self.outside_policy)
         if self.served_then and self.served_now and self.served_then != self.served_now:
             then, now = listed(self.served_then), listed(self.served_now)
             said.append(f"`{name}` was served by {then} when it was locked, and now by {now}.")

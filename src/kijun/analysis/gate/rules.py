@@ -89,7 +89,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         answers.insert(
             0, ("human_review", f"The candidate lacks {lacking}: {listed(evidence.missing)}.")
         )
-    fallen = (case for o in opinions if o.judge.decides and o.worse for case in o.fallen())
+    fallen = (case for o in opinions if o.judge.decides and o.worse for case in o.moved("fell"))
     return RegressionStep(
         judges={opinion.name: opinion.change for opinion in opinions},
         missing=evidence.missing,
@@ -103,6 +103,8 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
 def _regression(opinion: Opinion) -> Answer:
     change, under = opinion.change, f"Under `{opinion.name}`"
     margin, by = tolerance(change.max_drop, "points"), with_interval(change.difference, "points")
+    if change.rated < change.changed:
+        by += f", on {change.rated:,} of the {change.changed:,} changed cases"
     if not opinion.counts:
         seen = "also worse" if opinion.worse else "not shown to be worse"
         return "skipped", f"{under} as it is today, the candidate is {seen}: {by}."

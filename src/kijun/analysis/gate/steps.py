@@ -27,7 +27,6 @@ _WHYS: dict[Why, str] = {
     "no_verdict": "no verdict",
     "fell": "fell",
     "rose": "rose",
-    "sample": "random sample",
 }
 
 
@@ -108,7 +107,7 @@ class RegressionStep(Step):
 
     def blocks(self) -> Iterator[Block]:
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
-            columns = ["Judge", "Rated", "Score", "Fell", "Rose", "Difference", "Finding"]
+            columns = ["Judge", "Rated", "Their score", "Fell", "Rose", "Difference", "Finding"]
             yield Table(columns, rows, "Candidate against baseline, on the changed cases")
         for name, change in self.judges.items():
             if change.stepless:
@@ -157,8 +156,11 @@ class ReviewStep(Step):
         for taste in self.surface.values():
             if taste.moved:
                 yield from taste.blocks()
-        if self.cases:
-            yield _cases(self.cases, "Cases for an expert")
+        if held := [case for case in self.cases if case.why != "sample"]:
+            yield _cases(held, "Cases for an expert")
+        # Whoever labels the sample should not see the judge's verdicts first.
+        if sample := sorted({case.case for case in self.cases if case.why == "sample"}):
+            yield Text(f"A random sample for people to label on both sides: {', '.join(sample)}.")
 
 
 Steps = tuple[ChecksStep, JudgeStep, RepeatsStep, RegressionStep, HighRiskStep, ReviewStep]
