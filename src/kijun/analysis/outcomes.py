@@ -5,16 +5,17 @@ import polars as pl
 from kijun.analysis.verdicts import settle
 from kijun.records.criteria import REVIEW, Criterion
 
-_passed = pl.col("passed")
+# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
+ALL_PASSED = pl.when(pl.col("passed").null_count() == 0).then(pl.col("passed").all())
 
 
 def outcomes(rated: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
-    """From interpreted ratings. An output passes a step criterion where every step does."""
+    """From interpreted ratings."""
     return (
         settle(rated, criterion)
         .group_by("output", maintain_order=True)
         .agg(
-            passed=pl.when(_passed.null_count() == 0).then(_passed.all()),
+            passed=ALL_PASSED,
             value=pl.col("value").mean(),
             unsure=pl.col("label").eq_missing(REVIEW).any(),
             unanswered=pl.col("unanswered").drop_nulls().first(),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, judge_option, on_cluster, reports, spends
+from kijun.cli.options import FILE, Open, judge_option, on_cluster, reports, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("traffic", metavar="FILE")
+@click.argument("traffic", metavar="FILE", type=FILE)
 @click.option(
     "--at", metavar="DATE", help="The period. By default the day of the rows' time, or else today."
 )

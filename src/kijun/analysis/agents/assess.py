@@ -10,26 +10,23 @@ from kijun.analysis.agents import trials
 from kijun.analysis.agents.observed import Observed
 from kijun.analysis.agents.report import COUNTS, Agents, Place, Unstable
 from kijun.analysis.agents.sides import SideBySide
+from kijun.analysis.outcomes import ALL_PASSED
 from kijun.analysis.verdicts import settle
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT
 
 LISTED_STEPS = 1000  # behind each count
 
-_passed = pl.col("passed")
-# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
-_all_passed = pl.when(_passed.null_count() == 0).then(_passed.all())
-
 
 def by_output(rated: pl.DataFrame, criterion: Criterion, subjects: pl.DataFrame) -> pl.DataFrame:
     """Whether each output `passed`, from interpreted ratings and all that there is to rate."""
     verdicts = subjects.join(settle(rated, criterion), on=SUBJECT, how="left")
-    return verdicts.group_by("output").agg(passed=_all_passed)
+    return verdicts.group_by("output").agg(passed=ALL_PASSED)
 
 
 def by_repeat(rated: pl.DataFrame) -> pl.DataFrame:
     """Each repeat's `score` of each output: whether it passed, or else its place on the scale."""
-    score = _all_passed.cast(pl.Float64) if rated["passed"].count() else pl.col("value").mean()
+    score = ALL_PASSED.cast(pl.Float64) if rated["passed"].count() else pl.col("value").mean()
     return rated.group_by("output", "occasion", "repeat").agg(score=score, calls=pl.len())
 
 
