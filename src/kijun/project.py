@@ -8,22 +8,28 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from kijun.analysis.plan import DryRun
 from kijun.engine.workspace import Workspace
+from kijun.files.options import several
 from kijun.files.project import find_root
 from kijun.render.report import Report
-from kijun.verbs import add, db
+from kijun.verbs import add, db, tokens
 from kijun.verbs.calibrate import calibrate
 from kijun.verbs.compare import compare
 from kijun.verbs.estimate import estimate
 from kijun.verbs.gate import gate
 from kijun.verbs.generate import generate
+from kijun.verbs.improve import improve
 from kijun.verbs.lock import lock
 from kijun.verbs.monitor import monitor
+from kijun.verbs.probe import probe
 from kijun.verbs.score import score
 from kijun.verbs.sheet import sheet
 from kijun.verbs.trace import trace
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result", bound=Report)
+
+# One name may stand for a list of them. Left as it is, it would be read letter by letter.
+_NAMES = ("judges", "runs", "raters", "show", "drop_anchors")
 
 
 def _method(
@@ -33,6 +39,7 @@ def _method(
 
     @wraps(verb)
     def method(self: "Project", /, *args: Given.args, **kwargs: Given.kwargs) -> Result:
+        kwargs |= {key: several(cast(str, kwargs[key])) for key in _NAMES if key in kwargs}
         found = Workspace.find(self.root)
         workspace = Workspace(found.root, found.config, self.max_calls, self.dry_run, self.cluster)
         try:
@@ -45,6 +52,8 @@ def _method(
 
 @dataclass(frozen=True)
 class Project:
+    """What `kijun.open` returns. Each method is a command, and returns that command's report."""
+
     root: Path
     max_calls: int | None = None
     dry_run: bool = False
@@ -59,11 +68,16 @@ class Project:
     score = _method(score)
     trace = _method(trace)
     calibrate = _method(calibrate)
+    probe = _method(probe)
+    improve = _method(improve)
     compare = _method(compare)
     lock = _method(lock)
     gate = _method(gate)
     monitor = _method(monitor)
     estimate = _method(estimate)
+    add_token = _method(tokens.add_token)
+    list_tokens = _method(tokens.list_tokens)
+    revoke_token = _method(tokens.revoke_token)
     db_verify = _method(db.db_verify)
     db_migrate = _method(db.db_migrate)
     db_purge = _method(db.db_purge)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, on_cluster, reports, spends
+from kijun.cli.options import FILE, Open, on_cluster, reports, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("cases")
+@click.argument("cases", type=FILE)
 @click.option("--system", required=True, metavar="NAME", help="Its entry: [systems.NAME].")
 @click.option("--run", required=True, metavar="NAME", help="Store the outputs under this name.")
 @click.option("--trials", type=click.IntRange(1), default=1, help="Calls for each case.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, reports, run_option, spends, with_options
+from kijun.cli.options import FILE, Open, reports, run_option, spends, with_options
 from kijun.cli.reading import pairs, reads_labels
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ _for_a_table = with_options(
 
 
 @click.command()
-@click.argument("table", required=False)
+@click.argument("table", type=FILE, required=False)
 @click.option(
     "--judge",
     "judges",

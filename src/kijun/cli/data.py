@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import in_project, reports, with_options
+from kijun.cli.options import FILE, in_project, reports, with_options
 from kijun.cli.reading import pairs, reads, reads_labels, where_option
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
 
 _into_run = with_options(
-    click.argument("source", metavar="FILE"),
+    click.argument("source", metavar="FILE", type=FILE),
     click.option("--run", required=True, metavar="NAME", help="The name of the run."),
 )
 _criterion = click.option("--criterion", metavar="NAME", help="For rows that name no criterion.")
@@ -28,7 +28,9 @@ _sample = click.option(
 
 
 @click.command()
-@click.option("--from", "source", metavar="FILE", help="Propose a config from this file's columns.")
+@click.option(
+    "--from", "source", metavar="FILE", type=FILE, help="Propose a config from this file's columns."
+)
 @reports()
 @reads
 def init(**given: Any) -> Report:
@@ -138,7 +140,7 @@ def export(**given: Any) -> Report:
 
 @click.command()
 @click.argument("run")
-@click.argument("file", required=False)
+@click.argument("file", type=FILE, required=False)
 @click.option("--size", default=100, show_default=True, help="How many outputs.")
 @click.option("--criterion", metavar="NAME", help="Which criterion, where there are several.")
 @click.option(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Open = Callable[[], "Workspace"]
 FORMATS = ("text", "json", "markdown", "html")
+FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete the names of files
 
 
 def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

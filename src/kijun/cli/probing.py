@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, judge_option, reports, run_option, spends
+from kijun.cli.options import FILE, Open, judge_option, reports, run_option, spends
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     show_default=True,
     help="Ask this many times.",
 )
-@click.option("--pairs", metavar="FILE", help="Your own variants: `output` beside `variant`.")
+@click.option(
+    "--pairs", metavar="FILE", type=FILE, help="Your own variants: `output` beside `variant`."
+)
 @click.option("--against", metavar="NAME", help="Measure the change from this judge of pairs.")
 @reports()
 @spends

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import Open, in_project, judge_option, on_cluster, reports, spends
+from kijun.cli.options import FILE, Open, in_project, judge_option, on_cluster, reports, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("outputs", metavar="RUN_OR_FILE")
+@click.argument("outputs", metavar="RUN_OR_FILE", type=FILE)
 @judge_option
 @click.option("--repeats", type=click.IntRange(1, 100), default=1, help="Ask this many times.")
 @click.option("--fresh", is_flag=True, help="Score anew, even what has been scored.")

@@ -1,7 +1,8 @@
-"""`kijun db`: looking after the store."""
+"""`db` and `schema`: looking after the store and the config."""
 
 from __future__ import annotations
 
+from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import click
@@ -76,4 +77,10 @@ def import_(workspace: Workspace, file: str) -> Report:
     return db_import(workspace, file)
 
 
-COMMANDS: list[click.Command] = [db]
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of kijun.toml, which describes every key."""
+    click.echo((files("kijun") / "kijun.schema.json").read_text("utf-8"), nl=False)
+
+
+COMMANDS: list[click.Command] = [db, schema]

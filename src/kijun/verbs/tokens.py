@@ -55,13 +55,14 @@ def add_token(
 
 
 def list_tokens(workspace: Workspace) -> People:
+    """Who has a token, and in which role."""
     holders = Tokens(workspace.store.database).holders()
     people = {h.person: Access(role=h.role, created=h.created, revoked=h.revoked) for h in holders}
     return People(people=people)
 
 
 def revoke_token(workspace: Workspace, person: str) -> People:
-    """It stops working at once. The person's labels stay."""
+    """End the access of `person` at once. Their labels stay."""
     if not Tokens(workspace.store.database).revoke(checked_name(person)):
         raise KijunError(f"{person!r} has no token.", "`kijun token list` shows who has one.")
     return list_tokens(workspace)
