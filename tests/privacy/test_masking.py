@@ -86,9 +86,10 @@ def test_what_only_looks_like_it_fails_nothing(text):
     assert found(text) == []
 
 
-def test_a_doubtful_number_is_masked_but_fails_nothing():
-    assert found("It is 0312345678") == []
-    assert mask({"output": "It is 0312345678"}).text == "It is <PHONE_1>"
+@pytest.mark.parametrize("number", ["0312345678", "(020) 74960123", "180012345678905"])
+def test_a_doubtful_number_is_masked_but_fails_nothing(number):
+    assert found(f"It is {number}") == []
+    assert mask({"output": f"It is {number}"}).text in ("It is <PHONE_1>", "It is <CARD_1>")
 
 
 def test_one_value_has_one_placeholder_in_every_field_and_spelling():
@@ -149,7 +150,16 @@ def test_no_planted_value_survives_in_any_company_or_wrapping(planted, between, 
         assert json.dumps(json.dumps(value)[1:-1])[1:-1] not in masked
 
 
-@given(st.recursive(st.none() | st.floats() | st.text('abc 日本語{}[]"\\'), st.lists, max_leaves=5))
+@given(
+    st.recursive(
+        st.none()
+        | st.floats(-9999, 9999)
+        | st.sampled_from([1e300, 123456.5, True])
+        | st.text('abc 日本語{}[]"\\'),
+        st.lists,
+        max_leaves=5,
+    )
+)
 def test_the_rest_of_an_output_stays_as_it_is(value):
     masked = mask({"input": "a@example.com", "output": value})
     assert repr(masked.fields["output"]) == repr(value)

@@ -8,12 +8,14 @@ import pytest
 import sqlalchemy as sa
 
 from kijun.engine.privacy import masker, purge_expired
+from kijun.engine.production.periods import Periods
 from kijun.engine.workspace import Workspace
 from kijun.records.outputs import Output, Run
 from kijun.store import schema
 from kijun.store.database import Database
 from kijun.store.drafts import Drafts
 from support.stores import bytes_under
+from support.traffic import Production
 
 TODAY = datetime.now(UTC).date()
 
@@ -165,3 +167,28 @@ def test_a_purge_that_was_cut_off_is_finished_by_the_next(stocked, monkeypatch):
     project.run("db", "purge")
     project.run("db", "verify")
     assert b"answer-1" not in bytes_under(project.root / ".kijun")
+
+
+def test_what_was_purged_never_counts_as_passing_a_check(project):
+    project.write("kijun.toml", '[checks.short]\ntype = "max_length"\nchars = 5\n')
+    project.write("new.jsonl", [{"id": "a", "output": "too long"}, {"id": "b", "output": "ok"}])
+    project.run("add", "outputs", "new.jsonl", "--run", "new")
+    project.run("db", "purge", "--case", "a")
+    assert "not checked: 1 output" in project.run("score", "new").out
+    project.run("db", "purge", "--run", "new")
+    assert "was purged" in project.refused("score", "new")
+
+
+def test_a_locked_project_forgets_a_case_and_keeps_its_history(project):
+    production = Production(project)
+    production.lock()
+    project.run("gate", "golden.jsonl", code=None)
+    production.send(0)
+    assert b"anchor 41." in bytes_under(project.root / ".kijun")
+    assert project.report("db", "purge", "--case", "g41")["in_tracked_files"]
+    assert b"anchor 41." not in bytes_under(project.root / ".kijun")
+    assert project.report("db", "purge")["outputs"] == 120
+    assert len(Periods(Workspace.find(project.root).store).history()) == 1
+    project.run("gate", "golden.jsonl")
+    production.send(1)
+    project.run("db", "verify")

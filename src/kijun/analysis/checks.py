@@ -89,6 +89,7 @@ class Checked(Part):
     alerts: list[Alert] = []
     agents: Contrast | None = None
     skipped: dict[str, str] = {}  # on production traffic, each check and the column that it lacks
+    purged: int = 0  # outputs that could not be checked, since their text is gone
     failing: dict[str, frozenset[int]] = Field({}, exclude=True)  # the outputs' keys
 
     @property
@@ -114,7 +115,7 @@ class Checked(Part):
             return "No check was run."
         if any(check.failed for check in self.checks.values()):
             return "No blocking check failed."
-        return "Every output passed every check."
+        return f"Every output{' that still has text' * bool(self.purged)} passed every check."
 
     def blocks(self) -> Iterator[Block]:
         if self.checks:
@@ -132,6 +133,8 @@ class Checked(Part):
                 )
         for name, column in self.skipped.items():
             yield Text(f"The check `{name}` was not run: the traffic has no `{column}`.", "warn")
+        if self.purged:
+            yield Text(f"Purged, and so not checked: {count(self.purged, 'output')}.", "warn")
         if self.alerts:
             moves = [
                 (

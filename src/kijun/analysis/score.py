@@ -97,6 +97,7 @@ class Scores(Report):
     outputs: int
     judges: dict[str, JudgeScore]
     checks: dict[str, CheckResult]
+    purged: int = 0  # outputs that the checks could not read
     agents: Agents | None
 
     @property
@@ -104,7 +105,7 @@ class Scores(Report):
         return int(Checked(checks=self.checks).blocked)
 
     def blocks(self) -> Iterator[Block]:
-        checked = Checked(checks=self.checks)
+        checked = Checked(checks=self.checks, purged=self.purged)
         yield self._headline(checked)
         if self.judges:
             rows = [[name, *_figures(judge)] for name, judge in self.judges.items()]

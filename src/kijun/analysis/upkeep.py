@@ -93,15 +93,16 @@ class Purge(Report):
     in_tracked_files: bool  # some came from the baseline or the anchors
 
     def blocks(self) -> Iterator[Block]:
-        if not (self.outputs or self.ratings or self.documents):
+        kinds = [
+            (self.outputs, "output", "outputs"),
+            (self.ratings, "rating's reason", "ratings' reasons"),
+            (self.documents, "saved report or draft", "saved reports or drafts"),
+        ]
+        removed = [count(*kind) for kind in kinds if kind[0]]
+        if not removed:
             yield Headline(f"The store holds no text of {self.what}.")
             yield Next("Nothing needs doing.")
             return
-        removed = [
-            count(self.outputs, "output"),
-            f"the reasons of {count(self.ratings, 'rating')}",
-            count(self.documents, "saved report or draft", "saved reports or drafts"),
-        ]
         verb = "Would purge" if self.dry_run else "Purged"
         yield Headline(f"{verb} the text of {self.what}: {listed(removed)}.")
         if self.runs:

@@ -38,6 +38,12 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
     skipped = {c.name: lacks[0] for c in checks if production and (lacks := c.lacks(run.columns))}
     checks = [check for check in checks if check.name not in skipped]
     now = _tally(workspace, run, checks, setting, measure=baseline is not None)
+    purged = run.size - len(now.cases) if checks else 0
+    if purged and not now.cases:
+        raise KijunError(
+            f"The text of the run {run.title} was purged, so it cannot be checked.",
+            "Give its file instead, or add that under a new name.",
+        )
     before = shown = None
     if baseline is not None:
         watched = [
@@ -48,7 +54,7 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         before.measures |= were
         now.measures |= are
     report = checked(workspace.config.checks, now, before)
-    return report.model_copy(update={"skipped": skipped, "agents": shown})
+    return report.model_copy(update={"skipped": skipped, "agents": shown, "purged": purged})
 
 
 def require_checkable(workspace: Workspace, columns: Collection[str], what: str) -> None:

@@ -41,7 +41,7 @@ _CARD = re.compile(
 _CARD_GROUPS = re.compile(r"\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})")
 _AMERICAN = re.compile(r"(?:(?:00)?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]?|\d{3}([.-])\d{3}\1)\d{4}")
 _JAPANESE = re.compile(r"\(?0[1-9]\d{0,3}(?:\) ?|[ .(-])\d{1,4}[ .)-]\d{3,4}|0[5789]0-?\d{8}")
-_BARE_PHONE = re.compile(r"0[1-9]\d{8,9}|[2-9]\d\d ?[2-9]\d\d ?\d{4}")
+_BARE_PHONE = re.compile(r"\(?0[1-9](?:\)? ?\d){8,9}|[2-9]\d\d ?\d{3} ?\d{4}")
 _DATE = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./-])\d\d?\2\d{4}|\d+\.\d+$")
 _STATES = (
     "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ "
@@ -63,6 +63,7 @@ def read(number: str, before: str, after: str) -> Reading | None:
         or _national_id(number, digits, cue)
         or _postal_code(number, cue, before, after)
         or _phone(number, digits, cue)
+        or (("card", False) if cue == "card" and len(digits) == 12 else None)  # an old Maestro
     )
 
 
@@ -113,7 +114,8 @@ def _card(number: str, digits: str, cue: str | None) -> Reading | None:
         return None
     if luhn.is_valid(digits) and (cue == "card" or _CARD.fullmatch(digits)):
         return "card", cue != "other"
-    return ("card", False) if cue == "card" or (grouped and cue is None) else None
+    likely = grouped or (len(digits) > 13 and luhn.is_valid(digits))
+    return ("card", False) if cue == "card" or (likely and cue is None) else None
 
 
 def _national_id(number: str, digits: str, cue: str | None) -> Reading | None:

@@ -18,7 +18,9 @@ Why = Literal["retention", "run", "case"]
 Where = sa.ColumnElement[bool]
 
 _has_text = sa.exists().where(texts.c.output == outputs.c.key, texts.c.body.is_not(None))
-_is_draft = documents.c.kind.startswith("draft")  # of a run that was never finished
+_is_draft = documents.c.kind.startswith("draft")  # left by a command that was cut off
+# A report on one run may quote another, which was its baseline or gave its anchors.
+_on_a_run = documents.c.topic.in_(sa.select(runs.c.name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +52,10 @@ class Purges:
         return self._purge("retention", _in_runs(due), quoting | stale, whole=due)
 
     def run(self, name: str, stored: Collection[Run]) -> Purged:
-        quoting: Where = documents.c.topic.in_([run.name for run in stored])
-        quoting |= _is_draft & (documents.c.topic == name)
+        quoting = _is_draft & (documents.c.topic == name)
+        quoting |= documents.c.topic.in_([run.name for run in stored])
+        mentions = self._mentioning({run.title for run in stored}, _on_a_run)
+        quoting |= documents.c.key.in_(list(mentions))
         return self._purge("run", _in_runs(stored), quoting, whole=stored)
 
     def case(self, ids: Collection[str], among: Collection[Run], hidden_as: str | None) -> Purged:
@@ -59,9 +63,7 @@ class Purges:
         named = outputs.c.case_id.in_(ids) & _in_runs(among)
         found = self._db.rows(sa.select(outputs.c.id, runs.c.name).join(runs).where(named))
         quoting: Where = documents.c.topic.in_({row.name for row in found})
-        # A report on another run may quote this one, as its baseline or among the anchors.
-        on_a_run = documents.c.topic.in_(sa.select(runs.c.name)) | _is_draft
-        mentions = self._mentioning({*ids, *(row.id for row in found)}, on_a_run)
+        mentions = self._mentioning({*ids, *(row.id for row in found)}, _on_a_run | _is_draft)
         quoting |= documents.c.key.in_(list(mentions))
         return self._purge("case", named, quoting, hidden_as=hidden_as)
 

@@ -64,6 +64,7 @@ def score(
         outputs=run.size,
         judges=_scores(runner, run, rated, sittings),
         checks=checked.checks,
+        purged=checked.purged,
         agents=agents.analyse(workspace, run, rated, checked.failing),
     )
     return runner.bill(report)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from kijun.raters.checks.answers import InspectText, at
@@ -44,6 +45,7 @@ def urls(entry: Urls) -> InspectText:
     return inspect
 
 
+@lru_cache(maxsize=1024)
 def _host(authority: str) -> str:
     try:
         return _spelled(unquote(urlsplit("//" + authority).hostname or ""))
