@@ -36,7 +36,7 @@ import re
 
 def faithful(input, context, output):
     stated, said = (int(re.search(r"[0-9]+", text)[0]) for text in (context, output))
-    return abs(stated - said) <= 1
+    return {"verdict": abs(stated - said) <= 1, "reason": f"The policy's number is {stated}."}
 """
 TOPICS = [
     (
@@ -109,5 +109,17 @@ def start(project, size, labelled=0, config=CONFIG):
     project.run("add", "outputs", project.write("golden.jsonl", rows), "--run", "golden")
     if labelled:
         given = project.write("labels.jsonl", labels(rows[:labelled]))
-        project.run("add", "labels", given, "--run", "golden")
+        project.run("add", "labels", given, "--run", "golden", "--criterion", "faithful")
     return rows
+
+
+def lock(project):
+    """Locks the judge of a project that has 120 labels, against a baseline with no wrong answer."""
+    project.run("lock", "--baseline", project.write("baseline.jsonl", answers(200)))
+
+
+def hold(project, name, wrong=(3, 43)):
+    """Gates a candidate whose new failures are high-risk ones, and gives the bundle."""
+    candidate = project.write(f"{name}.jsonl", answers(200, lambda n: 30 * (n in wrong)))
+    project.run("gate", candidate, "--bundle", f"{name}.bundle", code=4)
+    return project.root / f"{name}.bundle"

@@ -14,7 +14,7 @@ from kijun.stats.estimate import Estimate
 Span = tuple[float, float]
 Scale = Callable[[float], float]
 
-_WIDTH, _HEIGHT = 880, 280
+_WIDTH, _HEIGHT = 1000, 290
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 16, 30, 30
 _AXIS_LABELS = 7
 _MOST_DOTS = 60  # more would merge into a thick line
@@ -45,8 +45,10 @@ def interval(figure: Figure, axis: Span) -> Markup:
         shapes.append(_shape("line", "zero", x1=x(0), x2=x(0), y1=3, y2=13))
     if seen.low is not None and seen.high is not None:
         shapes.append(_shape("line", "range", x1=x(seen.low), x2=x(seen.high), y1=8, y2=8))
-    if figure.limit is not None:
-        shapes.append(_shape("line", "limit", x1=x(figure.limit), x2=x(figure.limit), y1=1, y2=15))
+    limits = [] if figure.limit is None else [figure.limit]
+    if figure.unit == "points":  # a bias is too large in either direction
+        limits += [-limit for limit in limits if limit > 0]
+    shapes += [_shape("line", "limit", x1=x(at), x2=x(at), y1=1, y2=15) for at in limits]
     shapes.append(_shape("circle", "point", cx=x(seen.value), cy=8, r=3.5))
     return Markup('<svg class="interval" viewBox="0 0 120 16" aria-hidden="true">{}</svg>').format(
         Markup().join(shapes)
@@ -71,7 +73,7 @@ def _ticks(estimates: Sequence[Estimate]) -> list[float]:
     ends = [v for e in estimates for v in (e.value, e.low, e.high) if v is not None] or [0, 1]
     low, high = min(ends), max(ends)
     step = next((s for s in (0.01, 0.02, 0.05, 0.1, 0.2) if high - low <= 5 * s), (high - low) / 4)
-    last = math.ceil(round(high / step, 6))
+    last = max(math.ceil(round(high / step, 6)), 1)
     return [i * step for i in range(min(math.floor(low / step), last - 1), last + 1)]
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import repeat
 
 from markupsafe import Markup, escape
 
 from kijun.render import blocks as b
 from kijun.render import drawings, figures
+from kijun.render.marking import differences
 from kijun.render.writing import (
     as_table,
     changed_lines,
@@ -16,10 +18,11 @@ from kijun.render.writing import (
     one_line,
     spans,
     visible,
+    without_empty_columns,
 )
 
 _ROWS = 500
-_QUOTE, _EXCERPT = 2000, 20_000  # characters
+_BRIEF, _QUOTE, _EXCERPT = 20, 2000, 20_000  # characters
 _PAGE = Markup("""\
 <!doctype html>
 <html lang="en">
@@ -78,31 +81,32 @@ class Html:
                 return self.table(block)
             case b.Chart():
                 return self.chart(block)
-            case b.Excerpt(title, texts):
-                sides = (
-                    _tag("div", [_tag("div", one_line(name), "caption"), _quoted(text, _EXCERPT)])
-                    for name, text in texts.items()
-                )
-                return _titled(title, _tag("div", sides, "sides"))
+            case b.Excerpt():
+                return _excerpt(block)
             case b.Diff(title):
                 return _titled(title, _tag("div", map(_diff_line, changed_lines(block)), "diff"))
 
     def table(self, table: b.Table) -> Markup:
         if not table.rows:
             return Markup()
+        table = without_empty_columns(table)
         shown = table.rows[:_ROWS]
         peers = [cell for row in shown for cell in row if isinstance(cell, b.Figure)]
         axes = {unit: drawings.span(peers, unit) for unit in {figure.unit for figure in peers}}
         kinds = ["count" * holds_numbers(table, i) for i in range(len(table.columns))]
 
-        def cell(given: b.Cell, kind: str) -> Markup:
-            if isinstance(given, b.Figure):
-                return _tag("td", self.figure(given, axes[given.unit]))
-            return _tag("td", self.cell(given), kind)
+        def cell(given: b.Cell, kind: str, row: Sequence[b.Cell]) -> Markup:
+            if not isinstance(given, b.Figure):
+                brief = isinstance(given, str) and len(given) <= _BRIEF
+                return _tag("td", self.cell(given), "brief" if brief else kind)
+            axis = axes[given.unit]
+            if given.unit == "number" and axis[1] > 1:  # rows of amounts may each have a unit
+                axis = drawings.span((c for c in row if isinstance(c, b.Figure)), given.unit)
+            return _tag("td", self.figure(given, axis))
 
         names = zip(table.columns, kinds, strict=True)
         head = _tag("tr", (_tag("th" if name else "td", sentence(name), k) for name, k in names))
-        body = _tag("tbody", (_tag("tr", map(cell, row, kinds)) for row in shown))
+        body = _tag("tbody", (_tag("tr", map(cell, row, kinds, repeat(row))) for row in shown))
         grid = _tag("table", [_tag("thead", head) if any(table.columns) else "", body])
         rest = len(table.rows) - _ROWS
         more = _tag("p", self.say("And {:,} more.", rest), "caption") if rest > 0 else ""
@@ -126,7 +130,7 @@ class Html:
             self.table(b.Table(columns, rows.rows)),
         ]
         legends = [_tag("ul", keys, "legend"), _tag("ul", marks, "legend")]
-        drawn = _tag("div", [legends[0], drawings.chart(chart), legends[1]], "plot")
+        drawn = _scrolling(_tag("div", [legends[0], drawings.chart(chart), legends[1]], "plot"))
         return _titled(chart.title, drawn + _tag("details", numbers))
 
     def figure(self, figure: b.Figure, axis: drawings.Span | None = None) -> Markup:
@@ -153,7 +157,7 @@ class Html:
             case int():
                 return escape(f"{cell:,}")
             case b.Quote(text):
-                return _quoted(text, _QUOTE)
+                return _tag("div", visible(clip(text, _QUOTE)), "quote")
             case b.Badge(text, tone):
                 return _tag("span", one_line(text), f"badge {tone}")
             case b.Figure():
@@ -165,12 +169,19 @@ def sentence(text: str) -> Markup:
     return Markup().join(_tag("code", piece) if code else piece for piece, code in spans(text))
 
 
-def _quoted(text: str, length: int) -> Markup:
-    return _tag("div", visible(clip(text, length)), "quote")
+def _excerpt(excerpt: b.Excerpt) -> Markup:
+    texts = [visible(clip(text, _EXCERPT)) for text in excerpt.texts.values()]
+    marked = differences(*texts) if len(texts) == 2 else texts
+    sides = (
+        _tag("div", [_tag("div", one_line(name), "caption"), _tag("div", text, "quote")])
+        for name, text in zip(excerpt.texts, marked, strict=True)
+    )
+    return _titled(excerpt.title, _tag("div", sides, "sides"))
 
 
 def _diff_line(line: str) -> Markup:
-    return _tag({"+": "ins", "-": "del"}.get(line[0], "div"), "⋯" if line == "@@" else line)
+    shown = "⋯" if line == "@@" else f"{line[0]} {line[1:]}"
+    return _tag({"+": "ins", "-": "del"}.get(line[0], "div"), shown)
 
 
 def _titled(title: str, content: Markup) -> Markup:

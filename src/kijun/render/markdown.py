@@ -39,7 +39,7 @@ def write(blocks: Iterable[b.Block], footer: str = "") -> str:
 def _block(block: b.Block) -> str:
     match block:
         case b.Headline(text, badge):
-            return (f"## {_cell(badge)}\n\n" if badge else "") + f"**{_inline(text)}**"
+            return (f"## {_cell(badge)}\n\n" if badge else "") + _bold(text)
         case b.Heading(text, badge):
             return f"### {_inline(text)}" + (f" · {_cell(badge)}" if badge else "")
         case b.Text(text, tone):
@@ -50,9 +50,9 @@ def _block(block: b.Block) -> str:
             return _table(as_table(block) if isinstance(block, b.Chart) else block)
         case b.Excerpt(title, texts):
             quoted = (f"{_inline(name)}:\n\n{_fenced(text)}" for name, text in texts.items())
-            return "\n\n".join([f"**{_inline(title)}**", *quoted])
+            return "\n\n".join([_bold(title), *quoted])
         case b.Diff(title):
-            return f"**{_inline(title)}**\n\n" + _fenced("\n".join(changed_lines(block)), "diff")
+            return _bold(title) + "\n\n" + _fenced("\n".join(changed_lines(block)), "diff")
 
 
 def _table(table: b.Table) -> str:
@@ -61,7 +61,7 @@ def _table(table: b.Table) -> str:
     rule = ["--:" if holds_numbers(table, i) else "---" for i in range(len(table.columns))]
     rows = [map(_inline, table.columns), rule, *(map(_cell, row) for row in table.rows[:_ROWS])]
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
-    title = [f"**{_inline(table.title)}**", ""] if table.title else []
+    title = [_bold(table.title), ""] if table.title else []
     rest = len(table.rows) - _ROWS
     more = ["", f"And {figures.count(rest, 'more row')}."] if rest > 0 else []
     return "\n".join(title + lines + more)
@@ -80,6 +80,10 @@ def _cell(cell: b.Cell) -> str:
         case b.Figure():
             return figures.describe(cell)
     return ""
+
+
+def _bold(sentence: str) -> str:
+    return f"**{_inline(sentence).strip()}**"
 
 
 def _inline(sentence: str) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from kijun.errors import KijunError
 from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Step, Table
 from kijun.render.figures import count
+from kijun.render.writing import without_empty_columns
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
 
@@ -76,6 +77,9 @@ class Report(Part):
 
         return html.fragment(list(self.blocks()), self._spending())
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.render())
+
     def _spending(self) -> str:
         spent = [count(self.calls, "call")] if self.calls or self.cut_short else []
         if self.tokens.input or self.tokens.output:
@@ -96,9 +100,5 @@ def _unquoted(blocks: Iterable[Block]) -> list[Block]:
 
 
 def _without_quotes(table: Table) -> Table:
-    """A column that holds nothing but quotes goes with them."""
-    quoting = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Quote)}
     rows = [[None if isinstance(cell, Quote) else cell for cell in row] for row in table.rows]
-    kept = [i for i in range(len(table.columns)) if i not in quoting or any(r[i] for r in rows)]
-    rows = [[row[i] for i in kept] for row in rows if kept]
-    return Table([table.columns[i] for i in kept], rows, table.title)
+    return without_empty_columns(replace(table, rows=rows))

@@ -49,10 +49,10 @@ def show(blocks: Iterable[b.Block], footer: str, console: Console | None = None)
 def _lines(block: b.Block, console: Console) -> Iterator[Styled]:
     match block:
         case b.Headline(text, badge):
-            lead = [_stamp(badge, console), " "] if badge else []
+            lead = [_stamp(badge, console), Styled(" ")] if badge else []
             yield from _prose(Styled.assemble(*lead, _sentence(text, "bold")), console)
         case b.Heading(text, badge):
-            tail = ["  ", _cell(badge)] if badge else []
+            tail = [Styled("  "), _cell(badge)] if badge else []
             yield Styled.assemble(_sentence(text, "bold underline"), *tail)
         case b.Text(text, tone):
             yield from _prose(_sentence(text, _COLOURS[tone]), console)

@@ -38,6 +38,12 @@ def holds_numbers(table: Table, column: int) -> bool:
     return bool(cells) and all(isinstance(cell, int) for cell in cells)
 
 
+def without_empty_columns(table: Table) -> Table:
+    filled = {i for row in table.rows for i, cell in enumerate(row) if cell not in (None, "")}
+    rows = [[row[i] for i in sorted(filled)] for row in table.rows if filled]
+    return Table([table.columns[i] for i in sorted(filled)], rows, table.title)
+
+
 def as_table(chart: Chart) -> Table:
     """A chart for formats that cannot draw. The newest period comes first."""
     notes: dict[str, list[str]] = {}

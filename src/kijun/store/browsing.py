@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from kijun.records.outputs import Run
 from kijun.store.database import Database
-from kijun.store.schema import outputs, raters, ratings
+from kijun.store.schema import outputs, raters, ratings, texts
 
 
 class Browsing:
@@ -33,6 +33,10 @@ class Browsing:
     def keys(self, run: Run) -> pl.Series:
         query = sa.select(outputs.c.key).where(outputs.c.run == run.key)
         return self._db.frame(query, {"output": pl.Int64})["output"].sort()
+
+    def has_texts(self, run: Run) -> bool:
+        kept = sa.select(outputs.c.key).join(texts).where(texts.c.body.is_not(None))
+        return bool(self._db.rows(kept.where(outputs.c.run == run.key).limit(1)))
 
     def run_of(self, output: int) -> int | None:
         found = self._db.rows(sa.select(outputs.c.run).where(outputs.c.key == output))

@@ -1,5 +1,6 @@
 """The one door through which every page is reached."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from urllib.parse import quote, unquote, urlsplit
@@ -17,6 +18,7 @@ from kijun.web.visit import Visit, redirect
 
 Page = Callable[[Visit], Response]
 
+_log = logging.getLogger(__name__)
 _NAME = "kijun_name"  # of whoever uses the owner's link in this browser
 _KEPT_SECONDS = 90 * 24 * 3600
 
@@ -53,6 +55,10 @@ def _answer(visit: Visit, page: Page, needs: Role) -> Response:
             [error.problem, error.fix] if visit.role else [visit.say("The store is not answering.")]
         )
         response = visit.page("error.html", 400, lines=told)
+    except Exception:
+        _log.exception("Kijun crashed on %s. This is a bug; please report it.", page.__name__)
+        told = [visit.say("This is a bug in Kijun. The terminal that runs it shows where.")]
+        response = visit.page("error.html", 500, lines=told)
     if "lang" in visit.given:
         _remember(visit, response, "kijun_language", visit.say.language)
     if "theme" in visit.given:

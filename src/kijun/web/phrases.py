@@ -1,16 +1,26 @@
 """Reports are written in English. This puts their blocks into the reader's language.
 
-`ja-reports.toml` holds patterns, in which `{}` stands for any text and `(s)` for a plural. Whatever
-matches none stays as it is, so a new sentence in a report is shown in English and never lost.
+`ja-reports.toml` holds patterns: `#` is a number, `@` a name or several, `{}` a phrase that is
+translated in its turn, and `(s)` a plural. Whatever matches none stays as it is, so a new sentence
+in a report is shown in English and never lost.
 """
 
 import re
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
+from markupsafe import Markup
+
 from kijun.render import blocks as b
 from kijun.web.words import Words, catalogue
 
+_PATTERNS = "ja-reports.toml"
+_SYMBOLS = {
+    r"\{\}": "(.+?)",
+    "@": r"(\S+?(?:, \S+?)*?)",
+    r"\#": r"([-+]?[\d,.]+%?)",
+    r"\(s\)": "s?",
+}
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`\d])")
 _LONGEST = 600  # characters; Kijun's own sentences are shorter, and matching is not linear
 
@@ -23,7 +33,7 @@ class Phrases:
         if self.say.language == "en":
             return english
         sentences = map(_japanese, _SENTENCE_END.split(english))
-        return " ".join(sentences).replace("。 ", "。")
+        return " ".join(sentences).replace("。 ", "。").replace("） ", "）")
 
     def block(self, block: b.Block) -> b.Block:
         match block:
@@ -32,6 +42,8 @@ class Phrases:
             case b.Table(columns, rows, title):
                 cells = [[self._cell(cell) for cell in row] for row in rows]
                 return b.Table([*map(self, columns)], cells, self(title))
+            case b.Excerpt(title, texts):
+                return b.Excerpt(self(title), {self(name): text for name, text in texts.items()})
             case b.Chart(title, periods, series, marks):
                 named = {self(name): estimates for name, estimates in series.items()}
                 return b.Chart(self(title), periods, named, [(p, self.badge(m)) for p, m in marks])
@@ -43,7 +55,10 @@ class Phrases:
     def _cell(self, cell: b.Cell) -> b.Cell:
         if isinstance(cell, b.Badge):
             return self.badge(cell)
-        return _inner(cell) if isinstance(cell, str) and self.say.language == "ja" else cell
+        if self.say.language == "en" or not isinstance(cell, str) or isinstance(cell, Markup):
+            return cell
+        # Cells also hold users' ids, which a loose pattern must not alter.
+        return _japanese(cell) if cell[:1].isdigit() else catalogue(_PATTERNS).get(cell, cell)
 
 
 @lru_cache(4096)
@@ -62,10 +77,9 @@ def _inner(text: str) -> str:
 @cache
 def _patterns() -> list[tuple[re.Pattern[str], str]]:
     """The most specific first."""
-    entries = sorted(catalogue("ja-reports.toml").items(), key=lambda entry: -len(entry[0]))
-    spelled = {r"\{\}": "(.+?)", r"\#": r"([-+]?[\d,.]+%?)", r"\(s\)": "s?"}
-    symbols = re.compile("|".join(map(re.escape, spelled)))
+    entries = sorted(catalogue(_PATTERNS).items(), key=lambda entry: -len(entry[0]))
+    symbols = re.compile("|".join(map(re.escape, _SYMBOLS)))
     return [
-        (re.compile(symbols.sub(lambda found: spelled[found[0]], re.escape(english))), japanese)
+        (re.compile(symbols.sub(lambda found: _SYMBOLS[found[0]], re.escape(english))), japanese)
         for english, japanese in entries
     ]

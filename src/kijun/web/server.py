@@ -22,10 +22,12 @@ def serve(
     host: str, port: int, url: str | None, bundle: Path | None, announce: Callable[[str], None]
 ) -> None:
     """Runs until it is interrupted."""
+    public = _public_address(host, url)
     workspace = Workspace.find() if bundle is None or _in_project() else None
     evidence = read_bundle(bundle) if bundle else None
     with _listen(host, port) as listener:
-        site = Site(workspace, _address(listener, host, url), evidence)
+        name, port = f"[{host}]" if ":" in host else host.lower(), listener.getsockname()[1]
+        site = Site(workspace, public or f"http://{name}:{port}", evidence)
         if workspace:
             site.desk().studies(0)  # so that no page has to wait for the first reading
         announce(
@@ -64,16 +66,17 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _address(listener: socket.socket, host: str, url: str | None) -> str:
-    """Where browsers find the app. Requests for any other name are refused."""
-    bound, port = listener.getsockname()[:2]
+def _public_address(host: str, url: str | None) -> str | None:
+    """Where browsers find the app, if not at `host`. Requests for any other name are refused."""
     fix = "Give the address that people will type, such as --url https://kijun.example.com."
-    if url is None and ip_address(bound).is_unspecified:
+    if url is None and not host.strip("0.:"):  # every address of the machine
         raise KijunError(f"--host {host} does not say what this machine is called.", fix)
     if url is None:
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        return None
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/"):
-            return f"{parts.scheme}://{parts.netloc.lower()}"
+        named = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if named and parts.path in ("", "/") and not parts.username:
+            usual = {"http": ":80", "https": ":443"}[parts.scheme]  # browsers leave it out
+            return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual)}"
     raise KijunError(f"--url {url} is not a scheme and a host, with no path.", fix)

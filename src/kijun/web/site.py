@@ -24,7 +24,7 @@ class Site:
         )
         self._owner_token = new_token()  # never stored, so it ends with the server
         self._lock = threading.Lock()
-        self._desk = workspace and Desk(workspace)
+        self._desk = Desk(workspace) if workspace else None
         self._edited = list(self._edit_times())
 
     @property

@@ -69,6 +69,12 @@ def gist(value: Any) -> str:
     return one_line(clip("" if value is None else pretty(value), 160))
 
 
+def gist_of_answer(output: Output) -> str:
+    if "output_a" in output.fields:
+        return " / ".join(clip(gist(output.get(side)), 80) for side in ("output_a", "output_b"))
+    return gist(output.text)
+
+
 def _answers(output: Output, say: Words, swapped: bool | None) -> Iterator[tuple[str, str]]:
     given = output.fields
     if "output_a" in given:

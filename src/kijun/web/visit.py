@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jinja2
 from markupsafe import Markup
@@ -113,7 +113,8 @@ class Visit:
     def here(self, **changes: Any) -> str:
         """This page's address, with some of its query changed."""
         query = {k: v for k, v in self.request.query_params.items() if k != "token"}
-        return url(self.request.url.path, **query | changes)
+        path = quote(self.request.scope["path"].lstrip("/"))  # a second slash would name a host
+        return url(f"/{path}", **query | changes)
 
     def page(self, template: str, status: int = 200, /, **content: Any) -> Response:
         shared = {"visit": self, "_": self.say, "html": Html(self.say), "told": Phrases(self.say)}

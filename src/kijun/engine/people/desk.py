@@ -16,7 +16,7 @@ from kijun.engine.workspace import Workspace
 from kijun.raters import steps
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
-from kijun.records.ratings import WHOLE, Queue
+from kijun.records.ratings import SUBJECT, WHOLE, Queue
 from kijun.store.browsing import Browsing
 
 _UNDOS = 100
@@ -41,6 +41,7 @@ class Desk:
             lambda: deque(maxlen=_UNDOS)
         )
         self._keys: dict[int, pl.Series] = {}
+        self._purged: set[int] = set()
         self._numbers: dict[tuple[str, int], list[int]] = {}
 
     def studies(self, patience: float) -> tuple[dict[str, Study], bool]:
@@ -73,19 +74,35 @@ class Desk:
             self._numbers[criterion, key] = steps.numbers(output, asked.steps) if output else []
         return self._numbers[criterion, key]
 
+    def asks(self, criterion: str, subject: Subject) -> bool:
+        """Whether this subject can be labelled under the criterion."""
+        run = self.run(self.browsing.run_of(subject[0]))
+        fits = run in self.runs_for(self.criteria[criterion])
+        return fits and subject[1] in self.steps(criterion, subject[0])
+
+    def purged(self, run: Run) -> bool:
+        if run.key not in self._purged and not self.browsing.has_texts(run):
+            self._purged.add(run.key)
+        return run.key in self._purged
+
     def order(self, choice: Choice) -> pl.DataFrame:
-        runs = self.runs_for(self.criteria[choice.criterion])
-        if choice.queue == "production":
-            keys = self.store.queues.frame("production", runs)["output"].reverse()
+        """Subjects; or, under a step criterion, outputs whose steps are to be labelled in turn."""
+        criterion, run = self.criteria[choice.criterion], self.run(choice.run)
+        if run is None:
+            keys = self.store.queues.frame("production", self.runs_for(criterion))["output"]
+            keys = keys.reverse()
+        elif self.purged(run):
+            return pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.Int64))
         else:
-            run = next(run for run in runs if run.key == choice.run)
-            if choice.queue == "informative":
-                orders = self.studies(0)[0][choice.criterion].informative
-                if run.name in orders:
-                    return orders[run.name]
-            keys = self._drawn(run)
-        whole = self.criteria[choice.criterion].subject != "step"
-        return keys.to_frame().with_columns([pl.lit(WHOLE, pl.Int64).alias("step")] * whole)
+            keys = drawn(run, self.keys(run), self.store.queues.frame("random", [run])["output"])
+        whole = criterion.subject != "step"
+        order = keys.to_frame().with_columns([pl.lit(WHOLE, pl.Int64).alias("step")] * whole)
+        if not (run and choice.queue == "informative"):
+            return order
+        rated = self.studies(0)[0][choice.criterion].informative.get(run.name)
+        if rated is None or not whole:
+            return order if rated is None else rated
+        return pl.concat([rated, order.filter(~pl.col("output").is_in(rated["output"].implode()))])
 
     def next(self, person: str, choice: Choice) -> Subject | None:
         order = self.order(choice)
@@ -145,9 +162,6 @@ class Desk:
         """With their notes."""
         labels = self.store.ratings.frame(kind="person", outputs_in=[subject[0]])
         return labels.filter(criterion=criterion, step=subject[1])
-
-    def _drawn(self, run: Run) -> pl.Series:
-        return drawn(run, self.keys(run), self.store.queues.frame("random", [run])["output"])
 
     def _queue(self, person: str, choice: Choice, subject: Subject, before: pl.DataFrame) -> Queue:
         """Only the draw can make a label random, and correcting one leaves it so."""

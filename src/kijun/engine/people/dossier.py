@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import orjson
-
+from kijun.analysis.lock import Locked
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
+from kijun.analysis.probes.report import Probed as ProbeReport
 from kijun.engine.workspace import Workspace
 from kijun.files.lock import from_disk, read_approved
 from kijun.records.lock import LockedJudge
 
-_SEARCHED = 20  # of the newest reports of each kind
+_LOCKS_SEARCHED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,12 @@ class Probed:
     time: datetime
     repeats: Repeats | None
     bias: Bias | None
+    digest: str = ""  # of the contract, where the report names it
+
+    def predates(self, current: Version) -> bool:
+        if self.digest:
+            return self.digest != current.digest
+        return current.first_used is None or self.time < current.first_used
 
 
 def locked_judges(workspace: Workspace) -> dict[str, LockedJudge]:
@@ -57,22 +63,16 @@ def versions(workspace: Workspace, name: str) -> list[Version]:
     return [*known.values(), current]
 
 
-def last_probed(workspace: Workspace, name: str) -> Probed | None:
+def last_probed(workspace: Workspace, name: str, criterion: str) -> Probed | None:
     """The newest repeats and bias that `probe` or `lock` measured."""
-    documents = workspace.store.documents
-    stored = [
-        (document, kind)
-        for kind in ("probe", "lock")
-        for document in documents.newest(kind, limit=_SEARCHED)
-    ]
-    for document, kind in sorted(stored, key=lambda pair: -pair[0].key):
-        found = orjson.loads(document.body)["judges"].get(name) or {}
-        repeats = found.get("repeat" if kind == "probe" else "repeats")
-        bias = found if kind == "probe" else found.get("bias")
-        if repeats or bias:
-            return Probed(
-                document.created,
-                Repeats.model_validate(repeats) if repeats else None,
-                Bias.model_validate(bias) if bias else None,
-            )
-    return None
+    documents, found = workspace.store.documents, {}
+    for key in (name, f"{name}:{criterion}"):
+        for document in documents.newest("probe", f"judge {key}"):
+            probe = ProbeReport.model_validate_json(document.body).judges[key]
+            found[document.key] = Probed(document.created, probe.repeat, probe, probe.digest)
+    for document in documents.newest("lock", limit=_LOCKS_SEARCHED):
+        tried = Locked.model_validate_json(document.body).judges.get(name)
+        if tried and tried.repeats:
+            found[document.key] = Probed(document.created, tried.repeats, tried.bias)
+            break
+    return found[max(found)] if found else None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import polars as pl
@@ -12,7 +12,6 @@ from starlette.responses import Response
 from kijun.analysis.calibration import JudgeCalibration
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.effects import Effect, badge
-from kijun.analysis.probes.repeats import Repeats
 from kijun.engine.people import dossier
 from kijun.engine.people.study import JudgeStudy
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
@@ -65,9 +64,8 @@ def one(visit: Visit) -> Response:
     studies, fresh = desk.studies(0.25)
     judges = {judge.name: judge for judge in studies[criterion].judges}
     judge = judges[visit.one_of("name", judges)]
-    found, probed = judge.found, dossier.last_probed(workspace, judge.name)
+    found, probed = judge.found, dossier.last_probed(workspace, judge.name, criterion)
     history = dossier.versions(workspace, judge.name) if judge.live else []
-    since = history[-1].first_used if history else None
     return visit.page(
         "judge.html",
         judge=judge,
@@ -79,10 +77,10 @@ def one(visit: Visit) -> Response:
         confusion=found and found.basis != "rank" and _confusion(judge, desk.criteria[criterion]),
         slices=found and _slices(found, say),
         probed=probed,
-        outdated=probed and len(history) > 1 and (since is None or probed.time < since),
-        repeats=probed and probed.repeats and _repeats(probed.repeats, say),
+        outdated=probed and history and probed.predates(history[-1]),
+        repeats=probed and _repeats(probed, say),
         bias=probed and probed.bias and _bias(probed.bias, say),
-        history=[(new, _changes(old, new)) for old, new in pairwise([None, *history])][::-1],
+        history=list(zip(history, [[], *starmap(_changes, pairwise(history))], strict=False))[::-1],
     )
 
 
@@ -120,18 +118,24 @@ def _slices(found: JudgeCalibration, say: Words) -> Table:
     errors = list(dict.fromkeys(s.error for s in found.slices))
     rates = {(s.slice, s.value, s.error): Figure(s.rate) for s in found.slices}
     worse = {(s.slice, s.value) for s in found.slices if s.worse}
-    values = dict.fromkeys((s.slice, s.value) for s in found.slices)
+    values = {(s.slice, s.value): _numbers(s.value) for s in found.slices}
     rows: list[list[Cell]] = [
         [
-            say.term(name),
+            say.term(name) if name in ("length", "system") else name,
             _slice_value(value, say),
             *(rates.get((name, value, error)) for error in errors),
             Badge(say("Worse than the rest"), "bad") if (name, value) in worse else "",
         ]
-        for name, value in sorted(values, key=lambda pair: pair not in worse)
+        for name, value in sorted(
+            values, key=lambda at: (at not in worse, at[0], values[at], at[1])
+        )
     ]
     measures = [say.term(f"measure:{error}") for error in errors]
     return Table([say("Slice"), say("Value"), *measures, ""], rows)
+
+
+def _numbers(value: str) -> list[float]:
+    return [float(number.replace(",", "")) for number in _NUMBER.findall(value)]
 
 
 def _slice_value(value: str, say: Words) -> str:
@@ -147,13 +151,17 @@ def _slice_value(value: str, say: Words) -> str:
     return value
 
 
-def _repeats(repeats: Repeats, say: Words) -> Table:
-    flips = Figure(repeats.flip_rate, limit=repeats.max_flip)
-    rows: list[tuple[str, Figure, Cell]] = [
-        (say("Flips"), flips, say.badge("limit:exceeded") if repeats.unstable else ""),
-        (say("Flips where people disagree"), Figure(repeats.disputed), ""),
-        (say("The same every time"), Figure(repeats.unanimous), ""),
-    ]
+def _repeats(probed: dossier.Probed, say: Words) -> Table:
+    rows: list[tuple[str, Figure, Cell]] = []
+    if repeats := probed.repeats:
+        flips = Figure(repeats.flip_rate, limit=repeats.max_flip)
+        rows += [
+            (say("Flips"), flips, say.badge("limit:exceeded") if repeats.unstable else ""),
+            (say("Flips where people disagree"), Figure(repeats.disputed), ""),
+            (say("The same every time"), Figure(repeats.unanimous), ""),
+        ]
+    if probed.bias and probed.bias.order:
+        rows.append((say("The same in both orders"), Figure(probed.bias.order.consistency), ""))
     return Table([say("Asked again"), say("Measured"), ""], [r for r in rows if r[1].estimate.n])
 
 
@@ -174,12 +182,10 @@ def _bias(bias: Bias, say: Words) -> Table:
     return Table([say("When an answer is"), say("The verdict moves by"), ""], rows)
 
 
-def _changes(old: dossier.Version | None, new: dossier.Version) -> list[Diff]:
+def _changes(old: dossier.Version, new: dossier.Version) -> list[Diff]:
     def text(contract: dict[str, Any], key: str) -> str:
         return pretty(contract[key]) if key in contract else ""
 
-    if old is None:
-        return []
     diffs = (
         Diff(key, text(old.contract, key), text(new.contract, key))
         for key in old.contract | new.contract

@@ -5,10 +5,12 @@ from typing import cast
 
 from starlette.responses import Response
 
+from kijun.engine.people.desk import Desk
 from kijun.engine.people.queues import Choice
+from kijun.engine.people.study import Study
 from kijun.records.base import digest
 from kijun.records.criteria import FAIL, PASS, TIE, A, B, Criterion
-from kijun.records.outputs import Output
+from kijun.records.outputs import Output, Run
 from kijun.records.ratings import Queue
 from kijun.render.blocks import Tone
 from kijun.web.progress import progress_of
@@ -16,7 +18,7 @@ from kijun.web.texts import texts_of
 from kijun.web.visit import Visit, redirect
 from kijun.web.words import Words
 
-_RUNS_LISTED = 12
+_RUNS_LISTED, _PERIODS_LISTED = 50, 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,20 +45,50 @@ def options(criterion: Criterion, say: Words) -> list[Option]:
     ]
 
 
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A run to label, or with none the outputs that were flagged in production."""
+
+    run: Run | None
+    queues: list[Queue]
+    labelled: int
+    size: int
+
+
 def choose(visit: Visit) -> Response:
-    desk, cards = visit.desk, []
-    studies, _ = desk.studies(0.2)
-    for name, criterion in desk.criteria.items():
-        runs, study = desk.runs_for(criterion), studies[name]
-        labelled = dict(study.subjects.unique("output")["run"].value_counts().iter_rows())
-        flagged = desk.store.queues.frame("production", runs)
-        periods = [run for run in runs if run.role == "production"][:3]
-        listed = [run for run in runs if run.role != "production"][:_RUNS_LISTED] + periods
-        card = {"name": name, "criterion": criterion, "study": study, "labelled": labelled}
-        waiting = flagged.join(study.subjects, on="output", how="anti").height
-        card |= {"runs": listed, "flagged": waiting if flagged.height else None}
-        cards.append(card | {"progress": progress_of(visit, name, patience=0)})
+    studies, _ = visit.desk.studies(0.2)
+    cards = [
+        (name, criterion, progress_of(visit, name, 0), _offers(visit.desk, name, studies[name]))
+        for name, criterion in visit.desk.criteria.items()
+    ]
     return visit.page("choose.html", cards=cards)
+
+
+def _offers(desk: Desk, name: str, study: Study) -> list[Offer]:
+    """The likeliest first: a run that people are labelling, production, then the newest runs."""
+    runs, done = desk.runs_for(desk.criteria[name]), study.subjects.unique("output")
+    labelled = dict(done["run"].value_counts().iter_rows())
+    periods = [run for run in runs if run.role == "production"]
+    rest = [run for run in runs if run.role != "production"]
+    rest.sort(key=lambda run: (run.name not in labelled, run.role != "added"))
+    sets = [
+        Offer(run, _queues(run.name in study.informative), labelled.get(run.name, 0), run.size)
+        for run in rest[:_RUNS_LISTED]
+        if not desk.purged(run)
+    ]
+
+    def queued(run: Run | None, queue: Queue) -> list[Offer]:
+        keys = desk.order(Choice(name, queue, run.key if run else 0))["output"]
+        answered = int(keys.is_in(done["output"].implode()).sum())
+        return [Offer(run, [queue], answered, len(keys))] if len(keys) else []
+
+    live = queued(None, "production") if periods else []
+    live += [offer for run in periods[:_PERIODS_LISTED] for offer in queued(run, "random")]
+    return [*sets[:2], *live[:2], *sets[2:], *live[2:]]
+
+
+def _queues(rated: bool) -> list[Queue]:
+    return ["informative", "random"] if rated else ["random"]
 
 
 def ask(visit: Visit) -> Response:
@@ -89,7 +121,7 @@ def answer(visit: Visit) -> Response:
         return redirect("/label/next", **asdict(choice))
     subject = visit.number("output"), visit.number("step")
     output, criterion = desk.output(subject[0]), desk.criteria[choice.criterion]
-    if not output or subject[1] not in desk.steps(choice.criterion, output.key):
+    if not output or not desk.asks(choice.criterion, subject):
         raise visit.missing()
     if action == "skip":
         desk.skip(visit.person, choice, subject)

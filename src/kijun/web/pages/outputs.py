@@ -48,8 +48,8 @@ def one(visit: Visit) -> Response:
         marks=_marks(visit, output) if admin else {},
         labels=labels.to_dicts(),
         verdicts=_newest(ratings).to_dicts(),
-        can_rule=admin and name and name in rulable and step in desk.steps(name, key),
-        rulable=[(c, s) for c in rulable for s in desk.steps(c, key)],
+        can_rule=admin and name and desk.asks(name, (key, step)),
+        rulable={c: steps for c in rulable if (steps := desk.steps(c, key))},
         back={field: visit.given.get(field) for field in LIST},
     )
 

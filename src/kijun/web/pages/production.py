@@ -1,11 +1,18 @@
 """Production and anchors on one axis of time, and the evidence of any one period."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from starlette.responses import Response
 
+from kijun.analysis.monitor.report import Monitored
 from kijun.analysis.monitor.timeline import charts
+from kijun.engine.people.desk import Desk
 from kijun.engine.production.periods import Periods
-from kijun.render.blocks import Chart, Headline
-from kijun.web.visit import Visit
+from kijun.render.blocks import Block, Cell, Chart, Headline, Quote, Table
+from kijun.web.texts import gist_of_answer
+from kijun.web.visit import Visit, link
+from kijun.web.words import TERMS, Words
 
 _DRAWN = 120  # periods
 
@@ -16,10 +23,39 @@ def periods(visit: Visit) -> Response:
         return visit.page("production.html", shown=None)
     by_period = {report.period: report for report in reports}
     shown = by_period[visit.one_of("period", by_period, reports[-1].period)]
+    drawn = charts([point for report in reports for point in report.points()])
     return visit.page(
         "production.html",
         shown=shown,
-        charts=list(charts([point for report in reports for point in report.points()])),
-        evidence=[block for block in shown.blocks() if not isinstance(block, Headline | Chart)],
+        charts=[_with_causes_in_words(chart, visit.say) for chart in drawn],
+        evidence=list(_evidence(visit, shown)),
         reports=reports,
     )
+
+
+def _with_causes_in_words(chart: Chart, say: Words) -> Chart:
+    marks = [
+        (period, say.badge(code) if (code := f"cause:{mark.text}") in TERMS else mark)
+        for period, mark in chart.marks
+    ]
+    return replace(chart, marks=marks)
+
+
+def _evidence(visit: Visit, report: Monitored) -> Iterator[Block]:
+    failures = dict(_failures(visit.desk, report))
+    for block in report.blocks():
+        if isinstance(block, Table) and block.rows and all(r[0] in failures for r in block.rows):
+            yield Table(["Output", "Text"], [failures[row[0]] for row in block.rows], block.title)
+        elif not isinstance(block, Headline | Chart):
+            yield block
+
+
+def _failures(desk: Desk, report: Monitored) -> Iterator[tuple[Cell, list[Cell]]]:
+    """The history keeps only their ids. Until it is purged, the store has the rest."""
+    if run := desk.store.runs.find(report.run):
+        ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)
+        for output in desk.store.runs.fetch(
+            filter(None, (desk.browsing.find(run, i) for i in ids))
+        ):
+            opened = link(output.id, f"/outputs/{output.key}")
+            yield output.id, [opened, Quote(gist_of_answer(output))]

@@ -4,7 +4,8 @@ from starlette.responses import Response
 
 from kijun.engine.people.releases import BUNDLE, Release
 from kijun.engine.reviewing import approve_candidate
-from kijun.render.blocks import Figure
+from kijun.render.blocks import Excerpt, Figure, Next
+from kijun.render.drawings import Span, span
 from kijun.web.visit import Visit, redirect
 
 
@@ -15,21 +16,27 @@ def every(visit: Visit) -> Response:
     return visit.page("releases.html", rows=summary(shown), more=len(found) > len(shown))
 
 
-def summary(releases: list[Release]) -> list[tuple[Release, Figure | None]]:
-    """Each with its worst difference under a judge that decides."""
-    rows = []
-    for release in releases:
-        changes = [c for c in release.decision.steps[3].judges.values() if c.decides]
-        worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
-        rows.append((release, worst and Figure(worst.difference, "points", -worst.max_drop)))
-    return rows
+def summary(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]]:
+    """Each with its worst difference under a judge that decides, and the axis that all share."""
+    figures = [_worst(release) for release in releases]
+    axis = span(filter(None, figures), "points")
+    return [(release, figure, axis) for release, figure in zip(releases, figures, strict=True)]
+
+
+def _worst(release: Release) -> Figure | None:
+    changes = [change for change in release.decision.steps[3].judges.values() if change.decides]
+    worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
+    return Figure(worst.difference, "points", -worst.max_drop) if worst else None
 
 
 def one(visit: Visit) -> Response:
     release = chosen(visit)
     places = list(enumerate(release.cases, 1))
     waiting = (place for place, case in places if (case.judge, case.case) in release.waiting)
-    return visit.page("release.html", release=release, cases=places, first=next(waiting, None))
+    first = next(waiting, None)
+    # While cases wait, the way on is the page's own button.
+    ending = [b for b in release.decision.blocks() if isinstance(b, Excerpt | Next) and not first]
+    return visit.page("release.html", release=release, cases=places, first=first, ending=ending)
 
 
 def approve(visit: Visit) -> Response:

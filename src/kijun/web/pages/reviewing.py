@@ -13,7 +13,7 @@ from kijun.engine import reviewing
 from kijun.engine.people.releases import Release
 from kijun.records.base import digest
 from kijun.records.criteria import TIE, A, B
-from kijun.web.marking import differences
+from kijun.render.marking import differences
 from kijun.web.pages.releases import chosen
 from kijun.web.texts import Texts, texts_of
 from kijun.web.visit import Visit, redirect
@@ -47,6 +47,7 @@ def case(visit: Visit) -> Response:
         place=visit.number("case"),
         case_key=_key(listed),
         criterion=judge.criterion,
+        rubric=_rubric(visit, listed.judge),
         shared=Texts(shared),
         sides=sides,
         names=names,
@@ -89,6 +90,11 @@ def _key(listed: Listed) -> str:
     return digest([listed.judge, listed.case])
 
 
+def _rubric(visit: Visit, name: str) -> str:
+    judge = visit.desk.workspace.judges.get(name) if visit.site.has_project else None
+    return judge.rubric if judge else ""
+
+
 def _judged(evidence: Evidence, listed: Listed) -> Case:
     """As the judge left it, whatever has been ruled since."""
     return next(case for case in evidence.judges[listed.judge].cases if case.id == listed.case)
@@ -100,7 +106,7 @@ def _shown(evidence: Evidence, side: tuple[Said, ...], first: int, say: Words) -
     for _, group in groupby(fields, key=lambda field: field[1].digest):
         subjects = list(group)
         output = evidence.output(subjects[0][1])
-        texts = output and texts_of(output, say)
+        texts = texts_of(output, say) if output else None
         if texts and len(texts.answers) == 2:  # head to head
             captions = say("Baseline"), say("Candidate")
             answers = [(c, text) for c, (_, text) in zip(captions, texts.answers, strict=True)]

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from kijun.web.texts import gist
+from kijun.web.texts import gist, gist_of_answer
 from kijun.web.visit import Visit, redirect
 
 
@@ -20,5 +20,5 @@ def one(visit: Visit) -> Response:
     if sought.isprintable() and (found := desk.browsing.find(run, sought)):
         return redirect(f"/outputs/{found}")
     outputs = desk.store.runs.fetch(desk.keys(run)[visit.rows])
-    rows = [(output, gist(output.get("input")), gist(output.text)) for output in outputs]
+    rows = [(output, gist(output.get("input")), gist_of_answer(output)) for output in outputs]
     return visit.page("run.html", run=run, rows=rows, total=run.size, sought=sought)

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from kijun.engine.people.study import Study
 from kijun.records.ratings import SUBJECT
-from kijun.web.texts import gist
+from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, redirect
 
 LIST = ("view", "judge", "human", "said")  # what a list is chosen by, besides its criterion
@@ -22,7 +22,7 @@ def disputes(visit: Visit) -> Response:
     lists = open_lists(visit, name, studies[name])
     chosen = _chosen(visit, studies[name], lists)
     shown = chosen[visit.rows]
-    gists = {o.key: gist(o.text or o.get("input")) for o in desk.store.runs.fetch(shown["output"])}
+    gists = {o.key: gist_of_answer(o) for o in desk.store.runs.fetch(shown["output"])}
     labels = desk.ledger.under(name).join(shown[SUBJECT], on=SUBJECT, how="semi")
     by_subject = labels.rows_by_key(SUBJECT, named=True)
     rows = [
@@ -63,7 +63,7 @@ def open_lists(visit: Visit, name: str, study: Study) -> dict[tuple[str, str], p
 def rule(visit: Visit) -> Response:
     desk, at = visit.desk, (visit.number("output"), visit.number("step"))
     name = visit.one_of("criterion", desk.criteria)
-    if at[1] not in desk.steps(name, at[0]):
+    if not desk.asks(name, at):
         raise visit.missing()
     if visit.given.get("action") == "withdraw":
         desk.withdraw(visit.person, name, at, ruling=True)
