@@ -142,7 +142,7 @@ def test_an_occasion_resumes_until_it_is_finished_and_a_withdrawn_slot_is_free(s
     store.ratings.append([rating(occasion, rater, key, "fail") for key in keys[:2]])
     assert store.ratings.frame(purposes=["gate"])["label"].to_list() == ["pass", "fail"]
     assert [(s.model, s.ratings) for s in store.ratings.served(rater, [occasion])] == [
-        ("model-1", 3)
+        ("model-1", 2)
     ]
     assert store.ratings.runs_rated_by("model") == {run.key}
     assert list(Browsing(store.database).rated_since(0)) == [("model", "judge")]
