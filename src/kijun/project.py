@@ -29,7 +29,7 @@ Given = ParamSpec("Given")
 Result = TypeVar("Result", bound=Report)
 
 # One name may stand for a list of them. Left as it is, it would be read letter by letter.
-_NAMES = ("judges", "runs", "raters", "show", "drop_anchors")
+_NAMES = {"judges", "runs", "raters", "show", "drop_anchors"}
 
 
 def _method(
@@ -39,7 +39,8 @@ def _method(
 
     @wraps(verb)
     def method(self: "Project", /, *args: Given.args, **kwargs: Given.kwargs) -> Result:
-        kwargs |= {key: several(cast(str, kwargs[key])) for key in _NAMES if key in kwargs}
+        for key in kwargs.keys() & _NAMES:
+            kwargs[key] = several(cast(str, kwargs[key]))
         found = Workspace.find(self.root)
         workspace = Workspace(found.root, found.config, self.max_calls, self.dry_run, self.cluster)
         try:
