@@ -1,8 +1,8 @@
 """`kijun score --cluster` beside plain `kijun score`: whole processes, two workers, one machine.
 
-    python -m benchmarks.cluster               # about four minutes
+    python -m benchmarks.cluster               # about five minutes
 
-A CPU-bound judge gives the speed-up. A judge that does nothing gives what each process pays for a
+Two CPU-bound judges give the speed-up. A judge that does nothing gives what each process pays for a
 judgment, which is what limits a large cluster.
 """
 
@@ -21,8 +21,11 @@ from distributed import LocalCluster
 from benchmarks.throughput import spread, write_outputs
 
 JUDGES = """\
-def heavy(output):
+def light(output):
     return sum(n * n for n in range(2_000_000)) > 0
+
+def heavy(output):
+    return sum(n * n for n in range(8_000_000)) > 0
 
 def idle(output):
     return True
@@ -38,7 +41,7 @@ call = "judges:{judge}"
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--outputs", type=int, default=400, help="for the CPU-bound judge")
+    parser.add_argument("--outputs", type=int, default=400, help="for the lighter judge")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -47,7 +50,8 @@ def main():
         score("idle", 100, there)  # a standing cluster has its imports behind it
         overhead(5 * options.outputs, there)
         if options.rounds:
-            speed_up(options.outputs, options.rounds, there)
+            speed_up("light", options.outputs, options.rounds, there)
+            speed_up("heavy", options.outputs // 3, options.rounds, there)
 
 
 def overhead(size, there):
@@ -62,9 +66,9 @@ def overhead(size, there):
         print(f"| {title} |", *(f"{ms:.2f} |" for ms in shown), flush=True)
 
 
-def speed_up(size, rounds, there):
-    runs = [(score("heavy", size, []), score("heavy", size, there)) for _ in range(rounds)]
-    print(f"\n{size:,} outputs, {runs[0][0]['own'] * 1000 / size:.0f} ms of CPU each")
+def speed_up(judge, size, rounds, there):
+    runs = [(score(judge, size, []), score(judge, size, there)) for _ in range(rounds)]
+    print(f"\n{size:,} outputs, {runs[0][0]['own'] * 1000 / size:.0f} ms of CPU each with start-up")
     print(f"Seconds here:           {spread([here['wall'] for here, _ in runs])}")
     print(f"Seconds on the cluster: {spread([far['wall'] for _, far in runs])}")
     print(f"Speed-up:               {spread([here['wall'] / far['wall'] for here, far in runs])}")
