@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -25,6 +26,7 @@ _WALK = 500
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
+        weakref.finalize(self, self.engine.dispose)  # a notebook opens the store at every call
         self.sqlite = self.engine.dialect.name == "sqlite"
         self.vault = Vault()
         self._open = threading.local()
