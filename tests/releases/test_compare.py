@@ -30,6 +30,28 @@ def test_a_few_equal_verdicts_without_texts_show_nothing(project):
     assert project.report("compare", "old", "new", "--max-drop", 0.3)["cause"] == "noise"
 
 
+def test_an_approval_of_bare_ids_is_for_that_run_alone(project):
+    for run, fell in {"old": 0, "new": 3, "newer": 4}.items():
+        recorded(project, run, "label", [False] * fell + [True] * (40 - fell))
+    project.run("compare", "old", "new", "--bundle", "bundle.json", code=4)
+    project.run("approve", "bundle.json", "--name", "expert-1", "--reason", "Read them.")
+    assert project.report("compare", "old", "new")["decided_by"] == "people"
+    assert project.report("compare", "old", "newer", code=4)["reviews"] == []
+
+
+def test_stored_failures_to_answer_can_be_repeated_as_the_report_says(project, monkeypatch):
+    prepare(project).write("../new.jsonl", answers(marks(), "two"))
+    code = "def judge(input, output): return None if os.getenv('DOWN') else 'good' in output"
+    project.write("marks.py", f"import os\n{code}")
+    command = ("compare", "../baseline.jsonl", "../new.jsonl")
+    monkeypatch.setenv("DOWN", "1")
+    assert "kijun score RUN --retry-unanswered" in project.run(*command, code=3).out
+    monkeypatch.delenv("DOWN")
+    for run in command[1:]:
+        project.run("score", run, "--retry-unanswered")
+    project.run(*command)
+
+
 def test_scores_are_never_cut_at_a_guess(project):
     recorded(project, "old", "score", [0.9] * 80)
     recorded(project, "new", "score", [0.4] * 80)

@@ -7,6 +7,7 @@ import pytest
 
 import kijun
 from support.llm import LLM, Error, verdict
+from support.project import Folder
 from support.releases import (
     answers,
     bad_ones,
@@ -168,7 +169,49 @@ def test_max_calls_is_kept_never_passes_and_resumes(checkout):
     first = gate(checkout, harmless, "--max-calls", 200, code=4)
     assert (first["calls"], first["cut_short"], first["approvable"]) == (200, True, False)
     resumed, afresh = gate(checkout, harmless), gate(checkout, harmless)
-    assert 200 + resumed["calls"] == afresh["calls"] <= most
+    assert 200 + resumed["calls"] - ANCHOR_SCREEN == afresh["calls"] <= most
+
+
+def test_a_resumed_gate_trusts_neither_a_judge_that_moved_since_nor_one_that_had(checkout):
+    worse = answers(marks(bad=good_ones(16)), "two")
+    gate(checkout, worse, "--max-calls", 150, code=4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JUDGE_IS_LENIENT", "1")
+        gate(checkout, worse, code=3)
+        gate(checkout, worse, "--max-calls", 400, code=4)
+    assert gate(checkout, worse, code=1)["steps"][3]["judges"]["correct"]["rose"] == 0
+
+
+def test_a_judge_that_now_gives_bare_scores_has_not_answered(checkout):
+    checkout.write("marks.py", "def judge(input, output): return 0.5")
+    report = gate(checkout, WORSE, code=3)
+    assert statuses(report)[1:4] == ["skipped", "investigate_judge", "skipped"]
+    assert list(report["steps"][2]["judges"]["correct"]["unanswered"]) == ["off_scale"]
+
+
+def test_answered_cases_cannot_make_up_for_unanswered_anchors(project):
+    prepare(project, policy="max_unanswered = 0.3")
+    lock(project)
+    project.write("marks.py", "def judge(input, output): return 'golden' not in output or None")
+    assert "most of the anchors unanswered" in gate(project, WORSE, code=3)["summary"]
+
+
+def test_an_observed_judge_quotes_nothing_in_markdown_and_its_bare_scores_find_nothing(checkout):
+    checkout.write("others.py", "def loud(output): raise ValueError(output)")
+    checkout.write("ranks.py", "def judge(output): return 0.9 if 'good' in output else 0.1")
+    entry = '[judges.{}]\ncriterion = "correct"\ncall = "{}"\nsees = ["output"]\n'
+    configure(checkout, more=entry.format("a", "others:loud") + entry.format("b", "ranks:judge"))
+    checkout.write("../worse.jsonl", WORSE)
+    markdown = checkout.run("gate", "../worse.jsonl", "--format", "markdown", code=1).out
+    assert "`a` could not be run" in markdown
+    assert "by rank alone" in markdown
+    assert "ValueError" not in markdown
+
+
+def test_another_input_under_the_same_id_is_named(checkout):
+    rows = answers(marks())
+    rows[30]["input"], rows[31]["input"] = "An easier one?", "Question\r\n31?"
+    assert gate(checkout, rows)["steps"][3]["other_input"] == ["case-30"]
 
 
 def test_a_changed_policy_or_check_cannot_approve_itself(checkout):
@@ -189,6 +232,16 @@ def test_base_ignores_a_branch_that_locked_a_looser_gate(checkout):
     too_long = [row | {"output": row["output"] * 100} for row in answers(marks())]
     assert gate(checkout, too_long, "--base", "main", code=1)["calls"] == 0
     assert "not a git commit" in checkout.refused("gate", "../candidate.jsonl", "--base", "nope")
+
+
+def test_base_in_a_subfolder_says_that_only_its_own_lock_counts(checkout):
+    repository, command = Folder(checkout.root.parent), ("gate", "../baseline.jsonl", "--base")
+    commit(repository)
+    git(repository, "rm", "-q", checkout.root / "kijun.lock")
+    git(repository, "commit", "-qm", "Unlock")
+    assert "main holds no kijun.lock" in checkout.refused(*command, "main")
+    configure(checkout, judge='call = "marks:judge"\nthreshold = 0.5')
+    assert "The lock comes from `main~`" in checkout.run(*command, "main~", code=3).out
 
 
 @pytest.mark.parametrize("path", ["evals/baseline.jsonl", "evals/anchors/v1.jsonl"])

@@ -120,6 +120,23 @@ def test_moving_the_baseline_alone_costs_no_call(checkout):
     assert gate(checkout, answers(marks(), "two"))["steps"][3]["judges"]["correct"]["changed"] == 0
 
 
+def test_locking_the_baseline_again_keeps_its_name(checkout):
+    baseline = locked(checkout)["baseline"]
+    checkout.write("../renamed.jsonl", answers(marks()))
+    checkout.run("lock", "--baseline", "../renamed.jsonl", "--keep-judges")
+    assert locked(checkout)["baseline"] == baseline
+
+
+def test_a_judge_cannot_be_left_without_anchors(checkout):
+    drop = [word for anchor in anchors(checkout, 1) for word in ("--drop-anchor", anchor["id"])]
+    assert "no anchor" in checkout.refused(*BASELINE, "--keep-judges", "--reason", "Old.", *drop)
+
+
+def test_a_high_risk_slice_that_matches_nothing_is_named(checkout):
+    checkout.write("../baseline.jsonl", [row | {"risk": "高"} for row in answers(marks())])
+    assert "matches no case" in checkout.run(*BASELINE, "--keep-judges").out
+
+
 def test_personal_data_never_reaches_git(project):
     rows = answers(marks())
     rows[7]["input"] = "電話番号は 090-1234-5678 です。"

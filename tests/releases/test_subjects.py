@@ -55,6 +55,15 @@ def test_scales_and_scores(project, criterion, judge, returns, drop):
     assert difference(compared) == pytest.approx(-drop)
 
 
+def test_a_lower_pass_mark_needs_a_reason(project):
+    grades, code = [1, 2, 3, 4] * 15, "def judge(output): return grade(output)"
+    config = {"criterion": "scale = [1, 2, 3, 4]\npass_from = 3", "judge": 'sees = ["output"]'}
+    locked(project, code, graded(grades), grades, **config)
+    project.write("kijun.toml", CONFIG.format(**config).replace("from = 3", "from = 2"))
+    refusal = project.refused("lock", "--baseline", "../baseline.jsonl")
+    assert "pass_from went from 3 to 2" in refusal
+
+
 def test_a_pair_judge_sets_the_candidate_against_the_baseline_in_both_orders(project):
     code = """
 def judge(output_a, output_b):
@@ -74,3 +83,7 @@ def judge(output_a, output_b):
     assert difference(gate(project, graded([2] * 30 + [3] * 120), code=1)) == pytest.approx(-0.2)
     compared = project.report("compare", "../baseline.jsonl", "../candidate.jsonl", code=1)
     assert (difference(compared), compared["calls"]) == (pytest.approx(-0.2), 60)
+
+    project.run("db", "purge", "--run", "candidate.jsonl")
+    stored = b"".join(file.read_bytes() for file in (project.root / ".kijun").iterdir())
+    assert b"grade 4 one" not in stored

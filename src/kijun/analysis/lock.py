@@ -93,6 +93,7 @@ class Locked(Report):
     cases: int
     power: dict[str, Power] = {}
     failing_checks: list[str] = []  # blocking ones, on the baseline itself
+    no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
     amendments: list[str] = []
     files: list[str] = []  # none unless every judge was accepted
 
@@ -115,12 +116,15 @@ class Locked(Report):
         yield Next(self._next())
 
     def _suite(self) -> Iterator[Block]:
-        yield Heading("The baseline")
+        if self.power or self.failing_checks:
+            yield Heading("The baseline")
         for name, power in self.power.items():
             named = f"`{name}`: " * (len(self.power) > 1)
             yield Text(named + power.sentence(), "warn" if power.cases_to_add else "plain")
         for check in self.failing_checks:
             yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
+        for name in self.no_high_risk:
+            yield Text(f"`gate.{name}.high_risk` matches no case of the baseline.", "warn")
         if self.amendments:
             yield Table(["Amended, which every gate will show"], [[a] for a in self.amendments])
 

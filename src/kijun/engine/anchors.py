@@ -11,7 +11,7 @@ from kijun.analysis.verdicts import interpret
 from kijun.engine.checking import definitions
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.lock import LOCK, Approved, Read, from_disk, read_approved
+from kijun.files.lock import LOCK, Approved, from_disk, read_approved
 from kijun.raters.judges import Judge, Task
 from kijun.records.lock import Anchor, Lock, LockedJudge
 from kijun.records.outputs import SLICE, Output, Run
@@ -21,8 +21,8 @@ from kijun.records.ratings import OUTPUTS, SUBJECT, as_ratings
 Verdicts = dict[str, tuple[str | None, ...]]
 
 
-def require_lock(workspace: Workspace, read: Read | None = None) -> Approved:
-    if approved := read_approved(read or from_disk(workspace.root)):
+def require_lock(workspace: Workspace) -> Approved:
+    if approved := read_approved(from_disk(workspace.root)):
         return approved
     raise KijunError(
         f"There is no {LOCK}, so no judge or baseline has been approved.",

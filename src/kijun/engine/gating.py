@@ -8,11 +8,12 @@ and on new high-risk failures. All of it is asked afresh, since a cache would hi
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import chain, zip_longest
 
 import polars as pl
 
-from kijun.analysis.gate.cases import Case, Said
+from kijun.analysis.gate.cases import Case, Said, by_rank
 from kijun.analysis.gate.change import Change, Look, limits_for, repeats_help
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
@@ -31,6 +32,7 @@ from kijun.stats.paired import next_round
 
 REPEATS = 3
 ASKED_TWICE = 30  # anchors that show, in the screen, whether repeats still agree
+_NO_OCCASION = 0  # it holds no answers, so a plan counts every call
 
 
 class Hearing:
@@ -55,8 +57,24 @@ class Hearing:
         self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
         self._heard: dict[str, Case] = {}
         self._waiting = [case for case in docket.changed if not case.high_risk]
-        topic = digest([workspace.rater(judge), [run.key for run in docket.runs], anchors.keys])
-        self.occasion = workspace.store.occasions.fresh("gate", topic)
+        self._topic = digest([workspace.rater(judge), [r.key for r in docket.runs], anchors.keys])
+
+    @cached_property
+    def occasion(self) -> int:
+        """An interrupted one goes on only if the anchors vouch for the judge, both then and now.
+
+        So they are asked again, and so is whatever went unanswered.
+        """
+        store = self._workspace.store
+        occasion = store.occasions.fresh("gate", self._topic)
+        if (earlier := store.ratings.frame(occasion=occasion)).is_empty():
+            return occasion
+        if not self._vouched_for(occasion, earlier):
+            return store.occasions.new("gate", self._topic)
+        causes = set(earlier["unanswered"].drop_nulls())
+        store.ratings.withdraw({"occasion": [occasion], "output": self._anchors.keys})
+        store.ratings.withdraw({"occasion": [occasion], "unanswered": causes})
+        return occasion
 
     def at_most(self) -> Sitting:
         """All that it might ask, for a dry run."""
@@ -69,7 +87,7 @@ class Hearing:
             *self._tasks(repeated, range(1, REPEATS)),
             taste.most_tasks(self.judge, [(old, new) for _, old, new in couples]),
         )
-        return Sitting(self.judge, self.occasion, tasks)
+        return Sitting(self.judge, _NO_OCCASION, tasks)
 
     def rounds(self) -> Iterator[Sitting]:
         """Each depends on the answers to the one before."""
@@ -93,9 +111,10 @@ class Hearing:
     def evidence(self) -> Comparison:
         ratings = self._ratings()
         found = {
-            "standing": self._standing(ratings) if self.gates else None,
+            "standing": self._standing(ratings, self._in_full) if self.gates else None,
             "steadiness": self._steadiness(ratings),
             "leans": self._locked.leans if self._locked and not self._changes else {},
+            "by_rank": by_rank(self._interpret(ratings)),
         }
         return self._cases().model_copy(update=found)
 
@@ -116,9 +135,17 @@ class Hearing:
 
     def _in_doubt(self) -> bool:
         ratings = self._ratings()
-        standing = self._standing(ratings)
+        standing = self._standing(ratings, in_full=False)
         moved = standing.outside_policy or (standing.drift and standing.drift.doubtful)
         return bool(moved or self._steadiness(ratings).doubtful)
+
+    def _vouched_for(self, occasion: int, ratings: pl.DataFrame) -> bool:
+        filled = self._workspace.store.ratings.filled(occasion, self._workspace.rater(self.judge))
+        if any(task.slot not in filled for task in chain.from_iterable(self._screen())):
+            return False
+        on_anchors = ratings.filter(pl.col("output").is_in(self._anchors.keys))
+        parts = self._standing(on_anchors, in_full=True), self._steadiness(on_anchors)
+        return not (self._anchors.pairs and any(part.reasons(self.judge.name) for part in parts))
 
     def _draw(self) -> list[Match]:
         size = next_round(len(self.docket.changed) - len(self._risky) - len(self._waiting))
@@ -152,19 +179,19 @@ class Hearing:
         subjects = [len(case.after) for case in judged.cases]
         return repeats_help(first, subjects, self._locked.flip_rate)
 
-    def _standing(self, ratings: pl.DataFrame) -> Standing:
+    def _standing(self, ratings: pl.DataFrame, in_full: bool) -> Standing:
         judge, locked, anchors = self.judge, self._locked, self._anchors
         if self._changes or locked is None:
             return Standing(contract_changes=self._changes)
         today = anchors.verdicts(judge, ratings)
         due = (locked.accepted + timedelta(self.docket.policy.recalibrate_days)).date()
         return Standing(
-            drift=Drift.between(locked.verdicts, today, judge.criterion, self._in_full),
+            drift=Drift.between(locked.verdicts, today, judge.criterion, in_full),
             outside_policy=anchors.outside_policy(
                 self._workspace, judge, self.docket.policy, ratings
             ),
             served_then=locked.served,
-            served_now=served(self._workspace, judge, [self.occasion]),
+            served_now=served(self._workspace, judge, set(ratings["occasion"])),
             overdue_since=due if due < datetime.now(UTC).date() else None,
         )
 
@@ -173,7 +200,9 @@ class Hearing:
         rated, keys = self._interpret(ratings), self._anchors.keys
         repeated = rated.filter(pl.col("output").is_in(keys))
         criterion, disputes = self.judge.criterion, self._anchors.disputes()
-        return Steadiness.of(rated, repeated, criterion, self.docket.policy, disputes)
+        found = Steadiness.of(rated, repeated, criterion, self.docket.policy, disputes)
+        mute = 2 * repeated["unanswered"].count() > repeated.height
+        return found.model_copy(update={"mute_on_anchors": mute})
 
     def _tasks(self, cases: Sequence[Match], repeats: Collection[int]) -> list[Iterable[Task]]:
         """A case's two sides stay together, so that a provider's prefix cache can serve both."""
@@ -189,7 +218,15 @@ class Hearing:
         return self._workspace.store.ratings.frame(occasion=self.occasion)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
-        return interpret(ratings, self.judge.criterion, self.judge.config)
+        """From a judge that gates, a score that makes no label is a failure to answer."""
+        rated = interpret(ratings, self.judge.criterion, self.judge.config)
+        if not self.gates:
+            return rated
+        labelled = pl.col("label").is_not_null()
+        return rated.with_columns(
+            value=pl.when(labelled).then("value"),
+            unanswered=pl.coalesce("unanswered", pl.when(~labelled).then(pl.lit("off_scale"))),
+        )
 
 
 def hear(runner: Runner, hearings: Sequence[Hearing]) -> dict[str, Comparison]:

@@ -58,8 +58,14 @@ def head_to_head(judge: Judge | None, run: Run) -> bool:
     return bool(judge and judge.criterion.subject == "pair" and "output_a" not in run.columns)
 
 
+def identity(run: Run, output: Output) -> str:
+    """What people's reviews are tied to. A stored run of bare ids is the same only as itself."""
+    bare = run.role == "added" and not _has_answers(run)
+    return digest([run.name, output.digest]) if bare else output.digest
+
+
 def columns_shown(judge: Judge, run: Run) -> Collection[str]:
-    answers = head_to_head(judge, run) and {"output", "messages"} & {*run.columns}
+    answers = head_to_head(judge, run) and _has_answers(run)
     return (*run.columns, "output_a", "output_b") if answers else run.columns
 
 
@@ -78,9 +84,14 @@ def match(
         return matches, None
     runs = workspace.store.runs
     pairs = [pair for case in matches if case.changed for pair in _pairs(workspace, case)]
-    run, _ = runs.add(Run("pairs", role="file"), pairs)
+    sources = {"paired_from": [old.title, new.title]}  # so that a purge of either finds this copy
+    run, _ = runs.add(Run(f"{new.title} against {old.title}", "file", sampling=sources), pairs)
     entries = _entries(workspace, run, None, policy)
     return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
+
+
+def _has_answers(run: Run) -> bool:
+    return bool({"output", "output_a", "messages", SYSTEM_ERROR} & {*run.columns})
 
 
 def _entries(
@@ -91,7 +102,7 @@ def _entries(
         judge.require(columns_shown(judge, run), run.title)
     entries, alone = defaultdict(list), head_to_head(judge, run)
     for output in workspace.store.runs.outputs(run):
-        crashed, whole = bool(output.fields.get(SYSTEM_ERROR)), output.digest
+        crashed, whole = bool(output.fields.get(SYSTEM_ERROR)), identity(run, output)
         view = whole
         if judge:
             shown = _side_by_side(output, output) if alone else output

@@ -61,4 +61,8 @@ def purge_run(workspace: Workspace, name: str) -> Purged:
 
 
 def _named(workspace: Workspace, name: str) -> list[Run]:
-    return [run for run in workspace.store.runs.all() if name in (run.name, run.title)]
+    """With the pairs that a pair judge was shown of them."""
+    runs = workspace.store.runs.all()
+    named = [run for run in runs if name in (run.name, run.title)]
+    titles = {run.title for run in named}
+    return named + [run for run in runs if titles & {*run.sampling.get("paired_from", ())}]

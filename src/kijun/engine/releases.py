@@ -10,6 +10,7 @@ from kijun.analysis.gate.decision import Decision, decide
 from kijun.analysis.gate.evidence import Comparison, Evidence, Side
 from kijun.engine.checking import run_checks
 from kijun.engine.comparing import Docket
+from kijun.engine.pairing import identity
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
@@ -26,7 +27,7 @@ def begin(
 ) -> Evidence:
     """The evidence that costs no call."""
     (baseline, before), (candidate, after) = _side(workspace, old), _side(workspace, new)
-    if not before & after:
+    if not (shared := before.keys() & after.keys()):
         raise KijunError(
             f"{new.title} has no case in common with {old.title}.",
             "Cases are joined by `case_id`, or else by `id`. Map it with --column case_id=YOURS.",
@@ -37,8 +38,9 @@ def begin(
         baseline=baseline,
         candidate=candidate,
         checks=run_checks(workspace, new, old),
-        missing=sorted(before - after),
-        extra=len(after - before),
+        missing=sorted(before.keys() - shared),
+        extra=len(after) - len(shared),
+        other_input=sorted(id for id in shared if len({before[id], after[id]} - {None}) > 1),
         **known,
     )
 
@@ -71,11 +73,15 @@ def read_bundle(path: str | Path) -> Evidence:
     return parse_json(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
-def _side(workspace: Workspace, run: Run) -> tuple[Side, set[str]]:
-    digests, cases = [], set()
+def _side(workspace: Workspace, run: Run) -> tuple[Side, dict[str, str | None]]:
+    """The run as a whole, and a digest of each case's input, whatever its spacing."""
+    digests, cases = [], {}
     for output in workspace.store.runs.outputs(run):
-        digests.append(output.digest)
-        cases.add(output.case_id)
+        digests.append(identity(run, output))
+        given = output.fields.get("input")
+        cases[output.case_id] = digest(given.split()) if isinstance(given, str) else None
+    if not cases:
+        raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
     content = digest(sorted(digests))
     side = Side(
         name=run.title, digest=content, cases=len(cases), product_version=run.product_version
@@ -85,5 +91,5 @@ def _side(workspace: Workspace, run: Run) -> tuple[Side, set[str]]:
 
 def _texts(docket: Docket, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
     ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
-    keys = (entry.key for case in docket.matches if case.id in ids for entry in case.rated)
-    return ((output.digest, output.row) for output in docket.fetch(keys).values())
+    digests = {e.key: e.digest for case in docket.matches if case.id in ids for e in case.rated}
+    return ((digests[key], output.row) for key, output in docket.fetch(digests).items())

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from kijun.analysis.gate.cases import Case
+from kijun.analysis.gate.cases import Case, by_rank
 from kijun.analysis.gate.change import limits_for
 from kijun.analysis.gate.decision import Decision
 from kijun.analysis.gate.evidence import Comparison
@@ -95,12 +95,7 @@ def _recorded_on_both(
 
 
 def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
-    try:
-        for run in runs:
-            judge.require(columns_shown(judge, run), run.title)
-    except KijunError:
-        return False
-    return True
+    return not any(judge.lacks(columns_shown(judge, run)) for run in runs)
 
 
 def _rated_live(runner: Runner, dockets: Mapping[str, Docket]) -> dict[str, Rated]:
@@ -118,14 +113,13 @@ def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparis
         cases = docket.cases(docket.changed, rated)
     else:
         both = zip(docket.matches, docket.cases(docket.matches, rated), strict=True)
-        has_texts = all({"output", "messages"} & {*run.columns} for run in docket.runs)
-        cases = [case for match, case in both if match.changed or not (has_texts and _same(case))]
+        cases = [case for match, case in both if match.changed or not _same(case)]
     return docket.comparison(
         cases,
         limits=limits_for(docket.policy, tests, "once"),
         decides=decides,
         repeats=None,
-        by_rank=not rated["label"].count() and rated["value"].count() > 0,
+        by_rank=by_rank(rated),
         steadiness=Steadiness.of(rated, rated, docket.criterion, docket.policy),
     )
 

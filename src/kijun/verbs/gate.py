@@ -13,7 +13,7 @@ from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.lock import Approved, from_git
+from kijun.files.lock import LOCK, Approved, from_git, read_approved
 from kijun.files.options import ReadOptions, Source
 from kijun.files.project import CONFIG, parse_config
 from kijun.files.reviews import read_reviews
@@ -36,13 +36,15 @@ def gate(
     `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors
     and the policy, so that a branch cannot loosen its own gate.
     """
-    approved = require_lock(workspace, from_git(workspace.root, base) if base else None)
+    approved = _approved_at(workspace, base) if base else require_lock(workspace)
     if base:
         workspace = _under_base(workspace, approved, base)
     lock, reviews = approved.lock, read_reviews(workspace.root)
     old, new = _baseline(workspace, approved), workspace.run(candidate, options)
     unapproved = [*_policy_changes(workspace, lock), *loosened_checks(workspace, lock)]
-    evidence = begin(workspace, "gate", old, new, unapproved=unapproved, amendments=lock.amendments)
+    evidence = begin(
+        workspace, "gate", old, new, base=base, unapproved=unapproved, amendments=lock.amendments
+    )
     dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
     hearings = _hearings(workspace, approved, dockets, reviews)
     with Runner(workspace) as runner:
@@ -52,6 +54,15 @@ def gate(
     if not runner.cut_short:
         workspace.store.occasions.finish(*(hearing.occasion for hearing in hearings))
     return conclude(runner, evidence, dockets, reviews, new, bundle)
+
+
+def _approved_at(workspace: Workspace, ref: str) -> Approved:
+    if approved := read_approved(from_git(workspace.root, ref)):
+        return approved
+    raise KijunError(
+        f"--base {ref} holds no {LOCK} for this project.",
+        f"Merge the first lock into {ref}. Until then, gate without --base.",
+    )
 
 
 def _under_base(workspace: Workspace, approved: Approved, ref: str) -> Workspace:

@@ -1,6 +1,6 @@
 """`lock`: accept each gating judge, then write anchors, baseline and `kijun.lock` for git."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from kijun.analysis.lock import Locked, Power
@@ -21,6 +21,7 @@ from kijun.raters.judges import Judge
 from kijun.records.base import digest
 from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, LockedJudge
 from kijun.records.outputs import Output, Run
+from kijun.records.policy import Policy
 from kijun.render.figures import count, listed
 
 Anchors = dict[tuple[str, str], Anchor]  # by criterion and id
@@ -54,6 +55,7 @@ def lock(
         workspace, examined, runs, in_force, _dropped(before, in_force, drop_anchors)
     )
     anchors = _anchors_after(in_force, exams, drop_anchors)
+    _require_anchors(kept, anchors)
     added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
     changes = [*_loosened(workspace, before), *_altered(in_force, anchors)]
     _require_reason(changes, reason)
@@ -84,7 +86,7 @@ def lock(
     new_lock = Lock(
         created=now,
         amendments=[*(before.amendments if before else ()), *amended],
-        baseline=_baseline(run, digest(rows)),
+        baseline=_baseline(run, digest(rows), before),
         anchors=versions,
         checks=blocking_checks(workspace),
         judges=dict(sorted((kept | accepted).items())),
@@ -94,6 +96,7 @@ def lock(
         "files": write_approved(workspace.root, new_lock, files),
         "power": {name: Power.of(cases, policy.max_drop) for name, policy in policies.items()},
         "failing_checks": checked.blocking,
+        "no_high_risk": [name for name, p in policies.items() if _marks_nothing(p, outputs)],
         "amendments": changes,
     }
     report = report.model_copy(update=done)
@@ -120,6 +123,11 @@ def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[J
                 "Add that column to the outputs, or correct the name.",
             )
     return [workspace.judges[name] for name in policies]
+
+
+def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
+    marked = (policy.is_high_risk(output.sliced(policy.high_risk)) for output in outputs)
+    return bool(policy.high_risk) and not any(marked)
 
 
 def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> LockedJudge:
@@ -168,6 +176,15 @@ def _anchors_after(
     return {(anchor.criterion, anchor.id): anchor for anchor in (*rest, *chosen)}
 
 
+def _require_anchors(kept: Mapping[str, LockedJudge], anchors: Anchors) -> None:
+    for name, judge in kept.items():
+        if not any(criterion == judge.criterion for criterion, _ in anchors):
+            raise KijunError(
+                f"That would leave the judge {name} with no anchor to show that it has not moved.",
+                "Label other outputs, and lock without --keep-judges.",
+            )
+
+
 def _differs(anchor: Anchor, was: Anchor | None) -> bool:
     return was is None or was.labels != anchor.labels
 
@@ -177,6 +194,9 @@ def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
     for name, locked in before.judges.items() if before else ():
         if policy := workspace.config.gate.get(name):
             changes += [f"gate.{name}: {change}" for change in policy.looser_than(locked.policy)]
+            criterion, was = workspace.judges[name].criterion, locked.reading["pass_from"]
+            if was in criterion.passing[1:]:
+                changes.append(f"{name}: pass_from went from {was} to {criterion.pass_from}")
         else:
             changes.append(f"the judge {name} no longer gates")
     return changes
@@ -216,7 +236,10 @@ def _refuse_personal_data(
         )
 
 
-def _baseline(run: Run, content: str) -> Baseline:
+def _baseline(run: Run, content: str, before: Lock | None) -> Baseline:
+    """Given `evals/baseline.jsonl` again, it keeps the name and versions that the file lacks."""
+    if before and before.baseline.digest == content and run.role == "file":
+        return before.baseline
     return Baseline(
         digest=content,
         outputs=run.size,

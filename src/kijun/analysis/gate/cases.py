@@ -113,6 +113,11 @@ def said_of(
     return said
 
 
+def by_rank(rated: pl.DataFrame) -> bool:
+    """Whether the interpreted ratings are scores with neither a threshold nor a scale."""
+    return not rated["label"].count() and rated["value"].count() > 0
+
+
 def score_of(label: str, criterion: Criterion) -> float:
     if criterion.passing:
         return float(label in criterion.passing)

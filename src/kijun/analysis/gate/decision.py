@@ -37,6 +37,7 @@ class Decision(Report):
     time: datetime
     baseline: Side
     candidate: Side
+    base: str | None = None  # the git ref that supplied the lock
     approvable: bool  # whether people may pass it; they cannot excuse a changed gate or lost cases
     reviews: list[Review] = []  # those that bear on it
     amendments: tuple[Amendment, ...] = ()
@@ -91,18 +92,29 @@ class Decision(Report):
         if judge.status == "investigate_judge":
             return (
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
-                "accept it with `kijun lock`."
+                f"accept it with `kijun lock`.{self._own_pull_request}"
             )
         if any(steadiness.repeats.unstable for steadiness in repeats.judges.values()):
             return "Make the judge steadier, or allow more with `max_flip`. See `kijun probe`."
+        if self.command == "compare":  # it would find the same failures in the store
+            return (
+                "Remove the cause of the unanswered calls, repeat them with "
+                "`kijun score RUN --retry-unanswered`, then compare again."
+            )
         return "Remove the cause of the unanswered calls, then run it again."
+
+    @property
+    def _own_pull_request(self) -> str:
+        said = f" The lock comes from `{self.base}`, so a new one counts once it is merged there."
+        return said if self.base else ""
 
     def _way_to_settle(self) -> str:
         _, judge, _, regression, _, review = self.steps
         if self.cut_short:
             return "Run it again with a higher `--max-calls`. It resumes where it stopped."
         if judge.unapproved:
-            return "Undo that change, or have it approved with `kijun lock --reason`."
+            said = "Undo that change, or have it approved with `kijun lock --reason`."
+            return said + self._own_pull_request
         if regression.missing:
             return "Add the missing cases, or lock a baseline without them."
         if any(change.by_rank and change.decides for change in regression.judges.values()):
@@ -117,7 +129,7 @@ class Decision(Report):
         more = f"add about {count(to_add, 'case')} to the suite"
         people = "have an expert approve this candidate with `kijun approve BUNDLE`"
         if review.cases:
-            cases = count(len(review.cases), "listed case")
+            cases = count(len({case.case for case in review.cases}), "listed case")
             people = f"have an expert review the {cases} in `kijun serve`"
         ways = [people, more] if to_add else [people]
         # Cases help every later release too, so they come first unless the suite must double.
@@ -169,6 +181,7 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
         time=evidence.time,
         baseline=evidence.baseline,
         candidate=evidence.candidate,
+        base=evidence.base,
         approvable=outcome == "human_review" and excusable,
         amendments=evidence.amendments,
         examples=[e for case in shown[:_EXAMPLES] if (e := _example(evidence, case)).texts],

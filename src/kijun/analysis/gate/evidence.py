@@ -112,6 +112,8 @@ class Evidence(Part):
     checks: Checked
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0  # the candidate's cases that the baseline lacks
+    other_input: list[str] = []  # cases whose input is not the baseline's
+    base: str | None = None  # the git ref that supplied the lock
     unapproved: list[str] = []  # how the gate itself differs from the one that was locked
     amendments: tuple[Amendment, ...] = ()
     cut_short: bool = False

@@ -95,6 +95,7 @@ class Steadiness(Part):
     unanswered: dict[str, int]
     review: int
     max_unanswered: float
+    mute_on_anchors: bool = False  # most went unanswered, which many answered cases could hide
 
     @classmethod
     def of(
@@ -130,4 +131,6 @@ class Steadiness(Part):
                 f"`{name}` left {with_interval(self.silent)} of its calls unanswered "
                 f"({self.causes}), and the limit is {tolerance(self.max_unanswered)}."
             )
+        elif self.mute_on_anchors:
+            said.append(f"`{name}` left most of the anchors unanswered, so it may have moved.")
         return said

@@ -59,13 +59,14 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
     answers: list[Answer] = []
     for name, standing in judges.items():
         answers += [("investigate_judge", reason) for reason in standing.reasons(name)]
-        if standing.drift:
+        if standing.drift and standing.drift.anchors:
             anchors = count(standing.drift.anchors, "anchor")
             answers.append(("pass", f"`{name}` is as locked, and has not moved on {anchors}."))
     if evidence.unapproved:
         changes = listed(evidence.unapproved)
         answers.append(("human_review", f"The gate is not the one that was locked: {changes}."))
     why_not = "No judge gates." if evidence.command == "gate" else "Only `gate` scores anchors."
+    why_not = "No anchor got a verdict." if judges else why_not
     return JudgeStep(judges=judges, unapproved=evidence.unapproved, **_worst(answers, why_not))
 
 
@@ -94,6 +95,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         judges={opinion.name: opinion.change for opinion in opinions},
         missing=evidence.missing,
         extra=evidence.extra,
+        other_input=evidence.other_input,
         broken=evidence.broken,
         fell=list(fallen)[:_FALLEN_LISTED],
         **_worst(answers, "No judge gates."),
@@ -105,6 +107,8 @@ def _regression(opinion: Opinion) -> Answer:
     margin, by = tolerance(change.max_drop, "points"), with_interval(change.difference, "points")
     if change.rated < change.changed:
         by += f", on {change.rated:,} of the {change.changed:,} changed cases"
+    if not opinion.counts and change.difference.value is None:
+        return "skipped", "The judge is in doubt."
     if not opinion.counts:
         seen = "also worse" if opinion.worse else "not shown to be worse"
         return "skipped", f"{under} as it is today, the candidate is {seen}: {by}."
@@ -118,6 +122,8 @@ def _regression(opinion: Opinion) -> Answer:
     if change.finding == "worse":
         moves = f"{count(change.fell, 'case')} fell and {change.rose:,} rose"
         return "block", f"{under}, the candidate is worse than the baseline: {moves}, {by}."
+    if change.difference.value is None:
+        return "human_review", f"{under}, no case has a verdict on both sides."
     if change.if_answered != "within":
         return "human_review", (
             f"{under}, the candidate is shown neither to be worse nor to be within {margin} of "
@@ -159,12 +165,12 @@ def _nothing_left(opinions: Sequence[Opinion]) -> ReviewStep:
     cases = [case for opinion in heard for case in opinion.held()]
     answers: list[Answer] = [("pass", "No case needs an expert.")] * bool(heard)
     answers += [("human_review", r) for o in heard if o.only_taste for r in o.taste.reasons()]
-    if silent := sum(case.why == "no_verdict" for case in cases):
+    if silent := len({case.case for case in cases if case.why == "no_verdict"}):
         said = (
             f"The judge gave no verdict on {count(silent, 'case')} that could decide the release."
         )
         answers.append(("human_review", said))
-    if rest := sum(case.why not in ("no_verdict", "sample") for case in cases):
+    if rest := len({case.case for case in cases if case.why not in ("no_verdict", "sample")}):
         answers.append(("human_review", f"People can rule on {count(rest, 'case')}."))
     surface = {opinion.name: opinion.taste for opinion in opinions if opinion.judge.decides}
     return ReviewStep(cases=cases, surface=surface, **_worst(answers, ""))

@@ -9,8 +9,8 @@ from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.held import Listed, Why
 from kijun.analysis.gate.judge import Standing, Steadiness
 from kijun.analysis.taste import Taste
-from kijun.render.blocks import Badge, Block, Cell, Figure, Quote, Table, Text, Tone
-from kijun.render.figures import count, percent
+from kijun.render.blocks import Badge, Block, Cell, Excerpt, Figure, Quote, Table, Text, Tone
+from kijun.render.figures import count, listed, percent
 from kijun.render.report import Part
 
 Outcome = Literal["pass", "block", "investigate_judge", "human_review"]
@@ -102,6 +102,7 @@ class RegressionStep(Step):
     judges: dict[str, Change] = {}
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0
+    other_input: list[str] = []  # cases whose input is not the baseline's
     broken: dict[str, str] = {}  # observed judges that could not be run, and why
     fell: list[Listed] = []  # the first few
 
@@ -115,8 +116,12 @@ class RegressionStep(Step):
                 yield Text(f"In {cases} the candidate took no step for `{name}` to fail.", "warn")
         if self.extra:
             yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
+        if self.other_input:
+            cases = f"{count(len(self.other_input), 'case')}: {listed(self.other_input)}"
+            yield Text(f"The input is not the baseline's in {cases}.", "warn")
         for name, problem in self.broken.items():
-            yield Text(f"The observed judge `{name}` could not be run: {problem}", "warn")
+            yield Text(f"The observed judge `{name}` could not be run.", "warn")
+            yield Excerpt(name, {"Error": problem})  # an exception may quote an output
         if self.fell:
             yield _cases(self.fell, "Cases that fell")
 
