@@ -79,11 +79,15 @@ async def _call(client: Any, session: str, opener: bytes, budget: Budget, item: 
         if tried:
             budget.spend()
         key = f"kijun-{uuid4().hex}"
+        # Dask restarts a dead worker's tasks unasked, which could overspend. A mark on the
+        # scheduler prevents that, but adds half to a task's cost, so only a limit pays for one.
+        mark = None if budget.limit is None else f"{key}/begun"
         try:
-            outcome = await client.submit(_serve, session, opener, f"{key}/begun", packed, key=key)
-            await Event(f"{key}/begun", client).clear()
+            outcome = await client.submit(_serve, session, opener, mark, packed, key=key)
+            if mark:
+                await Event(mark, client).clear()
         except KilledWorker:
-            continue
+            break
         except (FutureCancelledError, OSError) as error:
             problem = f"The cluster stopped answering: {error}"
             raise KijunError(problem, f"Restart its scheduler. {_RESUMES}") from None
@@ -93,7 +97,7 @@ async def _call(client: Any, session: str, opener: bytes, budget: Budget, item: 
                 raise error_there
             return result
     raise KijunError(
-        f"{TRIES} workers died during the same call.",
+        "One worker after another died during the same call.",
         f"See the workers' logs: they may be short of memory. {_RESUMES}",
     )
 
@@ -103,9 +107,9 @@ async def _call(client: Any, session: str, opener: bytes, budget: Budget, item: 
 _sessions: dict[str, tuple[AsyncExitStack, asyncio.Task[Call[Any, Any]]]] = {}
 
 
-async def _serve(session: str, opener: bytes, mark: str, item: bytes) -> bytes | None:
-    """None where Dask restarts a dead worker's task: only the command may pay for a call again."""
-    if await (begun := Event(mark)).is_set():
+async def _serve(session: str, opener: bytes, mark: str | None, item: bytes) -> bytes | None:
+    """None where `mark` shows that a worker, now dead, had begun this call."""
+    if mark and await Event(mark).is_set():
         return None
     try:
         if session not in _sessions:
@@ -113,7 +117,8 @@ async def _serve(session: str, opener: bytes, mark: str, item: bytes) -> bytes |
             opening = stack.enter_async_context(pickle.loads(opener)())
             _sessions[session] = stack, asyncio.create_task(opening)
         call = await _sessions[session][1]
-        await begun.set()
+        if mark:
+            await Event(mark).set()
         return pickle.dumps((await call(pickle.loads(item)), None))
     except KijunError as error:
         return pickle.dumps((None, error))

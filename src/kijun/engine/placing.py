@@ -27,7 +27,7 @@ _SPREAD = 256  # items in flight: enough for as many workers
 def placed(
     opener: Opener[Item, Result], cluster: str | None, budget: Budget
 ) -> AbstractAsyncContextManager[Call[Item, Result]]:
-    """The caller counts its calls. `budget` pays for those made again because a worker died."""
+    """The caller counts its calls. A limited `budget` pays for those that a dead worker lost."""
     if cluster is None:
         return opener()
     if not find_spec("distributed"):
