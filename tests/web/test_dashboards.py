@@ -132,3 +132,17 @@ def test_each_step_of_a_held_trajectory_gets_its_own_ruling(project):
     ]
     admin.submit(case, page, **{"label-2": "fail", "reason": "No one asked for a refund."})
     assert rulings(project) == [(2, "fail")]
+
+
+def test_a_sample_that_tests_the_judges_taste_is_reviewed_blind(project):
+    project.write("kijun.toml", 'criteria.ok.question = "Fine?"\njudges.ok.call = "vain:judge"')
+    project.write("vain.py", "def judge(**shown): return len(shown['output']) > 100")
+    runs = {"old.jsonl": "No.", "new.jsonl": "No, and thank you for asking. " * 9}
+    sides = [project.write(f, [{"id": n, "output": t} for n in range(60)]) for f, t in runs.items()]
+    project.run("compare", *sides, code=4)
+    admin = App(project).person("rater-1", "admin")
+    case = f"{newest_release(admin)}/1"
+    page = admin.read(case)
+    assert "Random sample" in page and "badge good" not in page and "badge bad" not in page
+    admin.submit(case, page, **{"label-0": "fail", "label-1": "fail", "reason": "Both refuse."})
+    assert "badge good" in admin.read(case)

@@ -70,7 +70,10 @@ def _japanese(english: str) -> str:
 
 
 def _inner(text: str) -> str:
-    """A single word may be a user's name for something, so only phrases are translated."""
+    """A list of known words, or a phrase. Any other single word is a user's name for something."""
+    known, items = catalogue(_PATTERNS), re.split(", | and ", text)
+    if all(item in known for item in items):
+        return "、".join(known[item] for item in items)
     return _japanese(text) if " " in text else text
 
 
