@@ -182,6 +182,24 @@ def test_a_resumed_gate_trusts_neither_a_judge_that_moved_since_nor_one_that_had
     assert gate(checkout, worse, code=1)["steps"][3]["judges"]["correct"]["rose"] == 0
 
 
+def test_an_observed_judge_that_runs_out_of_calls_hides_no_block(checkout):
+    observed = '[judges.b]\ncriterion = "correct"\ncall = "marks:judge"\nsees = ["input", "output"]'
+    configure(checkout, more=observed)
+    assert gate(checkout, WORSE, "--max-calls", 180, code=1)["cut_short"]
+    rows = answers(marks())
+    rows[50] = answers(marks(), "two")[50]
+    assert not gate(checkout, rows, "--max-calls", ANCHOR_SCREEN + 2, code=4)["approvable"]
+
+
+def test_the_same_baseline_may_be_locked_under_another_version(checkout):
+    gate(checkout, answers(marks()))
+    file = checkout.root / "kijun.lock"
+    content = json.loads(file.read_text())
+    content["baseline"]["dataset_version"] = "locked-elsewhere"
+    file.write_text(json.dumps(content))
+    gate(checkout, answers(marks()))
+
+
 def test_a_judge_that_now_gives_bare_scores_has_not_answered(checkout):
     checkout.write("marks.py", "def judge(input, output): return 0.5")
     report = gate(checkout, WORSE, code=3)

@@ -72,7 +72,8 @@ class Runs:
             with self._db.write() as connection, connection.begin_nested():
                 stored = self._insert(connection, run, rows)
                 if existing := self.find(stored.name):
-                    _require_same(existing, stored, given=run)
+                    if run.role in NAMED_BY_USER:
+                        _require_same(existing, stored, given=run)
                     raise _AlreadyStored
                 values = {name: getattr(stored, name) for name in _RUN_FIELDS if name != "created"}
                 connection.execute(runs.update().where(runs.c.key == stored.key).values(values))

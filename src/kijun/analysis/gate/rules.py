@@ -24,6 +24,7 @@ from kijun.render.figures import count, listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
+_CUT_SHORT = "`--max-calls` ended the scoring early, so nothing is shown either way."
 
 Answer = tuple[Status, str]
 
@@ -33,9 +34,8 @@ def six_steps(evidence: Evidence, opinions: Sequence[Opinion]) -> Steps:
     later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
     if evidence.checks.blocked:
         return checks, JudgeStep(), *later
-    if evidence.cut_short:
-        summary = "`--max-calls` ended the scoring early, so nothing is shown either way."
-        return checks, JudgeStep(status="human_review", summary=summary), *later
+    if evidence.cut_short and not evidence.judges:
+        return checks, JudgeStep(status="human_review", summary=_CUT_SHORT), *later
     return (
         checks,
         _same_judge(evidence),
@@ -62,6 +62,8 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
         if standing.drift and standing.drift.anchors:
             anchors = count(standing.drift.anchors, "anchor")
             answers.append(("pass", f"`{name}` is as locked, and has not moved on {anchors}."))
+    if evidence.cut_short:  # after these judges were heard, so they may still block
+        answers.append(("human_review", _CUT_SHORT))
     if evidence.unapproved:
         changes = listed(evidence.unapproved)
         answers.append(("human_review", f"The gate is not the one that was locked: {changes}."))
