@@ -18,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import kijun
+from kijun.analysis.gate.judge import Drift
+from kijun.records.criteria import PASS_FAIL
 from kijun.stats.paired import Differences, Limits
 
 NOISE, ANCHORS, CASES = 0.02, 200, 300
@@ -68,11 +70,17 @@ def releases(chance, cases):
     }
 
 
-def decided_in_full(chance, recorded, old, new):
-    def score(row):
-        return float(recorded[row["id"]] != (chance.random() < NOISE))
+def decided_in_full(chance, recorded, anchors, old, new):
+    """The same two tests, each on all of its data and at its full level."""
 
-    differences = np.array([score(b) - score(a) for a, b in zip(old, new, strict=True)])
+    def score(id):
+        return recorded[id] != (chance.random() < NOISE)
+
+    today = {a: ["pass" if score(a.split("@")[0]) else "fail" for _ in range(3)] for a in anchors}
+    if Drift.between(anchors, today, PASS_FAIL, in_full=True).moved:
+        return False
+    pairs = zip(old, new, strict=True)
+    differences = np.array([score(b["id"]) - score(a["id"]) for a, b in pairs], float)
     return Differences(differences, np.empty(0)).finding(Limits(0.05)) != "undecided"
 
 
@@ -97,9 +105,11 @@ def main(data, runs):
             old, candidates = releases(chance, list(cases.values()))
             locked = project.lock(old, keep_judges=run % 10 > 0)
             assert locked.files, locked
+            lock = json.loads(Path(root, "kijun.lock").read_text())
+            anchors = lock["judges"]["faithfulness"]["verdicts"]
             for kind, new in candidates.items():
                 gate = project.gate(new)
-                in_full = decided_in_full(chance, recorded, old, new)
+                in_full = decided_in_full(chance, recorded, anchors, old, new)
                 found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full))
     found["all five alike"] = [row for rows in found.values() for row in rows]
     print(f"| Release | Calls | Of {IN_FULL:,} in full | Decided | Decided in full |")

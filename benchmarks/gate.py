@@ -80,7 +80,7 @@ def anchors_alarm(random, then, now):
         return {str(i): ["pass" if p else "fail" for p in row] for i, row in enumerate(passes)}
 
     locked, today = verdicts(then), verdicts(now)
-    screen = {i: labels[: 2 if int(i) < ASKED_TWICE else 1] for i, labels in today.items()}
+    screen = {name: today[name][: 2 if i < ASKED_TWICE else 1] for i, name in enumerate(today)}
     if not Drift.between(locked, screen, PASS_FAIL, in_full=False).doubtful:
         return "screened"
     return "alarm" if Drift.between(locked, today, PASS_FAIL, in_full=True).moved else "scored"

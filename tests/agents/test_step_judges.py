@@ -100,6 +100,11 @@ def test_it_is_locked_and_gates(labelled):
     crashes = [{"id": f"c{n}", "system_error": "boom"} for n in range(CASES)]
     labelled.run("gate", labelled.write("crashed.jsonl", crashes), code=1)
 
+    idle = [
+        {"id": f"c{n}", "messages": [{"role": "assistant", "content": "?"}]} for n in range(CASES)
+    ]
+    assert labelled.report("gate", labelled.write("idle.jsonl", idle), code=4)["steps"][5]["cases"]
+
     labelled.write("judge.py", "def needed(step): return True")
     assert labelled.report("gate", "worse.jsonl", code=3)["cause"] == "judge"
 

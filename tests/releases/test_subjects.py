@@ -77,7 +77,9 @@ def judge(output_a, output_b):
     ]
     config = {"criterion": 'subject = "pair"', "judge": 'sees = ["output_a", "output_b"]'}
     locked(project, code, pairs, ["A", "tie", "B"] * 20, **config)
-    assert gate(project, graded([3] * 150))["steps"][3]["judges"]["quality"]["changed"] == 0
+    _, judge, _, regression, *_ = gate(project, graded([3] * 150))["steps"]
+    assert judge["judges"]["quality"]["drift"]["anchors"] == 60
+    assert regression["judges"]["quality"]["changed"] == 0
     assert difference(gate(project, graded([4] * 150))) == 1
     assert difference(gate(project, graded([3] * 150, "first"))) == 0  # the orders disagree
     assert difference(gate(project, graded([2] * 30 + [3] * 120), code=1)) == pytest.approx(-0.2)

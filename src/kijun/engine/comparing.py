@@ -123,7 +123,7 @@ class Docket:
         if entry.crashed:
             return Said(entry.id, entry.digest, scores=(0,), reason="The system gave no answer.")
         if self.judge and self.criterion.subject == "step":
-            return Said(entry.id, entry.digest, scores=(1,), reason="It took no step to judge.")
+            return Said(entry.id, entry.digest, unanswered="no_step")  # doing nothing is no pass
         return Said(entry.id, entry.digest, unanswered="not_recorded")
 
     def _with_people(self, entry: Entry, said: Said) -> Said:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Literal
 
 from kijun.analysis.gate.decision import Decision, decide
@@ -43,6 +44,13 @@ def begin(
         other_input=sorted(id for id in shared if len({before[id], after[id]} - {None}) > 1),
         **known,
     )
+
+
+def require_writable(bundle: str | Path | None) -> None:
+    """So that a mistyped path fails before any call is paid for."""
+    if bundle:
+        Path(bundle).parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=Path(bundle).parent).close()
 
 
 def conclude(

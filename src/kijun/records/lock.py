@@ -27,6 +27,12 @@ class Anchor(Strict):
         return Output.from_row(self.output | {"id": self.id})
 
 
+def anchor_of(subject: str) -> str:
+    """A verdict's name is its anchor's id, and then any step or order, as in `q1@5eb63bbb#BA`."""
+    id, at, rest = subject.rpartition("@")
+    return id + at + rest.partition("#")[0]
+
+
 class AnchorFile(Strict):
     """One version of the anchors: what it added or changed. Its file is never written again."""
 

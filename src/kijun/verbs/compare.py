@@ -14,7 +14,7 @@ from kijun.analysis.gate.judge import Steadiness
 from kijun.engine.comparing import Docket
 from kijun.engine.pairing import columns_shown
 from kijun.engine.recorded import Rated, recorded_judges
-from kijun.engine.releases import begin, conclude
+from kijun.engine.releases import begin, conclude, require_writable
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
@@ -44,6 +44,7 @@ def compare(
     named decide; or else those that gate; or else all of them. `policy` takes the keys of a
     `[gate.NAME]` entry, in place of each judge's own.
     """
+    require_writable(bundle)
     runs = workspace.run(old, options), workspace.run(new, options)
     reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
     recorded = _recorded_on_both(workspace, runs, threshold)

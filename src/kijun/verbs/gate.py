@@ -9,7 +9,7 @@ from kijun.analysis.gate.evidence import Evidence
 from kijun.engine.anchors import AnchorSet, loosened_checks, require_lock
 from kijun.engine.comparing import Docket
 from kijun.engine.gating import Hearing, hear
-from kijun.engine.releases import begin, conclude
+from kijun.engine.releases import begin, conclude, require_writable
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
@@ -36,6 +36,7 @@ def gate(
     `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors
     and the policy, so that a branch cannot loosen its own gate.
     """
+    require_writable(bundle)
     approved = _approved_at(workspace, base) if base else require_lock(workspace)
     if base:
         workspace = _under_base(workspace, approved, base)

@@ -57,7 +57,6 @@ class Change(Part):
     fell: int
     rose: int
     open: int
-    stepless: int  # cases in which the candidate gave a step judge nothing to rate, and so pass
     repeats: int | None
     decides: bool
     by_rank: bool
@@ -95,7 +94,6 @@ class Change(Part):
             fell=sum(value < 0 for value in values),
             rose=sum(value > 0 for value in values),
             open=sum(d.open for d in found),
-            stepless=sum(map(_stepless, judge.cases)),
             repeats=judge.repeats,
             decides=judge.decides,
             by_rank=judge.by_rank,
@@ -146,11 +144,6 @@ def _finding(judge: Comparison, sample: Differences) -> Finding:
     if not judge.cases and not judge.unseen:
         return "within"
     return "undecided" if judge.by_rank else sample.finding(judge.limits)
-
-
-def _stepless(case: Case) -> bool:
-    had_steps = any(said.step for said in case.before)
-    return had_steps and all(not said.step and said.scores == (1,) for said in case.after)
 
 
 def _confirmed(case: Case) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 from kijun.analysis.probes.repeats import Repeats, repeatability
 from kijun.analysis.verdicts import unanswered_by_cause
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
+from kijun.records.lock import anchor_of
 from kijun.records.policy import Policy
 from kijun.render.figures import count, listed, tolerance, with_interval
 from kijun.render.report import Part
@@ -37,17 +38,18 @@ class Drift(Part):
         """Only anchors that were scored `in_full` can raise the alarm, so a screen adds none."""
         ranks = {FAIL: 0, PASS: 2} | {label: 2 * i for i, label in enumerate(criterion.labels)}
         ranks[REVIEW] = len(criterion.labels) - 1
-        ranked = (
-            [sorted(ranks[label] for label in side[name] if label) for side in (then, now)]
+        ranked = {
+            name: [sorted(ranks[label] for label in side[name] if label) for side in (then, now)]
             for name in sorted(then.keys() & now.keys())
-        )
-        items = [(old, new) for old, new in ranked if old and new]
-        found = movement(items)
+        }
+        items = {name: (old, new) for name, (old, new) in ranked.items() if old and new}
+        changed = (n for n, (old, new) in items.items() if old[len(old) // 2] != new[len(new) // 2])
+        found = movement(items.values())
         ways: dict[Way, float] = {"stricter": found.lower, "more lenient": found.higher}
         way = min(ways, key=ways.__getitem__)
         return cls(
-            anchors=len(items),
-            changed=sum(old[len(old) // 2] != new[len(new) // 2] for old, new in items),
+            anchors=len(set(map(anchor_of, items))),
+            changed=len(set(map(anchor_of, changed))),
             way=way if ways[way] <= ALARM and criterion.subject != "pair" else "different",
             p_value=found.p_value,
             moved=in_full and found.p_value <= ALARM,

@@ -110,10 +110,6 @@ class RegressionStep(Step):
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
             columns = ["Judge", "Rated", "Their score", "Fell", "Rose", "Difference", "Finding"]
             yield Table(columns, rows, "Candidate against baseline, on the changed cases")
-        for name, change in self.judges.items():
-            if change.stepless:
-                cases = count(change.stepless, "case")
-                yield Text(f"In {cases} the candidate took no step for `{name}` to fail.", "warn")
         if self.extra:
             yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
         if self.other_input:
