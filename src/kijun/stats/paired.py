@@ -50,10 +50,9 @@ class Differences:
         """With cases unseen, a finding stands only if they could hardly overturn it."""
         if len(self.known) + len(self.drawn) == 0 or (self.unseen and len(self.drawn) < FIRST_LOOK):
             return "undecided"
-        values, counts = self._completions()
-        for draws in (_DRAWS // 20, _DRAWS):  # a few usually show that neither is certain
-            within, worse = findings(values, counts[:draws], limits)
-            if min((~within).sum(), (~worse).sum()) > (1 - CERTAIN) * len(counts):
+        for draws in (_DRAWS // 40, _DRAWS):  # a few usually show that neither is certain
+            within, worse = findings(*self._completions(draws), limits)
+            if min((~within).mean(), (~worse).mean()) > (1 - CERTAIN) * _DRAWS / draws:
                 return "undecided"
         return "within" if within.mean() > 0.5 else "worse"
 
@@ -70,7 +69,7 @@ class Differences:
         low = _lowest_allowed(values, counts, mean)
         return Estimate(mean, low, -_lowest_allowed(-values, counts, -mean), len(seen))
 
-    def _completions(self) -> tuple[Floats, Floats]:
+    def _completions(self, draws: int) -> tuple[Floats, Floats]:
         """Ways in which the whole sample could turn out, under a Dirichlet(1/2) prior."""
         seen = np.concatenate([self.known, self.drawn])
         values, place = np.unique(
@@ -81,7 +80,7 @@ class Differences:
             return values, counts[None]
         drawn = np.bincount(place[len(self.known) : len(seen)], minlength=len(values))
         random = np.random.default_rng(0)
-        chances = random.dirichlet(drawn + 0.5 * np.isin(values, MOVES) + 1e-9, _DRAWS)
+        chances = random.dirichlet(drawn + 0.5 * np.isin(values, MOVES) + 1e-9, draws)
         return values, counts + random.multinomial(self.unseen, chances)
 
 
