@@ -46,6 +46,10 @@ class App:
         client.read(self.project.report("token", "add", name, "--role", role)["link"])
         return client
 
+    def count(self):
+        """Waits for the figures, which pages do for only a moment."""
+        assert self.site.desk().studies(60)[1]
+
     def labels(self):
         return self.site.desk().store.ratings.frame(kind="person")
 

@@ -57,6 +57,7 @@ def test_a_rater_reads_others_labels_only_after_giving_their_own(app):
     rater.submit("/label/next", **FORM)
     page = rater.read("/outputs/1", criterion="faithful")
     assert "rater-1" in page and "zeta-large" not in page and "Your ruling" not in page
+    app.count()
     assert "case-000" in rater.read("/settle")
     rater.read("/outputs/1", 403)
     rater.read("/outputs/2", 403, criterion="faithful")

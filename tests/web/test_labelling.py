@@ -5,6 +5,7 @@ import pytest
 
 from kijun.engine.people.queues import MOST_SKIPPED
 from support import shop
+from support.stores import store_url  # noqa: F401
 from support.web import App, hidden, links
 
 OTHERS = """
@@ -57,7 +58,7 @@ def test_labelling_is_blind(project):
 
 def test_a_label_keeps_its_person_note_and_queue(app, project):
     project.run("score", "golden")
-    app.site.desk().studies(30)
+    app.count()
     rater = app.person("rater-1")
     rater.answer(rater.ask("random"), label="pass", note="問題なし\r\n=1+1")
     rater.answer(rater.ask("informative"), label="fail")
@@ -95,7 +96,7 @@ def test_a_random_sample_cannot_shed_its_hard_cases(app):
     assert key(pages[-1]) == key(pages[0])
 
 
-def test_people_labelling_at_once_lose_nothing(app):
+def test_people_labelling_at_once_lose_nothing(store_url, app):  # noqa: F811
     def work(person):
         page, given = person.ask(), []
         while key(page):
@@ -171,7 +172,7 @@ def test_progress_is_what_calibrate_asks_for(project):
 
     def needed():
         more = project.report("calibrate", code=4)["judges"]["faithful"]["needed"]["fail"]
-        app.site.desk().studies(30)
+        app.count()
         assert f"{more} more failures needed" in rater.read("/label/progress", criterion="faithful")
         return more
 
@@ -189,7 +190,7 @@ def test_the_informative_queue_starts_where_judges_differ(app, project):
     ]
     given = project.write("verdicts.jsonl", verdicts)
     project.run("add", "verdicts", given, "--run", "golden", "--criterion", "faithful")
-    app.site.desk().studies(30)
+    app.count()
     rater = app.person("rater-1")
     page, keys = rater.ask("informative"), []
     while key(page):
@@ -218,7 +219,7 @@ def test_a_ruling_settles_a_dispute_keeps_the_labels_and_can_be_withdrawn(projec
         return project.report("calibrate", code=None)["judges"]["faithful"]["false_accept"]["count"]
 
     before = false_accepts()
-    app.site.desk().studies(30)
+    app.count()
     first, second = links(admin.read("/settle"), "/outputs")
     following = admin.submit("/outputs/3", admin.read(first), label="pass", reason="It is right.")
     assert "case-003" in following

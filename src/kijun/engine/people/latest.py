@@ -24,11 +24,12 @@ class Latest(Generic[T]):
         """The result, and whether it is up to date. Only the first is waited for without end."""
         deadline = time.monotonic() + patience
         while self._done is None or self._done[1] != version:
+            if self._rested > deadline:
+                break
+            time.sleep(max(0, self._rested - time.monotonic()))
             with self._lock:
-                if self._job is None or (self._job.done() and time.monotonic() >= self._rested):
+                if self._job is None or self._job.done():
                     self._job = self._worker.submit(self._run, version)
-                elif self._job.done():
-                    break
                 job = self._job
             if not wait([job], self._done and max(0, deadline - time.monotonic())).done:
                 break
