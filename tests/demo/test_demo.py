@@ -9,6 +9,7 @@ import pytest
 
 from kijun.demo import folder
 from kijun.errors import KijunError
+from support import REPOSITORY
 from support.project import Folder
 from support.web import App
 
@@ -37,6 +38,9 @@ def test_the_story_and_the_project_that_it_leaves(demo, project):
     for part in ("92.0%", "12 of the 30", "0.82 to 0.90", "stand-in", "synthetic", "Day 20"):
         assert part in said
     assert len(said.splitlines()) <= 80
+    for readme in REPOSITORY.glob("README*.md"):
+        quoted = re.search(r"from the demo -->\n```text\n(.*?)```", readme.read_text("utf-8"), re.S)
+        assert [line for line in quoted[1].splitlines() if line.strip() not in said] == []
 
     admin = App(left).person("rater-1", "admin")
     pages = {path: admin.read(path) for path in PAGES}

@@ -22,6 +22,7 @@ from kijun.stats.significance import holm
 
 FINDINGS_KEPT = 20  # for each check
 _FALSE_ALERTS = 0.05  # the chance of any warning, where nothing moved
+_SLIGHT = 0.02  # a measure that moves by less than this share of itself is not worth a warning
 
 
 class Found(Part):
@@ -183,7 +184,8 @@ def _alerts(before: Tally, now: Tally) -> list[Alert]:
         alert = Alert(
             name=name, kind="measure", baseline=was, candidate=is_now, change=change, moved=False
         )
-        tested.append((p, alert))
+        slight = abs(change.value or 0) < _SLIGHT * abs(was.value or 0)
+        tested.append((1 if slight else p, alert))
     moved = holm([p for p, _ in tested]) <= _FALSE_ALERTS
     return [
         alert.model_copy(update={"moved": bool(beyond_noise)})

@@ -95,8 +95,8 @@ class Taste(Part):
         yield Table(["Surface", "Mean change", "Cases up", "Cases down", "Overall"], rows)
         if self.explains and not self.holds:  # what holds a release is in its step's summary
             yield Text(" ".join(self.reasons()))
-        elif not self.explains and self.pull and self.pull.n:
-            pull = with_interval(self.pull, "points")
+        elif not self.explains and self.surface.control:
+            pull = with_interval(self.surface.control, "points")
             yield Text(f"The answers became {self._how}. That alone moves this judge by {pull}.")
 
     @property

@@ -79,7 +79,7 @@ def _under_base(workspace: Workspace, approved: Approved, ref: str) -> Workspace
 def _baseline(workspace: Workspace, approved: Approved) -> Run:
     locked = approved.lock.baseline
     run = Run(
-        f"the baseline {locked.run}",
+        locked.run if "baseline" in locked.run else f"the baseline {locked.run}",
         role="baseline",
         product_version=locked.product_version,
         dataset_version=locked.dataset_version,
