@@ -2,8 +2,8 @@
 
     python -m benchmarks.web [--labels 20000] [--keep FOLDER]
 
-It builds a synthetic project, starts the real server and times requests over loopback. A label is
-stored before every round of pages, so the figures are always being worked out again meanwhile.
+It builds a synthetic project, starts the real server and times requests over loopback. Labels come
+with no pause for reading, so the judges' figures are always being worked out again meanwhile.
 """
 
 import argparse
@@ -114,6 +114,7 @@ def measure(client, rounds):
             timed(
                 f"label, then next: {queue}", "POST", "/label/next", data=form | {"label": "pass"}
             )
+            timed("the progress, fetched after", "GET", "/label/progress?criterion=correct")
         for name, path in PAGES.items():
             timed(name, "GET", path.format(held=held))
     return took

@@ -39,5 +39,6 @@ class Queues:
         if queue is not None:
             query = query.where(queued.c.queue == queue)
         if runs is not None:
-            query = query.where(outputs.c.run.in_([run.key for run in runs]))
+            # The sum keeps SQLite from walking every output of a large run to find a few.
+            query = query.where((outputs.c.run + 0).in_([run.key for run in runs]))
         return self._db.frame(query.order_by(queued.c.output, queued.c.queue), QUEUED)

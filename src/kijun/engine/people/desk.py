@@ -41,6 +41,7 @@ class Desk:
             lambda: deque(maxlen=_UNDOS)
         )
         self._keys: dict[int, pl.Series] = {}
+        self._draws: dict[tuple[int, int], pl.Series] = {}
         self._purged: set[int] = set()
         self._numbers: dict[tuple[str, int], list[int]] = {}
 
@@ -94,7 +95,7 @@ class Desk:
         elif self.purged(run):
             return pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.Int64))
         else:
-            keys = drawn(run, self.keys(run), self.store.queues.frame("random", [run])["output"])
+            keys = self._drawn(run)
         whole = criterion.subject != "step"
         order = keys.to_frame().with_columns([pl.lit(WHOLE, pl.Int64).alias("step")] * whole)
         if not (run and choice.queue == "informative"):
@@ -162,6 +163,12 @@ class Desk:
         """With their notes."""
         labels = self.store.ratings.frame(kind="person", outputs_in=[subject[0]])
         return labels.filter(criterion=criterion, step=subject[1])
+
+    def _drawn(self, run: Run) -> pl.Series:
+        sample = self.store.queues.frame("random", [run])["output"]
+        if (known := (run.key, len(sample))) not in self._draws:  # a sample only grows
+            self._draws[known] = drawn(run, self.keys(run), sample)
+        return self._draws[known]
 
     def _queue(self, person: str, choice: Choice, subject: Subject, before: pl.DataFrame) -> Queue:
         """Only the draw can make a label random, and correcting one leaves it so."""

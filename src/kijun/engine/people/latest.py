@@ -21,9 +21,12 @@ class Latest(Generic[T]):
         self._rested = 0.0
 
     def get(self, version: Hashable, patience: float) -> tuple[T, bool]:
-        """The result, and whether it is up to date. Only the first is waited for without end."""
+        """The result, and whether it is up to date. Only the first is waited for without end.
+
+        With no `patience`, no work is begun that would compete with the caller's own.
+        """
         deadline = time.monotonic() + patience
-        while self._done is None or self._done[1] != version:
+        while self._done is None or (patience and self._done[1] != version):
             if self._rested > deadline:
                 break
             time.sleep(max(0, self._rested - time.monotonic()))

@@ -11,6 +11,7 @@ from kijun.analysis.queues import most_informative
 from kijun.engine.calibrating import rubric_examples
 from kijun.engine.people.ledger import Ledger
 from kijun.engine.scoring import stored_ratings
+from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
 from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
@@ -91,6 +92,8 @@ class Studies:
         config, live = self._workspace.config, name in self._workspace.judges
         ratings = ratings.join(golden.subjects, on=SUBJECT, how="semi")
         fair = golden.subjects.join(self._given_away(name, people), on=SUBJECT, how="anti")
+        if live:
+            fair = fair.filter(~tuned_on(self._workspace, self._workspace.judges[name]))
         rated = fair.join(ratings, on=SUBJECT, how="semi")
         compared, entry = Golden(golden.criterion, golden.labels, rated), config.judges.get(name)
         policy = config.gate.get(name, Policy())
