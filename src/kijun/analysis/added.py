@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from kijun.records.outputs import SYSTEM_ERROR
 from kijun.render.blocks import Block, Cell, Headline, Next, Table, Text
-from kijun.render.figures import count
+from kijun.render.figures import count, listed
 from kijun.render.report import Part, Report
 
 
@@ -17,6 +18,10 @@ class StoredOutputs(Part):
     columns: tuple[str, ...]
     first_ids: list[str]
     left_out: int = 0  # by --where
+
+    @property
+    def textless(self) -> bool:
+        return {"output", "output_a", "messages", SYSTEM_ERROR}.isdisjoint(self.columns)
 
 
 class RaterCount(Part):
@@ -55,12 +60,19 @@ class Added(Report):
     def blocks(self) -> Iterator[Block]:
         yield Headline(self._headline())
         if self.created:
-            yield Text(f"There was no project here, so Kijun wrote {' and '.join(self.created)}.")
+            yield Text(f"There was no project here, so Kijun wrote {listed(self.created)}.")
         if self.outputs:
             yield Text(f"Columns: {', '.join(self.outputs.columns)}.")
             if self.tool:  # the ids are of Kijun's making, and labels will need them
                 ids = ", ".join(f"`{id}`" for id in self.outputs.first_ids)
                 yield Text(f"The first ids: {ids}.")
+            if self.outputs.textless:
+                yield Text(
+                    "No column is the `output`, so no judge, check or rater can read this run. If "
+                    "yours has another name, add the file under a new run name with "
+                    "`--column output=YOURS`.",
+                    "warn",
+                )
             if self.outputs.left_out:
                 yield Text(f"`--where` left out {count(self.outputs.left_out, 'output')}.")
         for noun, ratings in self._ratings():
@@ -76,7 +88,7 @@ class Added(Report):
     def _headline(self) -> str:
         parts = [count(self.outputs.count, "output")] if self.outputs else []
         parts += [count(ratings.count, noun) for noun, ratings in self._ratings()]
-        what = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+        what = listed(parts)
         what += f" from {self.tool}" if self.tool else ""
         changed = any(ratings.new or ratings.corrected for _, ratings in self._ratings())
         if changed or (self.outputs and self.outputs.new):
@@ -92,10 +104,12 @@ class Added(Report):
         if self.labels:
             return "Measure the judges against these labels: `kijun calibrate`."
         run = shlex.quote(self.run)
-        labels = f"Add people's labels with `kijun add labels FILE --run {run}`"
+        labels = f"people's labels with `kijun add labels FILE --run {run}`"
         if self.verdicts:
-            return f"{labels}, then run `kijun calibrate`."
-        return f"{labels}, or get a sheet to label with `kijun sheet {run}`."
+            return f"Run `kijun calibrate`, once you have added {labels}."
+        if self.outputs and self.outputs.textless:
+            return f"Add {labels}."
+        return f"Add {labels}, or get a sheet to label with `kijun sheet {run}`."
 
 
 def count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from kijun.analysis.agents.report import Contrast
 from kijun.records.checks import CheckConfig
-from kijun.render.blocks import Badge, Block, Figure, Quote, Table, Text, Unit
+from kijun.render.blocks import Badge, Block, Figure, Table, Text, Unit, quoted
 from kijun.render.figures import count
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate, Rate
@@ -118,22 +118,22 @@ class Checked(Part):
             return "No blocking check failed."
         return f"Every output{' that still has text' * bool(self.purged)} passed every check."
 
+    def not_run(self) -> Iterator[str]:
+        for name, column in self.skipped.items():
+            yield f"The check `{name}` was not run: the traffic has no `{column}`."
+
     def blocks(self) -> Iterator[Block]:
         if self.checks:
             rows = [(name, c.type, Figure(c.rate), c.badge) for name, c in self.checks.items()]
             yield Table(("Check", "Type", "Failed", "Result"), rows, "Checks")
         for name, check in self.checks.items():
             if check.findings:
-                found = [
-                    (f.id, f.place, f.problem, Quote(f.quote) if f.quote else None)
-                    for f in check.findings
-                ]
+                found = [(f.id, f.place, f.problem, quoted(f.quote)) for f in check.findings]
                 first = " first" if check.failed > len({f.id for f in check.findings}) else ""
                 yield Table(
                     ("Output", "Place", "Problem", "Text"), found, f"Where {name}{first} failed"
                 )
-        for name, column in self.skipped.items():
-            yield Text(f"The check `{name}` was not run: the traffic has no `{column}`.", "warn")
+        yield from (Text(note, "warn") for note in self.not_run())
         if self.purged:
             yield Text(f"Purged, and so not checked: {count(self.purged, 'output')}.", "warn")
         if self.alerts:

@@ -9,7 +9,7 @@ import polars as pl
 from kijun.records.outputs import SLICE
 from kijun.render.blocks import Badge, Block, Figure, Heading, Headline, Next, Table, Text
 from kijun.render.figures import count, listed, percent, with_interval
-from kijun.render.report import Part, Report
+from kijun.render.report import SHORT_OF_EVIDENCE, Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import design_effect, rate
 from kijun.stats.stratified import bands, stratified_share
@@ -106,7 +106,11 @@ class Estimates(Report):
 
     @property
     def exit_code(self) -> int:
-        return 4 if any(not found.pass_rate.n for found in self.criteria.values()) else 0
+        return (
+            SHORT_OF_EVIDENCE
+            if any(not found.pass_rate.n for found in self.criteria.values())
+            else 0
+        )
 
     def blocks(self) -> Iterator[Block]:
         yield self._headline()

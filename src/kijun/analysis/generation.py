@@ -5,10 +5,9 @@ from typing import Any
 
 from kijun.render.blocks import Block, Headline, Next, Quote, Table, Text
 from kijun.render.figures import count
-from kijun.render.report import Report
+from kijun.render.report import SHORT_OF_EVIDENCE, Report
 
 LISTED = 20
-UNFINISHED = 4  # the exit code of every command whose evidence is short
 
 
 class Generated(Report):
@@ -24,7 +23,7 @@ class Generated(Report):
 
     @property
     def exit_code(self) -> int:
-        return UNFINISHED if self.cut_short else 0
+        return SHORT_OF_EVIDENCE if self.cut_short else 0
 
     def blocks(self) -> Iterator[Block]:
         asked = f"{count(self.cases, 'case')}, {count(self.trials, 'trial')} each"

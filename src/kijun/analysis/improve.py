@@ -11,7 +11,7 @@ from kijun.records.base import digest
 from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Badge, Block, Diff, Figure, Headline, Next, Table, Text
 from kijun.render.figures import count, listed, with_interval
-from kijun.render.report import Part, Report
+from kijun.render.report import RESUME, SHORT_OF_EVIDENCE, Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.significance import two_sided_sign_test
 from kijun.stats.sway import mean_shift
@@ -96,7 +96,7 @@ class Improvement(Report):
 
     @property
     def exit_code(self) -> int:
-        return 4 if self.outcome == "unfinished" else 0
+        return SHORT_OF_EVIDENCE if self.outcome == "unfinished" else 0
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self._headline(), _BADGES[self.outcome])
@@ -126,13 +126,13 @@ class Improvement(Report):
 
     def _next(self) -> str:
         if self.outcome == "unfinished":
-            return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+            return RESUME
         if self.outcome == "nothing_to_mend":
             return "Run `kijun calibrate` to see whether the labels are enough to accept the judge."
         if self.outcome != "gain":
             return "Keep the current rubric. More labels, or a stronger `--model`, may find a gain."
         settings = listed([f'`{key} = "{path}"`' for key, path in self.files.items()])
         return (
-            f"Read it. To adopt it, set {settings} under [judges.{self.judge}]. Then calibrate, "
-            "best on new labels, since it was tuned on half of these."
+            f"Read it. To adopt it, set {settings} under [judges.{self.judge}]. Then run "
+            "`kijun calibrate`, which leaves out the cases that tuned it."
         )

@@ -12,7 +12,7 @@ from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
 from kijun.render.figures import count, listed, tolerance
-from kijun.render.report import Part, Report
+from kijun.render.report import RESUME, Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
 
 # On public data, rewriting every answer changed 16% to 37% of a judge's verdicts.
@@ -150,4 +150,4 @@ class Locked(Report):
             if judge.calibration and judge.calibration.verdict == "need_labels":
                 wanted = describing.labels_wanted(judge.calibration)
                 return f"Label {wanted}, with `kijun serve` or `kijun add labels`, then lock again."
-        return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+        return RESUME

@@ -10,8 +10,18 @@ from kijun.analysis.calibration.golden import verdicts_of
 from kijun.analysis.checks import Checked, CheckResult
 from kijun.analysis.verdicts import unanswered_by_cause
 from kijun.records.criteria import REVIEW, Criterion
-from kijun.render.blocks import Badge, Block, Cell, Figure, Headline, Next, Quote, Table, Text
-from kijun.render.figures import count, percent
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Figure,
+    Headline,
+    Next,
+    Table,
+    Text,
+    quoted,
+)
+from kijun.render.figures import by_cause, count, percent
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
@@ -167,14 +177,12 @@ def _figures(judge: JudgeScore) -> list[Cell]:
         result = Figure(judge.pass_rate)
     elif judge.mean:
         result = Figure(judge.mean, "number")
-    missing = judge.unanswered | ({REVIEW: judge.review} if judge.review else {})
-    causes = ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in missing.items())
+    causes = ", ".join(by_cause(judge.unanswered, judge.review))
     return [result, f"{judge.answered:,} of {judge.coverage.n:,}", causes or "none"]
 
 
 def _listing(title: str, verdicts: list[Verdict]) -> Table:
     rows = [
-        (v.id + f", step {v.step}" * bool(v.step), v.verdict, Quote(v.reason) if v.reason else None)
-        for v in verdicts
+        (v.id + f", step {v.step}" * bool(v.step), v.verdict, quoted(v.reason)) for v in verdicts
     ]
     return Table(["Output", "Verdict", "Reason"], rows, title)

@@ -7,7 +7,7 @@ from typing import Any
 from kijun.analysis.agents import walk
 from kijun.records.base import short
 from kijun.records.outputs import as_text
-from kijun.render.blocks import Block, Cell, Excerpt, Heading, Headline, Quote, Table
+from kijun.render.blocks import Block, Cell, Excerpt, Heading, Headline, Quote, Table, quoted
 from kijun.render.figures import count
 from kijun.render.report import Part, Report
 
@@ -48,7 +48,7 @@ class Traced(Part):
             ", ".join(filter(None, subject)),
             said + " (ruling)" * self.ruling + " (superseded)" * self.superseded,
             " ".join(filter(None, answered_by)),
-            Quote(self.reason) if self.reason else None,
+            quoted(self.reason),
         ]
 
 

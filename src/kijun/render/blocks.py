@@ -4,7 +4,7 @@ A plain string in a block is Kijun's own words, though it may hold a user's id o
 escape it too. A `Quote` is users' text: formats that get posted show it only on request.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -111,3 +111,14 @@ class Step:
     result: Literal["passed", "failed", "skipped"]
     summary: str
     evidence: Sequence[Block] = ()
+
+
+def quoted(text: str | None) -> Quote | None:
+    """An empty text is an empty cell."""
+    return Quote(text) if text else None
+
+
+def filled_table(columns: Mapping[str, Sequence[Cell]], title: str) -> Table:
+    """Without the columns that are empty."""
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)

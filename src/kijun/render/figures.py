@@ -1,6 +1,6 @@
 """Numbers as text, spelled the same in every sentence, table and format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kijun.render.blocks import Figure, Unit
 from kijun.stats.estimate import Estimate, Rate
@@ -38,6 +38,12 @@ def listed(items: Sequence[str], most: int = 5) -> str:
     """a, b and c; or a, b and 7 more"""
     *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def by_cause(unanswered: Mapping[str, int], review: int = 0) -> list[str]:
+    """3 timed out, 1 review"""
+    counts = {**unanswered, **({"review": review} if review else {})}
+    return [f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items()]
 
 
 def with_interval(estimate: Estimate, unit: Unit = "percent") -> str:

@@ -13,6 +13,8 @@ from kijun.render.figures import count
 from kijun.render.writing import without_empty_columns
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
+SHORT_OF_EVIDENCE = 4  # an exit code
+RESUME = "Run it again with a higher `--max-calls`. It resumes where it stopped."
 
 
 class Part(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kijun.records.outputs import as_text
 from kijun.records.trajectories import Call, Conduct, Reasoning, Said, Trajectory
-from kijun.render.blocks import Cell, Quote, Table
+from kijun.render.blocks import Cell, Quote, Table, quoted
 from kijun.render.report import Part
 
 _A_TABLE = 30  # a terminal shows no more rows of one table, and a trace must show them all
@@ -20,7 +20,7 @@ class Walked(Part):
 
     def cells(self) -> list[Cell]:
         what = f"({self.kind})" if self.tool is None else self.tool
-        result = Quote(self.result) if self.result else None
+        result = quoted(self.result)
         return [self.step, what, Quote(self.text), result, ", ".join(self.findings) or None]
 
 

@@ -1,12 +1,24 @@
 """One judge's calibration in words and tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from kijun.analysis.calibration.acceptance import Class, Verdict
 from kijun.analysis.calibration.judge import Hesitation, JudgeCalibration
 from kijun.analysis.calibration.scores import Band, NearThreshold
-from kijun.render.blocks import Badge, Block, Cell, Figure, Heading, Quote, Table, Text, Tone, Unit
-from kijun.render.figures import count, percent, tolerance
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Figure,
+    Heading,
+    Table,
+    Text,
+    Tone,
+    Unit,
+    filled_table,
+    quoted,
+)
+from kijun.render.figures import by_cause, count, percent, tolerance
 from kijun.stats.estimate import Estimate, Rate
 
 _TONES: dict[Verdict, Tone] = {"accepted": "good", "recalibrate": "bad", "need_labels": "warn"}
@@ -72,12 +84,6 @@ def labels_likely(judge: JudgeCalibration) -> str:
     return f" If it goes on erring as it has, that will take {_labels(more)}." if more else ""
 
 
-def filled_table(columns: Mapping[str, Sequence[Cell]], title: str) -> Table:
-    """Without the columns that are empty."""
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)
-
-
 def _labels(wanted: Mapping[Class, int]) -> str:
     return " and ".join(count(n, *_CLASSES[label]) for label, n in wanted.items())
 
@@ -110,14 +116,17 @@ def _notes(judge: JudgeCalibration) -> Iterator[str]:
             f"The policy lets {_one_in(allowed.limit)} slip through, "
             f"and these labels show that at most {percent(allowed.bound)} do."
         )
-    if missing := judge.unanswered | ({"review": judge.review} if judge.review else {}):
-        causes = ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in missing.items())
+    if causes := ", ".join(by_cause(judge.unanswered, judge.review)):
+        missing = sum(judge.unanswered.values()) + judge.review
         yield (
-            f"No verdict on {sum(missing.values()):,} of {judge.labelled:,} ({causes}). "
+            f"No verdict on {missing:,} of {judge.labelled:,} ({causes}). "
             "The values above leave these out; the policy counts each as an error."
         )
     if judge.examples:
         yield f"Left out, being in the judge's rubric: {count(judge.examples, 'labelled row')}."
+    if judge.tuned:
+        rows = count(judge.tuned, "labelled row")
+        yield f"Left out, since `kijun improve` tuned the rubric on their cases: {rows}."
     if judge.one_order:
         yield (
             f"{count(judge.one_order, 'pair')} had a verdict in one order only, "
@@ -192,7 +201,7 @@ def _disagreements(judge: JudgeCalibration) -> Table:
         "Judge": [
             row.judge + ("" if row.score is None else f" ({row.score:.3g})") for row in listed
         ],
-        "Reason": [Quote(row.reason) if row.reason else None for row in listed],
+        "Reason": [quoted(row.reason) for row in listed],
     }
     title = (f"{len(listed)} of " if total > len(listed) else "") + count(total, "disagreement")
     title += ", missed failures first" if judge.false_accept.count else ""

@@ -9,9 +9,19 @@ from kijun.analysis.calibration.acceptance import EXIT_CODES, Verdict, worst
 from kijun.analysis.calibration.audit import Audit, Support
 from kijun.analysis.calibration.judge import JudgeCalibration
 from kijun.analysis.calibration.people import People
-from kijun.render.blocks import Block, Cell, Figure, Heading, Headline, Next, Table, Text
+from kijun.render.blocks import (
+    Block,
+    Cell,
+    Figure,
+    Heading,
+    Headline,
+    Next,
+    Table,
+    Text,
+    filled_table,
+)
 from kijun.render.figures import count, fraction, listed, with_interval
-from kijun.render.report import Report
+from kijun.render.report import RESUME, Report
 from kijun.stats.estimate import Estimate
 
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
@@ -93,11 +103,11 @@ class Calibration(Report):
             "No verdict": [sum(j.unanswered.values()) + j.review for _, j in judges],
         }
         hint = "Name a judge with --judge to see its evidence" if len(judges) > _IN_FULL else ""
-        return describing.filled_table(columns, hint)
+        return filled_table(columns, hint)
 
     def _next(self) -> str:
         if self.cut_short:
-            return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+            return RESUME
         if not self.judges:
             return "Add a judge to kijun.toml, or another tool's with `kijun add verdicts`."
         at_fault = {name: j for name, j in self._deciding.items() if j.verdict == self.verdict}
@@ -113,6 +123,9 @@ class Calibration(Report):
                 return f"Say which of people's labels pass, with {how}, and give a threshold."
             how = f"`threshold` under [judges.{name}]" if self.in_project else "`--threshold`"
             return f"Say from which score `{name}` passes, with {how}."
+        if sum(judge.unanswered.values()) > judge.agreement.n - judge.agreement.count:
+            how = ": `kijun trace RUN ID` shows a reply" * (judge.kind != "recorded")
+            return f"Find out why `{name}` gave no verdict{how}. Then calibrate it again."
         if self.people[judge.criterion or ""].weak:
             return "Make the rubric clear enough for people to agree, label again, then calibrate."
         how = f" (`kijun improve {name}` proposes a rubric)" if judge.kind == "model" else ""

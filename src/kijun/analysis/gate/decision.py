@@ -13,7 +13,7 @@ from kijun.records.reviews import Approval, Review
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, Text
 from kijun.render.blocks import Step as Test
 from kijun.render.figures import count, listed
-from kijun.render.report import Part, Report
+from kijun.render.report import RESUME, Part, Report
 
 Cause = Literal["system", "judge", "both", "noise", "undetermined"]
 
@@ -111,7 +111,7 @@ class Decision(Report):
     def _way_to_settle(self) -> str:
         _, judge, _, regression, _, review = self.steps
         if self.cut_short:
-            return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+            return RESUME
         if judge.unapproved:
             said = "Undo that change, or have it approved with `kijun lock --reason`."
             return said + self._own_pull_request

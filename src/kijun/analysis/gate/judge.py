@@ -11,7 +11,7 @@ from kijun.analysis.verdicts import unanswered_by_cause
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.lock import anchor_of
 from kijun.records.policy import Policy
-from kijun.render.figures import count, listed, tolerance, with_interval
+from kijun.render.figures import by_cause, count, listed, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Rate
 from kijun.stats.movement import movement
@@ -124,7 +124,7 @@ class Steadiness(Part):
 
     @property
     def causes(self) -> str:
-        return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in self.unanswered.items())
+        return ", ".join(by_cause(self.unanswered))
 
     def reasons(self, name: str) -> list[str]:
         said = [reason.replace("the judge", f"`{name}`", 1) for reason in self.repeats.reasons()]

@@ -9,7 +9,18 @@ from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.held import Listed, Why
 from kijun.analysis.gate.judge import Standing, Steadiness
 from kijun.analysis.taste import Taste
-from kijun.render.blocks import Badge, Block, Cell, Excerpt, Figure, Quote, Table, Text, Tone
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Excerpt,
+    Figure,
+    Table,
+    Text,
+    Tone,
+    filled_table,
+    quoted,
+)
 from kijun.render.figures import count, listed, percent
 from kijun.render.report import Part
 
@@ -204,7 +215,6 @@ def _cases(cases: Sequence[Listed], title: str) -> Table:
         "Why": [] if set(whys) == {"fell"} else [*whys],
         "Baseline": [verdict_in_words(case.before) for case in cases],
         "Candidate": [verdict_in_words(case.after) for case in cases],
-        "Reason": [Quote(reason) if reason else None for reason in reasons],
+        "Reason": [quoted(reason) for reason in reasons],
     }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)
+    return filled_table(columns, title)

@@ -14,12 +14,12 @@ from kijun.render.blocks import (
     Excerpt,
     Figure,
     Heading,
-    Quote,
     Table,
     Text,
     Unit,
+    quoted,
 )
-from kijun.render.figures import amount, count, listed, percent
+from kijun.render.figures import amount, by_cause, count, listed, percent
 from kijun.stats.estimate import Rate
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ def _judge(name: str, found: Finding) -> Iterator[Block]:
         yield Table(["Anchor", "Now"], rows, "The first anchors that turned")
     if found.system_since:
         yield _by_slice(found.slices, "Passed, by slice", found.system_since)
-        rows = [[f.id, Quote(f.reason) if f.reason else None] for f in found.first_failed]
+        rows = [[f.id, quoted(f.reason)] for f in found.first_failed]
         yield Table(["Output", "Reason"], rows, "The first failures")
     if labels := found.labels:
         spans = {"Before" if labels.fallen else "All": labels.earlier}
@@ -199,8 +199,7 @@ def _change(found: Finding) -> Cell:
 
 
 def _missing(part: str, answers: Answers) -> str:
-    causes = answers.unanswered | ({"review": answers.review} if answers.review else {})
-    each = [f"{n:,} {cause.replace('_', ' ')}" for cause, n in causes.items()]
+    each = by_cause(answers.unanswered, answers.review)
     return f"Without a verdict in the {part}: {listed(each)}." if each else ""
 
 

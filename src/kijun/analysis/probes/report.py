@@ -6,15 +6,25 @@ from typing import Self
 from pydantic import computed_field
 
 from kijun.analysis.calibration.acceptance import EXIT_CODES, Verdict, worst
-from kijun.analysis.calibration.describing import badge, filled_table
+from kijun.analysis.calibration.describing import badge
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.effects import is_within
 from kijun.analysis.probes.length import Longer
 from kijun.analysis.probes.repeats import Repeats
 from kijun.records.ratings import RaterKind
-from kijun.render.blocks import Block, Cell, Figure, Heading, Headline, Next, Table, Text
+from kijun.render.blocks import (
+    Block,
+    Cell,
+    Figure,
+    Heading,
+    Headline,
+    Next,
+    Table,
+    Text,
+    filled_table,
+)
 from kijun.render.figures import count, listed, tolerance
-from kijun.render.report import Report
+from kijun.render.report import RESUME, Report
 
 FEWEST = 10  # cases; on fewer, hardly any judge could be shown biased, whatever it did
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
@@ -141,7 +151,7 @@ class Probed(Report):
 
     def _next(self) -> str:
         if self.cut_short:
-            return "Run it again with a higher `--max-calls`. It resumes where it stopped."
+            return RESUME
         name, judge = next((n, j) for n, j in self._deciding.items() if j.verdict == self.verdict)
         if self.verdict == "need_labels":
             return "Add outputs, or mend what leaves the judge without a verdict, and probe again."

@@ -194,8 +194,7 @@ class Weighing:
         )
 
     def _notes(self) -> Iterator[str]:
-        for name, column in self._checked.skipped.items():
-            yield f"The check `{name}` was not run: the traffic has no `{column}`."
+        yield from self._checked.not_run()
         for name in set(self._workspace.config.monitor.slices or ()) - set(self._run.columns):
             yield f"[monitor] names the slice `{name}`, and the sample has none."
         if self._copy_of:
