@@ -14,10 +14,11 @@ from kijun.records.checks import CheckConfig
 from kijun.render.blocks import Badge, Block, Figure, Table, Text, Unit, quoted
 from kijun.render.figures import count
 from kijun.render.report import Part
+from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
 from kijun.stats.rates import clustered_rate, rate
-from kijun.stats.shifts import Values, rise, shift
+from kijun.stats.shifts import rise, shift
 from kijun.stats.significance import holm
 
 FINDINGS_KEPT = 20  # for each check
@@ -193,6 +194,6 @@ def _alerts(before: Tally, now: Tally) -> list[Alert]:
     ]
 
 
-def _aligned(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Values, Values]:
+def _aligned(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Floats, Floats]:
     both = old.join(new, on="case", how="full", maintain_order="left_right")
     return np.asarray(both["value"], float), np.asarray(both["value_right"], float)

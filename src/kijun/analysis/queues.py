@@ -10,7 +10,7 @@ from kijun.analysis.verdicts import interpret
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import Run
-from kijun.records.ratings import AB, BA, SUBJECT
+from kijun.records.ratings import AS_STORED, SUBJECT
 
 _label = pl.col("label")
 
@@ -51,7 +51,7 @@ def most_informative(
 
 def _doubts(ratings: pl.DataFrame, judge: JudgeConfig | None, criterion: Criterion) -> pl.DataFrame:
     """From 0 to 1: a review, repeats or orders that differ, or a score close to the threshold."""
-    as_stored = ratings.filter(pl.col("presentation").is_in(["", AB, BA]))
+    as_stored = ratings.filter(AS_STORED)
     verdicts = verdicts_of(interpret(as_stored, criterion, judge), criterion)
     signs = [(_label == REVIEW).cast(pl.Float64), 2 * pl.col("dissent") / pl.col("votes").clip(1)]
     if judge and judge.threshold is not None:

@@ -29,16 +29,19 @@ def interpret(
     give it meaning keeps only its `value`.
     """
     typed = ratings["label"].drop_nulls().unique()
-    meant = {text: REVIEW if text == REVIEW else criterion.read(text) for text in typed}
+    meant = {text: criterion.read_verdict(text) for text in typed}
     label = _label.replace_strict(meant, default=None, return_dtype=pl.String)
-    value = label.replace_strict(criterion.values, default=None, return_dtype=pl.Float64)
+    ends = {FAIL: min(criterion.values.values()), PASS: max(criterion.values.values())}
+    value = label.replace_strict(ends | criterion.values, default=None, return_dtype=pl.Float64)
     off_scale = _label.is_not_null() & label.is_null()
     passing = criterion.passing
+    if passing and PASS not in criterion.labels:
+        passing = (*passing, PASS)
     if judge and judge.threshold is not None:
         label, value = pl.coalesce(_cut(judge), label), pl.coalesce(_score, value)
         passing = (*passing, PASS)
     elif _on_scale(ratings["score"], criterion):
-        inside = _score.is_between(min(criterion.values.values()), max(criterion.values.values()))
+        inside = _score.is_between(ends[FAIL], ends[PASS])
         label = pl.when(inside).then(_nearest(_score, criterion)).otherwise(label)
         value = pl.when(inside).then(_score).otherwise(value)
         off_scale = off_scale | ~inside.fill_null(True)
@@ -102,6 +105,11 @@ def settle(rated: pl.DataFrame, criterion: Criterion, by: Sequence[str] = SUBJEC
         pl.col("votes", "passes").cast(pl.Int64),
         dissent=(pl.col("votes") - pl.col("agreeing")).cast(pl.Int64),
     ).sort(by)
+
+
+def settle_labels(labels: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
+    """People's verdict on each subject, from their labels as stored."""
+    return settle(interpret(labels, criterion), criterion)
 
 
 def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:

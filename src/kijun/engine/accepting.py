@@ -7,7 +7,7 @@ import polars as pl
 
 from kijun.analysis.lock import Acceptance
 from kijun.analysis.probes.repeats import repeatability
-from kijun.analysis.verdicts import interpret, settle
+from kijun.analysis.verdicts import interpret, settle_labels
 from kijun.engine.anchors import AnchorSet, reading, served
 from kijun.engine.calibrating import Labelled
 from kijun.engine.probing import Probe
@@ -32,7 +32,7 @@ class Examination:
         subjects = set(self.labelled.people.select("output", "step").iter_rows())
         topic = digest([self.workspace.rater(judge), self.labelled.keys])
         occasion = store.occasions.fresh("lock", topic)
-        people = settle(interpret(self.labelled.people, judge.criterion), judge.criterion)
+        people = settle_labels(self.labelled.people, judge.criterion)
         self._probe = Probe(judge, outputs, people)
         self._first = Sitting(
             judge, occasion, [t for t in judge.tasks(outputs) if t.slot[:2] in subjects]

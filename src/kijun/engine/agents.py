@@ -13,7 +13,7 @@ from kijun.engine.workspace import Workspace
 from kijun.raters import steps
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Run
-from kijun.records.ratings import SUBJECT, WHOLE
+from kijun.records.ratings import WHOLE, subject_frame
 
 
 def analyse(
@@ -63,7 +63,7 @@ def _subjects(
         return outputs.with_columns(step=pl.lit(WHOLE, pl.Int64))
     every = workspace.store.runs.outputs(run)
     rows = [(o.key, step) for o in every for step in steps.numbers(o, criterion.steps)]
-    return pl.DataFrame(rows, dict.fromkeys(SUBJECT, pl.Int64), orient="row")
+    return subject_frame(rows)
 
 
 def _failed(judge: Rated | None) -> pl.DataFrame | None:

@@ -11,14 +11,14 @@ import orjson
 
 from kijun.engine.loop import together
 from kijun.engine.progress import Advance
-from kijun.engine.runner import Runner, Seat, Sitting, Slot
+from kijun.engine.runner import Runner, Seat, Sitting
 from kijun.providers import connect
 from kijun.providers.batches import Batches, Result
 from kijun.providers.failures import Failure
 from kijun.raters.judges import Judge, Task
 from kijun.raters.replies import read_reply
 from kijun.records.calls import BudgetSpent, Prompt
-from kijun.records.ratings import Answer
+from kijun.records.ratings import Answer, Slot
 from kijun.store import Store
 from kijun.store.runs import pages
 

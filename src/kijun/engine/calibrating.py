@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from kijun.analysis.calibration import JudgeCalibration, assess
+from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
 from kijun.records.criteria import fold
 from kijun.records.outputs import Run, as_text
 from kijun.records.policy import Policy
-from kijun.records.ratings import SUBJECT
+from kijun.records.ratings import SUBJECT, subject_frame
 
 _QUOTED = 30  # characters from which an answer found in a rubric is no coincidence
 
@@ -26,18 +27,18 @@ class Labelled:
     outputs: pl.DataFrame
     people: pl.DataFrame
     examples: int  # how many labelled subjects were left out
+    tuned: pl.Expr  # marks the outputs that tuned its rubric: fit to be anchors, and no test of it
 
     @property
     def keys(self) -> list[int]:
         return self.outputs["output"].to_list()
 
     def assess(self, ratings: pl.DataFrame) -> JudgeCalibration:
-        judge = self.judge
-        found = assess(
-            self.outputs, self.people, ratings, judge.criterion, judge.config, self.policy
-        )
-        known = {"criterion": judge.criterion_name, "kind": judge.kind, "examples": self.examples}
-        return found.model_copy(update=known)
+        judge, unseen = self.judge, self.outputs.filter(~self.tuned)
+        found = assess(unseen, self.people, ratings, judge.criterion, judge.config, self.policy)
+        tuned = self.people.join(unseen, on="output", how="anti").n_unique(SUBJECT)
+        known = {"criterion": judge.criterion_name, "kind": judge.kind}
+        return found.model_copy(update=known | {"examples": self.examples, "tuned": tuned})
 
 
 def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> Labelled:
@@ -50,7 +51,7 @@ def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> L
     people = people.join(examples, on=SUBJECT, how="anti")
     outputs = store.runs.frame(runs).join(people, on="output", how="semi")
     policy = workspace.config.gate.get(judge.name, Policy())
-    return Labelled(judge, policy, outputs, people, examples.height)
+    return Labelled(judge, policy, outputs, people, examples.height, tuned_on(workspace, judge))
 
 
 def rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
@@ -66,7 +67,7 @@ def rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) ->
         quoted = answers and all(len(text) >= _QUOTED and text in rubric for text in answers)
         if quoted or any(_same(example, shown) for example in examples):
             found.add((task.output.key, task.step))
-    subjects = pl.DataFrame(list(found), dict.fromkeys(SUBJECT, pl.Int64), orient="row")
+    subjects = subject_frame(found)
     return subjects.join(people, on=SUBJECT, how="semi")
 
 

@@ -1,6 +1,6 @@
 """Runs a project's checks over a stored run, in one streaming pass."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -22,7 +22,7 @@ from kijun.records.agents import CallCheck
 from kijun.records.checks import Call, CheckConfig, JsonSchema, PersonalData
 from kijun.records.config import Config
 from kijun.records.findings import Finding
-from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.outputs import NO_ANSWER, SYSTEM_ERROR, Output, Run, as_text
 from kijun.store.runs import pages
 
 _FINDINGS_AN_OUTPUT = 3
@@ -55,12 +55,6 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         now.measures |= are
     report = checked(workspace.config.checks, now, before)
     return report.model_copy(update={"skipped": skipped, "agents": shown, "purged": purged})
-
-
-def require_checkable(workspace: Workspace, columns: Collection[str], what: str) -> None:
-    """Refuse a check that cannot be built or run, before any call is paid for."""
-    for check in _checks(workspace, _setting(workspace)):
-        check.require(columns, what)
 
 
 def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
@@ -147,7 +141,7 @@ def _on_a_worker(
 
 def _inspect(check: Check, output: Output, most: int, detector: Detector) -> list[Finding]:
     if error := output.fields.get(SYSTEM_ERROR):
-        return [Finding("The system gave no answer.", SYSTEM_ERROR, as_text(error))]
+        return [Finding(NO_ANSWER, SYSTEM_ERROR, as_text(error))]
     try:
         return list(islice(check.inspect(output), most))
     except KijunError as error:

@@ -12,14 +12,14 @@ from kijun.analysis.gate.cases import Case, Said, said_of, score_of
 from kijun.analysis.gate.change import Change
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.taste import Surface
-from kijun.analysis.verdicts import interpret, settle
+from kijun.analysis.verdicts import settle_labels
 from kijun.engine import taste
 from kijun.engine.pairing import Entry, Match, match
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
 from kijun.records.criteria import REVIEW, Criterion
-from kijun.records.outputs import Output, Run
+from kijun.records.outputs import NO_ANSWER, Output, Run
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
 
@@ -121,7 +121,7 @@ class Docket:
 
     def _unrated(self, entry: Entry) -> Said:
         if entry.crashed:
-            return Said(entry.id, entry.digest, scores=(0,), reason="The system gave no answer.")
+            return Said(entry.id, entry.digest, scores=(0,), reason=NO_ANSWER)
         if self.judge and self.criterion.subject == "step":
             return Said(entry.id, entry.digest, unanswered="no_step")  # doing nothing is no pass
         return Said(entry.id, entry.digest, unanswered="not_recorded")
@@ -143,7 +143,7 @@ class Docket:
         labels = labels.filter((pl.col("queue") == "random").any().over(SUBJECT))
         if labels.is_empty():
             return {}
-        settled = settle(interpret(labels, criterion), criterion).filter(pl.col("label") != REVIEW)
+        settled = settle_labels(labels, criterion).filter(pl.col("label") != REVIEW)
         same = ["case_id", "digest"]
         labelled = store.runs.frame(self.workspace.rated_runs("person")).select("output", *same)
         # Without its text, an output is the same only as itself.

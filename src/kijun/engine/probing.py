@@ -19,15 +19,13 @@ from kijun.raters.surface import measure
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
 from kijun.records.policy import Policy
-from kijun.records.ratings import AB, BA, SUBJECT
+from kijun.records.ratings import AS_STORED, SUBJECT
 from kijun.records.surface import AXES, PLACEBO, Axis, Lean, family_of
 
 SIZE = 100
 REPEATS = 3
 _EXAMPLES = 2
 _EXCERPT = 700  # characters
-
-as_stored = pl.col("presentation").is_in(["", AB, BA])
 
 
 class Probe:
@@ -99,7 +97,7 @@ class Probe:
         if self.judge.criterion.subject != "pair":
             return None
         drawn = pl.col("output").is_in([trial.output.key for trial in self._drawn])
-        return both_orders(scored.filter(as_stored, drawn), self.judge.criterion, scored)
+        return both_orders(scored.filter(AS_STORED, drawn), self.judge.criterion, scored)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
         return interpret(ratings, self.judge.criterion, self.judge.config)
@@ -144,7 +142,7 @@ class Probe:
             return None
         keys = [output.key for output in self.outputs]
         ratings = workspace.store.ratings.frame(rater=workspace.rater(self.judge), outputs_in=keys)
-        rated = self._interpret(ratings.filter(as_stored))
+        rated = self._interpret(ratings.filter(AS_STORED))
         answers = authored(self.outputs, rated, self.people, self.judge.criterion)
         return self_preference(answers, model, policy.max_bias)
 

@@ -14,11 +14,10 @@ from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge, Task
 from kijun.records.calls import Budget, Prompt
 from kijun.records.judges import JudgeConfig
-from kijun.records.ratings import Answer
+from kijun.records.ratings import Answer, Slot
 from kijun.render.report import Report, Tokens
 
 AnyReport = TypeVar("AnyReport", bound=Report)
-Slot = tuple[int, int, str, int]
 
 
 @dataclass(frozen=True, slots=True)

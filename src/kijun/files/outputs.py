@@ -13,9 +13,8 @@ from kijun.files.streams import name_of
 from kijun.files.tables import nothing_kept
 from kijun.files.values import parse_json, plain, typed
 from kijun.records.criteria import fold
-from kijun.records.outputs import SYSTEM_ERROR, Output
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 
-ANSWERS = ("output", "output_a", "output_b")
 TEXTS = ("input", "context", "reference", *ANSWERS)
 _NAMES = ("id", "case_id", "system", "system_a", "system_b")
 _LISTS = ("messages", "expected_calls")
@@ -129,10 +128,18 @@ def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:
     if name in _LISTS and isinstance(value, str):
         return plain(parse_json(value, f"{place}: {name}"), place)
     if name == "time":
-        return parse_time(str(typed(value, place)), place, options.date_order).isoformat()
+        return _time(str(typed(value, place)), place, options)
     if name == "trial":
         return _trial(str(typed(value, place)), place)
     return value
+
+
+def _time(text: str, place: str, options: ReadOptions) -> str:
+    try:
+        return parse_time(text, place, options.date_order).isoformat()
+    except KijunError as error:  # many tables call a latency "time"
+        way_out = "To leave the column out, add --column time="
+        raise KijunError(error.problem, f"{error.fix}\n{way_out}") from None
 
 
 def _trial(text: str, place: str) -> int:
@@ -147,6 +154,11 @@ def _name(column: str, value: Any, place: str) -> str | None:
         raise KijunError(
             f"{place}: the {column} {value} was saved as a number, which lost its last digits.",
             "Save the column as text.",
+        )
+    if column == "id" and isinstance(value, dict | list):
+        raise KijunError(
+            f"{place}: the id is a list or an object, as if the file held a table by columns.",
+            'Write an object for each row. In pandas: to_json(orient="records").',
         )
     text = value if isinstance(value, str) else typed(value, place)
     if column in ("id", "case_id") and text and (len(text) > limits.ID_CHARACTERS or "\0" in text):

@@ -20,11 +20,20 @@ from kijun.files.pages import read_pages
 from kijun.files.ratings import RATING_COLUMNS
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, REVIEW, Criterion, fold
+from kijun.records.outputs import ANSWERS
 
 FAITHFUL = Criterion(question="Is every claim supported by the context?")
 _GOOD = "Is the answer good enough to give to a user?"
 _PAIR = Criterion(question="Which answer is better?", subject="pair")
 _DENIAL = re.compile(r"^(not[ _-]?|non-?|un|in|ir|不|非)")
+# Only ever proposed, since an `answer` may as well be the reference. The likeliest is first.
+_USUAL_NAMES = {
+    "input": ("question", "user_input", "query", "prompt"),
+    "context": ("contexts", "retrieved_contexts", "retrieval_context"),
+    "reference": ("ground_truth", "expected_output", "expected"),
+    "output": ("actual_output", "response", "completion", "prediction", "answer"),
+}
+_NAMES = (*KNOWN, *RATING_COLUMNS)
 _SAMPLED_PAGES = 20
 _MOST_CRITERIA = 20
 
@@ -35,6 +44,7 @@ class Proposal:
     sees: tuple[str, ...] = ("input", "context", "output")
     slices: tuple[str, ...] = ()
     holds: str = "outputs"  # or "ratings", or "export"
+    guessed: dict[str, str] = field(default_factory=dict)  # Kijun's column: the file's
 
 
 def propose(source: Source, options: ReadOptions) -> Proposal:
@@ -43,12 +53,16 @@ def propose(source: Source, options: ReadOptions) -> Proposal:
             export = recognised(stream, str(source), options.encoding)
         if export:
             return for_export(export, GradeReader(Config(), options))
-    return _for_table(source, options)
+    frame = _first_rows(source, options)
+    guessed = _guessed(frame, options)
+    renamed = frame.rename({own: name for name, own in guessed.items()})
+    return replace(_for_table(renamed), guessed=guessed)
 
 
 def for_export(export: Export, reader: GradeReader) -> Proposal:
     rows = list(output_rows(export, reader.options)[0].values())
-    found = _for_table(NamedRows(export.source, rows), ReadOptions()) if rows else Proposal()
+    named = NamedRows(export.source, rows)
+    found = _for_table(_first_rows(named, ReadOptions())) if rows else Proposal()
     by_criterion: dict[str, list[Grade]] = defaultdict(list)
     for grade in export.grades:
         by_criterion[reader.criterion_of(grade)].append(grade)
@@ -63,20 +77,37 @@ def for_export(export: Export, reader: GradeReader) -> Proposal:
     return replace(found, criteria=criteria or found.criteria, holds="export")
 
 
-def _for_table(source: Source, options: ReadOptions) -> Proposal:
-    """From its first rows."""
-    names, parts = [*KNOWN, *RATING_COLUMNS], []
-    for page in islice(read_pages(source, options, names), _SAMPLED_PAGES):
-        found = {own: name for name in names if (own := columns.find(name, page.cells, options))}
+def _first_rows(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """The start of each cell, under Kijun's names for the columns that it knows."""
+    parts = []
+    for page in islice(read_pages(source, options, _NAMES), _SAMPLED_PAGES):
+        found = {own: name for name in _NAMES if (own := columns.find(name, page.cells, options))}
         cells = {found.get(own, own): page.texts(own) for own in page.cells if own}
         parts.append(pl.DataFrame({n: c.str.strip_chars().str.head(80) for n, c in cells.items()}))
-    frame = pl.DataFrame([c.replace("", None) for c in pl.concat(parts, how="diagonal")])
+    return pl.DataFrame([c.replace("", None) for c in pl.concat(parts, how="diagonal")])
+
+
+def _guessed(frame: pl.DataFrame, options: ReadOptions) -> dict[str, str]:
+    """The texts that a table of outputs holds under other names."""
+    texts = {columns.key(c.name): c.name for c in frame if not mostly_labels(c, PASS_FAIL)}
+    answered = not {*ANSWERS, "messages"}.isdisjoint(frame.columns)
+    taken = {*frame.columns, *options.columns, *["output"] * answered}
+    guessed = {
+        name: found[0]
+        for name, usual in _USUAL_NAMES.items()
+        if name not in taken
+        and (found := [texts[k] for k in map(columns.key, usual) if k in texts])
+    }
+    return guessed if answered or "output" in guessed else {}
+
+
+def _for_table(frame: pl.DataFrame) -> Proposal:
     sees = tuple(name for name in (*TEXTS, "messages") if name in frame.columns)
     if not sees:
         rated = not {"label", "score"}.isdisjoint(frame.columns)
         return Proposal(_criteria(frame), holds="ratings" if rated else "outputs")
     cases = frame["case_id"].n_unique() if "case_id" in frame.columns else frame.height
-    slices = tuple(c.name for c in frame if c.name not in names and _is_category(c, cases))
+    slices = tuple(c.name for c in frame if c.name not in _NAMES and _is_category(c, cases))
     return Proposal(_criteria(frame), sees, slices)
 
 

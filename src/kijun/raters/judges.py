@@ -15,8 +15,8 @@ from kijun.records.base import digest
 from kijun.records.calls import Example, Prompt
 from kijun.records.criteria import A, B, Criterion
 from kijun.records.judges import JudgeConfig
-from kijun.records.outputs import SYSTEM_ERROR, Output
-from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind
+from kijun.records.outputs import ANSWERS, NO_ANSWER, SYSTEM_ERROR, Output
+from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind, Slot
 
 _USUAL = {
     "output": ("input", "context", "output"),
@@ -24,7 +24,6 @@ _USUAL = {
     "step": ("messages",),
 }
 _OPTIONAL = ("input", "context")  # unless `sees` names them
-_ANSWERS = ("output", "output_a", "output_b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +36,7 @@ class Task:
     repeat: int = 0
 
     @property
-    def slot(self) -> tuple[int, int, str, int]:
+    def slot(self) -> Slot:
         return self.output.key, self.step, self.presentation, self.repeat
 
 
@@ -59,9 +58,9 @@ class Judge:
     def sees(self) -> tuple[str, ...]:
         columns = self.config.sees or _USUAL[self.criterion.subject]
         if self.criterion.subject == "pair":
-            return (*(c for c in columns if c not in _ANSWERS), "output_a", "output_b")
+            return (*(c for c in columns if c not in ANSWERS), "output_a", "output_b")
         # Outputs of one case share all but their answer, and so a prefix that providers cache.
-        return tuple(sorted(columns, key=lambda column: column in _ANSWERS))
+        return tuple(sorted(columns, key=lambda column: column in ANSWERS))
 
     @cached_property
     def contract(self) -> dict[str, Any]:
@@ -131,7 +130,7 @@ class Judge:
     def foregone(self, task: Task) -> Answer | None:
         """A system that crashed has failed its case, whatever a judge would say."""
         if task.output.fields.get(SYSTEM_ERROR) and self.criterion.subject != "pair":
-            return Answer(label=self.criterion.labels[0], reason="The system gave no answer.")
+            return Answer(label=self.criterion.labels[0], reason=NO_ANSWER)
         return None
 
     def stored_label(self, presentation: str, label: str | None) -> str | None:

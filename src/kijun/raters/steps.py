@@ -5,12 +5,11 @@ from typing import Any
 
 from kijun.raters.trajectories import read
 from kijun.records.base import canonical
-from kijun.records.outputs import SYSTEM_ERROR, Output
-from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Step
+from kijun.records.outputs import ANSWERS, NO_ANSWER, SYSTEM_ERROR, Output
+from kijun.records.trajectories import Call, Event, Reasoning, Result, Said
 
 _KINDS = {"calls": (Call,), "reasoning": (Reasoning,), "all": (Call, Reasoning)}
-_LATER = ("output", "output_a", "output_b", SYSTEM_ERROR)  # columns that tell how the run ended
-_NO_ANSWER = "The system gave no answer."
+_LATER = (*ANSWERS, SYSTEM_ERROR)  # columns that tell how the run ended
 
 
 def numbers(output: Output, which: str) -> list[int]:
@@ -24,7 +23,7 @@ def view(output: Output, step: int, sees: Sequence[str]) -> dict[str, Any]:
 
     The messages are in OpenAI's chat form whichever API recorded them, so one judge serves all.
     """
-    events = _up_to(output, step)
+    events = read(output).up_to(step)
     shown = {name: None if name in _LATER else output.get(name) for name in sees}
     shown.pop("messages", None)
     return shown | {
@@ -35,23 +34,17 @@ def view(output: Output, step: int, sees: Sequence[str]) -> dict[str, Any]:
 
 def describe(output: Output, step: int) -> str:
     """The step in question, without its result."""
-    events = _up_to(output, step)
-    return _line(events[-1]) if events else _NO_ANSWER
+    events = read(output).up_to(step)
+    return _line(events[-1]) if events else NO_ANSWER
 
 
 def transcript(output: Output, before: int | None = None, *, width: int) -> str:
     """The whole run, or what came `before` a step, with each event cut to `width` characters."""
-    events = read(output).events if before is None else _up_to(output, before)[:-1]
+    events = read(output).events if before is None else read(output).up_to(before)[:-1]
     written = [_shorten(_line(event), width) for event in events]
     if before is None and (error := output.fields.get(SYSTEM_ERROR)):
-        written.append(_shorten(f"{_NO_ANSWER} {error}", width))
+        written.append(_shorten(f"{NO_ANSWER} {error}", width))
     return "\n".join(written)
-
-
-def _up_to(output: Output, step: int) -> list[Event]:
-    events = read(output).events
-    ends = (i + 1 for i, e in enumerate(events) if isinstance(e, Step) and e.step == step)
-    return events[: next(ends, 0)]
 
 
 def _arguments(call: Call) -> str:

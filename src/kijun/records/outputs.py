@@ -11,6 +11,8 @@ from kijun.records.base import digest
 
 SLICE = "slice:"  # prefixes a slice's column in a frame of outputs, apart from Kijun's own
 SYSTEM_ERROR = "system_error"  # the column that says why the system gave no answer
+NO_ANSWER = "The system gave no answer."
+ANSWERS = ("output", "output_a", "output_b")
 
 # "added" runs are the user's. The rest are Kijun's copies of what a command was given.
 Role = Literal["added", "file", "anchors", "baseline", "production"]

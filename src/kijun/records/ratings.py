@@ -4,10 +4,13 @@ A subject is an output (a pair is an output with two texts), or one of its steps
 one at a time, as an `Answer`, and analysed many at a time, as a frame with the columns `RATINGS`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
+
+from kijun.records.outputs import SLICE
 
 # Why a judge gave no verdict.
 Cause = Literal[
@@ -32,6 +35,8 @@ RaterKind = Literal["model", "function", "recorded", "person"]
 AB, BA = "AB", "BA"  # a pair's presentations: which stored output was shown first
 WHOLE = 0  # the `step` of a rating on a whole output; steps count from 1
 SUBJECT = ["output", "step"]
+Slot = tuple[int, int, str, int]  # output, step, presentation, repeat: what one call fills
+AS_STORED = pl.col("presentation").is_in(["", AB, BA])  # and not one of a probe's variants
 
 RATINGS = pl.Schema(
     {
@@ -64,6 +69,14 @@ OUTPUTS = pl.Schema(  # followed by a column `slice:NAME` for each slice
         "digest": pl.String,  # equal where everything but the ids is equal
     }
 )
+
+
+def subject_frame(subjects: Iterable[tuple[int, int]] = ()) -> pl.DataFrame:
+    return pl.DataFrame(list(subjects), dict.fromkeys(SUBJECT, pl.Int64), orient="row")
+
+
+def slice_names(outputs: pl.DataFrame) -> list[str]:
+    return [column.removeprefix(SLICE) for column in outputs.columns if column.startswith(SLICE)]
 
 
 def as_ratings(frame: pl.DataFrame) -> pl.DataFrame:

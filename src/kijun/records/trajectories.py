@@ -60,6 +60,11 @@ class Trajectory:
     def calls(self) -> list[Call]:
         return [event for event in self.events if isinstance(event, Call)]
 
+    def up_to(self, step: int) -> list[Event]:
+        """The events that end with that step, or none where there is no such step."""
+        ends = (i + 1 for i, e in enumerate(self.events) if isinstance(e, Step) and e.step == step)
+        return self.events[: next(ends, 0)]
+
 
 @dataclass(frozen=True, slots=True)
 class Flag:

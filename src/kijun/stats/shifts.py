@@ -4,17 +4,15 @@ Runs that mostly share their cases are compared case by case. Others are indepen
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
 from kijun.stats.means import mean
 from kijun.stats.significance import sign_test
 
-Values = NDArray[np.float64]
 
-
-def shift(old: Values, new: Values) -> tuple[Estimate, float]:
+def shift(old: Floats, new: Floats) -> tuple[Estimate, float]:
     """The change in the mean, and the two-sided chance of one so large where nothing moved."""
     if (changes := _paired(old, new)) is not None:
         # The normal form of the sign-flip test, which holds when all changes are alike too.
@@ -33,7 +31,7 @@ def shift(old: Values, new: Values) -> tuple[Estimate, float]:
     return Estimate(change, change - half, change + half, n), p
 
 
-def rise(old: Values, new: Values) -> float:
+def rise(old: Floats, new: Floats) -> float:
     """For shares of failures: the exact one-sided chance of such a rise where nothing moved."""
     if (changes := _paired(old, new)) is not None:
         return sign_test(int((changes > 0).sum()), int((changes < 0).sum()))
@@ -44,6 +42,6 @@ def rise(old: Values, new: Values) -> float:
     return float(special.bdtrc(after - 1, before + after, len(new) / (len(old) + len(new))))
 
 
-def _paired(old: Values, new: Values) -> Values | None:
+def _paired(old: Floats, new: Floats) -> Floats | None:
     changes = (new - old)[~np.isnan(new - old)]
     return changes if len(changes) > 0.8 * np.count_nonzero(~np.isnan(new)) else None

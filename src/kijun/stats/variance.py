@@ -8,12 +8,11 @@ repeats do no harm, and the spread between cases gives the intervals.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
+from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)

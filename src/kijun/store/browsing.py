@@ -41,7 +41,3 @@ class Browsing:
     def run_of(self, output: int) -> int | None:
         found = self._db.rows(sa.select(outputs.c.run).where(outputs.c.key == output))
         return found[0].run if found else None
-
-    def find(self, run: Run, id: str) -> int | None:
-        found = self._db.rows(sa.select(outputs.c.key).filter_by(run=run.key, id=id))
-        return found[0].key if found else None

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kijun.records.outputs import Output
 from kijun.store.database import Database
-from kijun.store.runs import PAGE
+from kijun.store.runs import PAGE, pages
 from kijun.store.schema import documents
 
 _FORMAT = 1
@@ -38,8 +38,7 @@ class Drafts:
         return found
 
     def fetch(self, keys: list[int]) -> Iterator[Output]:
-        for start in range(0, len(keys), PAGE):
-            page = keys[start : start + PAGE]
+        for page in pages(keys):
             yield from map(self._load(documents.c.key.in_(page)).__getitem__, page)
 
     def discard(self) -> None:

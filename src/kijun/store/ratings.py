@@ -2,21 +2,18 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, Literal
 
 import polars as pl
 import sqlalchemy as sa
 
 from kijun.records.outputs import Run
-from kijun.records.ratings import RATINGS, RaterKind, as_ratings
+from kijun.records.ratings import RATINGS, RaterKind, Slot, as_ratings
 from kijun.store.database import Database
 from kijun.store.occasions import Occasions
 from kijun.store.raters import Raters
 from kijun.store.runs import pages
 from kijun.store.schema import occasions, outputs, raters, ratings
-
-Slot = tuple[int, int, str, int]  # output, step, presentation, repeat
 
 _SLOT = ["rater", "criterion", "output", "step", "presentation", "repeat", "ruling"]
 _CONTENT = ["label", "score", "unanswered", "reason", "queue", "kind"]
@@ -37,7 +34,6 @@ class Served:
     model: str | None
     fingerprint: str | None
     ratings: int
-    since: datetime
 
 
 class Ratings:
@@ -125,7 +121,7 @@ class Ratings:
     def served(self, rater: int, occasions_in: Collection[int]) -> list[Served]:
         by = ratings.c["served_model", "fingerprint"]
         query = (
-            sa.select(*by, sa.func.count(), sa.func.min(ratings.c.created))
+            sa.select(*by, sa.func.count())
             .where(ratings.c.rater == rater, ratings.c.occasion.in_(occasions_in))
             .where(ratings.c.served_model.is_not(None), _standing)
             .group_by(*by)

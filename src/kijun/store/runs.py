@@ -107,6 +107,10 @@ class Runs:
             yield from page
             last = page[-1].key
 
+    def output_key(self, run: Run, id: str) -> int | None:
+        found = self._db.rows(sa.select(outputs.c.key).filter_by(run=run.key, id=id))
+        return int(found[0].key) if found else None
+
     def fetch(self, keys: Iterable[int]) -> Iterator[Output]:
         for page in pages(sorted(set(keys))):
             yield from self._load(outputs.c.key.in_(page))

@@ -5,16 +5,10 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from kijun.records.outputs import Run
 from kijun.store.database import Database
-from kijun.store.schema import occasions, outputs, raters, ratings
+from kijun.store.schema import occasions, raters, ratings
 
 _KEYS = ("key", "rater", "output", "kind")  # of no use outside the store, or renamed below
-
-
-def output_key(database: Database, run: Run, id: str) -> int | None:
-    found = database.rows(sa.select(outputs.c.key).filter_by(run=run.key, id=id))
-    return int(found[0].key) if found else None
 
 
 def history(database: Database, output: int) -> list[dict[str, Any]]:

@@ -10,9 +10,9 @@ from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
-from kijun.files.outputs import ANSWERS, read_outputs
+from kijun.files.outputs import read_outputs
 from kijun.records.base import digest, short
-from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.store.drafts import Drafts
 
 MAX_OUTPUTS = 1_000_000

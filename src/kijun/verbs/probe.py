@@ -11,9 +11,9 @@ from kijun.analysis.probes.length import Longer, picked_longer
 from kijun.analysis.probes.order import both_orders, order_change, order_effect
 from kijun.analysis.probes.repeats import repeatability
 from kijun.analysis.probes.report import JudgeProbe, Probed
-from kijun.analysis.verdicts import interpret, settle
+from kijun.analysis.verdicts import settle_labels
 from kijun.engine.calibrating import labelled_for
-from kijun.engine.probing import REPEATS, SIZE, Probe, as_stored, authored
+from kijun.engine.probing import REPEATS, SIZE, Probe, authored
 from kijun.engine.recorded import Rated, recorded_judges
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import finish, require_working
@@ -23,9 +23,9 @@ from kijun.errors import KijunError
 from kijun.files.options import Source
 from kijun.raters.judges import Judge
 from kijun.records.base import digest
-from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy
+from kijun.records.ratings import AS_STORED
 from kijun.records.surface import family_of
 from kijun.render.figures import listed
 
@@ -120,7 +120,7 @@ class _Exam:
         if own and judge.criterion.subject != "step":
             judge.require([*own.columns, "output_a", "output_b"], own.title)
             trials = own_trials(judge, store.runs.outputs(own), own.title)
-        people = _settled(labelled.people, judge.criterion)
+        people = settle_labels(labelled.people, judge.criterion)
         probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, trials)
         topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])
         occasion = store.occasions.fresh("probe", topic)
@@ -132,7 +132,7 @@ class _Exam:
         runner.rate(Sitting(judge, occasion, probe.tasks(variants=[])))
         require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
         bias = probe.run(runner, occasion, self.policy)
-        scored = probe.scores(workspace, occasion).filter(as_stored)
+        scored = probe.scores(workspace, occasion).filter(AS_STORED)
         if (both := probe.orders(scored)) is not None:
             orders[judge.name] = both
         return JudgeProbe(
@@ -155,7 +155,7 @@ class _Archive:
 
     def probe(self, name: str, judge: Rated, orders: Orders) -> JudgeProbe:
         criterion, policy, rated = judge.criterion, Policy(), judge.interpreted()
-        people = _settled(self._labels.filter(criterion=judge.criterion_name), criterion)
+        people = settle_labels(self._labels.filter(criterion=judge.criterion_name), criterion)
         repeat = repeatability(rated, criterion, policy, people)
         order = kinship = longer = None
         if criterion.subject == "pair":
@@ -198,10 +198,6 @@ class _Archive:
             if a or b
         ]
         return pl.DataFrame(rows, {"output": int, "case_id": str, "excess": int}, orient="row")
-
-
-def _settled(labels: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
-    return settle(interpret(labels, criterion), criterion)
 
 
 def _require_pair_judge(against: str | None, judges: Mapping[str, Judge | Rated]) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 import orjson
 
 from kijun.raters.trajectories import read
-from kijun.records.outputs import SYSTEM_ERROR, Output
-from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Step
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
+from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Trajectory
 from kijun.render.writing import clip, one_line
 from kijun.web.words import Words
 
 BACKGROUND = ("input", "context", "reference")
 _TELLING = ("id", "case_id", "system", "system_a", "system_b", "model")  # these would unblind
-_ANSWERS = ("output", "output_a", "output_b", "messages")
+_ANSWERS = (*ANSWERS, "messages")
 _UNFOLDED = 400  # characters
 
 
@@ -50,8 +50,7 @@ def texts_of(
     background = [(say.term(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
     events = read(output).events if isinstance(output.fields.get("messages"), list) else []
     if up_to:
-        ends = (i + 1 for i, e in enumerate(events) if isinstance(e, Step) and e.step == up_to)
-        return Texts(background, [_turn(event, say) for event in events[: next(ends, 0)]])
+        return Texts(background, [_turn(event, say) for event in Trajectory(events).up_to(up_to)])
     turns = [_turn(event, say) for event in events]
     return Texts(background, turns, list(_answers(output, say, swapped)))
 

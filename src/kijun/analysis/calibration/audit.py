@@ -7,11 +7,11 @@ from typing import Literal
 import polars as pl
 
 from kijun.analysis.calibration.golden import Golden
-from kijun.analysis.calibration.slices import slice_names
 from kijun.records.criteria import fold
 from kijun.records.lock import ANCHOR_REPEATS
 from kijun.records.outputs import SLICE
 from kijun.records.policy import Policy
+from kijun.records.ratings import slice_names
 from kijun.render.blocks import Block, Table, Text
 from kijun.render.figures import count, listed
 from kijun.render.report import Part

@@ -11,7 +11,7 @@ import polars as pl
 from kijun.analysis.verdicts import interpret, settle
 from kijun.records.criteria import REVIEW, TIE, Criterion
 from kijun.records.judges import JudgeConfig
-from kijun.records.ratings import AB, BA, SUBJECT
+from kijun.records.ratings import AS_STORED, SUBJECT
 
 # What a judge and people are compared on. "rank" is for scores that no rule turns into labels.
 Basis = Literal["pass", "scale", "pair", "rank"]
@@ -48,9 +48,7 @@ class Golden:
 
     def match(self, ratings: pl.DataFrame, judge: JudgeConfig | None = None) -> "Matched":
         """A labelled subject that the judge never rated stays, as unanswered."""
-        rated = interpret(
-            ratings.filter(pl.col("presentation").is_in(["", AB, BA])), self.criterion, judge
-        )
+        rated = interpret(ratings.filter(AS_STORED), self.criterion, judge)
         scored = rated["score"].count() > 0
         if scored:  # a score orders subjects more finely than the label beside it
             score = pl.when(pl.col("unanswered").is_null()).then(pl.coalesce("score", "value"))

@@ -9,6 +9,7 @@ import polars as pl
 from kijun.analysis.calibration.agreement import arrays, people_failed, people_passed, wrong
 from kijun.analysis.calibration.golden import Matched
 from kijun.records.outputs import SLICE
+from kijun.records.ratings import slice_names
 from kijun.render.report import Part
 from kijun.stats.estimate import Rate
 from kijun.stats.excess import excess_p
@@ -49,10 +50,6 @@ def with_usual_slices(subjects: pl.DataFrame) -> pl.DataFrame:
         for name, column in usual.items()
         if SLICE + name not in subjects.columns
     )
-
-
-def slice_names(frame: pl.DataFrame) -> list[str]:
-    return [name.removeprefix(SLICE) for name in frame.columns if name.startswith(SLICE)]
 
 
 def errors_by_slice(matched: Matched) -> list[SliceErrors]:

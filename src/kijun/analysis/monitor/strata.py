@@ -6,12 +6,9 @@ import polars as pl
 
 from kijun.analysis.monitor.drift import JOIN
 from kijun.records.outputs import SLICE
+from kijun.records.ratings import slice_names
 
 MOST_STRATA = 40
-
-
-def slice_names(outputs: pl.DataFrame) -> list[str]:
-    return [column.removeprefix(SLICE) for column in outputs.columns if column.startswith(SLICE)]
 
 
 def coarse_slices(outputs: pl.DataFrame) -> tuple[str, ...]:

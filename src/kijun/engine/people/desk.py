@@ -16,7 +16,7 @@ from kijun.engine.workspace import Workspace
 from kijun.raters import steps
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
-from kijun.records.ratings import SUBJECT, WHOLE, Queue
+from kijun.records.ratings import WHOLE, Queue, subject_frame
 from kijun.store.browsing import Browsing
 
 _UNDOS = 100
@@ -93,7 +93,7 @@ class Desk:
             keys = self.store.queues.frame("production", self.runs_for(criterion))["output"]
             keys = keys.reverse()
         elif self.purged(run):
-            return pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.Int64))
+            return subject_frame()
         else:
             keys = self._drawn(run)
         whole = criterion.subject != "step"

@@ -15,9 +15,9 @@ from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
 from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
-from kijun.records.ratings import OUTPUTS, SUBJECT
+from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
 
-_NO_SUBJECTS = pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.Int64))
+_NO_SUBJECTS = subject_frame()
 
 
 @dataclass(frozen=True)

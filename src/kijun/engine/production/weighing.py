@@ -11,7 +11,7 @@ from kijun.analysis.monitor.drift import Cause, Period, Watch, by_slice, follow,
 from kijun.analysis.monitor.findings import Finding, Heard, finding, mix_of
 from kijun.analysis.monitor.memory import Memory
 from kijun.analysis.monitor.report import Monitored, Queued
-from kijun.analysis.monitor.strata import coarse_slices, in_unseen_slices, slice_names, strata_of
+from kijun.analysis.monitor.strata import coarse_slices, in_unseen_slices, strata_of
 from kijun.analysis.monitor.trends import Course, Trend, follow_trend
 from kijun.engine.anchors import AnchorSet
 from kijun.engine.checking import run_checks
@@ -23,6 +23,7 @@ from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved
 from kijun.records.outputs import Run
+from kijun.records.ratings import slice_names
 from kijun.stats.detector import Stream
 
 

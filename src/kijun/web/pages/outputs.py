@@ -8,15 +8,15 @@ from starlette.responses import Response
 
 from kijun.engine.conduct import toolkit
 from kijun.raters.conduct import conduct
-from kijun.records.outputs import Output
-from kijun.records.ratings import AB, BA
+from kijun.records.outputs import ANSWERS, Output
+from kijun.records.ratings import AS_STORED
 from kijun.render.blocks import Badge
 from kijun.web.pages.settling import LIST
 from kijun.web.texts import BACKGROUND, gist, texts_of
 from kijun.web.visit import Visit
 
 _FLAGS = ("unnecessary_calls", "argument_retries", "identical_retries", "invalid_arguments")
-_IN_FULL = (*BACKGROUND, "output", "output_a", "output_b", "messages")
+_IN_FULL = (*BACKGROUND, *ANSWERS, "messages")
 
 
 def one(visit: Visit) -> Response:
@@ -74,7 +74,7 @@ def _marks(visit: Visit, output: Output) -> dict[int, list[Badge]]:
 def _newest(ratings: pl.DataFrame) -> pl.DataFrame:
     """Each judge's last sitting, with repeats that agree shown once."""
     by = ["rater", "criterion", "step", "presentation"]
-    as_stored = ratings.filter(pl.col("presentation").is_in(["", AB, BA]))
+    as_stored = ratings.filter(AS_STORED)
     last = as_stored.filter(pl.col("occasion") == pl.col("occasion").max().over(by))
     return last.group_by(*by, "label", "score", "unanswered", maintain_order=True).agg(
         pl.col("reason").first(), times=pl.len()

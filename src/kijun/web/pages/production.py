@@ -55,7 +55,7 @@ def _failures(desk: Desk, report: Monitored) -> Iterator[tuple[Cell, list[Cell]]
     if run := desk.store.runs.find(report.run):
         ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)
         for output in desk.store.runs.fetch(
-            filter(None, (desk.browsing.find(run, i) for i in ids))
+            filter(None, (desk.store.runs.output_key(run, i) for i in ids))
         ):
             opened = link(output.id, f"/outputs/{output.key}")
             yield output.id, [opened, Quote(gist_of_answer(output))]

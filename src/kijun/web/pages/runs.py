@@ -17,7 +17,7 @@ def one(visit: Visit) -> Response:
     if run is None:
         raise visit.missing()
     sought = visit.given.get("id", "")
-    if sought.isprintable() and (found := desk.browsing.find(run, sought)):
+    if sought.isprintable() and (found := desk.store.runs.output_key(run, sought)):
         return redirect(f"/outputs/{found}")
     outputs = desk.store.runs.fetch(desk.keys(run)[visit.rows])
     rows = [(output, gist(output.get("input")), gist_of_answer(output)) for output in outputs]
