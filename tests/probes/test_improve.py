@@ -89,6 +89,14 @@ def test_a_gain_is_shown_on_cases_that_the_writer_never_saw(project, llm):
     calibrated = project.report("calibrate", code=None)["judges"]["right"]
     assert llm.requests[-1].system in systems  # the files hold exactly what was tested
     assert (calibrated["agreement"]["value"], calibrated["examples"]) == (1, 1)
+    unseen = len(held) + sum(i < 10 for i in held)
+    assert (calibrated["labelled"], calibrated["tuned"]) == (unseen, 90 - 1 - unseen)
+
+    project.write("kijun.toml", config + "[gate.right]\nmax_false_accept = 0.1\n")
+    assert project.report("calibrate", code=3)["judges"]["right"]["labelled"] == 90
+    project.write("evals/right.md", "Be strict. Fail one that makes a promise, too.")
+    locked = project.report("lock", "--baseline", "golden", code=4)  # all 90 would accept it
+    assert locked["judges"]["right"]["calibration"]["labelled"] == unseen
 
 
 def test_uses_are_counted_and_no_file_is_overwritten(project, llm):

@@ -95,8 +95,8 @@ def _live(labelled: Labelled, ratings: pl.DataFrame, cut_short: bool) -> JudgeCa
     if not cut_short or asked.height == labelled.people.height:
         return labelled.assess(ratings)
     found = replace(labelled, people=asked).assess(ratings)
-    total = labelled.people.n_unique(SUBJECT)
-    reason = f"The judge has been asked about only {found.labelled:,} of {total:,} labelled rows."
+    done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
+    reason = f"The judge has been asked about only {done:,} of {total:,} labelled rows."
     return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
 
 

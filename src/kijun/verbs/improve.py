@@ -6,6 +6,7 @@ from kijun.analysis.improve import HeldOut, Improvement
 from kijun.engine.calibrating import labelled_for
 from kijun.engine.improving import Half, Scored, Writer
 from kijun.engine.runner import Runner, Sitting
+from kijun.engine.tuning import record_tuning
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import validated
@@ -62,6 +63,8 @@ def improve(
         uses = len(store.documents.newest(_USES, f"criterion {criterion}", limit=None)) + 1
         figures = {"current": before.figures, "proposed": after.figures, "uses": uses}
         held_out = HeldOut.of(before.rows, after.rows, **figures)
+        unseen = {task.output.key for task in held.tasks}
+        record_tuning(workspace, current, proposed, set(tuning.labelled.keys) - unseen)
         files = write_proposal(workspace.root, judge, proposed.rubric, proposed.examples)
         store.documents.save(_USES, f"criterion {criterion}", held_out.model_dump_json())
         found |= {"held_out": held_out, "proposed_rubric": proposed.rubric, "files": files}

@@ -81,6 +81,7 @@ class JudgeCalibration(Agreement):
     kind: RaterKind = "recorded"
     gates: bool = False
     examples: int = 0  # labelled subjects left out for being in the judge's rubric
+    tuned: int = 0  # and those left out because `improve` tuned its rubric on their cases
     due: date | None = None  # for recalibration, by the lock
     due_because: list[str] = []  # why it is due already
 
