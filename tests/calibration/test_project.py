@@ -194,3 +194,20 @@ def test_a_pair_is_won_only_in_both_orders(project):
     assert (report["calls"], judge["agreement"]["value"]) == (80, 0.5)
     assert [order["agreement"]["value"] for order in judge["orders"].values()] == [0.75, 0.75]
     assert {row["judge"] for row in judge["disagreements"]} == {"tie"}
+
+
+def test_a_judge_may_say_pass_or_fail_where_people_use_a_scale(project):
+    project.write("binary.py", "def judge(output):\n    return int(output) >= 2\n")
+    project.write(
+        "kijun.toml",
+        '[criteria.good]\nquestion = "?"\nscale = [1, 2, 3, 4]\npass_from = 3\n'
+        '[judges.good]\ncall = "binary:judge"\n',
+    )
+    rows = [{"id": i, "output": str(i % 4 + 1), "label": i % 4 + 1} for i in range(40)]
+    said = [{"id": i, "judge": "old", "label": "pass" if i % 4 else "fail"} for i in range(40)]
+    for part, table in (("outputs", rows), ("labels", rows), ("verdicts", said)):
+        project.run("add", part, project.write(f"{part}.jsonl", table), "--run", "golden")
+    judges = project.report("calibrate", code=3)["judges"].values()
+    errors = [(j["false_accept"]["count"], j["false_reject"]["count"], j["review"]) for j in judges]
+    assert errors == [(10, 0, 0)] * 2
+    assert [j["agreement"]["n"] for j in judges] == [40, 40]

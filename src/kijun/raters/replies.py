@@ -77,7 +77,7 @@ def _read_bare(value: Any, criterion: Criterion) -> Answer:
     if isinstance(value, bool):
         value = PASS if value else FAIL
     if isinstance(value, str):
-        label = REVIEW if fold(value) == REVIEW else criterion.read(value)
+        label = criterion.read_verdict(value)
         return Answer(label=label) if label else Answer(unanswered="off_scale", raw=value)
     with suppress(TypeError, ValueError, OverflowError):
         if math.isfinite(value):

@@ -87,5 +87,11 @@ class Criterion(Strict):
         own = {fold(label).removesuffix(".0"): label for label in self.labels}
         return own.get(word) or own.get(_MEANINGS.get(word, ""))
 
+    def read_verdict(self, typed: str) -> str | None:
+        """The same from a judge, which may say "review", and pass or fail beside a pass mark."""
+        word = fold(typed)
+        plain = self.pass_from is not None and word in (PASS, FAIL)
+        return self.read(typed) or (word if plain or word == REVIEW else None)
+
 
 PASS_FAIL = Criterion(question="")  # reads labels where no criterion is given
