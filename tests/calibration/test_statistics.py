@@ -128,7 +128,12 @@ def test_intervals_cover_the_truth(per_case):
     assert {name: found.count for name, found in covered.items() if found.count < 89} == {}
 
 
-def test_perfect_repeats_are_worth_the_outputs_of_the_scarcer_class():
+def test_perfect_repeats_leave_as_much_doubt_as_kappa_does_and_a_near_miss_no_less():
     units = np.repeat(np.arange(100), 3)
     found = alpha(units, units < 31, "nominal")
-    assert (found.value, found.low) == (1, pytest.approx(2 * rate(31, 31).low - 1))
+    said = np.arange(100) < 31
+    assert (found.value, found.low) == (1, pytest.approx(kappa(said, said).low, abs=0.01))
+    scores = units % 5
+    perfect = alpha(units, scores, "ordinal")
+    scores[0] = 1
+    assert alpha(units, scores, "ordinal").low <= perfect.low + 0.001

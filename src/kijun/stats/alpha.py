@@ -38,8 +38,12 @@ def alpha(
     seen, by_chance = from_unit / (sizes[unit] - 1), from_all / (total - 1)
     ratio = seen.sum() / by_chance.sum()
     influence = (ratio * (2 * by_chance - by_chance.mean()) - seen) / by_chance.sum()
-    scarcest = total - int(counts.max())
-    return replace(bounded(float(1 - ratio), influence, cluster, -1, scarcest), n=n)
+    # Agreement is evidence only where chance would have differed. Twice, as alpha spans 2.
+    telling = 2 * float(total - counts @ counts / total)
+    found, perfect = (bounded(v, influence, cluster, -1, telling) for v in (float(1 - ratio), 1))
+    # A few near misses hardly vary, and must not leave less doubt than no miss at all.
+    low = found.low and min(found.low, perfect.low or 0)
+    return replace(found, low=low, n=n)
 
 
 def _unlike(unit: Codes, code: Codes) -> Floats:

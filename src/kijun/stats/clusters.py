@@ -42,12 +42,12 @@ def inflation(influence: Floats, clusters: Codes) -> float:
 
 
 def bounded(
-    value: float, influence: Floats, clusters: Codes, floor: float, scarcest: int
+    value: float, influence: Floats, clusters: Codes, floor: float, telling: float
 ) -> Estimate:
     """A statistic between `floor` and 1, with the exact interval of a share of equal variance.
 
     That interval leans away from the ends (Korn and Graubard, 1998). At an end there is no variance
-    to go by, so the evidence is taken to be the `scarcest` class's observations.
+    to go by, so the evidence is the `telling` observations, such as the scarcest class's.
     """
     n, span = len(clusters), 1 - floor
     value = min(1.0, max(floor, value))
@@ -55,7 +55,7 @@ def bounded(
         return Estimate(value, None, None, n)
     share, spread = (value - floor) / span, variance(influence / span, clusters)
     if spread < _NO_SPREAD or share * (1 - share) < 1e-12:
-        worth = scarcest / _cluster_size(clusters)
+        worth = telling / _cluster_size(clusters)
     else:
         worth = share * (1 - share) / spread
     low, high = (bound(share * worth, worth, 0.025) for bound in (lower_bound, upper_bound))

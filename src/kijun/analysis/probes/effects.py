@@ -1,6 +1,6 @@
 """An effect is how far something that should not matter moves a judge."""
 
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import polars as pl
 
@@ -13,6 +13,8 @@ LEVEL = 0.05  # the chance of calling a fair judge biased, over all of its probe
 
 
 class Effect(Part):
+    either_way: ClassVar[bool] = True  # whether a shift downward is a bias too
+
     p_value: float | None = None  # before the correction for the other probes; None if unmeasured
     large: bool = False  # measured to be above `max_bias`
     biased: bool = False  # large, and significant after the correction
@@ -35,7 +37,7 @@ def is_within(effect: Effect, shift: Estimate, max_bias: float) -> bool:
     """Shown to be small, which is more than not being shown biased."""
     if shift.low is None or shift.high is None:
         return False
-    return not effect.large and max(-shift.low, shift.high) <= max_bias
+    return not effect.large and max(-shift.low * effect.either_way, shift.high) <= max_bias
 
 
 def above(size: float, max_bias: float) -> bool:

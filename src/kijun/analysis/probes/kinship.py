@@ -13,6 +13,8 @@ from kijun.stats.sway import stratified_gap
 
 
 class SelfPreference(Effect):
+    either_way = False
+
     family: str
     shift: Estimate  # its own family's score less the others', where people gave the same label
 
