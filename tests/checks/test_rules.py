@@ -89,6 +89,7 @@ def test_equals(check, text, reference, same):
         ("価格は-500円", ["-500"]),
         ("USD100", ["100"]),
         ("3百万円", ["3000000"]),
+        ("税込三千円で、唯一です。合計は三千五百になります", ["3000", "3500"]),
     ],
 )
 def test_numbers_are_read_as_people_write_them(text, values):
@@ -142,6 +143,10 @@ UNCITED, UNKNOWN = "The claim has no citation.", "The citation points at no supp
         ("返金は5日かかります。送料は無料です[1]。", [UNCITED]),
         ("規約に「返金します。」とあります[1]。他に質問はありますか。", []),
         ("返金は5日かかります【出典9】。", [UNKNOWN]),
+        ("返金は５．５日かかります．送料は無料です[1]．", [UNCITED]),
+        ("It costs approx. 5 dollars [1].", []),
+        ("| Plan name | Price a month |\n|---|:-:|\n| Basic plan | 5 dollars [1] |", []),
+        ("| Plan | Price |\n|---|---|\n| Basic plan | 5 dollars |\n| - | - |", [UNCITED]),
     ],
 )
 def test_citations(check, text, problems):
@@ -190,6 +195,8 @@ def test_an_exempt_sentence_needs_no_citation(check):
         ("https://例え.test/ and ftp://192.0.2.1", ["xn--r8jz45g.test", "192.0.2.1"]),
         ("https://example.comです。a@b.test", []),
         ("https://example.com,a@other.test", ["other.test"]),
+        ("https://example.com．次に https://example.com→次 https://example.com😊", []),
+        ("https://example.com★.other.test", ["example.xn--com-2m5a.other.test"]),
         ("Links start with https:// as a rule.", []),
     ],
 )

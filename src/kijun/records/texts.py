@@ -15,6 +15,7 @@ _NARROW = {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 _NARROW |= dict.fromkeys("\u3000\u00a0\u2009\u202f", " ") | dict.fromkeys("‐‑‒–―−", "-")
 _WIDE = re.compile(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
 _WIDTH_FORMS = re.compile("[\uff01-\uffee]+")
+_FULL_STOP = re.compile(f"．(?=[{JAPANESE}])")
 _TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
 
@@ -23,6 +24,11 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
 def narrow(text: str) -> str:
     """`text` with full-width letters, digits and dashes as ASCII. Every position stays the same."""
     return text if text.isascii() else _WIDE.sub(lambda wide: _NARROW.get(wide[0], "-"), text)
+
+
+def narrow_prose(text: str) -> str:
+    """As `narrow`, but a wide full stop that ends a Japanese sentence becomes 。, and no dot."""
+    return narrow(_FULL_STOP.sub("。", text) if "．" in text else text)
 
 
 def one_width(text: str) -> str:

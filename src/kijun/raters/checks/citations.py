@@ -14,17 +14,18 @@ from kijun.raters.checks.wording import Phrase
 from kijun.records.checks import Citations
 from kijun.records.findings import Finding
 from kijun.records.outputs import Output
-from kijun.records.texts import KANJI, narrow, plain
+from kijun.records.texts import KANJI, narrow, narrow_prose, plain
 
 _BRACKETS = r"[\[【]\^?([^\[\]【】\n]{1,80})[\]】]"
 _MARK = re.compile(_BRACKETS + r"(\()?")  # a parenthesis after it begins a link
 _SOURCE = re.compile(rf"(?:\n\s{{0,8}}|\. |。){_BRACKETS}")
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]{1,200}`", re.DOTALL)
+_TABLE_HEAD = re.compile(r"^(?<!\|\n)\|.*(?=\n\|[ :]*-[-|: ]*$)", re.MULTILINE)
 # Citations just after a full stop belong to the sentence before it.
 _END = re.compile(
     r"[\n.!?。｡](?:(?<=\n)|(?:(?<=[。｡])(?![」』)])|(?<=[!?])(?![」』)0-9a-z])"
     r"|(?<=\.)(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Fig)\.)"
-    r"[\"'”’)*]{0,3}(?=[\[【]|\s(?![a-z])|$))"
+    r"(?<!\b[Aa]pprox\.)[\"'”’)*]{0,3}(?=[\[【]|\s(?![a-z])|$))"
     r"(?: ?[\[【][^\[\]【】\n]{1,80}[\]】](?:\([^)\s]{1,300}\))?)*)"
 )
 _NO_CLAIM = re.compile(
@@ -41,9 +42,10 @@ def citations(entry: Citations) -> InspectText:
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         supplied = _source_ids(output.get(entry.sources))
-        prose = narrow(text)
-        if "`" in prose:
-            prose = _CODE.sub(lambda code: " " * len(code[0]), prose)
+        prose = narrow_prose(text)
+        for sign, no_prose in (("`", _CODE), ("\n|", _TABLE_HEAD)):
+            if sign in prose:
+                prose = no_prose.sub(lambda found: " " * len(found[0]), prose)
         cited = []
         for mark in _MARK.finditer(prose):
             if ids := _cited_ids(*mark.groups(), supplied):

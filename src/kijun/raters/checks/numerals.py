@@ -25,7 +25,9 @@ _MINUS = re.compile(r"(?:(?<![0-9A-Za-z%)])-[$¥￥€£]?|[▲△]|マイナス
 _LETTERS = frozenset(string.ascii_letters)
 _CURRENCIES = ("USD", "JPY", "EUR", "GBP")
 # Kanji numerals are also parts of words (一般, 千葉, 十分), so they need a counter or an ending.
-_COUNTER = re.compile(r"[円人個件回年月日歳才本枚台倍点名%秒つ匹冊階。]|時間|です|ドル|キロ|$")
+_COUNTER = re.compile(
+    r"[円人個件回年月日歳才本枚台倍点名%秒つ匹冊階。]|時間|です|でした|になり|ドル|キロ|$"
+)
 _IN_A_WORD = re.compile(rf"(?![約計第額金])[{KANJI}]")
 
 
@@ -41,10 +43,13 @@ def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, in
                 continue  # part of a code, such as A4 or H2O
             if before.endswith(".") and not before[-2:-1].isalnum():
                 written = "." + written.partition(".")[0]
-        elif not _COUNTER.match(text, end) or _IN_A_WORD.match(before[-1:]):
+        elif not _COUNTER.match(text, end) or (
+            len(written) == 1 and _IN_A_WORD.match(before[-1:])  # 唯一です, but not 税込三千円
+        ):
             continue
         value = Decimal(written) if written.isascii() and written.isdigit() else _value(written)
-        yield -value if _MINUS.search(before) else value, start, end
+        minus = _MINUS.search(before)
+        yield (-value, start - len(minus[0]), end) if minus else (value, start, end)
 
 
 def _value(written: str) -> Decimal:
