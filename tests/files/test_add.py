@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shlex
 import tomllib
 
 import pandas as pd
@@ -44,6 +45,16 @@ def test_init_follows_a_files_columns(project):
     assert report["criteria"] == {"quality": ["1", "2", "3", "4", "5"]}
     assert report["slices"] == ["language"]
     assert 'sees = ["input", "output"]' in (project.root / "kijun.toml").read_text(encoding="utf-8")
+
+
+def test_the_command_that_init_suggests_reads_the_file(project, stored):
+    (project.root / "t.csv").write_bytes("id,Question,answer\n1,何,これ\n".encode("cp932"))
+    report = project.report("init", "--from", "t.csv", "--encoding", "cp932")
+    project.run(*shlex.split(report["first_command"])[1:])
+    assert stored.outputs()["1"].fields == {"input": "何", "output": "これ"}
+    unmapped = project.run("add", "outputs", "t.csv", "--run", "v2", "--encoding", "cp932").out
+    assert "--column output=YOURS" in unmapped
+    assert "kijun sheet" not in unmapped
 
 
 @pytest.mark.parametrize("name", [*SETS.split(), "llmbar", "tau-airline", "wmt24-en-ja"])
@@ -94,6 +105,8 @@ def test_a_run_keeps_how_it_was_made(ready, stored):
         ({"id": "x", "slices": ["ja"]}, "row 1501: slices is not an object"),
         ({"id": "x", "messages": "[{"}, "row 1501: messages is not valid JSON"),
         ({"id": 1.2345678901234567e19}, "lost its last digits"),
+        ({"id": {"0": "a", "1": "b"}}, 'orient="records"'),
+        ({"id": "x", "time": "1.2s"}, "--column time="),
     ],
 )
 def test_one_bad_row_stores_no_output(ready, stored, last, said):
@@ -120,6 +133,8 @@ def test_a_missing_column_names_the_flag(ready, stored):
         ("labels", "id,label\n001,pass\n001,fail\n", "rows 2, 3 give different answers"),
         ("labels", "id,label\n001,\n", "holds no labels"),
         ("labels", "id,human,judge\n001,pass,fail\n", "--column label=YOURS"),
+        ("labels", "id,r1,r2\n001,pass,-\n002,pass,-\n003,fail,fail\n", "r2 '-' is not a known"),
+        ("labels", "id,r1,reviewed\n001,fail,yes\n", "--rater COLUMN"),
         ("labels", "id,hallucinated\n001,yes\n", "--reversed hallucinated"),
         ("labels", "id,label\n", "has no rows"),
         ("verdicts", "id,label\n001,pass\n", "--judge NAME"),
@@ -160,6 +175,13 @@ def test_a_column_for_each_rater(ready, stored):
         ("001", "評価者2", "fail"),
         ("002", "評価者2", "pass"),
     ]
+
+
+def test_the_rater_that_is_named_outranks_a_columns_header(ready, stored):
+    add(ready, "labels", "id,verdict\n001,pass\n", "--rater", "r1")
+    add(ready, "labels", "id,verdict\n001,fail\n", "--rater", "r2")
+    assert stored.ratings("person", "rater", "label") == [("r1", "pass"), ("r2", "fail")]
+    assert "no column 'r3'" in refusal(ready, "labels", "id,a,b\n001,ok,ng\n", "--rater", "r3")
 
 
 def test_a_column_for_each_judge_and_an_empty_verdict_is_unanswered(ready, stored):

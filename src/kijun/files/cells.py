@@ -10,7 +10,7 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files.columns import key
 from kijun.files.tables import Table
-from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
+from kijun.records.criteria import FAIL, PASS, Criterion, fold
 
 OPPOSITE: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
 # These spellings say that something is so, and leave open whether that is good.
@@ -22,25 +22,24 @@ _FAULT = re.compile(
 _NEGATED = re.compile(r"(?<![a-z])(no|not|non|free|pass|ok)(?![a-z])|なし|無し|(?<!不)合格")
 
 
-def read_labels(table: Table, column: str, criterion: Criterion, review: bool = False) -> pl.Series:
-    """The column as the criterion's labels, null where empty. A judge may also say `review`."""
-    labels = known_labels(table, column, criterion, review)
+def read_labels(table: Table, column: str, criterion: Criterion, hint: str = "") -> pl.Series:
+    """The column as the criterion's labels, null where empty. `hint` ends the advice on a fault."""
+    labels = known_labels(table, column, criterion, review=False)
+    choices = " or ".join(criterion.labels)
     table.refuse(
         table.frame[column].is_not_null() & labels.is_null(),
         column,
         "is not a known label",
-        f"Use {' or '.join(criterion.labels)}, or leave the cell empty where there is no label.",
+        f"Use {choices}, or leave the cell empty where there is no label.{hint}",
     )
     return labels
 
 
 def known_labels(table: Table, column: str, criterion: Criterion, review: bool) -> pl.Series:
-    """As `read_labels`, but null where a cell is no label."""
+    """As `read_labels`, but null where a cell is no label. A judge may also say `review`."""
     cells = table.frame[column]
-    meant = {
-        text: REVIEW if review and fold(text) == REVIEW else criterion.read(text)
-        for text in cells.drop_nulls().unique()
-    }
+    read = criterion.read_verdict if review else criterion.read
+    meant = {text: read(text) for text in cells.drop_nulls().unique()}
     if criterion.labels == (FAIL, PASS):
         if _named(table, column, table.options.reversed):
             meant = {text: OPPOSITE.get(label, label) for text, label in meant.items()}
@@ -62,6 +61,13 @@ def mostly_labels(cells: pl.Series, criterion: Criterion) -> bool:
     return bool(
         sum(n for text, n in common.iter_rows() if criterion.read(text)) > cells.count() * 0.8
     )
+
+
+def partly_labels(cells: pl.Series, criterion: Criterion) -> bool:
+    """As `mostly_labels`, but also a rater's column that is full of "-" or "N/A"."""
+    kinds = cells.drop_nulls().unique(maintain_order=True).head(20)
+    known = sum(bool(criterion.read(text)) for text in kinds)
+    return known * 2 >= max(len(kinds), 1) or mostly_labels(cells, criterion)
 
 
 def check_polarity(table: Table, column: str, passed: pl.Series, other: pl.Series) -> str | None:

@@ -57,7 +57,8 @@ def find(name: str, among: Collection[str], options: ReadOptions) -> str | None:
 def missing(source: str, name: str, among: Iterable[str], options: ReadOptions) -> KijunError:
     sought, has = options.columns.get(name, name), list(among)
     near = difflib.get_close_matches(sought, has, 1)
-    fix = f"Correct the name, or say which column to use: --column {name}={(near or ['YOURS'])[0]}"
+    flag = f"--column {name}={(near or ['YOURS'])[0]}"
+    fix = f"Add the column, correct the name, or say which column to use: {flag}"
     return KijunError(f"{source} has no column {sought!r}. It has: {listed(has, 30)}.", fix)
 
 

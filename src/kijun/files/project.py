@@ -1,9 +1,10 @@
-"""Finding a project, and reading the files that people write in it."""
+"""Finding a project, and reading and writing the files in it."""
 
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import orjson
@@ -44,6 +45,17 @@ def read_text(root: Path, path: str) -> str:
         ) from None
 
 
+def require_writable(path: str | Path | None) -> None:
+    """So that a mistyped path fails before any call is paid for."""
+    if path:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=Path(path).parent).close()
+
+
+def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
+    return b"".join(orjson.dumps(row) + b"\n" for row in rows).decode()
+
+
 def write_whole(texts: Mapping[Path, str]) -> None:
     """Write every file beside its place first, so that a full disk leaves the old ones whole."""
     drafts = {path.with_name(path.name + ".part"): path for path in texts}
@@ -66,7 +78,7 @@ def parse_config(text: str, source: str = CONFIG) -> Config:
     return validated(Config, content, source, "Correct it. `kijun schema` lists every key.")
 
 
-def parse_json(model: type[Model], text: str | bytes, source: str, fix: str) -> Model:
+def parse_versioned(model: type[Model], text: str | bytes, source: str, fix: str) -> Model:
     """A file in one of Kijun's own formats, each of which states its `version`."""
     try:
         content = orjson.loads(text)
@@ -87,7 +99,10 @@ def validated(model: type[Model], content: Any, source: str, fix: str) -> Model:
 
 
 def _explain(model: type[BaseModel], error: Any) -> str:
-    place = ".".join(map(str, error["loc"]))
+    keys = list(map(str, error["loc"]))
+    if keys[:1] == ["checks"]:
+        del keys[2:3]  # the check's type, which is no key of the file
+    place = ".".join(keys)
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(
             error["loc"][-1], set(_keys(model)) - {error["loc"][-1]}, 1
@@ -95,7 +110,11 @@ def _explain(model: type[BaseModel], error: Any) -> str:
         return f"{place} is not a known key." + (f" Did you mean {near[0]}?" if near else "")
     if error["type"] == "missing":
         return f"{place} is missing."
+    if error["type"] == "union_tag_invalid":
+        given, known = error["ctx"]["tag"], error["ctx"]["expected_tags"].replace("'", "")
+        return f"{place}: there is no type {given!r}. The types are: {known}."
     message = error["msg"].removeprefix("Value error, ")
+    message = message.replace("valid tuple", "list").replace("Tuple should", "The list should")
     return f"{place}: {message}." if place else f"{message}."
 
 

@@ -30,6 +30,7 @@ _VERDICTS = (*_SHARED, "label", "score", "judge", "repeat", "order", "raw")
 RATING_COLUMNS = tuple(dict.fromkeys((*_LABELS, *_VERDICTS)))
 _SLOT = ["id", "step", "criterion", "rater", "presentation", "repeat"]
 _MACHINE = re.compile(r"judge|llm|gpt|claude|gemini|model|grader|auto|\bai\b|ジャッジ|自動")
+_FLAG = re.compile(r"^(is|has|needs)[ _]|^(reviewed|checked|labell?ed|done|skip|skipped)$|済")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +67,11 @@ class RatingsReader:
         if named := [(c, None, criteria[key(c)]) for c in table.headers if key(c) in criteria]:
             return list(named)
         likely = [] if self.by == "judge" else self._label_like(table)
-        if likely and not any(_MACHINE.search(fold(name)) for name in likely):
-            return [(name, None if self.by in table else name, None) for name in likely]
+        if len(likely) > 1:
+            table.require(*self.raters)  # one name cannot be that of several columns' rater
+        if likely and not any(_may_be_no_persons(name, likely) for name in likely):
+            own = self.by in table or self.raters
+            return [(name, None if own else name, None) for name in likely]
         raise KijunError(
             f"{table.name} has no column 'label'. It has: {listed(table.available, 30)}.",
             f"Say which holds the answers with --column label=YOURS, or with --{self.by} COLUMN "
@@ -77,11 +81,16 @@ class RatingsReader:
     def _label_like(self, table: Table) -> list[str]:
         criterion = self.config.criteria.get(self.criterion or self._only() or "", PASS_FAIL)
         reserved = {*map(key, (*_LABELS, *KNOWN, *self.config.slices, *dict(table.options.where)))}
-        return [
+        likely = [
             name
             for name in table.headers
-            if key(name) not in reserved and cells.mostly_labels(table.frame[name], criterion)
+            if key(name) not in reserved and cells.partly_labels(table.frame[name], criterion)
         ]
+        for name in likely:  # to pass over such a column would lose a rater's labels unseen
+            cells.read_labels(
+                table, name, criterion, " If it holds no labels, name those that do with --rater."
+            )
+        return likely
 
     def _column(
         self, table: Table, column: str, rater: str | None, criterion: str | None
@@ -163,6 +172,11 @@ class RatingsReader:
         )
 
 
+def _may_be_no_persons(column: str, among: Sequence[str]) -> bool:
+    """Such as a judge's verdicts, or a column `reviewed` beside the raters' own."""
+    return bool(_MACHINE.search(fold(column)) or (len(among) > 1 and _FLAG.search(fold(column))))
+
+
 def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
     """A row that is there twice counts once. Two answers for one slot are an error."""
     answer = [name for name in ("label", "score") if name in ratings.columns]
@@ -173,7 +187,8 @@ def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
         raise KijunError(
             f"{source}: rows {listed(first[ROW].sort())} give different answers from "
             f"{first['rater'][0]!r} for the output {first['id'][0]!r}.",
-            "Keep one of them, or tell them apart with a rater, criterion, repeat or order column.",
+            "Keep one of them, or tell them apart with a rater, criterion, repeat or order column. "
+            "If yours has another name, add --column rater=YOURS or the like.",
         )
     return distinct
 

@@ -127,7 +127,9 @@ def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> li
     if lacking := [c for c in more if c not in held] or ([] if rated else [subject]):
         raise KijunError(
             f"The run {run.name!r} has no {lacking[0]} to show, only {listed(run.columns, 30)}.",
-            "Give --show one of these, or store the outputs with their texts under a new run name.",
+            "Give --show one of these."
+            if rated
+            else "Store it under a new run name, with its texts: --column output=YOURS maps one.",
         )
     seen = [
         c for j, e in config.judges.items() if config.criterion_of(j) == name for c in e.sees or ()
