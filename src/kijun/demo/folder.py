@@ -11,8 +11,7 @@ from pydantic import BaseModel
 
 from kijun.demo import shop
 from kijun.errors import KijunError
-from kijun.files.project import CONFIG, parse_json, write_whole
-from kijun.records.outputs import as_text
+from kijun.files.project import CONFIG, json_lines, parse_versioned, write_whole
 from kijun.render.figures import listed
 
 MANIFEST = ".kijun-demo.json"
@@ -31,7 +30,7 @@ class Manifest(BaseModel):
 def create(root: Path, today: date) -> None:
     """A project whose judge is the first stand-in."""
     _clear(root)
-    texts = {path: _lines(rows) for path, rows in shop.tables(today).items()}
+    texts = {path: json_lines(rows) for path, rows in shop.tables(today).items()}
     texts |= {name: (files(__package__) / name).read_text("utf-8") for name in (CONFIG, JUDGE)}
     known = {path: [_digest(text.encode())] for path, text in texts.items()}
     known[CONFIG].append(_digest(_with_better_judge(texts[CONFIG]).encode()))
@@ -54,7 +53,7 @@ def _clear(root: Path) -> None:
         if any(path.name not in _LITTER for path in root.glob("*")):
             raise KijunError(f"{root} holds other things, which the demo will not touch.", _FIX)
         return
-    written = parse_json(Manifest, (root / MANIFEST).read_bytes(), MANIFEST, _FIX).files
+    written = parse_versioned(Manifest, (root / MANIFEST).read_bytes(), MANIFEST, _FIX).files
     held = [path for path in sorted(root.rglob("*")) if path.is_symlink() or not path.is_dir()]
     if own := [str(p.relative_to(root)) for p in held if not _is_the_demos(root, p, written)]:
         raise KijunError(
@@ -75,10 +74,6 @@ def _is_the_demos(root: Path, path: Path, written: Mapping[str, list[str]]) -> b
     if {*name.parts} & {*_LITTER} or any(map(name.is_relative_to, (MANIFEST, *_MADE))):
         return True
     return name.as_posix() in written and _digest(path.read_bytes()) in written[name.as_posix()]
-
-
-def _lines(rows: list[shop.Row]) -> str:
-    return "".join(as_text(row) + "\n" for row in rows)
 
 
 def _digest(content: bytes) -> str:

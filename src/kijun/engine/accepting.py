@@ -8,8 +8,9 @@ import polars as pl
 from kijun.analysis.lock import Acceptance
 from kijun.analysis.probes.repeats import repeatability
 from kijun.analysis.verdicts import interpret, settle_labels
-from kijun.engine.anchors import AnchorSet, reading, served
+from kijun.engine.anchors import AnchorSet
 from kijun.engine.calibrating import Labelled
+from kijun.engine.locked import reading, served
 from kijun.engine.probing import Probe
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import require_working

@@ -1,33 +1,21 @@
-"""The locked anchors as a judge's tasks, and how today's judge differs from the locked one."""
+"""The anchors as a judge's tasks, and its verdicts on them as the lock names them."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from kijun.analysis.calibration import assess
 from kijun.analysis.verdicts import interpret
-from kijun.engine.checking import definitions
 from kijun.engine.workspace import Workspace
-from kijun.errors import KijunError
-from kijun.files.lock import LOCK, Approved, from_disk, read_approved
 from kijun.raters.judges import Judge, Task
-from kijun.records.lock import Anchor, Lock, LockedJudge
+from kijun.records.lock import Anchor
 from kijun.records.outputs import SLICE, Output, Run
 from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, SUBJECT, as_ratings
 
 Verdicts = dict[str, tuple[str | None, ...]]
-
-
-def require_lock(workspace: Workspace) -> Approved:
-    if approved := read_approved(from_disk(workspace.root)):
-        return approved
-    raise KijunError(
-        f"There is no {LOCK}, so no judge or baseline has been approved.",
-        "Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes.",
-    )
 
 
 @dataclass(frozen=True)
@@ -108,54 +96,3 @@ class AnchorSet:
             for key, step, order, labels in repeats.iter_rows()
         }
         return dict(sorted(named.items()))
-
-
-def reading(judge: Judge) -> dict[str, Any]:
-    """What turns the judge's answers into passes. A change here needs a new lock, but no call."""
-    band = judge.config.review_band
-    return {
-        "threshold": judge.config.threshold,
-        "review_band": band and list(band),
-        "pass_from": judge.criterion.pass_from,
-    }
-
-
-def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
-    if locked is None:
-        return [f"it is not in {LOCK}"]
-    was = locked.contract | locked.reading | {"criterion": locked.criterion}
-    now = judge.contract | reading(judge) | {"criterion": judge.criterion_name}
-    return [
-        _change(term, was.get(term), now.get(term))
-        for term in sorted({*was, *now})
-        if was.get(term) != now.get(term)
-    ]
-
-
-def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
-    return {name: check for name, check in definitions(workspace).items() if not check["alert"]}
-
-
-def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
-    """Nothing can tell whether an edited check is stricter, so any edit counts."""
-    now = blocking_checks(workspace)
-    return [
-        f"the check {name} " + ("changed" if name in now else "no longer blocks")
-        for name, was in lock.checks.items()
-        if now.get(name) != was
-    ]
-
-
-def served(workspace: Workspace, judge: Judge, occasions: Collection[int]) -> tuple[str, ...]:
-    """What answered on these occasions. A change is a clue to why a judge moved, never proof."""
-    if judge.function:
-        return (f"code {judge.function.code}",) if judge.function.code else ()
-    found = workspace.store.ratings.served(workspace.rater(judge), occasions)
-    return tuple(sorted(" ".join(filter(None, (s.model, s.fingerprint))) for s in found))
-
-
-def _change(term: str, was: Any, now: Any) -> str:
-    name = term.replace("_", " ")
-    if term in ("rubric", "examples", "reply_schema", "question"):
-        return f"its {name} changed"
-    return f"its {name} changed from {was} to {now}"

@@ -13,7 +13,7 @@ from kijun.errors import KijunError
 from kijun.raters import replies
 from kijun.raters.functions import Function
 from kijun.raters.judges import Judge, Task
-from kijun.records.calls import Budget
+from kijun.records.calls import Budget, Prompt
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
@@ -30,17 +30,25 @@ def asking(judge: Judge, budget: Budget, cluster: str | None) -> AbstractAsyncCo
 
 
 @asynccontextmanager
-async def _asking_model(judge: Judge, budget: Budget, cluster: str | None) -> AsyncIterator[Ask]:
+async def prompting(
+    name: str, config: JudgeConfig, budget: Budget, cluster: str | None = None
+) -> AsyncIterator[Call[Prompt, Answer]]:
+    """A model's raw replies, with retries and at the pace that its server allows."""
     from kijun.providers import sending
     from kijun.providers.access import Access
     from kijun.providers.provider import Provider
 
-    access = Access(judge.name, judge.config)
-    async with placed(partial(sending, judge.name, judge.config), cluster, budget) as send:
-        provider = Provider(access, send, budget)
+    access = Access(name, config)
+    async with placed(partial(sending, name, config), cluster, budget) as send:
+        yield Provider(access, send, budget).ask
+
+
+@asynccontextmanager
+async def _asking_model(judge: Judge, budget: Budget, cluster: str | None) -> AsyncIterator[Ask]:
+    async with prompting(judge.name, judge.config, budget, cluster) as reply_to:
 
         async def ask(task: Task) -> Answer:
-            return replies.read_reply(await provider.ask(judge.prompt(task)), judge.criterion)
+            return replies.read_reply(await reply_to(judge.prompt(task)), judge.criterion)
 
         yield ask
 

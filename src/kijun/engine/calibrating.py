@@ -1,6 +1,6 @@
 """The labels that a live judge is held to, which every verb that judges a judge must share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,12 @@ class Labelled:
     def keys(self) -> list[int]:
         return self.outputs["output"].to_list()
 
+    def require_visible(self, runs: Iterable[Run]) -> None:
+        """Refuse, before any call, a labelled run that lacks a column which the judge sees."""
+        for run in runs:
+            if run.name in self.outputs["run"]:
+                self.judge.require(run.columns, f"the run {run.name}")
+
     def assess(self, ratings: pl.DataFrame) -> JudgeCalibration:
         judge, unseen = self.judge, self.outputs.filter(~self.tuned)
         found = assess(unseen, self.people, ratings, judge.criterion, judge.config, self.policy)
@@ -50,7 +56,7 @@ def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> L
     examples = rubric_examples(workspace, judge, people)
     people = people.join(examples, on=SUBJECT, how="anti")
     outputs = store.runs.frame(runs).join(people, on="output", how="semi")
-    policy = workspace.config.gate.get(judge.name, Policy())
+    policy = workspace.config.policy_of(judge.name)
     return Labelled(judge, policy, outputs, people, examples.height, tuned_on(workspace, judge))
 
 

@@ -7,7 +7,7 @@ and on new high-risk failures. All of it is asked afresh, since a cache would hi
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, zip_longest
 
@@ -19,8 +19,9 @@ from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
 from kijun.analysis.verdicts import interpret
 from kijun.engine import taste
-from kijun.engine.anchors import AnchorSet, contract_changes, served
+from kijun.engine.anchors import AnchorSet
 from kijun.engine.comparing import Docket
+from kijun.engine.locked import contract_changes, served
 from kijun.engine.pairing import Match
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import require_working
@@ -184,7 +185,7 @@ class Hearing:
         if self._changes or locked is None:
             return Standing(contract_changes=self._changes)
         today = anchors.verdicts(judge, ratings)
-        due = (locked.accepted + timedelta(self.docket.policy.recalibrate_days)).date()
+        due = locked.due(self.docket.policy)
         return Standing(
             drift=Drift.between(locked.verdicts, today, judge.criterion, in_full),
             outside_policy=anchors.outside_policy(

@@ -10,6 +10,7 @@ import polars as pl
 from kijun.analysis.calibration import Golden
 from kijun.analysis.calibration.agreement import Agreement, agreement_of
 from kijun.analysis.improve import is_held_out
+from kijun.engine.asking import prompting
 from kijun.engine.calibrating import Labelled
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.workspace import Workspace
@@ -139,12 +140,8 @@ class Writer:
         return proposal
 
     async def _call(self, name: str, prompt: Prompt) -> Answer:
-        from kijun.providers import sending
-        from kijun.providers.access import Access
-        from kijun.providers.provider import Provider
-
-        async with sending(name, self.config) as send:
-            return await Provider(Access(name, self.config), send, self.runner.budget).ask(prompt)
+        async with prompting(name, self.config, self.runner.budget) as reply_to:
+            return await reply_to(prompt)
 
     def _recall(self, number: int) -> Proposal | None:
         drafts = self.runner.workspace.store.documents.newest(_DRAFT, self._topic, limit=None)

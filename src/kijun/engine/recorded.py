@@ -1,6 +1,6 @@
 """Judges' ratings beside what gives them meaning, whether the judge is live or recorded."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,3 +52,19 @@ def recorded_judges(
         key = judge if names.count(judge) == 1 else f"{judge}:{criterion}"
         found[key] = Rated(judge, criterion, config.criteria[criterion], entry, given)
     return found
+
+
+def named_judges(
+    workspace: Workspace,
+    names: Collection[str],
+    recorded: Mapping[str, Rated],
+    *,
+    any_criterion: bool = False,
+) -> tuple[list[Judge], dict[str, Rated]]:
+    """The live and the recorded judges among `names`, or all of them where no name is given.
+
+    With `any_criterion`, a bare `NAME` stands for every `NAME:CRITERION`.
+    """
+    known = {key: {key, r.judge} if any_criterion else {key} for key, r in recorded.items()}
+    live = workspace.pick_judges(names, set().union(*known.values()))
+    return live, {key: r for key, r in recorded.items() if not names or known[key] & {*names}}

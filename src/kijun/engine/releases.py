@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, Literal
 
 from kijun.analysis.gate.decision import Decision, decide
@@ -15,7 +14,7 @@ from kijun.engine.pairing import identity
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.project import parse_json, write_whole
+from kijun.files.project import parse_versioned, write_whole
 from kijun.records.base import digest
 from kijun.records.outputs import Run
 from kijun.records.reviews import Review
@@ -46,13 +45,6 @@ def begin(
     )
 
 
-def require_writable(bundle: str | Path | None) -> None:
-    """So that a mistyped path fails before any call is paid for."""
-    if bundle:
-        Path(bundle).parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=Path(bundle).parent).close()
-
-
 def conclude(
     runner: Runner,
     evidence: Evidence,
@@ -78,7 +70,7 @@ def conclude(
 
 def read_bundle(path: str | Path) -> Evidence:
     fix = "Give a file that `kijun gate --bundle PATH` saved."
-    return parse_json(Evidence, Path(path).read_bytes(), str(path), fix)
+    return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
 def _side(workspace: Workspace, run: Run) -> tuple[Side, dict[str, str | None]]:

@@ -4,6 +4,7 @@ Repeats and anchors are another matter: their verbs open an occasion of their ow
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import get_args
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
+from kijun.records.ratings import Cause
 
 _PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
 
@@ -58,6 +60,12 @@ def ensure_rated(
     for judge in judges:
         require_working(workspace, judge, ratings[judge.name])
     return ratings
+
+
+def ask_again(workspace: Workspace, sittings: Iterable[Sitting]) -> None:
+    """Free the slots that went unanswered, so that these sittings fill them anew."""
+    occasions = [sitting.occasion for sitting in sittings]
+    workspace.store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
 
 
 def finish(runner: Runner, sittings: Iterable[Sitting]) -> None:

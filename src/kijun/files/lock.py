@@ -1,7 +1,7 @@
 """Reading and writing what git holds: `kijun.lock`, the anchors and the baseline."""
 
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from kijun.errors import KijunError
-from kijun.files.project import parse_json, read_text, write_whole
+from kijun.files.project import json_lines, parse_versioned, read_text, write_whole
 from kijun.records.base import digest
 from kijun.records.lock import Anchor, Lock
 from kijun.records.outputs import Output
@@ -79,16 +79,12 @@ class Approved:
 
 def read_approved(read: Read) -> Approved | None:
     text = read(LOCK)
-    return None if text is None else Approved(parse_json(Lock, text, LOCK, _RESTORE), read)
+    return None if text is None else Approved(parse_versioned(Lock, text, LOCK, _RESTORE), read)
 
 
 def write_approved(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]]) -> list[str]:
     """Write the lock and the rows of its new `files`, and list the paths."""
-    texts = {path: _lines(rows) for path, rows in files.items()}
+    texts = {path: json_lines(rows) for path, rows in files.items()}
     texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
     write_whole({root / path: text for path, text in texts.items()})
     return list(texts)
-
-
-def _lines(rows: Iterable[dict[str, Any]]) -> str:
-    return b"".join(orjson.dumps(row) + b"\n" for row in rows).decode()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kijun.files.project import nearest_root, parse_json, read_text
+from kijun.files.project import nearest_root, parse_versioned, read_text
 from kijun.records.reviews import Approval, Review, Ruling
 
 REVIEWS = "evals/reviews.jsonl"
@@ -30,5 +30,5 @@ def add_review(root: Path, review: Review) -> None:
 def _review(line: str, number: int) -> Review:
     place, fix = f"{REVIEWS}, line {number},", "Correct or remove that line."
     if '"approved":' in line.replace('\\"', ""):
-        return parse_json(Approval, line, place, fix)
-    return parse_json(Ruling, line, place, fix)
+        return parse_versioned(Approval, line, place, fix)
+    return parse_versioned(Ruling, line, place, fix)

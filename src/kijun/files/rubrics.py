@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from kijun.files.project import write_whole
+from kijun.files.project import json_lines, write_whole
 from kijun.records.calls import Example
-from kijun.records.outputs import as_text
 
 
 def write_proposal(
@@ -21,6 +20,6 @@ def write_proposal(
     if examples:
         rows = (e.shown | {"label": e.label, "reason": e.reason} for e in examples)
         paths["examples"] = f"{stem}.jsonl"
-        texts.append("".join(as_text(row) + "\n" for row in rows))
+        texts.append(json_lines(rows))
     write_whole({root / path: text for path, text in zip(paths.values(), texts, strict=True)})
     return paths

@@ -10,12 +10,12 @@ from kijun.errors import KijunError
 from kijun.files import cells
 from kijun.files.options import ReadOptions, Source
 from kijun.files.tables import ROW, Table, read_table
-from kijun.records.criteria import PASS, Criterion
+from kijun.records.criteria import PASS, PASS_FAIL, Criterion
 from kijun.records.outputs import SLICE
 from kijun.records.ratings import OUTPUTS, as_ratings
 from kijun.render.figures import count
 
-_PASS_FAIL, _PAIR = Criterion(question=""), Criterion(question="", subject="pair")
+_PAIR = Criterion(question="", subject="pair")
 _OPTIONAL = ("id", "case_id", "system", "kind", "reason")
 _MOST_LABELS = 101  # on a scale, as from 0 to 100
 _USUAL_SCALE = {1.0, 2.0, 3.0, 4.0, 5.0}
@@ -67,7 +67,7 @@ def read_side_by_side(
 
     labels = {name: cells.read_labels(table, name, criterion) for name in humans}
     said = {name: _verdicts(table, name, criterion, name in thresholds) for name in judges}
-    if criterion.labels == _PASS_FAIL.labels:
+    if criterion.labels == PASS_FAIL.labels:
         others = {name: labels[name] for name in humans[1:]}
         others |= {name: given["label"] for name, given in said.items() if "label" in given}
         notes += _polarity(table, labels[humans[0]], others)
@@ -112,7 +112,7 @@ def _criterion(
             ) from None
     typed = pl.concat(table.frame[name].alias("label") for name in humans).drop_nulls()
     distinct = typed.unique()
-    unknown = {c: [text for text in distinct if not c.read(text)] for c in (_PASS_FAIL, _PAIR)}
+    unknown = {c: [text for text in distinct if not c.read(text)] for c in (PASS_FAIL, _PAIR)}
     likely = min(unknown, key=lambda criterion: typed.is_in(unknown[criterion]).sum())
     if not unknown[likely]:
         return likely
@@ -166,14 +166,14 @@ def _says_pass(table: Table, column: str, criterion: Criterion) -> bool:
     if not (criterion.graded and criterion.passing):
         return False
     typed = table.frame[column]
-    return cells.mostly_labels(typed, _PASS_FAIL) and not cells.mostly_labels(typed, criterion)
+    return cells.mostly_labels(typed, PASS_FAIL) and not cells.mostly_labels(typed, criterion)
 
 
 def _verdicts(table: Table, column: str, criterion: Criterion, cut: bool) -> dict[str, pl.Series]:
     """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
     typed = table.frame[column]
     if _says_pass(table, column, criterion):
-        passed = cells.read_labels(table, column, _PASS_FAIL) == PASS
+        passed = cells.read_labels(table, column, PASS_FAIL) == PASS
         return {"score": passed.cast(pl.Float64)}
     if _holds_scores(table, column, criterion, cut):
         return {"score": cells.read_scores(table, column)}
@@ -194,7 +194,7 @@ def _holds_scores(table: Table, column: str, criterion: Criterion, cut: bool) ->
 
 def _polarity(table: Table, first: pl.Series, others: Mapping[str, pl.Series]) -> list[str]:
     def passed(labels: pl.Series) -> pl.Series:
-        return labels.replace_strict(_PASS_FAIL.values, default=None, return_dtype=pl.Float64)
+        return labels.replace_strict(PASS_FAIL.values, default=None, return_dtype=pl.Float64)
 
     doubts = (cells.check_polarity(table, n, passed(s), passed(first)) for n, s in others.items())
     return list(filter(None, doubts))

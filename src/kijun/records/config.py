@@ -61,6 +61,10 @@ class Config(Strict):
     def criterion_of(self, judge: str) -> str:
         return self.judges[judge].criterion or judge
 
+    def policy_of(self, judge: str) -> Policy:
+        """A judge that does not gate is held to the defaults."""
+        return self.gate.get(judge, Policy())
+
     @property
     def slice_columns(self) -> tuple[str, ...]:
         """The plain columns that count as slices. One that marks high risk always does."""

@@ -4,7 +4,7 @@ An anchor is a labelled output that is scored again at every gate. Neither its t
 changes, so when its verdicts do, the judge has.
 """
 
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from kijun.records.base import Strict
@@ -61,6 +61,10 @@ class LockedJudge(Strict):
     evidence: dict[str, Any]  # the figures that it was accepted on
     leans: dict[str, Lean]  # how far each surface feature moved its verdicts
     verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
+
+    def due(self, policy: Policy) -> date:
+        """When it must be calibrated again, under today's policy."""
+        return (self.accepted + timedelta(days=policy.recalibrate_days)).date()
 
 
 class Amendment(Strict):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -12,14 +12,13 @@ from kijun.analysis.calibration.audit import audit, support
 from kijun.analysis.calibration.people import among_people
 from kijun.analysis.calibration.report import Calibration
 from kijun.analysis.calibration.scores import Thresholds, by_judge
-from kijun.engine.anchors import contract_changes
 from kijun.engine.calibrating import Labelled, labelled_for
-from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.locked import contract_changes, find_lock
+from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.lock import from_disk, read_approved
 from kijun.raters.judges import Judge
 from kijun.records.judges import JudgeConfig
 from kijun.records.lock import Lock
@@ -47,8 +46,7 @@ def calibrate(
     """
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
-    live = workspace.pick_judges(judges, {*recorded, *(r.judge for r in recorded.values())})
-    recorded = {k: r for k, r in recorded.items() if not judges or {k, r.judge} & set(judges)}
+    live, recorded = named_judges(workspace, judges, recorded, any_criterion=True)
     cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
     people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
     golden = _golden_sets(workspace, labelled_runs, people)
@@ -58,7 +56,7 @@ def calibrate(
             "Add labels with `kijun add labels FILE --run NAME`, or label with `kijun serve`.",
         )
 
-    approved = read_approved(from_disk(workspace.root))
+    approved = find_lock(workspace)
     held = [labelled_for(workspace, judge, labelled_runs) for judge in live]
     with Runner(workspace) as runner:
         only = {labelled.judge.name: labelled.keys for labelled in held}
@@ -115,7 +113,7 @@ def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:
     locked = lock.judges.get(judge.name) if lock else None
     if locked is None:
         return {}
-    due = (locked.accepted + timedelta(days=policy.recalibrate_days)).date()
+    due = locked.due(policy)
     why = contract_changes(judge, locked)
     if due <= datetime.now(UTC).date():
         why.append(f"it was locked on {locked.accepted.date()}, for {policy.recalibrate_days} days")

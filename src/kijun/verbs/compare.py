@@ -13,14 +13,14 @@ from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Steadiness
 from kijun.engine.comparing import Docket
 from kijun.engine.pairing import columns_shown
-from kijun.engine.recorded import Rated, recorded_judges
-from kijun.engine.releases import begin, conclude, require_writable
+from kijun.engine.recorded import Rated, named_judges, recorded_judges
+from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import validated
+from kijun.files.project import require_writable, validated
 from kijun.files.reviews import read_reviews
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
@@ -47,9 +47,8 @@ def compare(
     require_writable(bundle)
     runs = workspace.run(old, options), workspace.run(new, options)
     reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
-    recorded = _recorded_on_both(workspace, runs, threshold)
-    live = {judge.name: judge for judge in workspace.pick_judges(judges, recorded)}
-    recorded = {name: rated for name, rated in recorded.items() if not judges or name in judges}
+    named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs, threshold))
+    live = {judge.name: judge for judge in named}
     if not judges and recorded:  # runs that came with their verdicts may have come without texts
         live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
     if not (live or recorded or workspace.config.checks):
@@ -80,7 +79,7 @@ def compare(
 
 
 def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -> Policy:
-    own = workspace.config.gate.get(judge, Policy()).model_dump()
+    own = workspace.config.policy_of(judge).model_dump()
     return validated(Policy, own | dict(given or {}), "The policy", "Correct it.")
 
 

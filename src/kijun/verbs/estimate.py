@@ -8,7 +8,7 @@ from kijun.analysis.estimate import Estimates, estimate_criterion
 from kijun.analysis.outcomes import outcomes
 from kijun.analysis.queues import shuffled
 from kijun.engine.random_labels import random_labels
-from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
@@ -28,9 +28,7 @@ def estimate(
     `labels`, the outputs to label are drawn and queued.
     """
     store, stored = workspace.store, workspace.store.runs.get(run)
-    recorded = recorded_judges(workspace, [stored])
-    live = workspace.pick_judges(judges, recorded)
-    recorded = {name: found for name, found in recorded.items() if not judges or name in judges}
+    live, recorded = named_judges(workspace, judges, recorded_judges(workspace, [stored]))
     given = store.ratings.frame(kind="person", runs=[stored], reasons=False)
     people = {name: random_labels(workspace, given, name) for name in _criteria(workspace, given)}
 

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from kijun.analysis.gate.decision import Decision
 from kijun.analysis.gate.evidence import Evidence
-from kijun.engine.anchors import AnchorSet, loosened_checks, require_lock
+from kijun.engine.anchors import AnchorSet
 from kijun.engine.comparing import Docket
 from kijun.engine.gating import Hearing, hear
-from kijun.engine.releases import begin, conclude, require_writable
+from kijun.engine.locked import loosened_checks, require_lock
+from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved, from_git, read_approved
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import CONFIG, parse_config
+from kijun.files.project import CONFIG, parse_config, require_writable
 from kijun.files.reviews import read_reviews
 from kijun.records.lock import Lock
 from kijun.records.outputs import Run
-from kijun.records.policy import Policy
 from kijun.records.reviews import Review
 
 
@@ -108,7 +108,7 @@ def _dockets(workspace: Workspace, old: Run, new: Run) -> tuple[dict[str, Docket
     """An observed judge never stops a gate, not even by being broken."""
     dockets, broken = {}, {}
     for name, judge in workspace.judges.items():
-        policy = workspace.config.gate.get(name, Policy())
+        policy = workspace.config.policy_of(name)
         try:
             dockets[name] = Docket.of(workspace, old, new, judge.criterion_name, judge, policy)
         except KijunError as error:

@@ -117,8 +117,7 @@ def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
 def _halves(workspace: Workspace, judge: Judge, names: Collection[str]) -> tuple[Half, Half]:
     runs = workspace.rated_runs("person", names)
     labelled = labelled_for(workspace, judge, runs)
-    for run in (run for run in runs if run.name in labelled.outputs["run"]):
-        judge.require(run.columns, f"the run {run.name}")
+    labelled.require_visible(runs)
     tuning, held = Half.both(workspace, labelled)
     if min(tuning.cases, held.cases) < FEWEST:
         raise KijunError(

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 from kijun.analysis.lock import Locked, Power
 from kijun.engine.accepting import Examination
 from kijun.engine.anchoring import choose_anchors
-from kijun.engine.anchors import blocking_checks, contract_changes, loosened_checks
 from kijun.engine.calibrating import labelled_for
 from kijun.engine.checking import run_checks
+from kijun.engine.locked import blocking_checks, contract_changes, find_lock, loosened_checks
 from kijun.engine.pairing import columns_shown
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import finish
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.lock import BASELINE, LOCK, anchors_path, from_disk, read_approved, write_approved
+from kijun.files.lock import BASELINE, LOCK, anchors_path, write_approved
 from kijun.files.options import ReadOptions, Source
 from kijun.privacy.finding import personal_data
 from kijun.raters.judges import Judge
@@ -43,7 +43,7 @@ def lock(
     `keep_judges` only moves the baseline, with no call. Nothing is written unless every judge is
     accepted. Loosening the gate, or changing an anchor, needs a `reason`.
     """
-    approved = read_approved(from_disk(workspace.root))
+    approved = find_lock(workspace)
     before = approved.lock if approved else None
     in_force = {(a.criterion, a.id): a for a in (approved.anchors() if approved else ())}
     run = workspace.run(baseline, options)
@@ -160,8 +160,7 @@ def _examinations(
     labelled_runs, exams = workspace.rated_runs("person", runs), []
     for judge in judges:
         labelled = labelled_for(workspace, judge, labelled_runs)
-        for run in (run for run in labelled_runs if run.name in labelled.outputs["run"]):
-            judge.require(run.columns, f"the run {run.name}")
+        labelled.require_visible(labelled_runs)
         anchors, labelled = choose_anchors(workspace, labelled, [*in_force.values()], dropped)
         exams.append(Examination(workspace, labelled, anchors))
     return exams

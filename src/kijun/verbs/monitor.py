@@ -4,16 +4,15 @@ from datetime import date
 
 from kijun.analysis.monitor.memory import Memory
 from kijun.analysis.monitor.report import Monitored
-from kijun.engine.anchors import require_lock
+from kijun.engine.locked import require_lock
 from kijun.engine.privacy import masker, purge_expired
-from kijun.engine.production.hearing import ask_again
 from kijun.engine.production.intake import Intake, period_named
 from kijun.engine.production.periods import Periods, Recalled
 from kijun.engine.production.sampling import draw
 from kijun.engine.production.webhook import Webhook
 from kijun.engine.production.weighing import Weighing, convene
 from kijun.engine.runner import Runner
-from kijun.engine.scoring import finish
+from kijun.engine.scoring import ask_again, finish
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source

@@ -14,7 +14,7 @@ from kijun.analysis.probes.report import JudgeProbe, Probed
 from kijun.analysis.verdicts import settle_labels
 from kijun.engine.calibrating import labelled_for
 from kijun.engine.probing import REPEATS, SIZE, Probe, authored
-from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import finish, require_working
 from kijun.engine.trials import own_trials
@@ -54,8 +54,7 @@ def probe(
     rated = workspace.rated_runs("recorded", runs)
     recorded = recorded_judges(workspace, rated)
     named = {*judges, against} if judges and against else set(judges)
-    live = workspace.pick_judges(named, {*recorded, *(r.judge for r in recorded.values())})
-    recorded = {k: r for k, r in recorded.items() if not named or {k, r.judge} & named}
+    live, recorded = named_judges(workspace, named, recorded, any_criterion=True)
     _require_pair_judge(against, {**recorded, **{judge.name: judge for judge in live}})
 
     own = None if pairs is None else workspace.run(pairs)

@@ -1,22 +1,20 @@
 """`score`: run the checks and judges on stored outputs."""
 
 from collections.abc import Collection
-from typing import get_args
 
 from kijun.analysis.checks import Checked
 from kijun.analysis.score import JudgeScore, Scores, score_judge
 from kijun.engine import agents
-from kijun.engine.anchors import served
 from kijun.engine.checking import run_checks
-from kijun.engine.recorded import Rated, recorded_judges
+from kijun.engine.locked import served
+from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner, Sitting
-from kijun.engine.scoring import finish, require_working, score_occasion
+from kijun.engine.scoring import ask_again, finish, require_working, score_occasion
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
-from kijun.records.ratings import Cause
 
 MAX_REPEATS = 100
 
@@ -40,8 +38,7 @@ def score(
     if not 1 <= repeats <= MAX_REPEATS:
         raise KijunError(f"There cannot be {repeats} repeats.", f"Ask for 1 to {MAX_REPEATS}.")
     store, run = workspace.store, workspace.run(outputs, options)
-    recorded = recorded_judges(workspace, [run])
-    live = workspace.pick_judges(judges, recorded)
+    live, recorded = named_judges(workspace, judges, recorded_judges(workspace, [run]))
     if not judges:  # a pair judge compares two runs, unless this one holds pairs
         live = [j for j in live if j.criterion.subject != "pair" or "output_a" in run.columns]
     for judge in live:
@@ -51,14 +48,13 @@ def score(
         with store.database.write():  # a dry run ends in here, which undoes these writes
             sittings = [_sitting(runner, judge, run, repeats, fresh) for judge in live]
             if retry_unanswered:
-                occasions = [sitting.occasion for sitting in sittings]
-                store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
+                ask_again(workspace, sittings)
             runner.expect(*sittings)
         runner.rate(*sittings)
     finish(runner, sittings)
 
     rated = {sitting.judge.name: _rated(workspace, sitting) for sitting in sittings}
-    rated |= {name: found for name, found in recorded.items() if not judges or name in judges}
+    rated |= recorded
     report = Scores(
         run=run.title,
         outputs=run.size,

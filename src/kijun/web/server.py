@@ -12,7 +12,7 @@ import uvicorn
 from kijun.engine.releases import read_bundle
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.project import find_root
+from kijun.files.project import nearest_root
 from kijun.files.reviews import REVIEWS
 from kijun.web.app import create_app
 from kijun.web.site import Site
@@ -23,7 +23,7 @@ def serve(
 ) -> None:
     """Runs until it is interrupted."""
     public = _public_address(host, url)
-    workspace = Workspace.find() if bundle is None or _in_project() else None
+    workspace = Workspace.find() if bundle is None or nearest_root(Path()) else None
     evidence = read_bundle(bundle) if bundle else None
     with _listen(host, port) as listener:
         name, port = f"[{host}]" if ":" in host else host.lower(), listener.getsockname()[1]
@@ -44,13 +44,6 @@ def serve(
         config = uvicorn.Config(create_app(site), log_level="warning", access_log=False, ws="none")
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
-
-
-def _in_project() -> bool:
-    try:
-        return bool(find_root(Path()))
-    except KijunError:
-        return False
 
 
 def _listen(host: str, port: int) -> socket.socket:

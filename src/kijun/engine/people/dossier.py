@@ -8,8 +8,8 @@ from kijun.analysis.lock import Locked
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
 from kijun.analysis.probes.report import Probed as ProbeReport
+from kijun.engine.locked import find_lock
 from kijun.engine.workspace import Workspace
-from kijun.files.lock import from_disk, read_approved
 from kijun.records.lock import LockedJudge
 
 _LOCKS_SEARCHED = 20
@@ -36,7 +36,7 @@ class Probed:
 
 
 def locked_judges(workspace: Workspace) -> dict[str, LockedJudge]:
-    approved = read_approved(from_disk(workspace.root))
+    approved = find_lock(workspace)
     return approved.lock.judges if approved else {}
 
 

@@ -14,7 +14,6 @@ from kijun.engine.scoring import stored_ratings
 from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
 from kijun.records.criteria import Criterion
-from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
 
 _NO_SUBJECTS = subject_frame()
@@ -96,7 +95,7 @@ class Studies:
             fair = fair.filter(~tuned_on(self._workspace, self._workspace.judges[name]))
         rated = fair.join(ratings, on=SUBJECT, how="semi")
         compared, entry = Golden(golden.criterion, golden.labels, rated), config.judges.get(name)
-        policy = config.gate.get(name, Policy())
+        policy = config.policy_of(name)
         found = assess_on(compared, ratings, entry, policy) if rated.height else None
         rows, unrated = compared.match(ratings, entry).rows, live * (fair.height - rated.height)
         return JudgeStudy(name, criterion, live, rows, unrated, found)

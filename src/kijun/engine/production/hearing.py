@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from typing import get_args
 
 import polars as pl
 
@@ -13,7 +12,8 @@ from kijun.analysis.monitor.findings import LISTED, Failure, Heard, passes_of
 from kijun.analysis.monitor.strata import strata_of
 from kijun.analysis.outcomes import outcomes
 from kijun.analysis.verdicts import interpret
-from kijun.engine.anchors import AnchorSet, contract_changes, reading, served
+from kijun.engine.anchors import AnchorSet
+from kijun.engine.locked import contract_changes, reading, served
 from kijun.engine.production.intake import period_of
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import score_occasion
@@ -22,7 +22,7 @@ from kijun.raters.judges import Judge
 from kijun.records.base import digest, short
 from kijun.records.lock import LockedJudge
 from kijun.records.outputs import Run
-from kijun.records.ratings import SUBJECT, Cause
+from kijun.records.ratings import SUBJECT
 from kijun.stats.tallies import Tally, tally
 
 
@@ -42,11 +42,6 @@ def first_verdicts(workspace: Workspace, judge: Judge, keys: Sequence[int]) -> d
     ratings = workspace.store.ratings.frame(outputs_in=keys, purposes=["score"], reasons=False)
     first = pl.col("occasion") == pl.col("occasion").min().over("output")
     return _passed(outcomes_of(judge, ratings.filter(rater=judge.name).filter(first)))
-
-
-def ask_again(workspace: Workspace, sittings: Sequence[Sitting]) -> None:
-    occasions = [sitting.occasion for sitting in sittings]
-    workspace.store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
 
 
 @dataclass(frozen=True)

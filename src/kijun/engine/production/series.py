@@ -6,9 +6,9 @@ import polars as pl
 
 from kijun.analysis.checks import Checked
 from kijun.analysis.monitor.trends import Series
-from kijun.engine.anchors import reading
 from kijun.engine.checking import definitions
 from kijun.engine.conduct import observe
+from kijun.engine.locked import reading
 from kijun.engine.production.hearing import outcomes_of
 from kijun.engine.runner import Sitting
 from kijun.engine.workspace import Workspace
