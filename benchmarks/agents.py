@@ -8,15 +8,13 @@ python -m benchmarks.agents scale        time and memory of `kijun score`
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.process import kijun
 from kijun.files.options import ReadOptions
 from kijun.files.outputs import read_outputs
 from kijun.raters.checks.calls import inspector
@@ -135,15 +133,8 @@ def scale(runs=3):
 
 def measured(root):
     with tempfile.TemporaryDirectory() as store:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "kijun", "score", "run.jsonl", "--output", "report.txt"],
-            cwd=root,
-            env=os.environ | {"KIJUN_STORE": f"sqlite:///{store}/store.db"},
-        )
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0
-        return time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+        env = os.environ | {"KIJUN_STORE": f"sqlite:///{store}/store.db"}
+        return kijun(root, "score", "run.jsonl", "--output", "report.txt", env=env)
 
 
 def main():

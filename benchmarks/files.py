@@ -6,18 +6,16 @@ Each figure is a whole process, start-up included: the median, and the range ove
 """
 
 import argparse
-import os
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import orjson
 import polars as pl
+
+from benchmarks.process import kijun
 
 WORDS = "refund order within days the policy says 返金は 購入から 30日以内です and a of".split()  # noqa: SIM905
 
@@ -48,14 +46,9 @@ def write_outputs(path, rows):
 
 
 def measure(folder, *args):
-    """Wall seconds, CPU seconds and peak megabytes."""
+    """On an empty store."""
     shutil.rmtree(folder / ".kijun", ignore_errors=True)
-    command, start = [sys.executable, "-m", "kijun", *args], time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3, 4):
-        sys.exit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return kijun(folder, *args, exits=(0, 3, 4))
 
 
 def show(title, runs):

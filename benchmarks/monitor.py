@@ -8,10 +8,7 @@ that nothing hides a cost that grows, and of 1 KB in the large file.
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import date, timedelta
@@ -20,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from benchmarks.process import kijun
 from kijun.engine.workspace import Workspace
 from kijun.verbs.monitor import monitor
 
@@ -58,17 +56,6 @@ def write(path, records):
     return path
 
 
-def kijun(root, *args):
-    """The command in a process of its own, and what that used."""
-    command = [sys.executable, "-m", "kijun", *map(str, args)]
-    _, status, used = os.wait4(
-        subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL).pid, 0
-    )
-    if status:
-        sys.exit(f"kijun {args[0]} failed")
-    return used
-
-
 def lock(root, sample):
     (root / "kijun.toml").write_text(CONFIG.format(sample=sample))
     (root / "judge.py").write_text('def judge(output):\n    return "Wrong" not in output\n')
@@ -101,10 +88,8 @@ def million(root):
     lock(root, sample=0.05)
     file = write(root / "day.jsonl", rows(0, 1_000_000))
     used = kijun(root, "monitor", file)
-    print(
-        f"{file.stat().st_size / 1e6:,.0f} MB read in {used.ru_utime + used.ru_stime:.0f} s of CPU"
-    )
-    print(f"peak memory {used.ru_maxrss * 1024 / 1e6:.0f} MB")
+    print(f"{file.stat().st_size / 1e6:,.0f} MB read in {used.cpu:.0f} s of CPU")
+    print(f"peak memory {used.mebibytes * 2**20 / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

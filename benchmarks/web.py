@@ -20,6 +20,8 @@ import httpx2
 import numpy as np
 import polars as pl
 
+from benchmarks import process
+
 OUTPUTS, RATINGS = 100_000, 500_000
 CONFIG = """
 slices = ["language", "risk"]
@@ -48,8 +50,8 @@ PAGES = {
 
 
 def kijun(folder, *args):
-    done = subprocess.run([sys.executable, "-m", "kijun", *args], cwd=folder, capture_output=True)
-    assert done.returncode != 2, done.stderr.decode()
+    """A decision of any kind will do: the pages only need something to show."""
+    process.kijun(folder, *args, exits=(0, 1, 3, 4))
 
 
 def answers(good, prefix="case"):
