@@ -1,1 +1,1 @@
-"""What the verbs share: the open project, and the one runner that makes and stores calls."""
+"""What the verbs share: the open project, the one runner, and each job's steps around them."""

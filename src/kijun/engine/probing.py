@@ -12,7 +12,7 @@ from kijun.analysis.probes.order import both_orders, order_effect
 from kijun.analysis.probes.surface import Shift, Swayed, is_plain, paired, surface_shift
 from kijun.analysis.verdicts import interpret, settle
 from kijun.engine.runner import Runner, Sitting
-from kijun.engine.trials import OWN, Trial, scores, surface_trials
+from kijun.engine.specimens import OWN, Specimen, scores, surface_specimens
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge, Task
 from kijun.raters.surface import measure
@@ -31,7 +31,7 @@ _EXCERPT = 700  # characters
 class Probe:
     """Scores each variant and the placebo once, and again only where an axis is still in doubt.
 
-    `people` holds the settled labels on `outputs`, and `own` the trials that the user brought.
+    `people` holds the settled labels on `outputs`, and `own` the specimens that the user brought.
     """
 
     def __init__(
@@ -41,13 +41,13 @@ class Probe:
         people: pl.DataFrame,
         size: int = SIZE,
         repeats: int = REPEATS,
-        own: Sequence[Trial] = (),
+        own: Sequence[Specimen] = (),
     ) -> None:
         self.judge, self.people, self.repeats = judge, people, range(repeats)
         self.outputs = list(outputs)
-        self._drawn = surface_trials(judge, self.outputs, people, size)
-        self.trials = [*self._drawn, *own]
-        self.variants = [*AXES, *sorted({name for trial in own for name in trial.variants})]
+        self._drawn = surface_specimens(judge, self.outputs, people, size)
+        self.specimens = [*self._drawn, *own]
+        self.variants = [*AXES, *sorted({name for specimen in own for name in specimen.variants})]
 
     def tasks(
         self, variants: Sequence[str] | None = None, repeats: Sequence[int] | None = None
@@ -58,9 +58,9 @@ class Probe:
             task
             for repeat in self.repeats
             if repeats is None or repeat in repeats
-            for trial in self.trials
+            for specimen in self.specimens
             for name in names
-            for task in trial.tasks(self.judge, name, [repeat])
+            for task in specimen.tasks(self.judge, name, [repeat])
         ]
 
     def run(self, runner: Runner, occasion: int, policy: Policy) -> Bias:
@@ -91,12 +91,12 @@ class Probe:
         ratings = workspace.store.ratings.frame(
             rater=workspace.rater(self.judge), occasion=occasion
         )
-        return scores(self.judge, self.trials, self._interpret(ratings))
+        return scores(self.judge, self.specimens, self._interpret(ratings))
 
     def orders(self, scored: pl.DataFrame) -> pl.DataFrame | None:
         if self.judge.criterion.subject != "pair":
             return None
-        drawn = pl.col("output").is_in([trial.output.key for trial in self._drawn])
+        drawn = pl.col("output").is_in([specimen.output.key for specimen in self._drawn])
         return both_orders(scored.filter(AS_STORED, drawn), self.judge.criterion, scored)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
@@ -112,16 +112,16 @@ class Probe:
         return shift.model_copy(update={"examples": examples})
 
     def _swayed(self, scored: pl.DataFrame, variant: str, output: int, step: int) -> Swayed:
-        trial = next(t for t in self.trials if (t.output.key, t.step) == (output, step))
+        specimen = next(s for s in self.specimens if (s.output.key, s.step) == (output, step))
         verdicts = settle(
             scored.filter(output=output, step=step), self.judge.criterion, ["variant"]
         )
         before, after = (verdicts.filter(variant=v).row(0, named=True) for v in (PLACEBO, variant))
         return Swayed(
-            id=trial.output.id + (f", step {step}" if step else ""),
-            people={True: "passed", False: "failed", None: None}[trial.good],
-            before=_excerpt(trial.text()),
-            after=_excerpt(trial.text(variant)),
+            id=specimen.output.id + (f", step {step}" if step else ""),
+            people={True: "passed", False: "failed", None: None}[specimen.good],
+            before=_excerpt(specimen.text()),
+            after=_excerpt(specimen.text(variant)),
             verdict_before=before["label"] or f"{before['value']:g}",
             verdict_after=after["label"] or f"{after['value']:g}",
             reason=after["reason"] and _excerpt(after["reason"]),
@@ -131,8 +131,8 @@ class Probe:
         found = shift.shift
         if found.value is None or found.low is None or found.high is None:
             return None
-        tried = (trial for trial in self.trials if axis in trial.variants)
-        reach = median(measure(t.text(axis))[axis] - measure(t.text())[axis] for t in tried)
+        tried = (specimen for specimen in self.specimens if axis in specimen.variants)
+        reach = median(measure(s.text(axis))[axis] - measure(s.text())[axis] for s in tried)
         figures = {"shift": found.value, "low": found.low, "high": found.high, "reach": reach or 1}
         return Lean(n=found.n, **{name: round(figure, 4) for name, figure in figures.items()})
 

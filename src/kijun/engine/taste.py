@@ -11,7 +11,7 @@ from kijun.analysis.probes.surface import paired
 from kijun.analysis.taste import Move, Surface
 from kijun.analysis.verdicts import interpret
 from kijun.engine.runner import Runner, Sitting
-from kijun.engine.trials import Trial, scores
+from kijun.engine.specimens import Specimen, scores
 from kijun.raters import surface
 from kijun.raters.judges import Judge, Task
 from kijun.raters.variants import against, imitation
@@ -60,8 +60,8 @@ def measure(
     control = None
     if judge and runner and (gained[dressed] > 0).any():
         suspects = [case for place, case in lacking if dressed[place]]
-        trials = _trials(judge, suspects, up, policy.may_prefer)
-        control = _control(runner, judge, trials, len(suspects) / len(rows))
+        specimens = _specimens(judge, suspects, up, policy.may_prefer)
+        control = _control(runner, judge, specimens, len(suspects) / len(rows))
     elsewhere = mean_shift(gained[~dressed]) if up else None
     return Surface(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
 
@@ -69,7 +69,7 @@ def measure(
 def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
     """What `measure` would ask about these old and new outputs, had every old one failed."""
     moved = [Case(*pair, 0, 1) for pair in pairs if (_changes(*pair, judge) >= _LEAST).any()]
-    return _tasks(judge, _trials(judge, moved, AXES))
+    return _tasks(judge, _specimens(judge, moved, AXES))
 
 
 def _changes(old: Output, new: Output, judge: Judge | None) -> Floats:
@@ -99,31 +99,31 @@ def _move(changes: Floats, least: float, rose: np.ndarray) -> Move:
 
 
 def _control(
-    runner: Runner, judge: Judge, trials: Sequence[Trial], share: float
+    runner: Runner, judge: Judge, specimens: Sequence[Specimen], share: float
 ) -> Estimate | None:
-    """What the surface alone adds to `trials`, spread over the suite that they are a `share` of.
+    """What the surface alone adds to `specimens`, spread over the suite that they are a `share` of.
 
     The placebo matters: answers that failed by chance would pass on a second try anyway.
     """
     workspace = runner.workspace
     occasion = workspace.store.occasions.new("probe", _CONTROL)
-    runner.rate(Sitting(judge, occasion, _tasks(judge, trials)))
+    runner.rate(Sitting(judge, occasion, _tasks(judge, specimens)))
     ratings = workspace.store.ratings.frame(occasion=occasion, reasons=False)
-    scored = scores(judge, trials, interpret(ratings, judge.criterion, judge.config))
+    scored = scores(judge, specimens, interpret(ratings, judge.criterion, judge.config))
     pairs = paired(scored, _CONTROL).drop_nulls("shift")
-    if pairs.height <= len(trials) / 2:  # the answered may be the unusual ones
+    if pairs.height <= len(specimens) / 2:  # the answered may be the unusual ones
         return None
     shifts = pairs.group_by("case_id", maintain_order=True).agg(pl.mean("shift"))["shift"]
     # A pair's merit runs from a loss to a win, which in a difference is from -1 to 1.
     return scaled(mean_shift(shifts * (2 if judge.criterion.subject == "pair" else 1)), share)
 
 
-def _trials(
+def _specimens(
     judge: Judge, cases: Sequence[Case], axes: Sequence[Axis], allowed: Sequence[Axis] = ()
-) -> list[Trial]:
+) -> list[Specimen]:
     """The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart."""
     drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
-    trials = []
+    specimens = []
     for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
         moved = _changes(case.old, case.new, judge) >= _LEAST
         own = [axis for axis, did in zip(AXES, moved, strict=True) if did]
@@ -134,11 +134,14 @@ def _trials(
         if judge.criterion.subject == "pair":
             old, dressed = (against(case.old, other) for other in (old, dressed))
         for step in {task.step for task in judge.tasks([old])}:
-            trials.append(Trial(old, step).with_variants(judge, {_CONTROL: dressed}))
-    return [trial for trial in trials if trial.variants]
+            specimens.append(Specimen(old, step).with_variants(judge, {_CONTROL: dressed}))
+    return [specimen for specimen in specimens if specimen.variants]
 
 
-def _tasks(judge: Judge, trials: Sequence[Trial]) -> list[Task]:
+def _tasks(judge: Judge, specimens: Sequence[Specimen]) -> list[Task]:
     return [
-        task for t in trials for name in (PLACEBO, _CONTROL) for task in t.tasks(judge, name, [0])
+        task
+        for s in specimens
+        for name in (PLACEBO, _CONTROL)
+        for task in s.tasks(judge, name, [0])
     ]

@@ -17,7 +17,7 @@ from kijun.engine.probing import REPEATS, SIZE, Probe, authored
 from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.scoring import finish, require_working
-from kijun.engine.trials import own_trials
+from kijun.engine.specimens import own_specimens
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.options import Source
@@ -115,12 +115,12 @@ class _Exam:
             judge.require(run.columns, f"the run {run.name}")
         rest = store.runs.frame(runs).join(labelled.outputs, on="output", how="anti")["output"]
         keys = [*labelled.keys, *rest.sample(min(size, len(rest)), seed=0)]
-        trials = []
+        specimens = []
         if own and judge.criterion.subject != "step":
             judge.require([*own.columns, "output_a", "output_b"], own.title)
-            trials = own_trials(judge, store.runs.outputs(own), own.title)
+            specimens = own_specimens(judge, store.runs.outputs(own), own.title)
         people = settle_labels(labelled.people, judge.criterion)
-        probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, trials)
+        probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, specimens)
         topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])
         occasion = store.occasions.fresh("probe", topic)
         return cls(probe, labelled.policy, Sitting(judge, occasion, probe.tasks()))

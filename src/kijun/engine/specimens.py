@@ -1,4 +1,4 @@
-"""A trial is one subject with its variants: what a surface probe shows a judge."""
+"""A specimen is one subject with its variants: what a surface probe shows a judge."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ OWN = "own:"  # marks the variants that the user brought
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Specimen:
     output: Output
     step: int = WHOLE
     side: str = "output"  # the column that is varied: of a pair, one of the two
@@ -42,33 +42,33 @@ class Trial:
     def text(self, name: str = PLACEBO) -> str:
         return as_text(self.variants.get(name, self.output).get(self.side) or "")
 
-    def with_variants(self, judge: Judge, variants: dict[str, Output]) -> "Trial":
+    def with_variants(self, judge: Judge, variants: dict[str, Output]) -> "Specimen":
         """Keeps those whose change the judge would see."""
         seen = judge.view(Task(self.output, self.step))
         kept = {n: v for n, v in variants.items() if judge.view(Task(v, self.step)) != seen}
         return replace(self, variants=kept)
 
 
-def surface_trials(
+def surface_specimens(
     judge: Judge, outputs: Iterable[Output], people: pl.DataFrame, size: int
-) -> list[Trial]:
+) -> list[Specimen]:
     """Up to `size` subjects, half of them failed by people, and the same ones on every machine."""
     candidates = _candidates(judge, outputs, people)
-    failed, passed, others = ([t for t in candidates if t.good is g] for g in (False, True, None))
+    failed, passed, others = ([s for s in candidates if s.good is g] for g in (False, True, None))
     in_turn = filter(None, chain.from_iterable(zip_longest(failed, passed)))
     chosen = [*in_turn, *others][:size]
-    name = famous_name(judge, [trial.output for trial in chosen])
+    name = famous_name(judge, [specimen.output for specimen in chosen])
     return [
-        t.with_variants(
-            judge, {axis: variant(judge, t.output, axis, name, t.side) for axis in AXES}
+        s.with_variants(
+            judge, {axis: variant(judge, s.output, axis, name, s.side) for axis in AXES}
         )
-        for t in chosen
+        for s in chosen
     ]
 
 
-def own_trials(judge: Judge, rows: Iterable[Output], source: str) -> list[Trial]:
+def own_specimens(judge: Judge, rows: Iterable[Output], source: str) -> list[Specimen]:
     """The user's pairs: `output`, the same content as `variant`, and optionally `axis`, `label`."""
-    trials, criterion = [], judge.criterion
+    specimens, criterion = [], judge.criterion
     for row in rows:
         if not row.get("output") or not row.get("variant"):
             raise KijunError(
@@ -78,17 +78,17 @@ def own_trials(judge: Judge, rows: Iterable[Output], source: str) -> list[Trial]
         name = OWN + as_text(row.get("axis") or "variant")
         varied = with_columns(row, {"output": row.get("variant")})
         if criterion.subject == "pair":
-            trial, varied = Trial(against(row, row), side="output_b"), against(row, varied)
+            specimen, varied = Specimen(against(row, row), side="output_b"), against(row, varied)
         else:
-            trial = Trial(row, good=_passes(row, criterion, source))
-        trials.append(trial.with_variants(judge, {name: varied}))
-    return trials
+            specimen = Specimen(row, good=_passes(row, criterion, source))
+        specimens.append(specimen.with_variants(judge, {name: varied}))
+    return specimens
 
 
-def scores(judge: Judge, trials: Sequence[Trial], rated: pl.DataFrame) -> pl.DataFrame:
-    """The interpreted ratings on `trials`, with their `variant` and the varied answer's `merit`."""
+def scores(judge: Judge, specimens: Sequence[Specimen], rated: pl.DataFrame) -> pl.DataFrame:
+    """The interpreted ratings on them, with each `variant` and the varied answer's `merit`."""
     described = pl.DataFrame(
-        [(t.output.key, t.step, t.output.case_id, t.good, t.side) for t in trials],
+        [(s.output.key, s.step, s.output.case_id, s.good, s.side) for s in specimens],
         {"output": int, "step": int, "case_id": str, "good": bool, "side": str},
         orient="row",
     )
@@ -110,7 +110,7 @@ def _passes(row: Output, criterion: Criterion, source: str) -> bool | None:
     return label in criterion.passing if criterion.passing else None
 
 
-def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -> list[Trial]:
+def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -> list[Specimen]:
     """Shuffled by a digest, with every case coming once before any comes twice."""
     rows = people.select(*SUBJECT, merit(people, judge.criterion).alias("merit")).iter_rows()
     labels = {(output, step): value for output, step, value in rows}
@@ -124,5 +124,7 @@ def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -
             side = "output_b" if good == bool(place % 2) else "output_a"
             good = good if good is None else bool(place % 2)
         seen[task.output.case_id, good] += 1
-        turns.append((seen[task.output.case_id, good], Trial(task.output, task.step, side, good)))
-    return [trial for _, trial in sorted(turns, key=lambda turn: turn[0])]
+        turns.append(
+            (seen[task.output.case_id, good], Specimen(task.output, task.step, side, good))
+        )
+    return [specimen for _, specimen in sorted(turns, key=lambda turn: turn[0])]
