@@ -71,6 +71,13 @@ def test_a_calibration_cut_short_decides_nothing_and_resumes(project):
         {},
     )
     assert project.report("calibrate")["calls"] == 2
+    project.run("calibrate", "--fresh", "--max-calls", 1, code=4)
+
+
+def test_settings_that_cannot_work_are_named(project):
+    set_up(project, "sharp", more="[gate.sharp]\nmax_false_accept = 0\n")
+    assert "Raise the limit above 0" in project.run("calibrate", code=4).out
+    assert "[judges.NAME]" in project.refused("calibrate", "--threshold", 0.5)
 
 
 def test_the_judges_that_gate_decide_the_exit_code(project):

@@ -180,6 +180,8 @@ def _verdicts(table: Table, column: str, criterion: Criterion, cut: bool) -> dic
     labels = cells.known_labels(table, column, criterion, review=True)
     if not labels.count():
         fix = f"Use {' or '.join(criterion.labels)}, as people did, or numbers with --threshold."
+        if criterion.graded and cells.mostly_labels(typed, PASS_FAIL):
+            fix = "People used a scale. Say which of its labels pass, with --pass-from."
         table.refuse(typed.is_not_null(), column, "is not a known label", fix)
     return {"label": labels.fill_null(typed)}
 

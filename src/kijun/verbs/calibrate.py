@@ -64,7 +64,7 @@ def calibrate(
     assessed = {}
     for labelled in held:
         judge = labelled.judge
-        found = _live(labelled, ratings[judge.name], runner.cut_short)
+        found = _live(labelled, ratings[judge.name], runner.cut_short, fresh)
         known = _due(judge, approved.lock if approved else None, labelled.policy)
         assessed[judge.name] = found.model_copy(update=known | {"gates": judge.name in config.gate})
     for name, rated in recorded.items():
@@ -87,14 +87,18 @@ def _golden_sets(
     }
 
 
-def _live(labelled: Labelled, ratings: pl.DataFrame, cut_short: bool) -> JudgeCalibration:
+def _live(
+    labelled: Labelled, ratings: pl.DataFrame, cut_short: bool, fresh: bool
+) -> JudgeCalibration:
     """What `--max-calls` left unasked is no fault of the judge's, and no ground to accept it."""
     asked = labelled.people.join(ratings, on=SUBJECT, how="semi")
-    if not cut_short or asked.height == labelled.people.height:
+    done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
+    if not cut_short or (done == total and not fresh):
         return labelled.assess(ratings)
     found = replace(labelled, people=asked).assess(ratings)
-    done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
     reason = f"The judge has been asked about only {done:,} of {total:,} labelled rows."
+    if done == total:
+        reason = "The calls ran out, so some of these verdicts may not be fresh."
     return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
 
 

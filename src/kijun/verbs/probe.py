@@ -117,8 +117,8 @@ class _Exam:
         keys = [*labelled.keys, *rest.sample(min(size, len(rest)), seed=0)]
         specimens = []
         if own and judge.criterion.subject != "step":
-            judge.require([*own.columns, "output_a", "output_b"], own.title)
             specimens = own_specimens(judge, store.runs.outputs(own), own.title)
+            judge.require([*own.columns, "output_a", "output_b"], own.title)
         people = settle_labels(labelled.people, judge.criterion)
         probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, specimens)
         topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])

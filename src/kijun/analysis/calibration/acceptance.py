@@ -90,6 +90,9 @@ def _error_limit(matched: Matched, rows: pl.DataFrame, label: Class, limit: floa
         return Limit(status="met", limit=limit, observed=observed, bound=bound, reason=reason)
     if n:
         reason += f" The true rate could be {percent(bound)}, and the limit is {tolerance(limit)}."
+    if limit == 0:
+        reason += " No number of labels can show a rate of 0: raise the limit"
+        reason += ", and set `max_missed = 0` to allow no miss." if label == "fail" else "."
     at_least, likely = needed_with(errors, limit, effect), needed_at(observed or 0, limit, effect)
     return Limit(
         status="unproven",

@@ -114,6 +114,8 @@ class Calibration(Report):
         name, judge = min(at_fault.items(), key=lambda pair: _merit(pair[1]))
         if self.verdict == "accepted":
             return self._once_accepted(name, judge)
+        if any(limit.needs != "any" and limit.limit == 0 for limit in judge.limits.values()):
+            return "Raise the limit above 0, then calibrate again."
         if self.verdict == "need_labels":
             how = ", with `kijun serve` or `kijun add labels`" * self.in_project
             return f"Label {describing.labels_wanted(judge)}{how}.{describing.labels_likely(judge)}"

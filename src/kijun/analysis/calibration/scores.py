@@ -57,10 +57,15 @@ def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float
         return {}
     given = dict(thresholds) if isinstance(thresholds, Mapping) else {"": thresholds}
     for name, cut in given.items():
+        if not judges:
+            raise KijunError(
+                "A threshold cuts recorded scores, and no recorded judge is being measured.",
+                "Set a live judge's `threshold` in kijun.toml, under [judges.NAME].",
+            )
         if name not in ("", *judges):
             raise KijunError(
                 f"A threshold is given for {name!r}, which is not among the judges that take one.",
-                f"They are: {', '.join(judges) or 'none'}. A live judge's is set in kijun.toml.",
+                f"They are: {', '.join(judges)}. A live judge's is set in kijun.toml.",
             )
         if not (isinstance(cut, Real) and math.isfinite(cut)):
             raise KijunError(f"The threshold {cut!r} is no number.", "Give one such as 0.5.")
