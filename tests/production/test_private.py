@@ -66,6 +66,20 @@ def test_planted_data_reaches_no_request_and_no_byte_of_the_store(project, monke
     assert (b"confidential" in stored) == (not key)
 
 
+def test_a_lock_that_quoted_production_keeps_none_of_it_past_retention(locked):
+    project = locked.project
+    quoting = "def judge(output): return {'verdict': 'wrong' not in output, 'reason': output}"
+    project.write("judge.py", quoting)
+    run = locked.send(0, rows=[{"id": "p", "output": "A wrong but confidential one."}])["run"]
+    passed = project.write("labels.jsonl", [{"id": "p", "label": "pass"}])
+    project.run("add", "labels", passed, "--run", run)
+    project.write("kijun.toml", CONFIG.replace("[gate.correct]", "[gate.correct]\nanchors = 60"))
+    lock = project.run("lock", "--baseline", "golden", "--reason", "So that it is not drawn.")
+    assert "confidential" in lock.out
+    project.run("db", "purge")
+    assert b"confidential" not in (project.root / ".kijun" / "kijun.db").read_bytes()
+
+
 def test_the_webhook_gets_numbers_and_no_text(settled, monkeypatch):
     with LLM(lambda request: Raw({})) as hook:
         monkeypatch.setenv("ALERT_HOOK", f"{hook.url}/secret-path")

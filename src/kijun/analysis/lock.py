@@ -45,6 +45,12 @@ class Acceptance(Part):
         found = (reason for part in (self.repeats, self.bias) if part for reason in part.reasons())
         return [*found, *(f"On the anchors: {reason}" for reason in self.on_anchors)]
 
+    def unquoted(self) -> Self:
+        """Without users' texts, which may be production's and outlast its retention here."""
+        figures = self.calibration and self.calibration.model_copy(update={"disagreements": []})
+        bias = self.bias and self.bias.unquoted()
+        return self.model_copy(update={"calibration": figures, "bias": bias})
+
     def blocks(self, name: str) -> Iterator[Block]:
         yield Heading(name, describing.badge(self.verdict))
         if self.reasons:

@@ -100,7 +100,8 @@ def lock(
         "amendments": changes,
     }
     report = report.model_copy(update=done)
-    workspace.store.documents.save("lock", run.name, report.model_dump_json())
+    saved = report.model_copy(update={"judges": {n: a.unquoted() for n, a in found.items()}})
+    workspace.store.documents.save("lock", run.name, saved.model_dump_json())
     return report
 
 

@@ -49,6 +49,16 @@ class Bias(Part):
             }
         )
 
+    def unquoted(self) -> Self:
+        """Without users' texts, so that it may be kept after they are purged."""
+        groups = {"surface": self.surface, "own_pairs": self.own_pairs}
+        return self.model_copy(
+            update={
+                group: {name: s.model_copy(update={"examples": []}) for name, s in shifts.items()}
+                for group, shifts in groups.items()
+            }
+        )
+
     @property
     def biased(self) -> bool:
         return any(effect.biased for effect in self._held())

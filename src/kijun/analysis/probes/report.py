@@ -1,7 +1,6 @@
 """The report of `probe`."""
 
 from collections.abc import Iterator
-from typing import Self
 
 from pydantic import computed_field
 
@@ -74,16 +73,6 @@ class JudgeProbe(Bias):
         yield from self.blocks()
         if self.longer:
             yield from self.longer.blocks()
-
-    def unquoted(self) -> Self:
-        """Without users' texts, so that it may be kept after they are purged."""
-        groups = {"surface": self.surface, "own_pairs": self.own_pairs}
-        return self.model_copy(
-            update={
-                group: {name: s.model_copy(update={"examples": []}) for name, s in shifts.items()}
-                for group, shifts in groups.items()
-            }
-        )
 
     def _tested(self) -> list[str]:
         repeated = bool(self.repeat and self.repeat.unanimous.n >= FEWEST)
