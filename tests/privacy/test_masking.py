@@ -92,6 +92,15 @@ def test_a_doubtful_number_is_masked_but_fails_nothing(number):
     assert mask({"output": f"It is {number}"}).text in ("It is <PHONE_1>", "It is <CARD_1>")
 
 
+@pytest.mark.parametrize("text", ["415-555-2671 for 12345678901", "〒150-0002 12345"])
+def test_a_placeholder_does_not_make_the_next_number_personal(text):
+    """Or `lock` would refuse a production output, which nobody can edit."""
+    config = PrivacyConfig(names="keep")
+    masked = Masker(config)(Output("1", "1", {"output": text}))
+    assert masked.text != text
+    assert personal_data(masked, config) == []
+
+
 def test_one_value_has_one_placeholder_in_every_field_and_spelling():
     masked = mask(
         {

@@ -34,7 +34,8 @@ _CUE = re.compile(
     )
 )
 _NAMING = re.compile(r"(?:numbers?|num|no|id|code|is|was|番号|コード|[はがのを]|[\W\d_])*")
-_ELSEWHERE = re.compile(r"(?s).*(?:[0-9]{2}|[。;]|[a-z]{4}[.!?] |\", ?\")")  # where a cue stops
+# A cue stops at another number, at the placeholder of one, and at the end of its clause.
+_ELSEWHERE = re.compile(r"(?s).*(?:[0-9]{2}|_[0-9]>|[。;]|[a-z]{4}[.!?] |\", ?\")")
 _CARD = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}"
 )
