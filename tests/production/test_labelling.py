@@ -45,13 +45,16 @@ def test_labelled_failures_join_the_anchors_as_a_new_version(settled):
     core = (anchors / "v1.jsonl").read_bytes()
     failures = [output for output, _ in queued(settled, 4, "production")]
     label(settled, 4, failures, truly)
+    [reminder] = settled.send(5)["notes"]
+    assert f"{len(failures)} outputs that people failed, from {day(4)} on" in reminder
     settled.project.run("lock", "--baseline", "golden")
     added = [json.loads(line) for line in (anchors / "v2.jsonl").read_text().splitlines()]
     assert {anchor["output"]["id"] for anchor in added} == {output.id for output in failures}
     assert (anchors / "v1.jsonl").read_bytes() == core
-    report = settled.send(5)
-    assert report["cause"] == "noise"
-    assert report["judges"]["correct"]["anchors"]["pass_rate"]["n"] == 90 + len(failures)
+    for number in (6, 100):  # they outlast the purge of their period
+        report = settled.send(number)
+        assert (report["cause"], report["notes"]) == ("noise", [])
+        assert report["judges"]["correct"]["anchors"]["pass_rate"]["n"] == 90 + len(failures)
 
 
 def test_random_labels_that_fall_while_the_judge_holds_are_reported(settled):
@@ -71,6 +74,7 @@ def test_random_labels_that_fall_while_the_judge_holds_are_reported(settled):
     assert (report["cause"], labels["since"]) == ("undetermined", day(4))
     assert labels["fallen"]["people"]["value"] < 0.5 < labels["fallen"]["judge"]["value"]
     assert "people's random labels fell" in settled.text(6)
+    assert settled.send(100)["judges"]["correct"]["labels"] == labels  # with their text purged
 
 
 def test_flagged_labels_raise_no_such_report(settled):

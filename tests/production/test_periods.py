@@ -52,6 +52,20 @@ def test_the_same_file_again_is_a_no_op(settled):
         assert report | {"repeated": False, "calls": first["calls"]} == first
 
 
+def test_the_same_file_is_known_after_the_store_is_encrypted(settled, monkeypatch):
+    monkeypatch.setenv("KIJUN_KEY", "a key")
+    settled.project.run("db", "migrate")
+    assert settled.send(4)["repeated"]
+
+
+def test_a_slice_that_the_export_has_lost_is_named(settled):
+    settled.send(5, rows=[{"id": row["id"], "output": row["output"]} for row in traffic(5)])
+    shown = settled.text(5)
+    assert "The slice `language` is watched, and the sample has none" in shown
+    assert "no fall shown" not in shown
+    assert "Next: Find out why outputs have lost their slices" in shown
+
+
 def test_other_rows_for_a_counted_period_are_refused(settled):
     file = settled.project.write("other.jsonl", traffic(50))
     assert "taken in already" in settled.project.refused("monitor", file, "--at", day(4))
@@ -131,6 +145,7 @@ def test_bad_input_is_refused_and_leaves_the_period_free(locked):
     renamed = project.write("bad.jsonl", [{"id": "1", "reply_body": "A right answer."}])
     assert "--column output=" in project.refused("monitor", renamed, "--at", day(0))
     assert "not a date" in project.refused("monitor", good, "--at", "soon")
+    assert "far in the future" in project.refused("monitor", good, "--at", "2206-03-01")
     assert "no rows" in project.refused("monitor", project.write("empty.jsonl", ""))
     assert locked.send(0)["run"] == f"production-{day(0)}"
 

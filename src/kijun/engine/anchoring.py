@@ -49,6 +49,12 @@ def choose_anchors(
     )
 
 
+def labelled_failures(workspace: Workspace, labelled: Labelled) -> list[Anchor]:
+    """The outputs that people failed, as the anchors that they would be."""
+    passing = labelled.judge.criterion.passing
+    return [anchor for anchor, _ in _offered(workspace, labelled) if _has_failure(anchor, passing)]
+
+
 def _offered(workspace: Workspace, labelled: Labelled) -> list[tuple[Anchor, Output]]:
     """Every labelled output as an anchor, with people's settled verdicts."""
     judge = labelled.judge

@@ -1,5 +1,7 @@
 """Encrypting a store that began without a key."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from kijun.privacy.vault import Vault
@@ -47,7 +49,9 @@ def _rewrite(
 def _redigest(database: Database, run: Run, cases: set[int]) -> None:
     """The digests that it would have had, so that the same file is still the same run."""
     rows = database.walk(outputs, outputs.c.run == run.key, "id", "case_id", "digest")
-    values = {"digest": run_digest(sum(run_term(*row[1:]) for row in rows))}
+    values: dict[str, Any] = {"digest": run_digest(sum(run_term(*row[1:]) for row in rows))}
+    if traffic := run.sampling.get("traffic"):
+        values["sampling"] = run.sampling | {"traffic": database.vault.blind(traffic)}
     if run.dataset_version == cases_version(cases, Vault()):
         values["dataset_version"] = cases_version(cases, database.vault)
     with database.write() as connection:

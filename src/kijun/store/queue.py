@@ -27,15 +27,13 @@ class Queues:
                 connection.execute(self._db.insert_new(queued), rows)
 
     def frame(
-        self, queue: Queue | None = None, runs: Collection[Run] | None = None
+        self, queue: Queue | None = None, runs: Collection[Run] | None = None, purged: bool = False
     ) -> pl.DataFrame:
-        """`QUEUED`, in the outputs' order. Purged outputs cannot be read, so they are left out."""
-        query = (
-            sa.select(queued, outputs.c.run)
-            .join_from(queued, outputs)
-            .join(texts, texts.c.output == queued.c.output)
-            .where(texts.c.body.is_not(None))
-        )
+        """`QUEUED`, in the outputs' order. Those that are `purged` can no longer be labelled."""
+        query = sa.select(queued, outputs.c.run).join_from(queued, outputs)
+        if not purged:
+            with_text = query.join(texts, texts.c.output == queued.c.output)
+            query = with_text.where(texts.c.body.is_not(None))
         if queue is not None:
             query = query.where(queued.c.queue == queue)
         if runs is not None:

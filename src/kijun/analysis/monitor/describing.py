@@ -39,13 +39,15 @@ def sentence(report: Monitored) -> str:
         return f"This period could not be counted: {doubts[0]}.{stands}"
     match report.cause:
         case "system":
-            return f"The system got worse from {report.since}: {fell[0]}, and its anchors held."
+            rest = f"though {doubts[0]}" if doubts else "and its anchors held"
+            return f"The system got worse from {report.since}: {fell[0]}, {rest}."
         case "judge":
             return f"The judge moved from {report.since}: {moved[0]}."
         case "both":
             return f"The judge moved and the system got worse: {moved[0]}, and {fell[0]}."
         case "traffic":
-            return f"The mix of traffic changed from {report.since}, with no fall shown in a slice."
+            rest = f"and {doubts[0]}" if doubts else "with no fall shown in a slice"
+            return f"The mix of traffic changed from {report.since}, {rest}."
         case "undetermined":
             return f"This period cannot be called normal: {doubts[0]}."
     trends = [f"`{trend.name}`" for trend in report.trends if trend.moved]
@@ -78,8 +80,12 @@ def next_step(report: Monitored) -> str:
         where = f", starting with `{slices[0]}`" if slices else ""
         return f"Read the failures{where}, and see what shipped on {report.since}. {_ACCEPT}"
     if report.cause == "traffic":
-        grown = max(report.traffic.shares, key=lambda share: share.difference).slice
-        return f"Label some of `{grown}`, since the judge was measured on another mix. {_ACCEPT}"
+        grown = max(report.traffic.shares, key=lambda share: share.difference)
+        if grown.difference <= 0:
+            return f"Find out why outputs have lost their slices. {_ACCEPT}"
+        return (
+            f"Label some of `{grown.slice}`, since the judge was measured on another mix. {_ACCEPT}"
+        )
     if any(f.labels and f.labels.fallen for f in found):
         return (
             "Run `kijun calibrate` to read what the judge passed and people failed. Mend its "

@@ -82,8 +82,8 @@ class Monitored(Report):
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.sentence, self.badge)
         yield Text(
-            f"Period {self.period}: {self.sampled:,} of {count(self.rows, 'output')} were sampled, "
-            f"masked and stored as `{self.run}`."
+            f"Period {self.period}: a sample of {self.sampled:,} from {count(self.rows, 'output')} "
+            f"was masked and stored as `{self.run}`."
         )
         if self.repeated:
             yield Text("This file was taken in before, so nothing was counted again.", "warn")

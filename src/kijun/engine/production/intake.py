@@ -1,7 +1,7 @@
 """Which period a file is, and its sample as a run."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 
 from kijun.engine.production.periods import Periods
@@ -11,6 +11,8 @@ from kijun.errors import KijunError
 from kijun.files.dates import parse_time
 from kijun.files.options import DateOrder
 from kijun.records.outputs import Run
+
+_MOST_AHEAD = timedelta(days=300)
 
 
 def period_named(at: str | date, order: DateOrder | None) -> str:
@@ -33,6 +35,7 @@ class Intake:
         self.runs: Sequence[Run] = self._store.runs.all("production")
         self._copies = [run for run in self.runs if run.sampling["traffic"] == self._traffic]
         self.period = at or self._implied()
+        self._refuse_a_wrong_year()
 
     @property
     def stored(self) -> Run | None:
@@ -64,6 +67,15 @@ class Intake:
             "A period is counted once. If this is another, name it with --at DATE, or with "
             f"--at {self.period[:10]}T15:00 for part of a day.",
         )
+
+    def _refuse_a_wrong_year(self) -> None:
+        """It would purge every earlier period, and make every later one late."""
+        newest = max([datetime.now(UTC).date().isoformat(), *map(period_of, self.runs)])
+        if date.fromisoformat(self.period[:10]) - date.fromisoformat(newest[:10]) > _MOST_AHEAD:
+            raise KijunError(
+                f"The period {self.period} lies far in the future.",
+                "Check the year in --at, or in the rows' `time`.",
+            )
 
     def _implied(self) -> str:
         if self._copies:

@@ -1,17 +1,21 @@
 """The way back to people: what a period queues for labelling, and what their labels have said."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
 from itertools import chain, zip_longest
 
 import polars as pl
 
 from kijun.analysis.monitor.audit import Audit, Pair, audit
 from kijun.analysis.monitor.report import Queued
+from kijun.engine.anchoring import labelled_failures
+from kijun.engine.calibrating import labelled_for
 from kijun.engine.production.hearing import first_verdicts
 from kijun.engine.production.intake import period_of
 from kijun.engine.random_labels import random_labels
 from kijun.engine.workspace import Workspace
+from kijun.files.lock import Approved
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
 
@@ -41,11 +45,33 @@ def queue(
     return Queued(random=len(random), flagged=len(flagged))
 
 
+def unanchored(
+    workspace: Workspace, approved: Approved, judges: Iterable[Judge], period: str
+) -> list[str]:
+    """The period of each output that people failed, and that only a lock can save from a purge."""
+    kept = timedelta(days=workspace.config.privacy.retention_days)
+    start = (date.fromisoformat(period[:10]) - kept).isoformat()
+    labelled = (run for run in workspace.rated_runs("person") if run.role == "production")
+    runs = {run.name: run for run in labelled if period_of(run) >= start}
+    if not runs:
+        return []
+    settled = {(anchor.criterion, anchor.id) for anchor in approved.anchors()}
+    settled |= {dropped for file in approved.lock.anchors for dropped in file.dropped}
+    waiting = {
+        anchor.id: period_of(runs[anchor.run])
+        for judge in judges
+        for anchor in labelled_failures(workspace, labelled_for(workspace, judge, runs.values()))
+        if (anchor.criterion, anchor.id) not in settled
+    }
+    return list(waiting.values())
+
+
 def audit_of(workspace: Workspace, judge: Judge, runs: Sequence[Run], start: str) -> Audit | None:
     """What people made of the random queues of the periods from `start`."""
     recent = sorted((run for run in runs if period_of(run) >= start), key=period_of)[-_AUDITED:]
     periods = {run.key: period_of(run) for run in recent}
-    drawn = dict(workspace.store.queues.frame("random", recent).select("output", "run").iter_rows())
+    queued = workspace.store.queues.frame("random", recent, purged=True)
+    drawn = dict(queued.select("output", "run").iter_rows())
     labels = workspace.store.ratings.frame(kind="person", outputs_in=list(drawn), reasons=False)
     if labels.is_empty():
         return None

@@ -17,13 +17,14 @@ from kijun.engine.anchors import AnchorSet
 from kijun.engine.checking import run_checks
 from kijun.engine.production import labelling, series
 from kijun.engine.production.hearing import Hearing, sample_sitting
-from kijun.engine.production.intake import Intake
+from kijun.engine.production.intake import Intake, period_of
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved
 from kijun.records.outputs import Run
 from kijun.records.ratings import slice_names
+from kijun.render.figures import count
 from kijun.stats.detector import Stream
 
 
@@ -64,6 +65,13 @@ def convene(workspace: Workspace, approved: Approved, run: Run) -> Panel:
             f"No judge of single outputs or steps is in both {LOCK} and kijun.toml.",
             "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
             "the judge from a change in the system.",
+        )
+    asked = (hearing.judge for hearing in hearings)
+    if waiting := labelling.unanchored(workspace, approved, asked, period_of(run)):
+        days = count(workspace.config.privacy.retention_days, "day")
+        notes.append(
+            f"Not among the anchors yet: {count(len(waiting), 'output')} that people failed, from "
+            f"{min(waiting)} on. Run `kijun lock` before their text is purged, after {days}."
         )
     return Panel(hearings, observers, notes)
 
@@ -196,8 +204,8 @@ class Weighing:
 
     def _notes(self) -> Iterator[str]:
         yield from self._checked.not_run()
-        for name in set(self._workspace.config.monitor.slices or ()) - set(self._run.columns):
-            yield f"[monitor] names the slice `{name}`, and the sample has none."
+        for name in sorted(set(self._slices) - set(slice_names(self._outputs))):
+            yield f"The slice `{name}` is watched, and the sample has none. Was it renamed?"
         if self._copy_of:
             yield (
                 f"These are the very rows of {self._copy_of}, so only the anchors were counted. "
