@@ -2,6 +2,8 @@
 
 import json
 
+import polars as pl
+
 from kijun.engine.workspace import Workspace
 from support.traffic import day, traffic
 
@@ -38,6 +40,16 @@ def test_the_random_and_the_flagged_are_kept_apart(settled):
     assert found["calls"] == 0
     assert found["criteria"]["correct"]["pass_rate"]["n"] == 10
     assert found["criteria"]["correct"]["not_random"] == len(flagged)
+
+
+def test_the_flagged_can_be_labelled_in_a_sheet(settled):
+    project, run = settled.project, f"production-{day(4)}"
+    project.run("sheet", run, "flagged.csv", "--queue", "production")
+    rows = pl.read_csv(project.root / "flagged.csv", infer_schema=False)
+    assert set(rows["id"]) == {output.id for output, _ in queued(settled, 4, "production")}
+    rows.with_columns(label=pl.lit("fail")).write_csv(project.root / "flagged.csv")
+    project.run("add", "labels", "flagged.csv", "--run", run)
+    assert project.report("estimate", run, code=4)["criteria"]["correct"]["pass_rate"]["n"] == 0
 
 
 def test_labelled_failures_join_the_anchors_as_a_new_version(settled):

@@ -145,9 +145,9 @@ def export(**given: Any) -> Report:
 @click.option("--criterion", metavar="NAME", help="Which criterion, where there are several.")
 @click.option(
     "--queue",
-    type=click.Choice(["random", "informative"]),
+    type=click.Choice(["random", "informative", "production"]),
     default="random",
-    help="A random draw, or what the judges are least sure of.",
+    help="A random draw, what the judges are least sure of, or what `monitor` flagged.",
 )
 @where_option
 @click.option("--show", multiple=True, metavar="COL", help="Show this column too. May repeat.")

@@ -19,8 +19,8 @@ MOST_ROWS = 100_000
 
 _HIDDEN = ("id", "criterion", TICKET)  # an id may give away the system
 _NARROW = {"label": 12, "rater": 14, "step": 7, "reason": 40}
-_QUEUES: dict[str, Queue] = {"r": "random", "i": "informative", "c": "curated"}
-_TICKET = re.compile(r"k1([ric])([0-9]{1,9})x([0-9a-f]{12})")
+_QUEUES: dict[str, Queue] = {"r": "random", "i": "informative", "p": "production", "c": "curated"}
+_TICKET = re.compile(r"k1([ripc])([0-9]{1,9})x([0-9a-f]{12})")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _CUT = "\n[cut: too long for a cell]"
 

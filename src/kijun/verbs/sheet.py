@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from kijun.analysis.queues import drawn, most_informative
+from kijun.analysis.queues import drawn, most_informative, shuffled
 from kijun.engine.adding import outside
 from kijun.engine.recorded import Rated, recorded_judges
 from kijun.engine.scoring import stored_ratings
@@ -30,6 +30,7 @@ _OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", TICKET)
 _CHOSEN = {
     "random": "They are a random draw: label them from the top, and stop wherever you like.",
     "informative": "Those that the judges are least sure of come first.",
+    "production": "`monitor` flagged them, so their labels enter no estimate.",
     "curated": "They are drawn from the outputs that match `--where`, so they count as curated.",
 }
 
@@ -62,7 +63,7 @@ def sheet(
     *,
     criterion: str | None = None,
     size: int = 100,
-    queue: Literal["random", "informative"] = "random",
+    queue: Literal["random", "informative", "production"] = "random",
     where: Sequence[tuple[str, str]] = (),
     show: Sequence[str] = (),
     again: bool = False,
@@ -72,10 +73,10 @@ def sheet(
     Outputs that have their label are left out, unless `again` asks for a second opinion. `show`
     adds columns to those that the criterion's judges see.
     """
-    if queue not in ("random", "informative") or not 1 <= size <= MOST_ROWS:
+    if queue not in ("random", "informative", "production") or not 1 <= size <= MOST_ROWS:
         raise KijunError(
             f"A sheet cannot hold {size:,} outputs from the queue {queue!r}.",
-            f'Ask for 1 to {MOST_ROWS:,}, from "random" or "informative".',
+            f'Ask for 1 to {MOST_ROWS:,}, from "random", "informative" or "production".',
         )
     path = Path(file or re.sub(r"[^\w.-]", "_", run) + "-labels.xlsx")
     require_new(path)
@@ -152,6 +153,8 @@ def _waiting(
     held = store.runs.frame([run])
     if queue == "informative":
         order = _informative(workspace, run, name)
+    elif queue == "production":
+        order = shuffled(store.queues.frame(queue, [run])["output"], run.seed)
     else:
         order = drawn(run, held["output"], store.queues.frame("random", [run])["output"])
     labels = store.ratings.frame(kind="person", runs=[run], reasons=False).filter(criterion=name)
