@@ -58,6 +58,12 @@ def test_the_same_file_is_known_after_the_store_is_encrypted(settled, monkeypatc
     assert settled.send(4)["repeated"]
 
 
+def test_purging_a_run_that_is_named_like_a_period_spares_the_period(settled):
+    settled.project.run("add", "outputs", "traffic.jsonl", "--run", day(4))
+    settled.project.run("db", "purge", "--run", day(4))
+    assert settled.send(4)["repeated"]
+
+
 def test_a_slice_that_the_export_has_lost_is_named(settled):
     settled.send(5, rows=[{"id": row["id"], "output": row["output"]} for row in traffic(5)])
     shown = settled.text(5)

@@ -19,6 +19,7 @@ Where = sa.ColumnElement[bool]
 
 _has_text = sa.exists().where(texts.c.output == outputs.c.key, texts.c.body.is_not(None))
 _is_draft = documents.c.kind.startswith("draft")  # left by a command that was cut off
+_is_period = documents.c.kind.startswith("period")  # quotes nothing, though a run may have its name
 # A report on one run may quote another, which was its baseline or gave its anchors.
 _on_a_run = documents.c.topic.in_(sa.select(runs.c.name))
 
@@ -90,7 +91,7 @@ class Purges:
         keys = sa.select(outputs.c.key).where(chosen)
         worded = ratings.c.reason.is_not(None) | ratings.c.raw.is_not(None)
         worded &= ratings.c.output.in_(keys)
-        quoting &= documents.c.body.is_not(None)
+        quoting &= documents.c.body.is_not(None) & ~_is_period
         by_run = sa.select(runs.c.name, sa.func.count()).join(outputs).where(chosen, _has_text)
         with self._db.write() as connection:
             purged = Purged(
