@@ -12,7 +12,7 @@ import gzip
 import json
 import random
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from kijun.records.criteria import PASS_FAIL
 from kijun.stats.paired import Differences, Limits
 
 NOISE, ANCHORS, CASES = 0.02, 200, 300
+IN_SUITE = " in the suite"  # tells a case from the anchor that has the same text
 IN_FULL = 3 * ANCHORS + 2 * CASES
 CONFIG = """
 [criteria.faithfulness]
@@ -37,15 +38,27 @@ min_kappa = 0.1
 max_false_accept = 0.7
 max_false_reject = 0.7
 """
-JUDGE = f"""
-import json, pathlib, random
-
-recorded = json.loads(pathlib.Path(__file__).with_name("recorded.json").read_text())
-luck = random.Random(0)
+JUDGE = """
+from __main__ import REPLAYED
 
 async def judge(id, output):
-    return recorded[id] != (luck.random() < {NOISE})
+    return REPLAYED.verdict(id)
 """
+
+
+class Replayed:
+    """Its nth verdict on an output is fixed for a release, so both ways meet the same noise."""
+
+    def begin(self, recorded, release):
+        self.recorded, self.release, self.asked = recorded, release, Counter()
+
+    def verdict(self, id):
+        self.asked[id] += 1
+        luck = random.Random(f"{self.release} {id} {self.asked[id]}").random()
+        return self.recorded[id.removesuffix(IN_SUITE)] != (luck < NOISE)
+
+
+REPLAYED = Replayed()
 
 
 def read(path):
@@ -70,12 +83,9 @@ def releases(chance, cases):
     }
 
 
-def decided_in_full(chance, recorded, anchors, old, new):
+def decided_in_full(anchors, old, new):
     """The same two tests, each on all of its data and at its full level."""
-
-    def score(id):
-        return recorded[id] != (chance.random() < NOISE)
-
+    score = REPLAYED.verdict
     today = {a: ["pass" if score(a.split("@")[0]) else "fail" for _ in range(3)] for a in anchors}
     if Drift.between(anchors, today, PASS_FAIL, in_full=True).moved:
         return False
@@ -91,25 +101,28 @@ def main(data, runs):
     cases = defaultdict(dict)
     for row in read(folder / "outputs.jsonl.gz"):
         if row["slices"]["split"] == "test":
-            cases[row["case_id"]][row["system"]] = {k: row[k] for k in ("id", "case_id", "output")}
+            kept = {"id": row["id"] + IN_SUITE, "case_id": row["case_id"], "output": row["output"]}
+            cases[row["case_id"]][row["system"]] = kept
     found = defaultdict(list)
     with tempfile.TemporaryDirectory() as root:
-        files = {"kijun.toml": CONFIG, "replayed.py": JUDGE, "recorded.json": json.dumps(recorded)}
-        for name, text in files.items():
-            Path(root, name).write_text(text)
+        Path(root, "kijun.toml").write_text(CONFIG)
+        Path(root, "replayed.py").write_text(JUDGE)
         project = kijun.open(root)
         only = kijun.ReadOptions(where=[("system", "gpt4o"), ("split", "test")])
         project.add_outputs(folder / "outputs.jsonl.gz", "golden", options=only)
         project.add_labels(folder / "labels.jsonl", "golden")
         for run in range(runs):
             old, candidates = releases(chance, list(cases.values()))
-            locked = project.lock(old, keep_judges=run % 10 > 0)
+            REPLAYED.begin(recorded, run)
+            locked = project.lock(old)
             assert locked.files, locked
             lock = json.loads(Path(root, "kijun.lock").read_text())
             anchors = lock["judges"]["faithfulness"]["verdicts"]
             for kind, new in candidates.items():
+                REPLAYED.begin(recorded, (run, kind))
                 gate = project.gate(new)
-                in_full = decided_in_full(chance, recorded, anchors, old, new)
+                REPLAYED.begin(recorded, (run, kind))
+                in_full = decided_in_full(anchors, old, new)
                 found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full))
     found["all five alike"] = [row for rows in found.values() for row in rows]
     print(f"| Release | Calls | Of {IN_FULL:,} in full | Decided | Decided in full |")

@@ -80,9 +80,10 @@ def anchors_alarm(random, then, now):
         return {str(i): ["pass" if p else "fail" for p in row] for i, row in enumerate(passes)}
 
     locked, today = verdicts(then), verdicts(now)
-    screen = {name: today[name][: 2 if i < ASKED_TWICE else 1] for i, name in enumerate(today)}
-    if not Drift.between(locked, screen, PASS_FAIL, in_full=False).doubtful:
-        return "screened"
+    for scores, outcome in ((1, "screened"), (2, "scored")):
+        so_far = {a: today[a][: 2 if i < ASKED_TWICE else scores] for i, a in enumerate(today)}
+        if not Drift.between(locked, so_far, PASS_FAIL, in_full=False).doubtful:
+            return outcome
     return "alarm" if Drift.between(locked, today, PASS_FAIL, in_full=True).moved else "scored"
 
 

@@ -1,6 +1,6 @@
 """Asking a judge as little as will settle a release.
 
-Anchors are scored once, and in full only if that raises a doubt. Changed cases are scored in random
+Anchors are scored once, and again only while there is a doubt. Changed cases are scored in random
 order until the rest could hardly alter the outcome. Repeats are spent only on an undecided release
 and on new high-risk failures. All of it is asked afresh, since a cache would hide drift.
 """
@@ -53,7 +53,7 @@ class Hearing:
         self._locked, self._tests, self._reviews = locked, tests, reviews
         self._changes = contract_changes(judge, locked) if self.gates else []
         self._anchors = AnchorSet([]) if self._changes else anchors
-        self._in_full = False  # whether the anchors have had all their repeats
+        self._anchor_scores = 1  # how many every anchor has had
         self._repeats = 1
         self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
         self._heard: dict[str, Case] = {}
@@ -77,6 +77,10 @@ class Hearing:
         store.ratings.withdraw({"occasion": [occasion], "unanswered": causes})
         return occasion
 
+    @property
+    def _in_full(self) -> bool:
+        return self._anchor_scores == ANCHOR_REPEATS
+
     def at_most(self) -> Sitting:
         """All that it might ask, for a dry run."""
         noisy = self._locked and self._locked.flip_rate > 0
@@ -94,9 +98,9 @@ class Hearing:
         """Each depends on the answers to the one before."""
         yield from self._ask([*self._risky, *self._draw()], [0], self._screen())
         require_working(self._workspace, self.judge, self._ratings())
-        if self._anchors.pairs and self._in_doubt():
-            self._in_full = True
-            yield self._sitting([self._anchors.tasks(self.judge, range(1, ANCHOR_REPEATS))])
+        while self._anchors.pairs and not self._in_full and self._in_doubt():
+            yield self._sitting([self._anchors.tasks(self.judge, [self._anchor_scores])])
+            self._anchor_scores += 1
         while self._waiting and not self._settled():
             yield from self._ask(self._draw(), [0])
         if not self.gates or self.evidence().doubts(self.judge.name):

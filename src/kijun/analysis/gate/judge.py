@@ -18,7 +18,9 @@ from kijun.stats.movement import movement
 from kijun.stats.rates import clustered_rate
 
 ALARM = 0.02  # the chance that an unchanged judge is said to have moved
-_DOUBT = 0.1  # one score of each anchor that is this unlikely earns them all their repeats
+# Verdicts this unlikely earn the anchors another score. Two changes by a judge that never wavers
+# have a chance of 1 in 16, and must qualify.
+_DOUBT = 0.07
 
 Verdicts = Mapping[str, Sequence[str | None]]
 Way = Literal["stricter", "more lenient", "different"]
