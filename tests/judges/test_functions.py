@@ -41,11 +41,12 @@ def test_a_failure_is_unanswered(project):
             if n == 0: raise ValueError("half a character: \\ud83d")
             if n == 1: sys.exit(0)
             if n == 2: await asyncio.sleep(600)
-            return {3: None, 4: "maybe"}.get(n, True)
+            if n == 5: raise asyncio.CancelledError
+            return {3: None, 4: "maybe"}.get(n, (True, "a reason"))
     """
-    function_judge(project, source, "timeout = 0.1", outputs=6)
+    function_judge(project, source, "timeout = 0.1", outputs=7)
     score(project)
-    causes = ["crashed", "crashed", "timed_out", "unparsable", "off_scale", "pass"]
+    causes = ["crashed", "crashed", "timed_out", "unparsable", "off_scale", "crashed", "pass"]
     assert verdicts(project) == list(enumerate(causes))
 
 
@@ -100,3 +101,18 @@ def test_a_broken_function_is_refused(project, source, message):
     function_judge(project, source)
     assert message in project.refused("score", OUTPUTS)
     assert verdicts(project) == []
+
+
+def test_a_function_with_no_signature_is_refused(project):
+    configure(project, 'call = "builtins:bool"')
+    write_outputs(project, 1)
+    assert "no function with named parameters" in project.refused("score", OUTPUTS)
+
+
+def test_a_null_output_fails_unasked_and_hides_no_broken_function(project):
+    function_judge(project, "def good(output): return True")
+    project.write(OUTPUTS, [{"id": n, "output": text} for n, text in enumerate([None, "", "a"])])
+    assert score(project)["calls"] == 2
+    assert verdicts(project) == [(0, "fail"), (1, "pass"), (2, "pass")]
+    project.write("judges.py", "def good(output): return 1 / 0")
+    assert "ZeroDivisionError" in project.refused("score", OUTPUTS)

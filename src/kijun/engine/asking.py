@@ -139,6 +139,10 @@ class _FunctionJudge:
                     value = await value
         except (Exception, SystemExit) as error:
             return error
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return error  # from a task of the function's own
         return value
 
 

@@ -12,7 +12,7 @@ from kijun.engine.runner import Runner, Sitting
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.raters.judges import Judge
-from kijun.records.outputs import Run
+from kijun.records.outputs import NO_ANSWER, Run
 from kijun.records.ratings import Cause
 
 _PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
@@ -76,12 +76,13 @@ def finish(runner: Runner, sittings: Iterable[Sitting]) -> None:
 
 def require_working(workspace: Workspace, judge: Judge, ratings: pl.DataFrame) -> None:
     """A function that raises on every output is a broken set-up, so it is asked again next time."""
-    if ratings.height and ratings["unanswered"].eq_missing("crashed").all():
-        crashes = {"occasion": set(ratings["occasion"]), "unanswered": ["crashed"]}
+    asked = ratings.filter(pl.col("reason").ne_missing(NO_ANSWER))
+    if asked.height and asked["unanswered"].eq_missing("crashed").all():
+        crashes = {"occasion": set(asked["occasion"]), "unanswered": ["crashed"]}
         workspace.store.ratings.withdraw(crashes | {"rater": [workspace.rater(judge)]})
         raise KijunError(
             f"judges.{judge.name}: {judge.config.call} raised on every output. The first error: "
-            f"{ratings['reason'][0]}",
+            f"{asked['reason'][0]}",
             "Correct the function, then run the same command again.",
         )
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,8 +46,13 @@ class Function:
                 f"{self.where}: {self.target!r} cannot be loaded: {why}",
                 f'Write call = "module:function", for a module that imports from {self.root}.',
             ) from error
-        if not callable(function):
-            raise KijunError(f"{self.where}: {self.target!r} is no function.", "Name a function.")
+        try:
+            inspect.signature(function)
+        except (TypeError, ValueError):
+            raise KijunError(
+                f"{self.where}: {self.target!r} is no function with named parameters.",
+                "Name a Python function whose parameters are the columns that it reads.",
+            ) from None
         return function
 
     def _import(self, module: str) -> Any:

@@ -128,8 +128,10 @@ class Judge:
         return self._template.prompt(self._laid_out(self.view(task)))
 
     def foregone(self, task: Task) -> Answer | None:
-        """A system that crashed has failed its case, whatever a judge would say."""
-        if task.output.fields.get(SYSTEM_ERROR) and self.criterion.subject != "pair":
+        """A system that crashed, or left nothing to judge, has failed: no judge is asked."""
+        fields = task.output.fields
+        absent = "output" in self.sees and fields.get("output") is None and "messages" not in fields
+        if (absent or fields.get(SYSTEM_ERROR)) and self.criterion.subject != "pair":
             return Answer(label=self.criterion.labels[0], reason=NO_ANSWER)
         return None
 

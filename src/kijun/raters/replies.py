@@ -56,7 +56,9 @@ def read_reply(answer: Answer, criterion: Criterion) -> Answer:
 
 
 def read_value(value: Any, criterion: Criterion) -> Answer:
-    """What a function judge returned: a label, a bool or a score, or a dict as a model's reply."""
+    """What a function judge returned: a label, a bool or a score, perhaps with a reason."""
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], str):
+        value = {"verdict": value[0], "reason": value[1]}  # as a check's function gives them
     if isinstance(value, dict) and "verdict" in value:
         reason = value.get("reason")
         answer = _read_bare(value["verdict"], criterion)
