@@ -165,7 +165,7 @@ def test_recalibration_falls_due_with_age_or_a_new_contract(project):
     due = datetime.fromisoformat(lock["judges"]["sharp"]["accepted"]) + timedelta(days=90)
     assert f"until recalibration is due on {due.date()}" in project.run("calibrate").out
 
-    lock["judges"]["sharp"]["accepted"] = (datetime.now(UTC) - timedelta(days=91)).isoformat()
+    lock["judges"]["sharp"]["accepted"] = (datetime.now(UTC) - timedelta(days=90)).isoformat()
     path.write_text(json.dumps(lock))
     config = project.root / "kijun.toml"
     config.write_text(config.read_text().replace("Is it faithful?", "Is it true?"))

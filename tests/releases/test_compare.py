@@ -65,3 +65,20 @@ def test_a_live_judge_is_asked_once_and_only_about_changed_cases(project):
     command = ("compare", "../baseline.jsonl", "../new.jsonl")
     assert [project.report(*command, code=1)["calls"] for _ in range(2)] == [50, 0]
     assert "no judge named 'nope'" in project.refused(*command, "--judge", "nope")
+
+
+def test_a_bare_name_picks_a_recorded_judge_under_each_of_its_criteria(project):
+    project.write("kijun.toml", 'criteria.a.question = "A?"\ncriteria.b.question = "B?"')
+    for run, label in (("old", "pass"), ("new", "fail")):
+        outputs = project.write("o.jsonl", [{"id": n} for n in range(20)])
+        project.run("add", "outputs", outputs, "--run", run)
+        rows = [
+            {"id": n, "judge": judge, "criterion": criterion, "label": label}
+            for n in range(20)
+            for judge, criterion in ("ja", "jb", "ka")
+        ]
+        project.run("add", "verdicts", project.write("v.jsonl", rows), "--run", run)
+    both = {"j:a", "j:b"}
+    compared = project.run("compare", "old", "new", "--judge", "j", code=1).out
+    assert all(name in compared for name in both)
+    assert set(project.report("score", "new", "--judge", "j")["judges"]) == both

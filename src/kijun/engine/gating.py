@@ -7,7 +7,6 @@ and on new high-risk failures. All of it is asked afresh, since a cache would hi
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, zip_longest
 
@@ -189,15 +188,13 @@ class Hearing:
         if self._changes or locked is None:
             return Standing(contract_changes=self._changes)
         today = anchors.verdicts(judge, ratings)
-        due = locked.due(self.docket.policy)
+        policy = self.docket.policy
         return Standing(
             drift=Drift.between(locked.verdicts, today, judge.criterion, in_full),
-            outside_policy=anchors.outside_policy(
-                self._workspace, judge, self.docket.policy, ratings
-            ),
+            outside_policy=anchors.outside_policy(self._workspace, judge, policy, ratings),
             served_then=locked.served,
             served_now=served(self._workspace, judge, set(ratings["occasion"])),
-            overdue_since=due if due < datetime.now(UTC).date() else None,
+            overdue_since=locked.due(policy) if locked.is_due(policy) else None,
         )
 
     def _steadiness(self, ratings: pl.DataFrame) -> Steadiness:

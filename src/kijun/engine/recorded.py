@@ -55,16 +55,12 @@ def recorded_judges(
 
 
 def named_judges(
-    workspace: Workspace,
-    names: Collection[str],
-    recorded: Mapping[str, Rated],
-    *,
-    any_criterion: bool = False,
+    workspace: Workspace, names: Collection[str], recorded: Mapping[str, Rated]
 ) -> tuple[list[Judge], dict[str, Rated]]:
     """The live and the recorded judges among `names`, or all of them where no name is given.
 
-    With `any_criterion`, a bare `NAME` stands for every `NAME:CRITERION`.
+    A bare `NAME` stands for every `NAME:CRITERION`.
     """
-    known = {key: {key, r.judge} if any_criterion else {key} for key, r in recorded.items()}
+    known = {key: {key, r.judge} for key, r in recorded.items()}
     live = workspace.pick_judges(names, set().union(*known.values()))
     return live, {key: r for key, r in recorded.items() if not names or known[key] & {*names}}

@@ -4,7 +4,7 @@ An anchor is a labelled output that is scored again at every gate. Neither its t
 changes, so when its verdicts do, the judge has.
 """
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
 from kijun.records.base import Strict
@@ -65,6 +65,9 @@ class LockedJudge(Strict):
     def due(self, policy: Policy) -> date:
         """When it must be calibrated again, under today's policy."""
         return (self.accepted + timedelta(days=policy.recalibrate_days)).date()
+
+    def is_due(self, policy: Policy) -> bool:
+        return self.due(policy) <= datetime.now(UTC).date()
 
 
 class Amendment(Strict):

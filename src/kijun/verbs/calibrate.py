@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -46,7 +45,7 @@ def calibrate(
     """
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
-    live, recorded = named_judges(workspace, judges, recorded, any_criterion=True)
+    live, recorded = named_judges(workspace, judges, recorded)
     cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
     people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
     golden = _golden_sets(workspace, labelled_runs, people)
@@ -119,7 +118,7 @@ def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:
         return {}
     due = locked.due(policy)
     why = contract_changes(judge, locked)
-    if due <= datetime.now(UTC).date():
+    if locked.is_due(policy):
         why.append(f"it was locked on {locked.accepted.date()}, for {policy.recalibrate_days} days")
     return {"due": due, "due_because": why}
 

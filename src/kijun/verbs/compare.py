@@ -63,7 +63,8 @@ def compare(
         )
         for name, judge in heard.items()
     }
-    deciding = set(judges) or dockets.keys() & workspace.config.gate.keys() or set(dockets)
+    gating = dockets.keys() & workspace.config.gate.keys()
+    deciding = gating if gating and not judges else set(dockets)
     tests = sum(docket.tests for name, docket in dockets.items() if name in deciding)
     with Runner(workspace) as runner:
         rated = recorded | _rated_live(runner, dockets)

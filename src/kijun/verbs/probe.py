@@ -54,7 +54,7 @@ def probe(
     rated = workspace.rated_runs("recorded", runs)
     recorded = recorded_judges(workspace, rated)
     named = {*judges, against} if judges and against else set(judges)
-    live, recorded = named_judges(workspace, named, recorded, any_criterion=True)
+    live, recorded = named_judges(workspace, named, recorded)
     _require_pair_judge(against, {**recorded, **{judge.name: judge for judge in live}})
 
     own = None if pairs is None else workspace.run(pairs)
