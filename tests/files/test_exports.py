@@ -271,3 +271,9 @@ def test_init_follows_an_export(project):
     report = project.report("init", "--from", "export.json")
     assert report["criteria"] == {"good": ["fail", "pass"]}
     assert report["first_command"] == "kijun add export export.json --run v1"
+
+
+def test_a_first_export_that_fails_leaves_no_project(project):
+    export = project.write("export", json.dumps([langfuse_score("t1", "good", "EVAL", True)]))
+    assert "no run" in project.refused("add", "export", export, "--run", "v1")
+    assert list(project.root.iterdir()) == [export]

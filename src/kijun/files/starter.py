@@ -1,6 +1,9 @@
 """A new project's files."""
 
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +109,21 @@ def write_project(root: Path, proposal: Proposal) -> list[str]:
     for path, text in new.items():
         (root / path).write_text(text, encoding="utf-8")
     return list(reversed(new))
+
+
+@contextmanager
+def starting_project(root: Path, proposal: Proposal) -> Iterator[list[str]]:
+    """As `write_project`, but a failure within takes the project away again, with its new store."""
+    folders = [root / name for name in ("evals", ".kijun") if not (root / name).exists()]
+    written = write_project(root, proposal)
+    try:
+        yield written
+    except BaseException:
+        for path in written:
+            (root / path).unlink()
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def _config(proposal: Proposal, name: str, rubric: str) -> str:

@@ -15,7 +15,7 @@ from kijun.files.exports.rows import GradeReader
 from kijun.files.options import ReadOptions, Source, several
 from kijun.files.proposals import for_export
 from kijun.files.ratings import RatingsReader
-from kijun.files.starter import write_project
+from kijun.files.starter import starting_project
 from kijun.records.config import Config
 from kijun.records.outputs import Run
 
@@ -97,9 +97,16 @@ def add_export(
     Without a workspace, it starts a project in the current folder.
     """
     export = read_export(source, options.encoding)
-    reader, created = GradeReader(Config(), options, criterion, dict(rename or {})), []
-    if workspace is None:
-        created = write_project(Path(), for_export(export, reader))
+    reader = GradeReader(Config(), options, criterion, dict(rename or {}))
+    described, random = Run(run, "added", product_version), _is_random(sample)
+
+    def store_in(workspace: Workspace) -> Added:
+        grades = replace(reader, config=workspace.config)
+        return store_export(workspace, described, export, grades, random)
+
+    if workspace:
+        return store_in(workspace)
+    with starting_project(Path(), for_export(export, reader)) as created:
         workspace = Workspace.find()
         export.notes += [
             f"Check the scale of `{name}` in `kijun.toml`. From worst to best, it is a guess: "
@@ -107,11 +114,7 @@ def add_export(
             for name, guessed in workspace.config.criteria.items()
             if guessed.graded
         ]
-    reader = replace(reader, config=workspace.config)
-    added = store_export(
-        workspace, Run(run, "added", product_version), export, reader, _is_random(sample)
-    )
-    return added.model_copy(update={"created": created})
+        return store_in(workspace).model_copy(update={"created": created})
 
 
 def _is_random(sample: str) -> bool:
