@@ -172,3 +172,18 @@ def test_no_planted_value_survives_in_any_company_or_wrapping(planted, between, 
 def test_the_rest_of_an_output_stays_as_it_is(value):
     masked = mask({"input": "a@example.com", "output": value})
     assert repr(masked.fields["output"]) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("4111.1111.1111.1111 is 4111 1111 1111 1111", "<CARD_1> is <CARD_1>"),
+        ("090/1234/5678 is 090-1234-5678", "<PHONE_1> is <PHONE_1>"),
+        ("宛先は田中@example.jp、иван@example.ru", "宛先は<EMAIL_1>、<EMAIL_2>"),
+        ("たなか＠example.jp へ", "<EMAIL_1> へ"),
+        ("Authorization: Basic dXNlcjpwYXNzMQ==", "Authorization: Basic <API_KEY_1>"),
+        ("Basic training on 01/02/2024, 2019/2020/2021/2023, ドメインは@example.jp", None),
+    ],
+)
+def test_rarer_spellings_are_masked(text, masked):
+    assert mask({"output": text}).text == (masked or text)

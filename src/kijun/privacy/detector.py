@@ -15,10 +15,8 @@ from kijun.records.texts import LATIN, narrow
 _CUE_REACH = 40  # characters before a number in which a word may say what it is
 
 _LOCAL = f"[0-9{LATIN}._%+-]"
-_EMAIL = re.compile(
-    rf"(?<!{_LOCAL}){_LOCAL}{{1,256}}(?:'{_LOCAL}{{1,64}})?(?:@|%40)"
-    rf"(?:[0-9{LATIN}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
-)
+DOMAIN = rf"(?:[0-9{LATIN}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
+_EMAIL = re.compile(rf"(?<!{_LOCAL}){_LOCAL}{{1,256}}(?:'{_LOCAL}{{1,64}})?(?:@|%40){DOMAIN}")
 _NUMBER = re.compile(r"[0-9+(](?:[0-9]|(?:[ .(-]|\)[ -]?| \()(?=[0-9])){4,}+")
 _IPV6 = re.compile(r"(?<![0-9A-Za-z:])(?:[0-9A-Fa-f]{0,4}:){3,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
 _IBAN = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?")
@@ -94,7 +92,7 @@ class Detector:
 def identity(value: str) -> str:
     """The same for two spellings of one value, such as +81 90-1234-5678 and 09012345678."""
     value = narrow(value).strip().lstrip("〒").casefold()
-    if re.fullmatch(r"[0-9+() .-]+", value) and not re.fullmatch(r"(\d+\.){3}\d+", value):
+    if re.fullmatch(r"[0-9+() ./-]+", value) and not re.fullmatch(r"(\d{1,3}\.){3}\d+", value):
         digits = re.sub(r"\D", "", value)
         if value.startswith("+81") or (len(digits) == 11 and digits.startswith("1")):
             digits = digits.removeprefix("81").removeprefix("1")

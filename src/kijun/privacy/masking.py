@@ -8,6 +8,7 @@ from dataclasses import replace
 from kijun.errors import KijunError
 from kijun.privacy.detector import Detector, Span, identity, merged
 from kijun.privacy.finding import Path, replaced, rewritten
+from kijun.privacy.spellings import rare_spellings
 from kijun.privacy.vault import Vault
 from kijun.records.base import digest
 from kijun.records.outputs import Output, as_text
@@ -45,7 +46,7 @@ class Masker:
 
         def search(text: str, label: str, _: Path) -> str:
             if (text, label) not in found:
-                found[text, label] = self._detector.spans(text, label) + self._named(text, label)
+                found[text, label] = self._detector.spans(text, label) + self._more(text, label)
             return text
 
         content = [output.fields, output.slices]
@@ -59,7 +60,7 @@ class Masker:
 
         def mask_id(id: str) -> str:
             sure = any(span.sure for span in self._detector.spans(id))
-            personal = sure or again(id) or self._named(id, "")
+            personal = sure or again(id) or self._more(id, "")
             return pseudonym(id, self._vault) if personal else id
 
         fields, slices = rewritten(content, mask) if any(found.values()) else content
@@ -68,8 +69,9 @@ class Masker:
             output, id=ids[output.id], case_id=ids[output.case_id], fields=fields, slices=slices
         )
 
-    def _named(self, text: str, label: str) -> list[Span]:
-        spans = self._names(text, label)
+    def _more(self, text: str, label: str) -> list[Span]:
+        """What only masking looks for."""
+        spans = [*self._names(text, label), *rare_spellings(text)]
         return [span for span in spans if not self._detector.allows(text[span.start : span.end])]
 
 
