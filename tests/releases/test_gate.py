@@ -184,8 +184,9 @@ def test_a_resumed_gate_trusts_neither_a_judge_that_moved_since_nor_one_that_had
 
 def test_an_observed_judge_that_runs_out_of_calls_hides_no_block(checkout):
     observed = '[judges.b]\ncriterion = "correct"\ncall = "marks:judge"\nsees = ["input", "output"]'
+    to_block = gate(checkout, WORSE, code=1)["calls"]
     configure(checkout, more=observed)
-    assert gate(checkout, WORSE, "--max-calls", 180, code=1)["cut_short"]
+    assert gate(checkout, WORSE, "--max-calls", to_block + 10, code=1)["cut_short"]
     rows = answers(marks())
     rows[50] = answers(marks(), "two")[50]
     assert not gate(checkout, rows, "--max-calls", ANCHOR_SCREEN + 2, code=4)["approvable"]

@@ -22,10 +22,10 @@ Floats = NDArray[np.floating[Any]]
 Finding = Literal["within", "worse", "undecided"]
 
 MOVES = np.array([-1.0, 0.0, 1.0])  # all that a pass/fail verdict can do
-EXACT_UP_TO = 200  # cases; past this the normal quantile holds its level
 FIRST_LOOK = 20  # cases to draw before the rest may be skipped
-CERTAIN = 0.999
-_DRAWS = 4000
+CERTAIN = 0.9999
+_DRAWS = 10_000
+_ENUMERATED = 200  # cases that differ; where more do, the normal quantile holds its level
 _Z_975, _Z_80 = 1.959964, 0.841621
 
 
@@ -50,9 +50,9 @@ class Differences:
         """With cases unseen, a finding stands only if they could hardly overturn it."""
         if len(self.known) + len(self.drawn) == 0 or (self.unseen and len(self.drawn) < FIRST_LOOK):
             return "undecided"
-        for draws in (_DRAWS // 40, _DRAWS):  # a few usually show that neither is certain
+        for draws in (100, 1000, _DRAWS):  # a few usually show that neither is certain
             within, worse = findings(*self._completions(draws), limits)
-            if min((~within).mean(), (~worse).mean()) > (1 - CERTAIN) * _DRAWS / draws:
+            if min((~within).mean(), (~worse).mean()) * draws > round((1 - CERTAIN) * _DRAWS):
                 return "undecided"
         return "within" if within.mean() > 0.5 else "worse"
 
@@ -122,14 +122,12 @@ def shown_lower(differences: ArrayLike, level: float) -> bool:
 @cache
 def critical_score(n: int, margin: float, level: float) -> float:
     """The score that a drop of `margin` exceeds with chance `level` at most, whatever the noise."""
-    normal = float(special.ndtri(1 - level))
-    if n > EXACT_UP_TO:
-        return normal
-    falls, rises = (grid.ravel() for grid in np.mgrid[: n + 1, : n + 1])
-    counts = np.stack([falls, n - falls - rises, rises], -1)[falls + rises <= n].astype(float)
+    normal, most = float(special.ndtri(1 - level)), min(n, _ENUMERATED)
+    falls, rises = (grid.ravel() for grid in np.mgrid[: most + 1, : most + 1])
+    counts = np.stack([falls, n - falls - rises, rises], -1)[falls + rises <= most].astype(float)
     scores = score(MOVES, counts, -margin)
     order = np.argsort(-scores)[: int((scores > normal).sum()) + 1]
-    rise = np.linspace(0, (1 - margin) / 2, 40, endpoint=False)[:, None, None]
+    rise = (1 - margin) / 2 * np.linspace(0, 1, 40, endpoint=False)[:, None, None] ** 2
     chances = np.concatenate([rise + margin, 1 - 2 * rise - margin, rise], -1)
     terms = special.xlogy(counts[order], chances) - special.gammaln(counts[order] + 1)
     exceeded = np.exp(special.gammaln(n + 1) + terms.sum(-1)).cumsum(-1).max(0) > level

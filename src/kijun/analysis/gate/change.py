@@ -22,7 +22,7 @@ Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"]
 # little. The last two add up to more than 1 because both looks rest on the same cases.
 _SHARES: dict[Look, float] = {
     "once": 1,
-    "in_rounds": 0.88,
+    "in_rounds": 0.98,
     "before_repeats": 0.46,
     "after_repeats": 0.72,
 }
