@@ -73,7 +73,8 @@ def write_whole(texts: Mapping[Path, str]) -> None:
 def parse_config(text: str, source: str = CONFIG) -> Config:
     try:
         content = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        orjson.dumps(content)  # tomllib takes integers past 64 bits, which no digest can hold
+    except (tomllib.TOMLDecodeError, orjson.JSONEncodeError, RecursionError) as error:
         raise KijunError(f"{source} is not valid TOML: {error}.", "Correct that line.") from None
     return validated(Config, content, source, "Correct it. `kijun schema` lists every key.")
 
