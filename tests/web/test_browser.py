@@ -133,7 +133,9 @@ def test_held_releases_go_through_the_page_to_pass_and_to_block(locked, project,
 
     with serving(project) as link:
         page = enter(link, "rater-1")
-        follow(page, "A release is held")
+        held = page.get_by_role("link", name="A release is held")
+        expect(held).to_have_count(2)  # the first was reviewed in another folder
+        held.first.click()
         follow(page, "Review 1 case")
         rule(page, "Fail")
         expect(page.locator("h1")).to_contain_text("Blocked")

@@ -45,6 +45,11 @@ def test_a_report_sentence_is_translated_and_an_unknown_one_is_kept():
     )
 
 
+def test_a_sentence_may_open_with_a_name_in_lower_case():
+    told = Phrases(Words("ja"))("People blocked it. rater-1 rejected this exact candidate: No.")
+    assert told == "人の判断でブロックされました。rater-1 がこの候補を却下：No."
+
+
 def test_a_users_name_for_something_is_not_translated():
     rows = [["R and D"], [b.Quote("No check was run.")]]
     table = Phrases(Words("ja")).block(b.Table(["Judge"], rows))

@@ -21,7 +21,7 @@ _SYMBOLS = {
     r"\#": r"([-+]?[\d,.]+%?)",
     r"\(s\)": "s?",
 }
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`\d])")
+_SENTENCE_END = re.compile(r"(?<=\.) ")  # a person's name may open one, in any case or script
 _LONGEST = 600  # characters; Kijun's own sentences are shorter, and matching is not linear
 
 
@@ -58,7 +58,8 @@ class Phrases:
         if self.say.language == "en" or not isinstance(cell, str) or isinstance(cell, Markup):
             return cell
         # Cells also hold users' ids, which a loose pattern must not alter.
-        return _japanese(cell) if cell[:1].isdigit() else catalogue(_PATTERNS).get(cell, cell)
+        counted = cell.lstrip("+-")[:1].isdigit()
+        return _japanese(cell) if counted else catalogue(_PATTERNS).get(cell, cell)
 
 
 @lru_cache(4096)

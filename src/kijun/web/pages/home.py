@@ -24,12 +24,16 @@ def home(visit: Visit) -> Response:
         for (view, judge), rows in settling.open_lists(visit, name, study).items()
         if view != "ruled" and rows.height
     ]
+    recent = visit.site.releases.history(slice(0, _RECENT))
+    last_of = {release.decision.candidate.name: release for release in recent[::-1]}
+    standing = (r for r in recent if last_of[r.decision.candidate.name] is r)
     return visit.page(
         "home.html",
         fresh=fresh,
         short=[(j.name, lines) for j in studied if (lines := wanted(j, visit.say))],
         unsettled=sorted(unsettled, key=lambda found: found[2] != "people"),
         judges=judges.summary(visit, studied),
-        releases=releases.summary(visit.site.releases.history(slice(0, _RECENT))),
+        held=[release for release in standing if release.decision.outcome == "human_review"],
+        releases=releases.summary(recent),
         period=next(iter(Periods(visit.desk.store).history(limit=1)), None),
     )

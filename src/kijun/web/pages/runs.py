@@ -7,7 +7,8 @@ from kijun.web.visit import Visit, redirect
 
 
 def every(visit: Visit) -> Response:
-    runs = visit.desk.ledger.runs[::-1]
+    """Production comes last, since a period a day would soon bury every other run."""
+    runs = sorted(visit.desk.ledger.runs, key=lambda run: (run.role == "production", -run.key))
     return visit.page("runs.html", runs=runs[visit.rows], total=len(runs))
 
 
