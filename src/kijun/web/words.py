@@ -76,7 +76,7 @@ TERMS: dict[str, tuple[str, Tone]] = {
     "step:repeats": ("Steady judge", "plain"),
     "step:regression": ("No regression", "plain"),
     "step:high_risk": ("High risk", "plain"),
-    "step:review": ("Nothing left", "plain"),
+    "step:review": ("Expert review", "plain"),
     "status:pass": ("Passed", "good"),
     "status:block": ("Blocked", "bad"),
     "status:investigate_judge": ("Investigate the judge", "warn"),

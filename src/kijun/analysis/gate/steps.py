@@ -158,7 +158,7 @@ class HighRiskStep(Step):
 
 
 class ReviewStep(Step):
-    title = "Nothing left"
+    title = "Expert review"
 
     name: str = "review"
     cases: list[Listed] = []
