@@ -50,7 +50,7 @@ def test_curated_labels_are_refused_and_a_sample_is_drawn(project, truth):
     assert refusal["criteria"]["correct"]["pass_rate"]["value"] is None
     assert (len(refusal["drawn"]), refusal["calls"]) == (100, 0)
     assert project.report("estimate", "v1", code=4)["drawn"] == refusal["drawn"]
-    assert "were left out" in project.run("estimate", "v1", code=4).out
+    assert "on 60 outputs were left out" in project.run("estimate", "v1", code=4).out
 
     label(project, truth, refusal["drawn"])
     report = project.report("estimate", "v1")

@@ -49,7 +49,7 @@ def estimate(
             if found.criterion_name == name
         }
         counts = {
-            "not_random": len(set(given.filter(criterion=name)["output"]) - drawn - set(passed)),
+            "not_random": len(set(given.filter(criterion=name)["output"]) - set(passed)),
             "waiting": len(drawn - set(passed)),
         }
         criteria[name] = estimate_criterion(outputs, passed, verdicts).model_copy(update=counts)
