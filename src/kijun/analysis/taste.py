@@ -191,4 +191,7 @@ def _amount(axis: Axis, move: Move) -> str:
 
 
 def _badge(axis: Axis, move: Move) -> Badge:
-    return Badge(_words(axis, move), "warn") if move.direction else Badge("much the same")
+    if not move.direction:
+        return Badge("much the same")
+    against_the_rest = (move.up - move.down) * move.direction <= 0
+    return Badge(_words(axis, move) + " where the score rose" * against_the_rest, "warn")

@@ -28,6 +28,11 @@ from kijun.render.figures import listed
 
 _TEXTS = {"output", "output_a", "messages"}
 _RECENT = 30  # runs whose slices the golden set should cover
+_ONLY_ANCHORS = (
+    "This store holds no labels, as in a fresh clone, and `calibrate` does not read the anchors. "
+    "`kijun lock --baseline evals/baseline.jsonl` tests the judge on them, and locks it again only "
+    "if it is accepted."
+)
 
 
 def calibrate(
@@ -71,7 +76,10 @@ def calibrate(
             assessed[name] = _recorded(golden[rated.criterion_name], rated, cuts.get(rated.judge))
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
-    return runner.bill(_report(workspace, assessed, golden, people))
+    report = _report(workspace, assessed, golden, people)
+    if approved and people.is_empty():
+        report = report.model_copy(update={"notes": [_ONLY_ANCHORS]})
+    return runner.bill(report)
 
 
 def _golden_sets(

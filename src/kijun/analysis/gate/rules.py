@@ -153,10 +153,11 @@ def _harm(opinion: Opinion) -> Answer:
         return "block", f"People confirmed a new high-risk failure: {listed(harm.confirmed)}."
     if harm.new_failures:
         failures = count(len(harm.new_failures), "new high-risk failure")
-        return (
-            "human_review",
-            f"{under}, the candidate has {failures}: {listed(harm.new_failures)}.",
-        )
+        said = f"{under}, the candidate has {failures}: {listed(harm.new_failures)}."
+        fell = (case for case in opinion.judge.cases if case.id in harm.new_failures)
+        if opinion.worse and all(len(s.scores) == 1 for case in fell for s in case.subjects):
+            said += " The judge was asked only once, so this may be its noise."
+        return "human_review", said
     return "pass", f"{under}, no new failure in {count(harm.cases, 'high-risk case')}."
 
 
