@@ -55,6 +55,9 @@ def test_the_command_that_init_suggests_reads_the_file(project, stored):
     unmapped = project.run("add", "outputs", "t.csv", "--run", "v2", "--encoding", "cp932").out
     assert "--column output=YOURS" in unmapped
     assert "kijun sheet" not in unmapped
+    add = ["add", "outputs", "t.csv", "--run", "v2", "--encoding", "cp932", "--column"]
+    assert "--column output=answer" in project.refused(*add, "answer=output")
+    assert "Its columns differ" in project.refused(*add, "output=answer")
 
 
 @pytest.mark.parametrize("name", [*SETS.split(), "llmbar", "tau-airline", "wmt24-en-ja"])

@@ -59,6 +59,8 @@ def missing(source: str, name: str, among: Iterable[str], options: ReadOptions) 
     near = difflib.get_close_matches(sought, has, 1)
     flag = f"--column {name}={(near or ['YOURS'])[0]}"
     fix = f"Add the column, correct the name, or say which column to use: {flag}"
+    if sought in _JAPANESE and name not in _JAPANESE and name in has:  # its keys are Kijun's names
+        fix = f"Kijun's name comes first, and then yours: --column {sought}={name}"
     return KijunError(f"{source} has no column {sought!r}. It has: {listed(has, 30)}.", fix)
 
 

@@ -96,8 +96,8 @@ class Judge:
             raise KijunError(
                 f"The judge {self.name} sees the column {column!r}, and {source} has none. "
                 f"Its columns are: {', '.join(sorted(columns))}.",
-                f"Add the file with --column {column}=YOUR_COLUMN, or change `sees` under "
-                f"[judges.{self.name}].",
+                f"Read the file with --column {column}=YOURS (a stored run needs a new name), or "
+                f"change `sees` under [judges.{self.name}].",
             )
 
     def lacks(self, columns: Collection[str]) -> str | None:

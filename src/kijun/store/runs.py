@@ -229,7 +229,10 @@ def _number(content: Any) -> int:
 def _require_same(existing: Run, offered: Run, given: Run) -> None:
     fix = "Runs never change. Store this one under a new name, with --run."
     if existing.digest != offered.digest:
-        raise KijunError(f"The run {existing.name!r} already holds other outputs.", fix)
+        problem = f"The run {existing.name!r} already holds other outputs."
+        if set(existing.columns) != set(offered.columns):
+            problem += f" Its columns differ: it has {', '.join(sorted(existing.columns))}."
+        raise KijunError(problem, fix)
     for label in _LABELS:
         if getattr(given, label) and getattr(given, label) != getattr(existing, label):
             what = label.replace("_", " ")
