@@ -126,7 +126,7 @@ class Estimates(Report):
         if not known:
             return Headline(
                 f"No label on {self.run} was drawn at random, so no estimate can be trusted.",
-                Badge("need labels", "warn"),
+                Badge("need_labels", "warn"),
             )
         rates: Sequence[str] = [
             f"{with_interval(found.pass_rate)} on {name}" for name, found in known.items()

@@ -85,7 +85,10 @@ class Decision(Report):
             )
         if self.outcome == "block":
             return f"Fix what failed, then run `kijun {self.command}` again."
-        return self._way_to_settle() if self.outcome == "human_review" else self._way_to_mend()
+        if self.outcome == "investigate_judge":
+            return self._way_to_mend()
+        elsewhere = " On another machine, use `kijun serve --bundle BUNDLE`."
+        return self._way_to_settle() + elsewhere * bool(self.approvable and self.steps[5].cases)
 
     def _way_to_mend(self) -> str:
         _, judge, repeats, *_ = self.steps
