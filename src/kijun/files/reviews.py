@@ -1,6 +1,9 @@
 """Reading and adding to `evals/reviews.jsonl`."""
 
+from contextlib import suppress
 from pathlib import Path
+
+import orjson
 
 from kijun.files.project import nearest_root, parse_versioned, read_text
 from kijun.records.reviews import Approval, Review, Ruling
@@ -29,6 +32,7 @@ def add_review(root: Path, review: Review) -> None:
 
 def _review(line: str, number: int) -> Review:
     place, fix = f"{REVIEWS}, line {number},", "Correct or remove that line."
-    if '"approved":' in line.replace('\\"', ""):
-        return parse_versioned(Approval, line, place, fix)
+    with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place
+        if "approved" in orjson.loads(line):
+            return parse_versioned(Approval, line, place, fix)
     return parse_versioned(Ruling, line, place, fix)

@@ -61,12 +61,12 @@ class Comparison(Part):
 
     def worth_reading(self) -> Iterator[Case]:
         """The cases that people may be asked about, the most pressing first."""
-        unsettled = [
-            case
-            for case in self.cases
-            for found in [(case.difference(self.score), case.difference(Said.majority))]
-            if any(difference.low or difference.high for difference in found)
-        ]
+
+        def may_differ(case: Case) -> bool:
+            differences = map(case.difference, (self.score, Said.majority))
+            return any(difference.low or difference.high for difference in differences)
+
+        unsettled = list(filter(may_differ, self.cases))
         yield from (case for case in unsettled if case.high_risk)
         yield from self.sample
         yield from unsettled

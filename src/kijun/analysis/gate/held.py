@@ -61,18 +61,22 @@ class Opinion:
         new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
         sample = {case.id for case in self.judge.sample if self.only_taste}
         undecided = change.if_answered == "undecided" and not change.by_rank
-        held = []
-        for case in self.judge.cases:
+
+        def why(case: Case) -> Why | None:
             difference = case.difference(self.judge.score)
-            whys: dict[Why, object] = {
-                "new_failure": case.id in new_failures,
-                "no_verdict": case.id in risky_open or (difference.open and change.open_matter),
-                "sample": case.id in sample and not all(said.ruled for said in case.subjects),
-                "fell" if (difference.value or 0) < 0 else "rose": (
-                    undecided and difference.value and not all(s.ruled for s in case.subjects)
-                ),
-            }
-            held += [self._listed(case, why) for why, holds in whys.items() if holds][:1]
+            if case.id in new_failures:
+                return "new_failure"
+            if case.id in risky_open or (difference.open and change.open_matter):
+                return "no_verdict"
+            if all(said.ruled for said in case.subjects):
+                return None
+            if case.id in sample:
+                return "sample"
+            if undecided and difference.value:
+                return "fell" if difference.value < 0 else "rose"
+            return None
+
+        held = [self._listed(case, reason) for case in self.judge.cases if (reason := why(case))]
         return sorted(held, key=lambda listed: (listed.why != "new_failure", not listed.high_risk))
 
     def moved(self, way: Literal["fell", "rose"]) -> list[Listed]:
@@ -98,13 +102,19 @@ def _labelled(judged: Comparison, ruled: Comparison, share: float) -> Iterator[t
 
     Those are a `share` of all the cases, and the rest differ by 0 to anyone.
     """
-    for place, (case, heard) in enumerate(zip(judged.cases, ruled.cases, strict=True)):
-        sampled = place < len(judged.sample)
-
-        def by_people(said: Said, sampled: bool = sampled) -> float | None:
-            return said.mean() if said.ruled and sampled else said.people
-
+    sample = {case.id for case in judged.sample}
+    for case, heard in zip(judged.cases, ruled.cases, strict=True):
+        by_people = _ruling_or_label if case.id in sample else _label
         if all(by_people(said) is not None for said in heard.subjects):
             judge = case.difference(judged.score).value
             if judge is not None:
                 yield judge * share, heard.difference(by_people).low * share
+
+
+def _label(said: Said) -> float | None:
+    return said.people
+
+
+def _ruling_or_label(said: Said) -> float | None:
+    """A ruling is a random label only where its case was drawn for the sample."""
+    return said.mean() if said.ruled else said.people
