@@ -79,7 +79,7 @@ class Amendment(Strict):
 
 
 class Lock(Strict):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     created: datetime
     amendments: tuple[Amendment, ...] = ()
     baseline: Baseline

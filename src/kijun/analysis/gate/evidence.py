@@ -104,7 +104,7 @@ class Comparison(Part):
 
 
 class Evidence(Part):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     command: Literal["gate", "compare"]
     time: datetime
     baseline: Side
