@@ -36,11 +36,11 @@ def decide(differences, flip_rate=0, subjects=1):
         seen = min(n, seen + next_round(seen))
         first = differences[:seen, 0]
         noisy = repeats_help(first, np.full(seen, subjects), flip_rate)
-        limits = limits_for(POLICY, 1, "before_repeats" if noisy else "in_rounds")
+        limits = limits_for(POLICY, 1, "before_repeats" if noisy else "in_rounds", None)
         finding = look(np.sort(first).tobytes(), n - seen, limits)
     if finding == "undecided" and noisy:
         return Differences(NONE, differences.mean(1)).finding(
-            limits_for(POLICY, 1, "after_repeats")
+            limits_for(POLICY, 1, "after_repeats", None)
         )
     return finding
 

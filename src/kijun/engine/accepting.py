@@ -78,7 +78,7 @@ class Examination:
     def locked(self, found: Acceptance, now: datetime) -> LockedJudge:
         assert found.calibration and found.repeats and found.bias
         judge = self.labelled.judge
-        figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject"}
+        figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}
         return LockedJudge(
             criterion=judge.criterion_name,
             accepted=now,

@@ -16,6 +16,7 @@ from kijun.analysis.gate.cases import Case, Said, by_rank
 from kijun.analysis.gate.change import Change, Look, limits_for, repeats_help
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
+from kijun.analysis.sensitivity import Sensitivity
 from kijun.analysis.verdicts import interpret
 from kijun.engine import taste
 from kijun.engine.anchors import AnchorSet
@@ -52,6 +53,11 @@ class Hearing:
         self._locked, self._tests, self._reviews = locked, tests, reviews
         self._changes = contract_changes(judge, locked) if self.gates else []
         self._anchors = AnchorSet([]) if self._changes else anchors
+        self._sensitivity = (
+            Sensitivity.of(locked.evidence, judge.criterion)
+            if locked and not self._changes
+            else None
+        )
         self._anchor_scores = 1  # how many every anchor has had
         self._repeats = 1
         self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
@@ -166,14 +172,19 @@ class Hearing:
 
     def _cases(self) -> Comparison:
         cases = [self._heard[case.id] for case in self.docket.changed if case.id in self._heard]
-        limits = limits_for(self.docket.policy, self._tests, "in_rounds")
+        limits = limits_for(self.docket.policy, self._tests, "in_rounds", self._sensitivity)
         judged = self.docket.comparison(
-            cases, len(self._waiting), limits=limits, decides=self.gates, repeats=self._repeats
+            cases,
+            len(self._waiting),
+            limits=limits,
+            sensitivity=self._sensitivity,
+            decides=self.gates,
+            repeats=self._repeats,
         )
         if not self._noisy(judged):
             return judged
         look: Look = "before_repeats" if self._repeats == 1 else "after_repeats"
-        limits = limits_for(self.docket.policy, self._tests, look)
+        limits = limits_for(self.docket.policy, self._tests, look, self._sensitivity)
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:

@@ -117,7 +117,7 @@ def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparis
         cases = [case for match, case in both if match.changed or not _same(case)]
     return docket.comparison(
         cases,
-        limits=limits_for(docket.policy, tests, "once"),
+        limits=limits_for(docket.policy, tests, "once", None),
         decides=decides,
         repeats=None,
         by_rank=by_rank(rated),

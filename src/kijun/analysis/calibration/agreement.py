@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kijun.analysis.calibration.golden import Basis
@@ -10,6 +11,7 @@ from kijun.render.report import Part
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.kappa import kappa, weighted_kappa
 from kijun.stats.rates import clustered_rate
+from kijun.stats.sensitivity import sensitivity
 
 wrong = pl.col("said") != pl.col("truth")
 people_failed, people_passed = pl.col("truth") == 0, pl.col("truth") == 1
@@ -40,6 +42,16 @@ def kappa_of(answered: pl.DataFrame, criterion: Criterion, basis: Basis) -> Esti
     if basis == "scale":
         return weighted_kappa(truth, said, list(criterion.values.values()), cases)
     return kappa(truth, said, cases)
+
+
+def sensitivity_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> float | None:
+    """The share of a drop in people's score that shows in the judge's, as a gate scores both."""
+    if basis == "rank":
+        return None
+    values = np.array([0, 1] if basis == "pass" else list(criterion.values.values()))
+    scores = (values - values.min()) / np.ptp(values)
+    truth, said = arrays(rows.select("truth", "said").drop_nulls(), "truth", "said")
+    return sensitivity(scores[truth], scores[said])
 
 
 def at_worst(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from kijun.analysis.calibration.agreement import (
     arrays,
     at_worst,
     kappa_of,
+    sensitivity_of,
     share,
     wrong,
 )
@@ -64,6 +65,7 @@ class JudgeCalibration(Agreement):
     unanswered: dict[str, int]
     review: int
     worst_case: Agreement | None = None  # with the unanswered and review verdicts as errors
+    sensitivity: float | None = None  # the share of a drop in people's score that the judge sees
     weighted_kappa: Estimate | None = None
     alpha: Estimate | None = None
     spearman: Estimate | None = None
@@ -131,6 +133,7 @@ def assess_on(
         unanswered=unanswered_by_cause(rows),
         review=int((rows["label"] == REVIEW).sum()),
         worst_case=worst_case,
+        sensitivity=sensitivity_of(rows, matched.criterion, matched.basis),
         orders=_by_order(matched),
         one_order=int((rows["orders"] == 1).sum()) if matched.basis == "pair" else 0,
         hesitation=_hesitation(rows),

@@ -6,9 +6,11 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import computed_field
 
 from kijun.analysis.gate.cases import Case, Difference, Said
 from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.sensitivity import Sensitivity, margin_for
 from kijun.records.policy import Policy
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
@@ -28,10 +30,10 @@ _SHARES: dict[Look, float] = {
 }
 
 
-def limits_for(policy: Policy, tests: int, look: Look) -> Limits:
+def limits_for(policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None) -> Limits:
     """`tests` could each block the release."""
     level = LEVEL * _SHARES[look]
-    return Limits(policy.max_drop, level, level / max(tests, 1))
+    return Limits(margin_for(policy.max_drop, sensitivity), level, level / max(tests, 1))
 
 
 def repeats_help(differences: ArrayLike, subjects: ArrayLike, flip_rate: float) -> bool:
@@ -48,7 +50,7 @@ class Change(Part):
     if_answered: Finding  # on the answers that there are
     open_matter: bool  # whether the open cases could change the finding
     difference: Estimate
-    max_drop: float
+    max_drop: float  # in people's points
     baseline: float | None  # the mean score on the cases that were rated
     candidate: float | None
     cases: int
@@ -61,6 +63,13 @@ class Change(Part):
     decides: bool
     by_rank: bool
     cases_to_add: int | None = None  # to settle an undecided one, if it goes on as it has
+    sensitivity: Sensitivity | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def margin(self) -> float:
+        """`max_drop` in the judge's own points, which is what the difference is held to."""
+        return margin_for(self.max_drop, self.sensitivity)
 
     @classmethod
     def of(cls, judge: Comparison) -> Self:
@@ -85,7 +94,7 @@ class Change(Part):
             if_answered=if_answered,
             open_matter=worst != best,
             difference=difference if changed else Estimate(0, 0, 0, cases),
-            max_drop=judge.limits.margin,
+            max_drop=judge.policy.max_drop,
             baseline=baseline,
             candidate=candidate,
             cases=cases,
@@ -98,6 +107,7 @@ class Change(Part):
             decides=judge.decides,
             by_rank=judge.by_rank,
             cases_to_add=to_add,
+            sensitivity=judge.sensitivity,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from kijun.analysis.checks import Checked
 from kijun.analysis.gate.cases import Case, Said, score_of
 from kijun.analysis.gate.judge import Standing, Steadiness
+from kijun.analysis.sensitivity import Sensitivity
 from kijun.analysis.taste import SAMPLE, Surface
 from kijun.records.criteria import Criterion
 from kijun.records.lock import Amendment
@@ -33,6 +34,7 @@ class Comparison(Part):
     criterion: Criterion
     policy: Policy
     limits: Limits
+    sensitivity: Sensitivity | None = None  # which scaled the margin of `limits`
     decides: bool  # or else it is only observed
     by_rank: bool = False  # its scores have neither a threshold nor a scale
     cases: list[Case] = []  # changed and rated, in random order

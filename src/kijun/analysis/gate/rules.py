@@ -20,7 +20,8 @@ from kijun.analysis.gate.steps import (
     Status,
     Steps,
 )
-from kijun.render.figures import count, listed, tolerance, with_interval
+from kijun.analysis.sensitivity import rounded_points
+from kijun.render.figures import count, listed, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
@@ -106,7 +107,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
 
 def _regression(opinion: Opinion) -> Answer:
     change, under = opinion.change, f"Under `{opinion.name}`"
-    margin, by = tolerance(change.max_drop, "points"), with_interval(change.difference, "points")
+    margin, by = rounded_points(change.margin), with_interval(change.difference, "points")
     if change.rated < change.changed:
         by += f", on {change.rated:,} of the {change.changed:,} changed cases"
     if not opinion.counts and change.difference.value is None:

@@ -121,6 +121,9 @@ class RegressionStep(Step):
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
             columns = ["Judge", "Rated", "Their score", "Fell", "Rose", "Difference", "Finding"]
             yield Table(columns, rows, "Candidate against baseline, on the changed cases")
+        for name, change in self.judges.items():
+            if change.sensitivity:
+                yield Text(change.sensitivity.sentence(name, change.max_drop))
         if self.extra:
             yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
         if self.other_input:
@@ -200,7 +203,7 @@ def _change_row(name: str, change: Change) -> list[Cell]:
         f"{percent(change.baseline)} → {percent(change.candidate)}",
         change.fell,
         change.rose,
-        Figure(change.difference, "points", -change.max_drop),
+        Figure(change.difference, "points", -change.margin),
         finding if change.decides else Badge(f"{finding.text}; observed only"),
     ]
 

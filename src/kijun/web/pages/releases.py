@@ -26,7 +26,7 @@ def summary(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]
 def _worst(release: Release) -> Figure | None:
     changes = [change for change in release.decision.steps[3].judges.values() if change.decides]
     worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
-    return Figure(worst.difference, "points", -worst.max_drop) if worst else None
+    return Figure(worst.difference, "points", -worst.margin) if worst else None
 
 
 def one(visit: Visit) -> Response:
