@@ -115,6 +115,7 @@ def test_a_stricter_policy_needs_no_reason_and_a_looser_one_does(checkout):
 def test_moving_the_baseline_alone_costs_no_call(checkout):
     judges = locked(checkout)["judges"]
     checkout.write("../baseline.jsonl", answers(marks(), "two"))
+    checkout.run("gate", "../baseline.jsonl")
     assert lock(checkout, "--keep-judges")["calls"] == 0
     assert locked(checkout)["judges"] == judges
     assert gate(checkout, answers(marks(), "two"))["steps"][3]["judges"]["correct"]["changed"] == 0
@@ -134,7 +135,7 @@ def test_a_judge_cannot_be_left_without_anchors(checkout):
 
 def test_a_high_risk_slice_that_matches_nothing_is_named(checkout):
     checkout.write("../baseline.jsonl", [row | {"risk": "高"} for row in answers(marks())])
-    assert "matches no case" in checkout.run(*BASELINE, "--keep-judges").out
+    assert "matches no case" in checkout.run(*BASELINE, "--keep-judges", "--reason", "New.").out
 
 
 def test_personal_data_never_reaches_git(project):

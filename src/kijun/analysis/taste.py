@@ -6,6 +6,7 @@ again. Without one, the lock's probes serve, as far as they reached. Beyond that
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,10 +17,23 @@ from kijun.render.blocks import Badge, Block, Table, Text
 from kijun.render.figures import count, listed, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
+from kijun.stats.looks import looks, shown_above
 from kijun.stats.sway import mean_shift, scaled
 
 SAMPLE = 80  # cases on which people who agree with the judge confirm a gain of 5 points
 _NOTABLE = 0.05  # a smaller gain is questioned only where the judge is shown to lean
+
+Finding = Literal["seen", "worse", "not_seen", "unsure"]
+_PEOPLE_SAY: dict[Finding, str] = {
+    "seen": "People's labels on {cases} bear out the judge: to them the difference is {by}.",
+    "worse": "People's labels on {cases} show that the candidate is worse: {by}.",
+    "not_seen": (
+        "People's labels on {cases} do not bear out the judge: to them the difference is {by}."
+    ),
+    "unsure": (
+        "People's labels on {cases} cannot yet check the judge: to them the difference is {by}."
+    ),
+}
 
 _UP: dict[Axis, str] = {
     "length": "longer",
@@ -56,9 +70,19 @@ class Surface(Part):
     elsewhere: Estimate | None = None  # the difference on the cases that did not move up
 
 
+@dataclass(frozen=True)
+class RandomSample:
+    """The judge's difference and people's on each case labelled so far, in the order drawn."""
+
+    labelled: Sequence[tuple[float, float]]
+    planned: int
+    total: int  # cases that could be labelled
+
+
 class People(Part):
     difference: Estimate
-    verdict: Literal["seen", "not_seen", "unsure"]
+    verdict: Finding
+    next_look: int | None = None  # the size at which it is next tested; None once it is finished
 
 
 class Taste(Part):
@@ -69,6 +93,16 @@ class Taste(Part):
     people: People | None
     holds: bool  # the release, until people have looked
 
+    @property
+    def shown_worse(self) -> bool:
+        return self.holds and self.people is not None and self.people.verdict == "worse"
+
+    @property
+    def sampling(self) -> bool:
+        """Whether more of the sample is still to be labelled."""
+        unfinished = self.people is None or self.people.next_look is not None
+        return self.holds and unfinished and not self.shown_worse
+
     def reasons(self) -> list[str]:
         if not self.explains:
             return []
@@ -78,12 +112,11 @@ class Taste(Part):
             why = f"that alone moves this judge by {with_interval(self.pull, 'points')}"
         said = [f"The answers became {self._how}, and {why}, which could explain {what}."]
         if self.people:
-            view = {"seen": "bear out", "not_seen": "do not bear out", "unsure": "cannot yet check"}
-            said.append(
-                f"People's labels on {count(self.people.difference.n, 'random case')} "
-                f"{view[self.people.verdict]} the judge: to them the difference is "
-                f"{with_interval(self.people.difference, 'points')}."
-            )
+            cases = count(self.people.difference.n, "random case")
+            by = with_interval(self.people.difference, "points")
+            said.append(_PEOPLE_SAY[self.people.verdict].format(cases=cases, by=by))
+            if self.sampling:
+                said.append(f"The sample is next tested at {self.people.next_look:,} cases.")
         return said
 
     def blocks(self) -> Iterator[Block]:
@@ -109,15 +142,17 @@ def assess_taste(
     leans: Mapping[str, Lean],
     difference: Estimate,
     policy: Policy,
-    labelled: Sequence[tuple[float, float]] = (),
+    margin: float,
+    sample: RandomSample,
 ) -> Taste:
-    """`labelled` holds the judge's and people's difference on each case of a random sample."""
+    """`margin` is the policy's `max_drop` in the judge's points."""
     moves = {a: m for a, m in surface.axes.items() if m.direction and a not in policy.may_prefer}
     pull = _pull(surface, moves, leans)
-    explains = _explains(surface, pull, difference, policy) if moves else None
+    explains = _explains(surface, pull, difference, policy, margin) if moves else None
     people = None
-    if labelled and difference.value is not None:
-        people = _people(labelled, difference.value, 0 if explains != "pass" else -policy.max_drop)
+    if sample.labelled and difference.value is not None:
+        needed = -policy.max_drop if explains == "pass" else 0
+        people = _people(sample, difference.value, needed, policy.max_drop)
     return Taste(
         surface=surface,
         moved=[_words(axis, move) for axis, move in moves.items()],
@@ -152,7 +187,7 @@ def _pull(
 
 
 def _explains(
-    surface: Surface, pull: Estimate | None, difference: Estimate, policy: Policy
+    surface: Surface, pull: Estimate | None, difference: Estimate, policy: Policy, margin: float
 ) -> Literal["gain", "pass"] | None:
     gain = difference.value or 0
     notable = gain >= min(_NOTABLE, policy.max_drop) - 1e-9
@@ -163,7 +198,7 @@ def _explains(
     likely = (notable or (gain > 0 and leans)) and value >= gain / 2
     if likely or (could and not _earned_elsewhere(surface, gain)):
         return "gain"
-    return "pass" if surface.control and leans and gain - value < -policy.max_drop else None
+    return "pass" if surface.control and leans and gain - value < -margin else None
 
 
 def _earned_elsewhere(surface: Surface, gain: float) -> bool:
@@ -174,12 +209,41 @@ def _earned_elsewhere(surface: Surface, gain: float) -> bool:
     return rest.value * share > gain / 2
 
 
-def _people(labelled: Sequence[tuple[float, float]], gain: float, needed: float) -> People:
-    """The judge's difference on all cases, corrected by how far people depart from it on some."""
-    seen = scaled(mean_shift([people - judge for judge, people in labelled]), 1, plus=gain)
-    if (seen.low or 0) > needed:
-        return People(difference=seen, verdict="seen")
-    return People(difference=seen, verdict="not_seen" if (seen.high or 0) < gain else "unsure")
+def _people(sample: RandomSample, gain: float, needed: float, max_drop: float) -> People:
+    """The judge's difference on all cases, corrected by how far people depart from it on some.
+
+    The verdict is that of the latest look that found anything.
+    """
+    departures = np.array([people - judge for judge, people in sample.labelled])
+    levels, done = looks(sample.planned, sample.total), len(departures)
+    findings = (
+        _finding(departures[:size], levels[size], gain, needed, max_drop)
+        for size in reversed(levels)
+        if 0 < size <= done
+    )
+    return People(
+        difference=scaled(mean_shift(departures), 1, plus=gain),
+        verdict=next((finding for finding in findings if finding != "unsure"), "unsure"),
+        next_look=min((size for size in levels if done < size <= sample.planned), default=None),
+    )
+
+
+def _finding(
+    departures: np.ndarray, level: float, gain: float, needed: float, max_drop: float
+) -> Finding:
+    values, counts = np.unique(departures, return_counts=True)
+
+    def above(difference: float) -> bool:
+        return bool(shown_above(values, counts, difference - gain, level))
+
+    def below(difference: float) -> bool:
+        return bool(shown_above(-values, counts, gain - difference, level))
+
+    if above(needed):
+        return "seen"
+    if below(0) and not above(-max_drop):
+        return "worse"
+    return "not_seen" if below(gain) else "unsure"
 
 
 def _words(axis: Axis, move: Move) -> str:

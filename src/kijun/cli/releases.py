@@ -27,8 +27,16 @@ _bundle = click.option(
     type=FILE,
     help="What the released system said.",
 )
-@click.option("--reason", help="Why the gate is loosened or an anchor altered. It is kept.")
+@click.option(
+    "--reason",
+    help="Why the gate is loosened, an anchor altered, or a baseline that did not pass promoted.",
+)
 @click.option("--keep-judges", is_flag=True, help="Only move the baseline. Makes no call.")
+@click.option(
+    "--bundle",
+    type=click.Path(dir_okay=False),
+    help="The evidence that the new baseline passed a gate on another machine.",
+)
 @click.option(
     "--drop-anchor", "drop_anchors", multiple=True, metavar="ID", help="Retire it. May repeat."
 )

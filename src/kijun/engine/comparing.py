@@ -128,7 +128,7 @@ class Docket:
 
     def _with_people(self, entry: Entry, said: Said) -> Said:
         score = self._random_labels.get((entry.key, said.step))
-        return said if score is None else replace(said, people=score)
+        return replace(said, people=score, seen=entry.seen)
 
     @cached_property
     def _high_risk(self) -> int:

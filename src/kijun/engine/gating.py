@@ -28,7 +28,7 @@ from kijun.engine.scoring import require_working
 from kijun.raters.judges import Judge, Task
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
-from kijun.records.reviews import Review
+from kijun.records.reviews import Review, Ruling
 from kijun.stats.paired import next_round
 
 REPEATS = 3
@@ -50,7 +50,8 @@ class Hearing:
     ) -> None:
         workspace = self._workspace = docket.workspace
         self.judge, self.docket, self.gates = judge, docket, judge.name in workspace.config.gate
-        self._locked, self._tests, self._reviews = locked, tests, reviews
+        self._locked, self._tests = locked, tests
+        self._ruled = {key for r in reviews if isinstance(r, Ruling) for key in (r.output, r.seen)}
         self._changes = contract_changes(judge, locked) if self.gates else []
         self._anchors = AnchorSet([]) if self._changes else anchors
         self._sensitivity = (
@@ -106,12 +107,12 @@ class Hearing:
         while self._anchors.pairs and not self._in_full and self._in_doubt():
             yield self._sitting([self._anchors.tasks(self.judge, [self._anchor_scores])])
             self._anchor_scores += 1
-        while self._waiting and not self._settled():
+        while self._waiting and (self._ruling_waits() or not self._settled()):
             yield from self._ask(self._draw(), [0])
         if not self.gates or self.evidence().doubts(self.judge.name):
             return
         judged = self._cases()
-        if Change.of(judged.ruled(self._reviews)).finding == "undecided" and self._noisy(judged):
+        if Change.of(judged).finding == "undecided" and self._noisy(judged):
             self._repeats = REPEATS
             yield from self._ask(self.docket.changed, range(1, REPEATS))
         elif self._risky and Change.of(judged).finding != "worse":
@@ -162,10 +163,19 @@ class Hearing:
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
         return drawn
 
+    def _ruling_waits(self) -> bool:
+        """Whether people have ruled on a case not yet drawn, which must then not be skipped.
+
+        Rulings have no other say in what is asked, so a new gate gathers the same evidence as the
+        one that people ruled on.
+        """
+        entries = (e for case in self._waiting for e in case.rated) if self._ruled else ()
+        return any(entry.digest in self._ruled or entry.seen in self._ruled for entry in entries)
+
     def _settled(self) -> bool:
         """If the surface moved, a pass waits for every case, to tell a gain from mere taste."""
         judged = self._cases()
-        finding = Change.of(judged.ruled(self._reviews)).finding
+        finding = Change.of(judged).finding
         if finding == "within" and self.gates:
             return not any(move.direction for move in self.docket.surface(judged).axes.values())
         return finding != "undecided"

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
-from kijun.records.base import digest
+from kijun.records.base import digest, short
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.policy import Policy
 
@@ -22,6 +22,11 @@ class Entry:
     view: str  # a digest of all that the judge is shown
     high_risk: bool
     crashed: bool
+
+    @property
+    def seen(self) -> str:
+        """What a ruling is tied to, so that it outlasts a change that the judge cannot see."""
+        return short(digest([self.id, self.view]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +65,12 @@ def head_to_head(judge: Judge | None, run: Run) -> bool:
 
 def identity(run: Run, output: Output) -> str:
     """What people's reviews are tied to. A stored run of bare ids is the same only as itself."""
-    bare = run.role == "added" and not _has_answers(run)
+    bare = run.role == "added" and not has_answers(run)
     return digest([run.name, output.digest]) if bare else output.digest
 
 
 def columns_shown(judge: Judge, run: Run) -> Collection[str]:
-    answers = head_to_head(judge, run) and _has_answers(run)
+    answers = head_to_head(judge, run) and has_answers(run)
     return (*run.columns, "output_a", "output_b") if answers else run.columns
 
 
@@ -86,11 +91,11 @@ def match(
     pairs = [pair for case in matches if case.changed for pair in _pairs(workspace, case)]
     sources = {"paired_from": [old.title, new.title]}  # so that a purge of either finds this copy
     run, _ = runs.add(Run(f"{new.title} against {old.title}", "file", sampling=sources), pairs)
-    entries = _entries(workspace, run, None, policy)
+    entries = _entries(workspace, run, judge, policy)
     return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
 
 
-def _has_answers(run: Run) -> bool:
+def has_answers(run: Run) -> bool:
     return bool({"output", "output_a", "messages", SYSTEM_ERROR} & {*run.columns})
 
 

@@ -1,5 +1,6 @@
 """What `gate` and `compare` do before and after their judges: the checks, and the decision."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -10,13 +11,13 @@ from kijun.analysis.gate.decision import Decision, decide
 from kijun.analysis.gate.evidence import Comparison, Evidence, Side
 from kijun.engine.checking import run_checks
 from kijun.engine.comparing import Docket
-from kijun.engine.pairing import identity
+from kijun.engine.pairing import has_answers, identity
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import parse_versioned, write_whole
-from kijun.records.base import digest
-from kijun.records.outputs import Run
+from kijun.records.base import digest, short
+from kijun.records.outputs import ANSWERS, Run
 from kijun.records.reviews import Review
 
 _MOST_READ = 1000  # cases a judge whose texts go with the evidence
@@ -61,7 +62,7 @@ def conclude(
     decision = runner.bill(decide(evidence, reviews))
     documents = runner.workspace.store.documents
     documents.save("gate", candidate.name, decision.model_dump_json())
-    if decision.approvable:
+    if decision.open_to_review:
         documents.save("bundle", candidate.name, evidence.model_dump_json())
     if bundle:
         write_whole({Path(bundle): evidence.model_dump_json() + "\n"})
@@ -83,10 +84,31 @@ def _side(workspace: Workspace, run: Run) -> tuple[Side, dict[str, str | None]]:
     if not cases:
         raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
     content = digest(sorted(digests))
+    seen = _seen(workspace, run)
     side = Side(
-        name=run.title, digest=content, cases=len(cases), product_version=run.product_version
+        name=run.title,
+        digest=content,
+        cases=len(cases),
+        product_version=run.product_version,
+        seen=seen,
     )
     return side, cases
+
+
+def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
+    """A digest of the answers, and of each column that a judge sees. Empty for bare ids."""
+    if not has_answers(run):
+        return {}
+    judges = workspace.judges.values()
+    columns = {column for judge in judges for column in judge.sees if column not in ANSWERS}
+    if any(judge.criterion.subject == "step" for judge in judges):
+        columns.add("messages")
+    parts = defaultdict(list)
+    for output in workspace.store.runs.outputs(run):
+        values = {column: output.get(column) for column in sorted(columns)}
+        for column, value in (values | {"output": [*map(output.get, ANSWERS)]}).items():
+            parts[column].append(digest([output.case_id, value]))
+    return {column: short(digest(sorted(digests))) for column, digests in parts.items()}
 
 
 def _texts(docket: Docket, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:

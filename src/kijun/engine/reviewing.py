@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kijun.analysis.gate.cases import Said
-from kijun.analysis.gate.decision import decide
+from kijun.analysis.gate.decision import decide, decide_by_rulings
 from kijun.analysis.gate.evidence import Evidence
 from kijun.errors import KijunError
 from kijun.files.project import validated
@@ -21,7 +21,7 @@ def rule(
     if (meant := judged.criterion.read(label)) is None:
         labels = ", ".join(judged.criterion.labels)
         raise KijunError(f"{label!r} is no label of {judged.criterion_name}.", f"Use: {labels}.")
-    subject = {"id": said.id, "output": said.digest, "step": said.step}
+    subject = {"id": said.id, "output": said.digest, "seen": said.seen, "step": said.step}
     ruling = {"criterion": judged.criterion_name, "label": meant, "name": name, "reason": reason}
     add_review(root, validated(Ruling, subject | ruling, "The ruling", _SIGN))
 
@@ -29,13 +29,20 @@ def rule(
 def approve_candidate(
     root: Path, evidence: Evidence, *, approved: bool, name: str, reason: str
 ) -> None:
-    rulings = [review for review in read_reviews(root) if isinstance(review, Ruling)]
-    if approved and not (held := decide(evidence, rulings)).approvable:
+    reviews = read_reviews(root)
+    held = decide_by_rulings(evidence, reviews)
+    lifts_rejection = held.outcome == "pass" and decide(evidence, reviews).outcome == "block"
+    if approved and not (held.approvable or lifts_rejection):
         raise KijunError(
             f"This release is not one that people can pass. Its outcome is {held.outcome}: "
             f"{held.summary}",
             "Only a release that is held for its cases can be approved.",
         )
     sides = {"candidate": evidence.candidate.digest, "baseline": evidence.baseline.digest}
-    approval = {"approved": approved, "name": name, "reason": reason}
+    approval = {
+        "approved": approved,
+        "seen": evidence.candidate.seen,
+        "name": name,
+        "reason": reason,
+    }
     add_review(root, validated(Approval, sides | approval, "The approval", _SIGN))

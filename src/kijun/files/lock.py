@@ -30,17 +30,23 @@ def from_disk(root: Path) -> Read:
 
 
 def from_git(root: Path, ref: str) -> Read:
-    def git(*args: str) -> str | None:
-        done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
-        return done.stdout if done.returncode == 0 else None
-
-    commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     if commit is None:
         raise KijunError(
             f"--base {ref} is not a git commit that {root} knows.",
             "Fetch it first; a shallow CI checkout holds only the commit under test.",
         )
-    return lambda path: git("cat-file", "blob", f"{commit.strip()}:./{path}")
+    return lambda path: _git(root, "cat-file", "blob", f"{commit.strip()}:./{path}")
+
+
+def fork_point(root: Path, ref: str) -> str:
+    """The commit at which the checkout left `ref`, or `ref` itself if a shallow clone lacks it."""
+    return (_git(root, "merge-base", "--end-of-options", "HEAD", ref) or ref).strip()
+
+
+def _git(root: Path, *args: str) -> str | None:
+    done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
+    return done.stdout if done.returncode == 0 else None
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,12 @@ def reviews_root(start: Path) -> Path:
 
 
 def read_reviews(root: Path) -> list[Review]:
-    lines = read_text(root, REVIEWS).split("\n") if (root / REVIEWS).exists() else []
-    return [_review(line, number) for number, line in enumerate(lines, 1) if line.strip()]
+    return parse_reviews(read_text(root, REVIEWS), REVIEWS) if (root / REVIEWS).exists() else []
+
+
+def parse_reviews(text: str, source: str) -> list[Review]:
+    lines = enumerate(text.split("\n"), 1)
+    return [_review(line, f"{source}, line {number},") for number, line in lines if line.strip()]
 
 
 def add_review(root: Path, review: Review) -> None:
@@ -30,8 +34,8 @@ def add_review(root: Path, review: Review) -> None:
         file.write(b"\n" * unended + review.model_dump_json().encode() + b"\n")
 
 
-def _review(line: str, number: int) -> Review:
-    place, fix = f"{REVIEWS}, line {number},", "Correct or remove that line."
+def _review(line: str, place: str) -> Review:
+    fix = "Correct or remove that line."
     with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place
         if "approved" in orjson.loads(line):
             return parse_versioned(Approval, line, place, fix)

@@ -1,6 +1,7 @@
 """What people decided about a release, as `evals/reviews.jsonl` holds it, one line each.
 
 Each is tied to content by its digest, so none carries over to changed text. The last line wins.
+Since version 2 each also records what the judges saw, so that it outlasts a change elsewhere.
 """
 
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Signed(Strict):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     name: Words
     reason: Words
     time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
@@ -27,6 +28,7 @@ class Ruling(Signed):
     criterion: str
     id: str  # for readers; the digest decides
     output: str  # its digest
+    seen: str | None = None  # a digest of its id and of what the judge saw
     step: int = 0
     label: str
 
@@ -37,6 +39,7 @@ class Approval(Signed):
     kind: Literal["approval"] = "approval"
     candidate: str  # its digest
     baseline: str
+    seen: dict[str, str] = {}  # a digest of each of the candidate's columns that a judge saw
     approved: bool
 
 

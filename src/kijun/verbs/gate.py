@@ -7,6 +7,7 @@ from pathlib import Path
 from kijun.analysis.gate.decision import Decision
 from kijun.analysis.gate.evidence import Evidence
 from kijun.engine.anchors import AnchorSet
+from kijun.engine.branches import with_branch
 from kijun.engine.comparing import Docket
 from kijun.engine.gating import Hearing, hear
 from kijun.engine.locked import loosened_checks, require_lock
@@ -33,8 +34,8 @@ def gate(
 ) -> Decision:
     """Decide on a release: pass, block, investigate_judge or human_review.
 
-    `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors
-    and the policy, so that a branch cannot loosen its own gate.
+    `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
+    the baseline and the policy, so that a branch cannot loosen its own gate.
     """
     require_writable(bundle)
     approved = _approved_at(workspace, base) if base else require_lock(workspace)
@@ -46,8 +47,10 @@ def gate(
     evidence = begin(
         workspace, "gate", old, new, base=base, unapproved=unapproved, amendments=lock.amendments
     )
+    if base:
+        evidence = with_branch(evidence, workspace.root, base, reviews)
     dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
-    hearings = _hearings(workspace, approved, dockets, reviews)
+    hearings = _hearings(workspace, approved, dockets, evidence.in_force(reviews))
     with Runner(workspace) as runner:
         if workspace.dry_run:
             runner.expect(*(hearing.at_most() for hearing in hearings))
@@ -119,7 +122,10 @@ def _dockets(workspace: Workspace, old: Run, new: Run) -> tuple[dict[str, Docket
 
 
 def _hearings(
-    workspace: Workspace, approved: Approved, dockets: Mapping[str, Docket], reviews: list[Review]
+    workspace: Workspace,
+    approved: Approved,
+    dockets: Mapping[str, Docket],
+    reviews: Sequence[Review],
 ) -> list[Hearing]:
     gating, anchors = workspace.config.gate.keys() & dockets.keys(), approved.anchors()
     tests = sum(dockets[name].tests for name in gating)

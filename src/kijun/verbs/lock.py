@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from kijun.analysis.lock import Locked, Power
 from kijun.engine.accepting import Examination
@@ -10,6 +11,7 @@ from kijun.engine.calibrating import labelled_for
 from kijun.engine.checking import run_checks
 from kijun.engine.locked import blocking_checks, contract_changes, find_lock, loosened_checks
 from kijun.engine.pairing import columns_shown
+from kijun.engine.promotion import promotion
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import finish
 from kijun.engine.workspace import Workspace
@@ -35,13 +37,15 @@ def lock(
     runs: Collection[str] = (),
     judges: Collection[str] = (),
     keep_judges: bool = False,
+    bundle: str | Path | None = None,
     drop_anchors: Collection[str] = (),
     options: ReadOptions | None = None,
 ) -> Locked:
     """Accept each gating judge, then write the anchors, the baseline and `kijun.lock`.
 
     `keep_judges` only moves the baseline, with no call. Nothing is written unless every judge is
-    accepted. Loosening the gate, or changing an anchor, needs a `reason`.
+    accepted. Loosening the gate, or changing an anchor, needs a `reason`. So does a new baseline
+    that has not passed the gate, as the store or the gate's `bundle` shows.
     """
     approved = find_lock(workspace)
     before = approved.lock if approved else None
@@ -58,7 +62,11 @@ def lock(
     _require_anchors(kept, anchors)
     added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
     changes = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+    promoted = promotion(workspace, approved, run, bundle)
     _require_reason(changes, reason)
+    if promoted.unearned:
+        _require_reason_to_promote(promoted.unearned, reason)
+        changes.append(promoted.unearned)
     _refuse_personal_data(workspace, outputs, added)
     checked = run_checks(workspace, run)
 
@@ -208,6 +216,15 @@ def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
         "relabelled": [a.id for key, a in in_force.items() if _differs(a, anchors.get(key, a))],
     }
     return [f"{count(len(i), 'anchor')} {how}: {listed(i)}" for how, i in ids.items() if i]
+
+
+def _require_reason_to_promote(unearned: str, reason: str | None) -> None:
+    if not (reason and reason.strip()):
+        raise KijunError(
+            f"A baseline must first pass the gate:\n  {unearned}",
+            "Gate it, or give the --bundle of the gate that passed it. To promote it anyway, say "
+            f'why with --reason "...". It is kept in {LOCK}.',
+        )
 
 
 def _require_reason(changes: Sequence[str], reason: str | None) -> None:

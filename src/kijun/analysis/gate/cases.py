@@ -30,6 +30,7 @@ class Said:
     reason: str | None = None
     people: float | None = None  # the score that people gave it in a random sample
     ruled: bool = False  # the answer is a person's ruling, not the judge's
+    seen: str | None = None  # a digest of its id and of what the judge saw
 
     def mean(self, repeats: int | None = None) -> float | None:
         scores = self.scores[:repeats]

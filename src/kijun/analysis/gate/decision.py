@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from kijun.analysis.gate.approvals import last_word
+from kijun.analysis.gate.branch import BranchChanges
 from kijun.analysis.gate.evidence import Evidence, Side
 from kijun.analysis.gate.held import Listed, Opinion
 from kijun.analysis.gate.rules import PRECEDENCE, six_steps
 from kijun.analysis.gate.steps import Outcome, Steps, badge, verdict_in_words
 from kijun.records.lock import Amendment
-from kijun.records.reviews import Approval, Review
+from kijun.records.reviews import Approval, Review, Ruling
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, Text
 from kijun.render.blocks import Step as Test
 from kijun.render.figures import count, listed
@@ -38,6 +40,7 @@ class Decision(Report):
     baseline: Side
     candidate: Side
     base: str | None = None  # the git ref that supplied the lock
+    branch: BranchChanges | None = None  # since that ref
     approvable: bool  # whether people may pass it; they cannot excuse a changed gate or lost cases
     reviews: list[Review] = []  # those that bear on it
     amendments: tuple[Amendment, ...] = ()
@@ -46,6 +49,11 @@ class Decision(Report):
     @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.outcome]
+
+    @property
+    def open_to_review(self) -> bool:
+        """Whether people are asked about it or have had a say, so that its evidence is kept."""
+        return self.outcome == "human_review" or bool(self.reviews)
 
     def require_pass(self) -> Self:
         """For a test: fails with the whole report, unless the release passes."""
@@ -56,6 +64,8 @@ class Decision(Report):
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.summary, badge(self.outcome))
+        if self.branch:
+            yield from self.branch.blocks()
         yield Text(f"{self.candidate.name} against {self.baseline.name}. Cause: {self.cause}.")
         rows = [
             (f"{number}. {step.title}", badge(step.status), step.summary)
@@ -127,6 +137,11 @@ class Decision(Report):
                 "Have people label the sample: in `kijun serve`, or with `kijun add labels "
                 "--sample random` on both runs. Then decide again."
             )
+        if not review.cases and any(t.holds and t.people for t in review.surface.values()):
+            return (
+                "The sample is finished, and it does not confirm the judge's result. Release the "
+                "candidate anyway with `kijun approve BUNDLE`, or stop it by adding `--reject`."
+            )
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
         more = f"add about {count(to_add, 'case')} to the suite"
@@ -142,24 +157,30 @@ class Decision(Report):
 
 
 def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:
-    unaided = _decide(evidence, ())
-    rulings = [ruling for judge in evidence.judges.values() for ruling in judge.rulings(reviews)]
-    approvals = [
-        review
-        for review in reviews
-        if isinstance(review, Approval)
-        and (review.candidate, review.baseline)
-        == (evidence.candidate.digest, evidence.baseline.digest)
-    ]
+    return with_approval(decide_by_rulings(evidence, reviews), evidence.in_force(reviews))
+
+
+def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
+    """The decision once people's word on the whole candidate, if there is one, is applied."""
+    approval = last_word(decision.candidate, decision.baseline, reviews)
+    if approval is None or approval in decision.reviews:
+        return decision
+    return _heard(decision, approval).model_copy(update={"reviews": [*decision.reviews, approval]})
+
+
+def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
+    """The decision with people's rulings on single outputs, and no approval or rejection."""
+    unaided, in_force = _decide(evidence, ()), evidence.in_force(reviews)
+    found = {r for judge in evidence.judges.values() for r in judge.rulings(in_force).values()}
+    rulings = [review for review in in_force if isinstance(review, Ruling) and review in found]
     decision = _decide(evidence, rulings) if rulings else unaided
     if decision.outcome != unaided.outcome:
         names = listed(sorted({ruling.name for ruling in rulings}))
         did = {"pass": "passed", "block": "blocked"}.get(decision.outcome, "held")
         summary = f"People {did} it, by the rulings of {names}. {decision.summary}"
         decision = decision.model_copy(update={"decided_by": "people", "summary": summary})
-    if approvals:
-        decision = _heard(decision, approvals[-1])
-    return decision.model_copy(update={"reviews": [*dict.fromkeys(rulings), *approvals[-1:]]})
+    branch = evidence.branch.changes(reviews) if evidence.branch else None
+    return decision.model_copy(update={"reviews": rulings, "branch": branch})
 
 
 def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
@@ -211,6 +232,8 @@ def _heard(decision: Decision, approval: Approval) -> Decision:
         return decision
     did = "approved" if approval.approved else "rejected"
     said = f"{approval.name} {did} this exact candidate: {approval.reason}"
+    if approval.candidate != decision.candidate.digest:
+        said = f"{approval.name} rejected a candidate with these same answers: {approval.reason}"
     *first, last = (
         step.model_copy(update={"status": "pass", "summary": f"{step.summary} People {did} it."})
         if approval.approved and step.status == "human_review"

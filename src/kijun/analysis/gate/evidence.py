@@ -1,11 +1,12 @@
 """All that a decision rests on. Saved as JSON, it is a bundle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from kijun.analysis.checks import Checked
+from kijun.analysis.gate.branch import Branch
 from kijun.analysis.gate.cases import Case, Said, score_of
 from kijun.analysis.gate.judge import Standing, Steadiness
 from kijun.analysis.sensitivity import Sensitivity
@@ -25,6 +26,7 @@ class Side(Part):
     digest: str
     cases: int
     product_version: str | None = None
+    seen: dict[str, str] = {}  # a digest of the answers, and of each column that a judge sees
 
 
 class Comparison(Part):
@@ -75,7 +77,7 @@ class Comparison(Part):
 
     def ruled(self, reviews: Iterable[Review]) -> Self:
         """With people's rulings in place of the judge's answers."""
-        rulings = {(ruling.output, ruling.step): ruling for ruling in self.rulings(reviews)}
+        rulings = self.rulings(reviews)
         if not rulings:
             return self
 
@@ -92,8 +94,8 @@ class Comparison(Part):
         ]
         return self.model_copy(update={"cases": cases})
 
-    def rulings(self, reviews: Iterable[Review]) -> list[Ruling]:
-        """Those of `reviews` that bear on these cases."""
+    def rulings(self, reviews: Iterable[Review]) -> dict[tuple[str, int], Ruling]:
+        """The last ruling on each subject of these cases, by its digest and step."""
         own = [
             review
             for review in reviews
@@ -101,8 +103,13 @@ class Comparison(Part):
             and review.criterion == self.criterion_name
             and review.label in self.criterion.labels
         ]
-        held = {(s.digest, s.step) for case in self.cases for s in case.subjects} if own else ()
-        return [ruling for ruling in own if (ruling.output, ruling.step) in held]
+        places = {(key, r.step): n for n, r in enumerate(own) for key in (r.output, r.seen) if key}
+        found = {}
+        for said in (said for case in self.cases for said in case.subjects) if own else ():
+            last = max(places.get((key, said.step), -1) for key in (said.digest, said.seen or ""))
+            if last >= 0:
+                found[said.digest, said.step] = own[last]
+        return found
 
 
 class Evidence(Part):
@@ -116,12 +123,17 @@ class Evidence(Part):
     extra: int = 0  # the candidate's cases that the baseline lacks
     other_input: list[str] = []  # cases whose input is not the baseline's
     base: str | None = None  # the git ref that supplied the lock
+    branch: Branch | None = None  # how the checkout differs from that ref
     unapproved: list[str] = []  # how the gate itself differs from the one that was locked
     amendments: tuple[Amendment, ...] = ()
     cut_short: bool = False
     judges: dict[str, Comparison] = {}
     broken: dict[str, str] = {}  # observed judges that could not be run, and why
     outputs: dict[str, dict[str, Any]] = {}  # the rows worth reading, by digest
+
+    def in_force(self, reviews: Sequence[Review]) -> Sequence[Review]:
+        """The reviews that count, given those of the checkout."""
+        return self.branch.in_force(reviews) if self.branch else reviews
 
     def output(self, said: Said) -> Output | None:
         row = self.outputs.get(said.digest)

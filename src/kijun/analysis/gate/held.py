@@ -1,17 +1,18 @@
 """What is left for an expert: the cases that hold a release, and why each does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from kijun.analysis.gate.cases import Case, Said
 from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.evidence import Comparison
-from kijun.analysis.taste import Taste, assess_taste
+from kijun.analysis.taste import RandomSample, Taste, assess_taste
 from kijun.records.reviews import Review
 from kijun.render.report import Part
 
 Why = Literal["new_failure", "no_verdict", "fell", "rose", "sample"]
+_ORDER: dict[Why, int] = {"new_failure": 0, "no_verdict": 1, "sample": 2, "fell": 3, "rose": 3}
 
 
 class Listed(Part):
@@ -35,31 +36,42 @@ class Opinion:
     harm: Harm
     taste: Taste
     counts: bool  # it gates, and can be trusted today
+    only_taste: bool  # it would pass, on what may be only the judge's taste
 
     @classmethod
     def of(cls, name: str, judged: Comparison, reviews: Sequence[Review]) -> Self:
         judge = judged.ruled(reviews)
         change = Change.of(judge)
         claimed = change if judge is judged else Change.of(judged)
-        labelled = list(_labelled(judged, judge, change.changed / max(change.cases, 1)))
-        taste = assess_taste(judge.surface, judge.leans, claimed.difference, judge.policy, labelled)
+        sample = _random_sample(judged, judge, change.changed / max(change.cases, 1))
+        taste = assess_taste(
+            judge.surface,
+            judge.leans,
+            claimed.difference,
+            judge.policy,
+            judge.limits.margin,
+            sample,
+        )
+        only_taste = taste.holds and "within" in (claimed.if_answered, change.if_answered)
         return cls(
-            name, judge, change, Harm.of(judge), taste, judge.decides and not judge.doubts(name)
+            name,
+            judge,
+            change,
+            Harm.of(judge),
+            taste,
+            judge.decides and not judge.doubts(name),
+            only_taste,
         )
 
     @property
     def worse(self) -> bool:
         return self.change.finding == "worse" or self.harm.worse
 
-    @property
-    def only_taste(self) -> bool:
-        return self.taste.holds and self.change.if_answered == "within"
-
     def held(self) -> list[Listed]:
         """Cases that rose are listed with those that fell: ruling on one kind alone would bias."""
         change, harm = self.change, self.harm
         new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
-        sample = {case.id for case in self.judge.sample if self.only_taste}
+        sample = {case.id for case in self.judge.sample if self.only_taste and self.taste.sampling}
         undecided = change.if_answered == "undecided" and not change.by_rank
 
         def why(case: Case) -> Why | None:
@@ -70,14 +82,15 @@ class Opinion:
                 return "no_verdict"
             if all(said.ruled for said in case.subjects):
                 return None
-            if case.id in sample:
+            if case.id in sample and not _all_given(case, _ruling_or_label):
                 return "sample"
             if undecided and difference.value:
                 return "fell" if difference.value < 0 else "rose"
             return None
 
         held = [self._listed(case, reason) for case in self.judge.cases if (reason := why(case))]
-        return sorted(held, key=lambda listed: (listed.why != "new_failure", not listed.high_risk))
+        # The sample stays in the order drawn, so that any first part of it is random too.
+        return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
 
     def moved(self, way: Literal["fell", "rose"]) -> list[Listed]:
         """The high-risk cases first, and then those that moved furthest."""
@@ -97,18 +110,27 @@ class Opinion:
         )
 
 
-def _labelled(judged: Comparison, ruled: Comparison, share: float) -> Iterator[tuple[float, float]]:
+def _random_sample(judged: Comparison, ruled: Comparison, share: float) -> RandomSample:
     """The judge's difference and people's, on changed cases that were drawn at random.
 
-    Those are a `share` of all the cases, and the rest differ by 0 to anyone.
+    Those are a `share` of all the cases, and the rest differ by 0 to anyone. Rulings count only up
+    to the first case that was skipped, since cases that a person picks out are not random.
     """
     sample = {case.id for case in judged.sample}
+    labelled, planned, total, unbroken = [], 0, 0, True
     for case, heard in zip(judged.cases, ruled.cases, strict=True):
-        by_people = _ruling_or_label if case.id in sample else _label
-        if all(by_people(said) is not None for said in heard.subjects):
-            judge = case.difference(judged.score).value
-            if judge is not None:
-                yield judge * share, heard.difference(by_people).low * share
+        if (judge := case.difference(judged.score).value) is None:
+            continue
+        planned, total = planned + (case.id in sample), total + 1
+        unbroken = unbroken and case.id in sample and _all_given(heard, _ruling_or_label)
+        by_people = _ruling_or_label if unbroken else _label
+        if _all_given(heard, by_people):
+            labelled.append((judge * share, heard.difference(by_people).low * share))
+    return RandomSample(labelled, planned, total)
+
+
+def _all_given(case: Case, score: Callable[[Said], float | None]) -> bool:
+    return all(score(said) is not None for said in case.subjects)
 
 
 def _label(said: Said) -> float | None:

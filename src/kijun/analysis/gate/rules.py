@@ -166,9 +166,11 @@ def _nothing_left(opinions: Sequence[Opinion]) -> ReviewStep:
     counting = [opinion for opinion in opinions if opinion.counts]
     blocked = any(opinion.worse or opinion.harm.confirmed for opinion in counting)
     heard = [] if blocked else counting
-    cases = [case for opinion in heard for case in opinion.held()]
+    worse = [o for o in heard if o.only_taste and o.taste.shown_worse]
+    cases = [case for opinion in heard if not worse for case in opinion.held()]
     answers: list[Answer] = [("pass", "No case needs an expert.")] * bool(heard)
     answers += [("human_review", r) for o in heard if o.only_taste for r in o.taste.reasons()]
+    answers += [("block", reason) for o in worse for reason in o.taste.reasons()]
     if silent := len({case.case for case in cases if case.why == "no_verdict"}):
         said = (
             f"The judge gave no verdict on {count(silent, 'case')} that could decide the release."

@@ -174,8 +174,9 @@ class ReviewStep(Step):
         if held := [case for case in self.cases if case.why != "sample"]:
             yield _cases(held, "Cases for an expert")
         # Whoever labels the sample should not see the judge's verdicts first.
-        if sample := sorted({case.case for case in self.cases if case.why == "sample"}):
-            yield Text(f"A random sample for people to label on both sides: {', '.join(sample)}.")
+        if sample := dict.fromkeys(case.case for case in self.cases if case.why == "sample"):
+            ids = ", ".join(sample)
+            yield Text(f"A random sample for people to label on both sides, in this order: {ids}.")
 
 
 Steps = tuple[ChecksStep, JudgeStep, RepeatsStep, RegressionStep, HighRiskStep, ReviewStep]

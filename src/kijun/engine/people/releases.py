@@ -1,11 +1,11 @@
 """Past decisions on releases. One that was held is decided again as people's reviews come in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from kijun.analysis.gate.decision import Decision, decide
+from kijun.analysis.gate.decision import Decision, decide, with_approval
 from kijun.analysis.gate.evidence import Evidence
 from kijun.analysis.gate.held import Listed
 from kijun.files.reviews import read_reviews
@@ -65,6 +65,12 @@ class Releases:
         reviews = read_reviews(self._root)
         return [self._release(document, reviews) for document in stored[rows]]
 
+    def every(self) -> Iterator[Release]:
+        """Newest first, each decided only when it is reached."""
+        stored = self._documents.newest("gate", limit=None) if self._documents else []
+        reviews = read_reviews(self._root)
+        return (self._release(document, reviews) for document in stored)
+
     def stored(self, key: int) -> Release | None:
         document = self._documents.get("gate", key) if self._documents else None
         return self._release(document, read_reviews(self._root)) if document else None
@@ -74,13 +80,17 @@ class Releases:
 
     def _release(self, document: Document, reviews: list[Review]) -> Release:
         opened = self._opened(document)
-        return opened.after(reviews) if isinstance(opened, _Replay) else opened
+        if isinstance(opened, _Replay):
+            return opened.after(reviews)
+        return Release(opened.key, with_approval(opened.decision, reviews))
 
     def _open(self, document: Document) -> Release | _Replay:
         key, decision = str(document.key), Decision.model_validate_json(document.body)
-        if decision.approvable and self._documents:
+        if decision.open_to_review and self._documents:
             # The gate saves its evidence right after its decision.
             bundles = self._documents.newest("bundle", document.topic, limit=None)
             if later := [bundle for bundle in bundles if bundle.key > document.key]:
-                return _Replay(key, Evidence.model_validate_json(later[-1].body))
+                evidence = Evidence.model_validate_json(later[-1].body)
+                if (evidence.time, evidence.candidate) == (decision.time, decision.candidate):
+                    return _Replay(key, evidence)
         return Release(key, decision)

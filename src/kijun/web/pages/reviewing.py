@@ -39,7 +39,6 @@ def case(visit: Visit) -> Response:
     if not before:
         names = {A: say("The baseline is better"), TIE: say.term(TIE)}
         names, sides = names | {B: say("The candidate is better")}, {"": after}
-    rulings = judge.rulings(release.decision.reviews)
     return visit.page(
         "case.html",
         release=release,
@@ -52,7 +51,7 @@ def case(visit: Visit) -> Response:
         sides=sides,
         names=names,
         marked=_marked([*before, *after]),
-        rulings={(ruling.output, ruling.step): ruling for ruling in rulings},
+        rulings=judge.rulings(release.decision.reviews),
         all_required=len(judged.subjects) <= 2,
     )
 
