@@ -1,6 +1,5 @@
 import json
 import random
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -11,8 +10,10 @@ from support.project import Folder
 from support.releases import (
     answers,
     bad_ones,
+    commit,
     configure,
     gate,
+    git,
     good_ones,
     lock,
     marks,
@@ -23,18 +24,6 @@ from support.releases import (
 ANCHOR_SCREEN = 90  # 60 anchors, and 30 of them again
 WORSE = answers(marks(bad=good_ones(60)), "two")
 UNDECIDED = answers(marks(bad=good_ones(14), good=bad_ones(8)), "two")
-
-
-def git(project, *args):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    command = ["git", *identity, *args]
-    return subprocess.run(command, cwd=project.root, check=True, capture_output=True).stdout
-
-
-def commit(project):
-    git(project, "init", "-q", "-b", "main")
-    git(project, "add", ".")
-    git(project, "commit", "-qm", "Lock")
 
 
 def reads_marks(request):

@@ -1,5 +1,7 @@
 """A small project to lock and gate. Its judge reads a mark in each answer: good, bad or unsure."""
 
+import subprocess
+
 CONFIG = """
     slices = ["risk"]
 
@@ -91,3 +93,15 @@ def gate(project, rows, *args, code=0):
 
 def statuses(report):
     return [step["status"] for step in report["steps"]]
+
+
+def git(project, *args):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    command = ["git", *identity, *args]
+    return subprocess.run(command, cwd=project.root, check=True, capture_output=True).stdout
+
+
+def commit(project):
+    git(project, "init", "-q", "-b", "main")
+    git(project, "add", ".")
+    git(project, "commit", "-qm", "Lock")
