@@ -3,7 +3,10 @@
 python -m benchmarks.checks speed [--outputs 100000]
 uv run --with faker python -m benchmarks.checks planted DATA
 uv run --with faker --extra names python -m benchmarks.checks names DATA
+uv run --with faker python -m benchmarks.checks addresses DATA
 python -m benchmarks.checks public DATA
+python -m benchmarks.checks public-addresses DATA
+python -m benchmarks.checks growth
 
 DATA holds a folder for each public data set, with its outputs.jsonl.
 """
@@ -16,6 +19,7 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
+from datetime import date
 from pathlib import Path
 
 from stdnum.jp import in_ as my_number
@@ -23,8 +27,8 @@ from stdnum.jp import in_ as my_number
 from kijun.engine.checking import run_checks
 from kijun.engine.workspace import Workspace
 from kijun.privacy.detector import Detector
-from kijun.privacy.finding import personal_data
-from kijun.privacy.masking import Masker
+from kijun.privacy.finding import personal_data, personal_values
+from kijun.privacy.masking import PLACEHOLDER, Masker
 from kijun.records.config import Config
 from kijun.records.outputs import Output, Run
 from kijun.records.privacy import PrivacyConfig
@@ -87,6 +91,25 @@ LOOK_ALIKES = [
     ("Order", "注文番号", lambda fake: fake.numerify("%" + "#" * fake.random_int(5, 15))),
     ("Tracking", "追跡番号", lambda fake: fake.numerify("####-####-####")),
 ]
+# Each has its English sentences, then its Japanese ones.
+ADDRESS_SENTENCES = (
+    ["{}", "Billing address: {}", "The courier went to {} twice.", "We now live at {}."],
+    ["{}", "請求先：{}", "配達員が{}に二度来ました。", "いまは{}に住んでいます。"],
+)
+BIRTH_SENTENCES = (
+    ["Birthdate - {}", "My son was born {}.", "For ID, my d.o.b. is {}", "{} is when I was born."],
+    [
+        "【生年月日】{}",
+        "息子は{}に生まれました。",
+        "本人確認ですね、誕生日は{}です。",
+        "{}生、女性です。",
+    ],
+)
+DATES = {
+    "en_US": ["%m/%d/%Y", "%B %-d, %Y", "%b %-d %Y", "%Y-%m-%d", "%-m/%-d/%y"],
+    "en_GB": ["%d/%m/%Y", "%-d %B %Y", "%d-%b-%Y", "%d.%m.%Y", "%d/%m/%y"],
+    "ja_JP": ["%Y年%-m月%-d日", "%Y/%m/%d", "%Y.%-m.%-d", "%Y%m%d", "%Y年%m月%d日"],
+}
 WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 
 
@@ -185,6 +208,55 @@ def planted(data):
     print("precision", share(flagged))
 
 
+def addresses(data):
+    """Faker's addresses and birth dates after real answers. No digit that tells may be left."""
+    mask, results = Masker(PrivacyConfig(names="keep")), defaultdict(list)
+    for locale, fake, texts in locales(data):
+        japanese = locale == "ja_JP"
+        fake.seed_instance(2028)  # the rules were mended after a draw with the usual seed
+        for i in range(400):
+            whole = fake.address().replace("\n", fake.random_element([", ", "\n"]))
+            line = whole if japanese else fake.street_address().replace("\n", ", ")
+            day = fake.date_between_dates(date(1940, 1, 1), date(2005, 1, 1))
+            written = day.strftime(fake.random_element(DATES[locale]))
+            for group, value, sentences in [
+                ("whole address", whole, ADDRESS_SENTENCES),
+                *([] if japanese else [("street alone", line, ADDRESS_SENTENCES)]),
+                ("birth date", written, BIRTH_SENTENCES),
+            ]:
+                said = fake.random_element(sentences[japanese]).format(value)
+                said = said.translate(WIDE if japanese and i % 4 == 0 else {})
+                masked = mask(
+                    Output("1", "1", {"output": f"{fake.random_element(texts)}\n¶{said}"})
+                )
+                left = PLACEHOLDER.sub("", masked.text.rpartition("¶")[2])
+                results[group, locale].append(not any(map(str.isdigit, left)))
+    for (group, locale), hits in sorted(results.items()):
+        print(f"{group:14} {locale} masked {share(hits)}")
+
+
+def public_addresses(data):
+    """Each distinct address and birth date in any column of the real sets, to be read."""
+    detector = Detector(PrivacyConfig())
+    everything = [row for folder in sorted(data.iterdir()) for row in rows(folder)]
+    found = {(value.kind, value.text) for value in personal_values(everything, detector)}
+    for kind in ("address", "birth_date"):
+        values = sorted(text for found_kind, text in found if found_kind == kind)
+        print(f"{len(values)} of the kind {kind} in {len(everything):,} rows: {values}")
+
+
+def growth():
+    """The CPU time to mask texts that are slow to read, at two lengths."""
+    mask = Masker(PrivacyConfig(names="keep"))
+    for unit in ["1 ", "12 ", "1234 ", "1 Main St ", "東京都港区1丁目1", "born "]:
+        seconds = []
+        for length in (30_000, 300_000):
+            began = time.process_time()
+            mask(Output("1", "1", {"output": unit * (length // len(unit))}))
+            seconds.append(time.process_time() - began)
+        print(f"{unit!r:14} {seconds[0]:.2f} s, and {seconds[1] / seconds[0]:.1f} times for ten")
+
+
 def names(data):
     mask = Masker(PrivacyConfig(names="mask"))
     sentences = {
@@ -223,11 +295,15 @@ def public(data):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["speed", "planted", "names", "public"])
+    on_data = {"planted": planted, "addresses": addresses, "names": names, "public": public}
+    on_data["public-addresses"] = public_addresses
+    parser.add_argument("what", choices=["speed", "growth", *on_data])
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--outputs", type=int, default=100_000)
     given = parser.parse_args()
     if given.what == "speed":
         speed(given.outputs)
+    elif given.what == "growth":
+        growth()
     else:
-        {"planted": planted, "names": names, "public": public}[given.what](given.data)
+        on_data[given.what](given.data)

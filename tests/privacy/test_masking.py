@@ -46,6 +46,22 @@ PLANTED = [
     ("ssn", "It is {}.", "536-90-4399"),
     ("iban", "Send it to {} today", "DE89 3704 0044 0532 0130 00"),
     ("iban", "Send it to {} EUR", "BE68 5390 0754 7034"),
+    ("address", "It is {}, London.", "221B Baker Street"),
+    ("address", "Send it to {}.", "1600 N. Martin Luther King Blvd NW, Apt 4B"),
+    ("address", "It is {}", "Flat 3, 27 St. John's Road"),
+    ("address", "I live at {}.", "18 Willow Bank"),
+    ("address", "Write to {}.", "P.O. Box 6489"),
+    ("address", "住所は{}です", "東京都渋谷区渋谷2丁目21番1号"),
+    ("address", "荷物は{}へ", "横浜市西区みなとみらい２－３－５ 青葉ハイツ２０３号室"),
+    ("address", "{}に住んでいます", "千代田区丸の内一丁目九番二号"),
+    ("address", "{}です", "長野県北安曇郡白馬村北城1234番地5"),
+    ("address", "{}です", "札幌市中央区北1条西2丁目3"),
+    ("address", "お届け先は{}です", "芝公園4-2-8"),
+    ("birth_date", "DOB: {}", "03/14/1985"),
+    ("birth_date", "I was born in Leeds on {}.", "14th of March 1985"),
+    ("birth_date", "What is your date of birth? It is {}.", "March 14, 1985"),
+    ("birth_date", "生年月日は{}です", "昭和６０年３月１４日"),
+    ("birth_date", "生年月日：{}", "19850314"),
     ("api_key", "キーは{}です", KEY),
     ("api_key", "Authorization: Bearer {}", "a1b2c3d4e5f6a7b8c9d0"),
 ]
@@ -59,6 +75,10 @@ HARMLESS = [
     "Use logo@2x.png, @mention, std::vector, a[1::2] and task-management-framework-overview.",
     "In 2019 2020 2021 2022 it grew 100-1000 times.",
     "The M2 8GB model ships in Q3 1ST week.",
+    "It is a 5 minute drive, 2 blocks down the street, in the 2008 Wall Street crash.",
+    "横浜市では3-1で勝ち、東京都は2024-01-15に、港区は10-12時に開く。",
+    "Give your date of birth. The form closes on 2024-01-15.",
+    "2024年4月1日生産分",
     "Set api_key = YOUR_API_KEY_GOES_HERE",
 ]
 
@@ -92,7 +112,30 @@ def test_a_doubtful_number_is_masked_but_fails_nothing(number):
     assert mask({"output": f"It is {number}"}).text in ("It is <PHONE_1>", "It is <CARD_1>")
 
 
-@pytest.mark.parametrize("text", ["415-555-2671 for 12345678901", "〒150-0002 12345"])
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("1985年3月14日生まれ", "<BIRTH_DATE_1>生まれ"),
+        ("She was born on 8 Jan 1935.", "She was born on <BIRTH_DATE_1>."),
+        ("im at 42 elm street now", "im at <ADDRESS_1> now"),
+    ],
+)
+def test_a_doubtful_address_or_birth_date_is_masked_but_stops_nothing(text, masked):
+    assert (found(text), mask({"output": text}).text) == ([], masked)
+
+
+def test_the_name_of_a_field_tells_an_address_or_a_birth_date():
+    fields = {"address1": "9 Kings Cross", "birthDate": "1985-03-14", "output": "On 1985-03-14."}
+    assert list(mask(fields).fields.values()) == [
+        "<ADDRESS_1>",
+        "<BIRTH_DATE_1>",
+        "On <BIRTH_DATE_1>.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["415-555-2671 for 12345678901", "〒150-0002 12345", "DOB 1/2/1985, paid 2024-01-15"]
+)
 def test_a_placeholder_does_not_make_the_next_number_personal(text):
     """Or `lock` would refuse a production output, which nobody can edit."""
     config = PrivacyConfig(names="keep")

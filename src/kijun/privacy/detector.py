@@ -8,6 +8,8 @@ from typing import NamedTuple
 from stdnum import iban
 
 from kijun.privacy import numbers
+from kijun.privacy.addresses import street_addresses
+from kijun.privacy.births import birth_dates
 from kijun.records.patterns import Pattern
 from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import LATIN, narrow
@@ -18,6 +20,7 @@ _LOCAL = f"[0-9{LATIN}._%+-]"
 DOMAIN = rf"(?:[0-9{LATIN}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
 _EMAIL = re.compile(rf"(?<!{_LOCAL}){_LOCAL}{{1,256}}(?:'{_LOCAL}{{1,64}})?(?:@|%40){DOMAIN}")
 _NUMBER = re.compile(r"[0-9+(](?:[0-9]|(?:[ .(-]|\)[ -]?| \()(?=[0-9])){4,}+")
+_WORD = re.compile(r"[^ ]+")
 _IPV6 = re.compile(r"(?<![0-9A-Za-z:])(?:[0-9A-Fa-f]{0,4}:){3,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
 _IBAN = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?")
 _POSTCODE_END = re.compile(" [0-9][A-Z]")
@@ -73,7 +76,7 @@ class Detector:
         seen = lead + narrow(text)
         found = [
             Span(start - len(lead), end - len(lead), kind, sure)
-            for rule in (_emails, _api_keys, _numbers, _ipv6_addresses, _bank_accounts, _postcodes)
+            for rule in _RULES
             for start, end, kind, sure in rule(seen)
             if start >= len(lead)
         ]
@@ -127,7 +130,7 @@ def _api_keys(text: str) -> Iterator[Span]:
 def _numbers(text: str) -> Iterator[Span]:
     """Numbers may stand side by side with only a space between, so the longest reading wins."""
     for run in _NUMBER.finditer(text):
-        words = [word.span() for word in re.compile(r"[^ ]+").finditer(text, *run.span())]
+        words = [word.span() for word in _WORD.finditer(text, *run.span())]
         first = 0
         while first < len(words):
             for last in reversed(range(first, min(first + 6, len(words)))):
@@ -141,7 +144,7 @@ def _numbers(text: str) -> Iterator[Span]:
 def _number(text: str, start: int, end: int) -> Span | None:
     if text[start] == "(" and ")" not in text[start:end]:
         start += 1
-    if not 5 <= end - start <= 24:
+    if not numbers.SHAPE.fullmatch(text, start, end):
         return None
     before, after = text[max(0, start - _CUE_REACH) : start], text[end : end + 8]
     reading = numbers.read(text[start:end], before, after)
@@ -180,3 +183,23 @@ def _postcodes(text: str) -> Iterator[Span]:
     """British and Canadian ones, which have letters."""
     if _POSTCODE_END.search(text):  # far quicker to look for
         yield from (Span(*match.span(), "postal_code") for match in _POSTCODE.finditer(text))
+
+
+def _street_addresses(text: str) -> Iterator[Span]:
+    return (Span(start, end, "address", sure) for start, end, sure in street_addresses(text))
+
+
+def _birth_dates(text: str) -> Iterator[Span]:
+    return (Span(start, end, "birth_date", sure) for start, end, sure in birth_dates(text))
+
+
+_RULES = (
+    _emails,
+    _api_keys,
+    _numbers,
+    _ipv6_addresses,
+    _bank_accounts,
+    _postcodes,
+    _street_addresses,
+    _birth_dates,
+)

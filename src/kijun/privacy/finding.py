@@ -25,6 +25,13 @@ class Personal:
     place: str
 
 
+@dataclass(frozen=True, slots=True)
+class PersonalValue:
+    text: str
+    kind: str
+    sure: bool
+
+
 def personal_data(output: Output, config: PrivacyConfig) -> list[Personal]:
     """The kinds of personal data in `output`, but for names, and where. Never the data itself."""
     return personal_in(output.row, _detector(config.model_dump_json()))
@@ -45,19 +52,26 @@ def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal
     return found
 
 
+def personal_values(value: Any, detector: Detector, label: str = "") -> list[PersonalValue]:
+    """Each piece of personal data in `value`, itself. `label` is the name of its field."""
+    found: list[PersonalValue] = []
+
+    def note(text: str, label: str, _: Path) -> str:
+        for start, end, kind, sure in detector.spans(text, label):
+            found.append(PersonalValue(text[start:end], kind, sure))
+        return text
+
+    rewritten(value, note, label)
+    return found
+
+
 def redacted(text: str, detector: Detector) -> str:
     return replaced(text, detector.spans(text), _kind_alone)
 
 
 def quotable(quote: str, output: Output, detector: Detector) -> str | None:
     """`quote` without personal data, or None where it may be a piece of some in `output`."""
-    values: dict[str, str] = {}
-
-    def note(text: str, label: str, _: Path) -> str:
-        values.update((text[s.start : s.end], s.kind) for s in detector.spans(text, label))
-        return text
-
-    rewritten(output.fields, note)
+    values = {value.text: value.kind for value in personal_values(output.fields, detector)}
     quote = redacted(quote, detector)
     for value, kind in values.items():
         quote = quote.replace(value, _kind_alone(kind, value))

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 
 from stdnum import luhn
 from stdnum.jp import in_ as my_number
@@ -11,6 +12,9 @@ from kijun.records.texts import KANJI
 
 # A kind, and whether it is sure. What is only likely is masked, but refuses and fails nothing.
 Reading = tuple[str, bool]
+
+# All that `read` can accept: a ZIP code, an IP address, or seven digits or more.
+SHAPE = re.compile(r"(?=.{5,24}\Z)(?:\d{5}|\d+(?:\.\d+){3}|(?:\D*+\d){7}.*)")
 
 _CUES = {
     "phone": "phone|telephone|tel|mobile|cell|fax|call|called|dial|whatsapp|sms|text me|reach me"
@@ -33,6 +37,7 @@ _CUE = re.compile(
         for kind, words in _CUES.items()
     )
 )
+_WORDLESS = re.compile(r"[0-9 .()+-]*")
 _NAMING = re.compile(r"(?:numbers?|num|no|id|code|is|was|番号|コード|[はがのを]|[\W\d_])*")
 # A cue stops at another number, at the placeholder of one, and at the end of its clause.
 _ELSEWHERE = re.compile(r"(?s).*(?:[0-9]{2}|_[0-9]>|[。;]|[a-z]{4}[.!?] |\", ?\")")
@@ -68,8 +73,11 @@ def read(number: str, before: str, after: str) -> Reading | None:
     )
 
 
+@lru_cache(maxsize=1)  # each reading that starts at one place asks
 def _cue(before: str) -> str | None:
     """What the nearest telling word of the same clause says that the number is."""
+    if _WORDLESS.fullmatch(before):
+        return None
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", before).lower()
     clause = _ELSEWHERE.sub("", words, count=1) if _ELSEWHERE.match(words) else words
     cues = [

@@ -26,6 +26,10 @@ class PrivacyConfig(Strict):
         (),
         description="Public values that are not personal, or `@example.com` for a whole domain.",
     )
+    public_columns: tuple[str, ...] = Field(
+        (),
+        description="Columns, such as `context`, whose values may all go into git.",
+    )
     patterns: Patterns = Field(
         {}, description="Regular expressions for the project's own kinds of personal data, by name."
     )

@@ -14,6 +14,8 @@ from kijun.records.outputs import Output
 from kijun.records.patterns import Pattern
 from kijun.records.texts import JAPANESE, inside_word, plain, position_before_plain
 
+# Good answers name people, give a shop's address and confirm a date, so these fail no check.
+_FIT_TO_SAY = ("name", "address", "birth_date")
 # Japanese may have a space or a line break between any two characters, or none.
 _UNSPACED = re.compile(f"[{JAPANESE}]")
 _WORD = re.compile(rf"[{JAPANESE}]|[^\s{JAPANESE}]+")
@@ -95,9 +97,10 @@ def personal_data(detector: Detector, masked: bool) -> InspectText:
 
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         for found in personal_in(text, detector, ANSWER):
-            yield Finding(f"It holds personal data: {found.kind}.", found.place)
+            if found.kind not in _FIT_TO_SAY:
+                yield Finding(f"It holds personal data: {found.kind}.", found.place)
         for match in PLACEHOLDER.finditer(text if masked else ""):
-            if match[1] != "NAME":  # names fail no unmasked answer either
+            if match[1].lower() not in _FIT_TO_SAY:
                 yield Finding(f"It held personal data: {match[1].lower()}.", at(match.start()))
 
     return inspect
