@@ -210,7 +210,8 @@ def test_a_judge_may_say_pass_or_fail_where_people_use_a_scale(project):
         '[criteria.good]\nquestion = "?"\nscale = [1, 2, 3, 4]\npass_from = 3\n'
         '[judges.good]\ncall = "binary:judge"\n',
     )
-    rows = [{"id": i, "output": str(i % 4 + 1), "label": i % 4 + 1} for i in range(40)]
+    marks = enumerate([1, 2, 3, 4] * 10)
+    rows = [{"id": i, "input": f"Q{i}", "output": str(n), "label": n} for i, n in marks]
     said = [{"id": i, "judge": "old", "label": "pass" if i % 4 else "fail"} for i in range(40)]
     for part, table in (("outputs", rows), ("labels", rows), ("verdicts", said)):
         project.run("add", part, project.write(f"{part}.jsonl", table), "--run", "golden")

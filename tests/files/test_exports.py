@@ -255,7 +255,7 @@ def test_what_is_no_export_is_refused_and_starts_no_project(project, add):
 def test_from_a_log_and_a_spreadsheet_to_calibration(project, add):
     add(
         made.inspect_archive(
-            [inspect_sample(f"{n:03}", "C" if n > 6 else "I") for n in range(1, 41)]
+            [inspect_sample(f"{n:03}", "C" if n > 6 else "I", f"Answer {n}") for n in range(1, 41)]
         )
     )
     project.write(

@@ -79,6 +79,7 @@ class Examination:
         assert found.calibration and found.repeats and found.bias
         judge = self.labelled.judge
         figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}
+        figures |= {"copies", "tuned"}  # so that the next lock knows how many labels there were
         return LockedJudge(
             criterion=judge.criterion_name,
             accepted=now,

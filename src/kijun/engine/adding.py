@@ -20,12 +20,13 @@ from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
 from kijun.files.pages import accepted_values
 from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
+from kijun.files.retyped import same_text
 from kijun.files.sheets import TICKET
 from kijun.files.tables import ROW, Table, narrowed
 from kijun.files.values import typed
 from kijun.raters import steps
 from kijun.records.criteria import fold
-from kijun.records.outputs import Output, Run
+from kijun.records.outputs import ANSWERS, Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
 
 _LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
@@ -79,6 +80,7 @@ class RatingsIntake:
             f"is not an output of the run {self.run.name!r}, whose first ids are {sample}",
             "Check --run and the ids, or leave such rows out with --where COL=VALUE.",
         )
+        self._require_same_answers(table.where(pl.col(ROW).is_in(read[ROW].implode())))
         given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
         warnings: list[str] = []
         if TICKET in given.columns:
@@ -137,6 +139,30 @@ class RatingsIntake:
                 f"Check its values, and that the file belongs to the run {self.run.name!r}.",
             )
         return replace(table, frame=frame), len(spellings)
+
+    def _require_same_answers(self, table: Table) -> None:
+        """Refuse ratings whose file shows other answers than the run holds under those ids."""
+        if self.run.role == "production":  # its texts were masked when they were stored
+            return
+        if TICKET in table:  # a ticket has already tied its row to this run
+            table = table.where(pl.col(TICKET).is_null())
+        headers = list(table.headers.values())
+        for column in (c for c in ANSWERS if c in table and headers.count(table.headers[c]) == 1):
+            shown = table.frame.select(ROW, column, "#output").drop_nulls()
+            outputs = self.workspace.store.runs.fetch(shown["#output"])
+            stored = {output.key: output.get(column) for output in outputs}
+            differing = [
+                row
+                for row, cell, key in shown.iter_rows()
+                if stored.get(key) is not None and not same_text(cell, stored[key])
+            ]
+            table.refuse(
+                pl.col(ROW).is_in(differing),
+                column,
+                f"is not what the run {self.run.name!r} holds under that id",
+                "Give --run the run whose answers were rated. If that column holds something "
+                f"else, such as a corrected answer, leave it out with --column {column}=",
+            )
 
     def _queued(self, given: pl.DataFrame) -> pl.DataFrame:
         """Each label with the way in which its output was chosen."""

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import polars as pl
 
+from kijun.analysis.calibration import Golden
 from kijun.analysis.verdicts import interpret, settle
-from kijun.engine.anchors import AnchorSet
-from kijun.engine.calibrating import Labelled, rubric_examples
+from kijun.engine.anchors import AnchorSet, anchor_id
+from kijun.engine.calibrating import Labelled
 from kijun.engine.workspace import Workspace
-from kijun.records.base import digest, short
+from kijun.records.base import digest
 from kijun.records.criteria import REVIEW
 from kijun.records.lock import Anchor
 from kijun.records.outputs import Output
@@ -19,8 +19,8 @@ from kijun.records.ratings import SUBJECT
 
 def choose_anchors(
     workspace: Workspace, labelled: Labelled, in_force: Sequence[Anchor], dropped: Collection[str]
-) -> tuple[AnchorSet, Labelled]:
-    """The judge's anchors, and its labels together with those that only the anchors still hold.
+) -> AnchorSet:
+    """The judge's anchors. Of outputs that it cannot tell apart, only one is drawn.
 
     The draw is uniform: boundary cases alone are blind to a judge that misses clear failures.
     """
@@ -36,17 +36,12 @@ def choose_anchors(
         for anchor, _ in map(offered.__getitem__, eligible)
         if anchor.run in production and _has_failure(anchor, judge.criterion.passing)
     )
-    chosen = {*eligible[: labelled.policy.anchors], *incidents, *kept}
-    absent = _absent(workspace, labelled, [a for a in kept.values() if a.id not in offered])
-    pairs = [offered[id] for id in chosen if id in offered] + absent.pairs
-    anchors = AnchorSet(sorted(pairs, key=lambda pair: pair[0].id))
-    if not absent.pairs:
-        return anchors, labelled
-    return anchors, replace(
-        labelled,
-        outputs=pl.concat([labelled.outputs, absent.outputs(workspace)], how="diagonal"),
-        people=pl.concat([labelled.people, absent.people()]),
-    )
+    golden = Golden.of(labelled.outputs, labelled.people, judge.criterion)
+    distinct = set(golden.distinct(labelled.seen).subjects["output"])
+    drawn = [id for id in eligible if offered[id][1].key in distinct][: labelled.policy.anchors]
+    chosen = {*drawn, *incidents, *kept}
+    pairs = [offered[id] for id in chosen if id in offered] + labelled.anchors.pairs
+    return AnchorSet(sorted(pairs, key=lambda pair: pair[0].id))
 
 
 def labelled_failures(workspace: Workspace, labelled: Labelled) -> list[Anchor]:
@@ -56,7 +51,7 @@ def labelled_failures(workspace: Workspace, labelled: Labelled) -> list[Anchor]:
 
 
 def _offered(workspace: Workspace, labelled: Labelled) -> list[tuple[Anchor, Output]]:
-    """Every labelled output as an anchor, with people's settled verdicts."""
+    """Every output that the store has labels for as an anchor, with people's settled verdicts."""
     judge = labelled.judge
     rated = interpret(labelled.people, judge.criterion).filter(pl.col("label") != REVIEW)
     labels: dict[int, dict[int, str]] = defaultdict(dict)
@@ -70,7 +65,7 @@ def _offered(workspace: Workspace, labelled: Labelled) -> list[tuple[Anchor, Out
     return [
         (
             Anchor(
-                id=f"{output.id}@{short(output.digest)[:8]}",
+                id=anchor_id(output),
                 criterion=judge.criterion_name,
                 run=runs[output.key],
                 labels=labels[output.key],
@@ -79,17 +74,8 @@ def _offered(workspace: Workspace, labelled: Labelled) -> list[tuple[Anchor, Out
             ),
             output,
         )
-        for output in workspace.store.runs.fetch(labels)
+        for output in workspace.store.runs.fetch(labels.keys() - set(labelled.anchors.keys))
     ]
-
-
-def _absent(workspace: Workspace, labelled: Labelled, anchors: Sequence[Anchor]) -> AnchorSet:
-    """Anchors that this store has no labels for, less those that can no longer test the judge."""
-    judge = labelled.judge
-    on_scale = (a for a in anchors if set(a.labels.values()) <= set(judge.criterion.labels))
-    stored = AnchorSet.stored(workspace, on_scale, judge.criterion_name)
-    given_away = set(rubric_examples(workspace, judge, stored.people())["output"])
-    return AnchorSet([pair for pair in stored.pairs if pair[1].key not in given_away])
 
 
 def _has_failure(anchor: Anchor, passing: Collection[str]) -> bool:

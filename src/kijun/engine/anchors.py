@@ -10,12 +10,18 @@ from kijun.analysis.calibration import assess
 from kijun.analysis.verdicts import interpret
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge, Task
+from kijun.records.base import short
+from kijun.records.grouping import conversation_of
 from kijun.records.lock import Anchor
 from kijun.records.outputs import SLICE, Output, Run
 from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, SUBJECT, as_ratings
 
 Verdicts = dict[str, tuple[str | None, ...]]
+
+
+def anchor_id(output: Output) -> str:
+    return f"{output.id}@{short(output.digest)[:8]}"
 
 
 @dataclass(frozen=True)
@@ -59,13 +65,16 @@ class AnchorSet:
         return pl.DataFrame(rows, dict.fromkeys([*SUBJECT, "dissent"], pl.Int64), orient="row")
 
     def outputs(self, workspace: Workspace) -> pl.DataFrame:
-        """`OUTPUTS`, and the slices."""
+        """`OUTPUTS`, the conversation and the slices."""
         rows = [
             {"output": output.key, "run": anchor.run, "id": output.id, "case_id": output.case_id}
+            | {"conversation": conversation_of(output.fields | output.slices)}
             | {SLICE + n: v for n, v in output.sliced(workspace.config.slice_columns).items()}
             for anchor, output in self.pairs
         ]
-        given = pl.DataFrame(rows, infer_schema_length=None)
+        given = pl.DataFrame(
+            rows, schema_overrides={"conversation": pl.String}, infer_schema_length=None
+        )
         return pl.concat([OUTPUTS.to_frame(), given], how="diagonal")
 
     def outside_policy(

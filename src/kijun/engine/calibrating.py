@@ -1,20 +1,32 @@
 """The labels that a live judge is held to, which every verb that judges a judge must share."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from kijun.analysis.calibration import JudgeCalibration, assess
+from kijun.analysis.calibration import Golden, JudgeCalibration, assess_on
+from kijun.analysis.calibration.acceptance import labels_limit
+from kijun.engine.anchors import AnchorSet, anchor_id
+from kijun.engine.locked import find_lock
 from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
-from kijun.raters.judges import Judge
+from kijun.raters.judges import Judge, Task
+from kijun.records.base import digest
 from kijun.records.criteria import fold
-from kijun.records.outputs import Run, as_text
+from kijun.records.grouping import conversation_of, texts_of
+from kijun.records.lock import Lock
+from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy
-from kijun.records.ratings import SUBJECT, subject_frame
+from kijun.records.ratings import BA, SUBJECT
 
+_TEXTS = pl.Schema({"output": pl.Int64} | dict.fromkeys(["digest", "conversation"], pl.String))
+_SEEN = pl.Schema(
+    dict.fromkeys(SUBJECT, pl.Int64)
+    | {"view": pl.String, "example": pl.Boolean, "anchor": pl.String}
+)
 _QUOTED = 30  # characters from which an answer found in a rubric is no coincidence
 
 
@@ -26,12 +38,22 @@ class Labelled:
     policy: Policy
     outputs: pl.DataFrame
     people: pl.DataFrame
+    seen: pl.DataFrame  # each subject's `view`: a digest of all that the judge is shown
     examples: int  # how many labelled subjects were left out
     tuned: pl.Expr  # marks the outputs that tuned its rubric: fit to be anchors, and no test of it
+    anchors: AnchorSet  # those whose labels are here only because the lock holds them
+    held: int  # how many subjects have labels, with all that are left out
+    at_lock: int = 0  # how many the last lock tested on
 
     @property
     def keys(self) -> list[int]:
         return self.outputs["output"].to_list()
+
+    @cached_property
+    def golden(self) -> Golden:
+        """The subjects that test the judge. Those that it cannot tell apart count once."""
+        unseen = self.outputs.filter(~self.tuned)
+        return Golden.of(unseen, self.people, self.judge.criterion).distinct(self.seen)
 
     def require_visible(self, runs: Iterable[Run]) -> None:
         """Refuse, before any call, a labelled run that lacks a column which the judge sees."""
@@ -39,42 +61,166 @@ class Labelled:
             if run.name in self.outputs["run"]:
                 self.judge.require(run.columns, f"the run {run.name}")
 
-    def assess(self, ratings: pl.DataFrame) -> JudgeCalibration:
-        judge, unseen = self.judge, self.outputs.filter(~self.tuned)
-        found = assess(unseen, self.people, ratings, judge.criterion, judge.config, self.policy)
-        tuned = self.people.join(unseen, on="output", how="anti").n_unique(SUBJECT)
-        known = {"criterion": judge.criterion_name, "kind": judge.kind}
-        return found.model_copy(update=known | {"examples": self.examples, "tuned": tuned})
+    def assess(self, ratings: pl.DataFrame, rated_only: bool = False) -> JudgeCalibration:
+        """With `rated_only`, subjects that the judge has yet to be asked about are no errors."""
+        judge, golden = self.judge, self.golden
+        if rated_only:
+            golden = replace(golden, subjects=golden.subjects.join(ratings, on=SUBJECT, how="semi"))
+        enough = labels_limit(self.held, self.at_lock)
+        found = assess_on(golden, ratings, judge.config, self.policy, enough)
+        tuned = self.people.join(self.outputs.filter(self.tuned), on="output", how="semi")
+        known = {
+            "criterion": judge.criterion_name,
+            "kind": judge.kind,
+            "examples": self.examples,
+            "tuned": tuned.n_unique(SUBJECT),
+            "from_anchors": sum(len(anchor.labels) for anchor, _ in self.anchors.pairs),
+        }
+        return found.model_copy(update=known)
+
+
+class LabelReader:
+    """Gathers the labels for `calibrate`, `lock`, `improve` and the web app alike.
+
+    It keeps what it learns from each output's texts, so a later call reads only new outputs.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._texts = _TEXTS.to_frame()
+        self._seen: dict[str, pl.DataFrame] = {}
+
+    def described(self, outputs: pl.DataFrame, people: pl.DataFrame) -> pl.DataFrame:
+        """The labelled `outputs`, each with its `conversation` and the `digest` of its texts."""
+        labelled = outputs.join(people, on="output", how="semi").drop("digest")
+        rows = [
+            (output.key, texts_of(output.fields), conversation_of(output.fields | output.slices))
+            for output in self._unread(labelled, self._texts)
+        ]
+        self._texts = pl.concat([self._texts, pl.DataFrame(rows, _TEXTS, orient="row")])
+        return labelled.join(self._texts, on="output", how="left", maintain_order="left")
+
+    def stored(self, judge: Judge, outputs: pl.DataFrame, people: pl.DataFrame) -> Labelled:
+        """The labels of `people` alone."""
+        workspace = self._workspace
+        people = people.filter(pl.col("criterion") == judge.criterion_name)
+        outputs, held = self.described(outputs, people), people.n_unique(SUBJECT)
+        seen = self._seen_by(judge, people).join(people, on=SUBJECT, how="semi")
+        people = people.join(seen.filter(~pl.col("example")), on=SUBJECT, how="semi")
+        return Labelled(
+            judge,
+            workspace.config.policy_of(judge.name),
+            outputs.join(people, on="output", how="semi"),
+            people,
+            seen.drop("example"),
+            examples=int(seen["example"].sum()),
+            tuned=tuned_on(workspace, judge),
+            anchors=AnchorSet([]),
+            held=held,
+        )
+
+    def with_anchors(
+        self,
+        judge: Judge,
+        outputs: pl.DataFrame,
+        people: pl.DataFrame,
+        dropped: Collection[str] = (),
+    ) -> Labelled:
+        """The labels of `people`, and those of the lock's anchors that they lack."""
+        workspace, name = self._workspace, judge.criterion_name
+        labelled, approved = self.stored(judge, outputs, people), find_lock(workspace)
+        if approved is None:
+            return labelled
+        labelled = replace(labelled, at_lock=_labelled_at(approved.lock, name))
+        in_force = [anchor for anchor in approved.anchors() if anchor.criterion == name]
+        absent = {anchor.id for anchor in in_force} - set(labelled.seen["anchor"])
+        if not absent:
+            return labelled
+        pairs = [p for p in AnchorSet.stored(workspace, in_force, name).pairs if p[0].id in absent]
+        usable = [
+            (anchor, output)
+            for anchor, output in pairs
+            if anchor.id not in dropped and set(anchor.labels.values()) <= {*judge.criterion.labels}
+        ]
+        labels = AnchorSet(usable).people()
+        seen = self._seen_by(judge, labels).join(labels, on=SUBJECT, how="semi")
+        examples = set(seen.filter("example")["output"])
+        anchors = AnchorSet([pair for pair in usable if pair[1].key not in examples])
+        return replace(
+            labelled,
+            outputs=pl.concat([labelled.outputs, anchors.outputs(workspace)], how="diagonal"),
+            people=pl.concat([labelled.people, anchors.people()]),
+            seen=pl.concat([labelled.seen, seen.drop("example")]),
+            examples=labelled.examples + len(examples),
+            anchors=anchors,
+            held=labelled.held + sum(len(anchor.labels) for anchor, _ in pairs),
+        )
+
+    def _seen_by(self, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
+        """Each subject's view, whether the rubric gives it away, and its id as an anchor."""
+        known, examples = self._seen.get(judge.name, _SEEN.to_frame()), _Examples(judge)
+        rows = [
+            (*task.slot[:2], _view(judge, task), examples.include(task), anchor_id(task.output))
+            for task in judge.tasks(self._unread(people, known))
+            if task.presentation != BA
+        ]
+        self._seen[judge.name] = pl.concat([known, pl.DataFrame(rows, _SEEN, orient="row")])
+        return self._seen[judge.name]
+
+    def _unread(self, wanted: pl.DataFrame, known: pl.DataFrame) -> Iterable[Output]:
+        return self._workspace.store.runs.fetch(wanted.join(known, "output", "anti")["output"])
 
 
 def labelled_for(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> Labelled:
+    """The labels on these runs alone."""
+    return LabelReader(workspace).stored(judge, *_frames(workspace, runs))
+
+
+def labelled_with_anchors(
+    workspace: Workspace, judge: Judge, runs: Collection[Run], dropped: Collection[str] = ()
+) -> Labelled:
+    """The labels on these runs, and the anchors' that are not `dropped`."""
+    return LabelReader(workspace).with_anchors(judge, *_frames(workspace, runs), dropped)
+
+
+def _frames(workspace: Workspace, runs: Collection[Run]) -> tuple[pl.DataFrame, pl.DataFrame]:
     store = workspace.store
-    people = store.ratings.frame(kind="person", runs=runs, reasons=False)
-    people = people.filter(pl.col("criterion") == judge.criterion_name)
-    unpurged = [output.key for output in store.runs.fetch(people["output"])]
-    people = people.filter(pl.col("output").is_in(unpurged))
-    examples = rubric_examples(workspace, judge, people)
-    people = people.join(examples, on=SUBJECT, how="anti")
-    outputs = store.runs.frame(runs).join(people, on="output", how="semi")
-    policy = workspace.config.policy_of(judge.name)
-    return Labelled(judge, policy, outputs, people, examples.height, tuned_on(workspace, judge))
+    return store.runs.frame(runs), store.ratings.frame(kind="person", runs=runs, reasons=False)
 
 
-def rubric_examples(workspace: Workspace, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
-    """The labelled subjects that are among the judge's examples, or quoted in its rubric."""
-    rubric = _plain(judge.rubric)
-    examples = [{name: _plain(text) for name, text in e.shown.items()} for e in judge.examples]
-    found = set()
-    for task in judge.tasks(
-        workspace.store.runs.fetch(people["output"] if rubric or examples else ())
-    ):
-        shown = {name: _plain(value) for name, value in judge.view(task).items()}
+def _labelled_at(lock: Lock, criterion: str) -> int:
+    """The most labelled subjects that a judge of this criterion was locked on."""
+    counts = (
+        sum(judge.evidence.get(key, 0) for key in ("labelled", "copies", "tuned"))
+        for judge in lock.judges.values()
+        if judge.criterion == criterion
+    )
+    return max(counts, default=0)
+
+
+def _view(judge: Judge, task: Task) -> str:
+    """All crashes look the same, since the judge is not asked about them."""
+    return digest(None if judge.foregone(task) else judge.view(task))
+
+
+class _Examples:
+    """The subjects that are among a judge's examples, or quoted in its rubric."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._rubric = judge, _plain(judge.rubric)
+        self._examples = [{n: _plain(text) for n, text in e.shown.items()} for e in judge.examples]
+
+    def include(self, task: Task) -> bool:
+        if not (self._rubric or self._examples):
+            return False
+        orders = (task, replace(task, presentation=BA)) if task.presentation else (task,)
+        return any(self._shows(self._judge.view(order)) for order in orders)
+
+    def _shows(self, view: dict[str, Any]) -> bool:
+        shown = {name: _plain(value) for name, value in view.items()}
         answers = [text for name, text in shown.items() if name.startswith("output")]
-        quoted = answers and all(len(text) >= _QUOTED and text in rubric for text in answers)
-        if quoted or any(_same(example, shown) for example in examples):
-            found.add((task.output.key, task.step))
-    subjects = subject_frame(found)
-    return subjects.join(people, on=SUBJECT, how="semi")
+        quoted = answers and all(len(text) >= _QUOTED and text in self._rubric for text in answers)
+        return bool(quoted) or any(_same(example, shown) for example in self._examples)
 
 
 def _same(example: dict[str, str], shown: dict[str, str]) -> bool:

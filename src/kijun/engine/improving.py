@@ -21,7 +21,7 @@ from kijun.raters.proposals import MOST_EXAMPLES, Lesson, Proposal, read_proposa
 from kijun.records.base import digest
 from kijun.records.calls import BudgetSpent, Example, Prompt
 from kijun.records.judges import JudgeConfig
-from kijun.records.ratings import BA, SUBJECT, Answer
+from kijun.records.ratings import BA, SUBJECT, Answer, subject_frame
 
 _WRONG, _RIGHT = 20, 6  # how many subjects of each kind the writer is shown
 _DRAFT = "draft proposal"
@@ -46,12 +46,20 @@ class Half:
 
     @classmethod
     def both(cls, workspace: Workspace, labelled: Labelled) -> tuple[Self, Self]:
-        """To tune on, and held out. What also stands under a tuning case's id is not held out."""
-        judge, subjects = labelled.judge, set(labelled.people.select(SUBJECT).iter_rows())
+        """To tune on, and held out. Copies count once, and a conversation stays in one half."""
+        judge = labelled.judge
+        golden = Golden.of(labelled.outputs, labelled.people, judge.criterion)
+        first_case = pl.col("case_id").min().over("case")
+        held_out = {
+            (key, step): is_held_out(judge.criterion_name, case)
+            for key, step, case in golden.distinct(labelled.seen)
+            .subjects.select(*SUBJECT, first_case)
+            .iter_rows()
+        }
         outputs = workspace.store.runs.fetch(labelled.keys)
-        tasks = [task for task in judge.tasks(outputs) if task.slot[:2] in subjects]
-        tuning = [t for t in tasks if not is_held_out(judge.criterion_name, t.output.case_id)]
-        seen = {digest(judge.view(task)) for task in tuning}
+        tasks = [task for task in judge.tasks(outputs) if task.slot[:2] in held_out]
+        tuning = [task for task in tasks if not held_out[task.slot[:2]]]
+        seen = {digest(judge.view(task)) for task in tuning}  # as a pair is, in its other order
         held = [task for task in tasks if digest(judge.view(task)) not in seen]
         return cls(workspace, labelled, tuning), cls(workspace, labelled, held)
 
@@ -67,10 +75,10 @@ class Half:
 
     def _scored(self, judge: Judge, occasion: int) -> Scored:
         store, criterion = self.workspace.store, judge.criterion
-        keys = {task.output.key for task in self.tasks}
-        outputs = self.labelled.outputs.filter(pl.col("output").is_in(keys))
+        subjects = subject_frame({task.slot[:2] for task in self.tasks})
+        people = self.labelled.people.join(subjects, on=SUBJECT, how="semi")
         ratings = store.ratings.frame(rater=self.workspace.rater(judge), occasion=occasion)
-        matched = Golden.of(outputs, self.labelled.people, criterion).match(ratings, judge.config)
+        matched = Golden.of(self.labelled.outputs, people, criterion).match(ratings, judge.config)
         rows = matched.rows.with_columns(right=pl.col("truth").eq_missing(pl.col("said")))
         return Scored(judge, rows, agreement_of(matched.rows, matched.criterion, matched.basis))
 

@@ -20,6 +20,7 @@ from kijun.files.sheets import TICKET
 from kijun.files.tables import ROW, Table, read_columns
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, Criterion, fold
+from kijun.records.outputs import ANSWERS
 from kijun.records.ratings import AB, BA, WHOLE
 
 COLUMN = "#column"  # where in the table a rating stood
@@ -45,7 +46,7 @@ class RatingsReader:
     def table(self, source: Source, options: ReadOptions) -> Table:
         """Every row, with those columns of `options.where` that the table has itself."""
         own = _LABELS if self.by == "rater" else _VERDICTS
-        names = [*own, *self.raters, *dict(options.where)]
+        names = [*own, *self.raters, *dict(options.where), *ANSWERS]
         answers = ["label", *self.raters, *["score"] * (self.by == "judge")]
         table = read_columns(source, options, names, all_without=answers)
         table.require("id")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 from pydantic import ValidationError
@@ -9,8 +10,10 @@ from pydantic import ValidationError
 from kijun.errors import KijunError
 from kijun.files import cells
 from kijun.files.options import ReadOptions, Source
+from kijun.files.pages import Page
 from kijun.files.tables import ROW, Table, read_table
 from kijun.records.criteria import PASS, PASS_FAIL, Criterion
+from kijun.records.grouping import conversation_of, holds, texts_of
 from kijun.records.outputs import SLICE
 from kijun.records.ratings import OUTPUTS, as_ratings
 from kijun.render.figures import count
@@ -44,7 +47,8 @@ def read_side_by_side(
     pass_from: str | None,
 ) -> SideBySide:
     named = [*humans, *judges, *slices]
-    table = read_table(source, options, named, [c for c in _OPTIONAL if c not in named])
+    optional = [column for column in _OPTIONAL if column not in named]
+    table = read_table(source, options, named, optional, partial(_grouping, [*named, *optional]))
     _require_distinct(table, [*humans, *judges])
     rows = table.frame.height
     table = table.where(pl.any_horizontal(table.frame[name].is_not_null() for name in humans))
@@ -80,6 +84,24 @@ def read_side_by_side(
         {name: 0.5 for name in judges if _says_pass(table, name, criterion)} | dict(thresholds),
         notes,
     )
+
+
+def _grouping(read: Sequence[str], page: Page) -> dict[str, pl.Series]:
+    """Each row's conversation, and a digest of its texts. The texts themselves are not kept."""
+    mapped = page.options.columns
+    names = {own: own for own in page.cells if own not in map(page.find, read)}
+    names |= {own: name for name in mapped if name not in read and (own := page.find(name))}
+    names |= {own: own for own in (*page.cells, *page.slice_names) if holds(own) == "conversation"}
+    names = {own: name for own, name in names.items() if mapped.get(own) != ""}
+    rows: list[dict[str, str | None]] = [{}] * len(page.rows)
+    if {"answer", "conversation"} & set(map(holds, names.values())):
+        rows = pl.DataFrame({name: page.texts(own) for own, name in names.items()}).to_dicts()
+    return {
+        "#digest": pl.Series([texts_of(row) if row else None for row in rows], dtype=pl.String),
+        "#conversation": pl.Series(
+            [conversation_of(row) if row else None for row in rows], dtype=pl.String
+        ),
+    }
 
 
 def _require_distinct(table: Table, columns: Sequence[str]) -> None:
@@ -220,8 +242,10 @@ def _outputs(table: Table, slices: Sequence[str], named: Collection[str]) -> pl.
         "id": id,
         "case_id": pl.coalesce(optional("case_id"), id),
         "system": optional("system"),
+        "digest": pl.col("#digest"),
     }
     return table.frame.select(
         *(known.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in OUTPUTS.items()),
         *(table.frame[name].alias(SLICE + name) for name in slices),
+        conversation="#conversation",
     )

@@ -1,6 +1,6 @@
 """A whole table in memory, as text: for labels and verdicts, whose rows are short."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -10,12 +10,14 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns
 from kijun.files.options import ReadOptions, Source
-from kijun.files.pages import accepted_values, read_pages
+from kijun.files.pages import Page, accepted_values, read_pages
 from kijun.files.streams import name_of
 from kijun.records.criteria import fold
 
 ROW = "#row"
 _VERBATIM = ("reason", "raw")
+
+Derive = Callable[[Page], Mapping[str, pl.Series]]  # further columns, worked out from a page
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,16 +60,24 @@ class Table:
 
 
 def read_table(
-    source: Source, options: ReadOptions, required: Sequence[str], optional: Sequence[str] = ()
+    source: Source,
+    options: ReadOptions,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    derive: Derive | None = None,
 ) -> Table:
     """The named columns, in the rows that `options.where` keeps."""
-    table = read_columns(source, options, [*required, *optional, *dict(options.where)])
+    table = read_columns(source, options, [*required, *optional, *dict(options.where)], (), derive)
     table.require(*required, *dict(options.where))
     return narrowed(table, options.where)
 
 
 def read_columns(
-    source: Source, options: ReadOptions, names: Sequence[str], all_without: Sequence[str] = ()
+    source: Source,
+    options: ReadOptions,
+    names: Sequence[str],
+    all_without: Sequence[str] = (),
+    derive: Derive | None = None,
 ) -> Table:
     """Those of the named columns that the file has, in every row.
 
@@ -79,6 +89,7 @@ def read_columns(
         if all_without and found.keys().isdisjoint(all_without):
             found |= {own: own for own in page.cells if own not in (*found, *found.values(), ROW)}
         cells = {name: page.texts(own) for name, own in found.items()}
+        cells |= derive(page) if derive else {}
         parts.append(pl.DataFrame({ROW: pl.Series(page.rows, dtype=pl.Int64), **cells}))
         headers |= found
         available |= dict.fromkeys(chain(page.cells, page.slice_names))

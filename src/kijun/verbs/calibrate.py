@@ -1,6 +1,6 @@
 """`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from kijun.analysis.calibration.audit import audit, support
 from kijun.analysis.calibration.people import among_people
 from kijun.analysis.calibration.report import Calibration
 from kijun.analysis.calibration.scores import Thresholds, by_judge
-from kijun.engine.calibrating import Labelled, labelled_for
+from kijun.engine.calibrating import Labelled, LabelReader
 from kijun.engine.locked import contract_changes, find_lock
 from kijun.engine.recorded import Rated, named_judges, recorded_judges
 from kijun.engine.runner import Runner
@@ -21,17 +21,15 @@ from kijun.errors import KijunError
 from kijun.raters.judges import Judge
 from kijun.records.judges import JudgeConfig
 from kijun.records.lock import Lock
-from kijun.records.outputs import NAMED_BY_USER, Run
+from kijun.records.outputs import NAMED_BY_USER
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
 from kijun.render.figures import listed
 
-_TEXTS = {"output", "output_a", "messages"}
 _RECENT = 30  # runs whose slices the golden set should cover
-_ONLY_ANCHORS = (
-    "This store holds no labels, as in a fresh clone, and `calibrate` does not read the anchors. "
-    "`kijun lock --baseline evals/baseline.jsonl` tests the judge on them, and locks it again only "
-    "if it is accepted."
+_ONLY_THESE_RUNS = (
+    "Only the runs that --run names are measured. `kijun lock` also tests the judge on the labels "
+    "that the last lock knew."
 )
 
 
@@ -45,15 +43,21 @@ def calibrate(
 ) -> Calibration:
     """Measure each judge, live or recorded, against people's labels on every labelled run.
 
-    A live judge is asked only about the labelled outputs that it has not rated, or with `fresh`
-    about all of them. `threshold` cuts recorded scores: one number, or one for each judge by name.
+    The lock's anchors count too, unless `runs` names the only runs to measure. A live judge is
+    asked only about the labelled outputs that it has not rated, or with `fresh` about all of them.
+    `threshold` cuts recorded scores: one number, or one for each judge by name.
     """
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
     live, recorded = named_judges(workspace, judges, recorded)
     cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
     people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
-    golden = _golden_sets(workspace, labelled_runs, people)
+    reader = LabelReader(workspace)
+    outputs = reader.described(workspace.store.runs.frame(labelled_runs), people)
+    golden = {
+        name: Golden.of(outputs, people.filter(criterion=name), criterion)
+        for name, criterion in config.criteria.items()
+    }
     if not live and not any(found.subjects.height for found in golden.values()):
         raise KijunError(
             "No output has a label from people under the criteria of kijun.toml.",
@@ -61,7 +65,9 @@ def calibrate(
         )
 
     approved = find_lock(workspace)
-    held = [labelled_for(workspace, judge, labelled_runs) for judge in live]
+    held = [(reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live]
+    if any(labelled.anchors.pairs for labelled in held):
+        labelled_runs += workspace.store.runs.all("anchors")
     with Runner(workspace) as runner:
         only = {labelled.judge.name: labelled.keys for labelled in held}
         ratings = ensure_rated(runner, live, labelled_runs, only, fresh)
@@ -76,22 +82,8 @@ def calibrate(
             assessed[name] = _recorded(golden[rated.criterion_name], rated, cuts.get(rated.judge))
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
-    report = _report(workspace, assessed, golden, people)
-    if approved and people.is_empty():
-        report = report.model_copy(update={"notes": [_ONLY_ANCHORS]})
-    return runner.bill(report)
-
-
-def _golden_sets(
-    workspace: Workspace, runs: Sequence[Run], people: pl.DataFrame
-) -> dict[str, Golden]:
-    # Outputs that were stored without their texts are not copies of each other.
-    with_texts = pl.col("run").is_in([run.name for run in runs if _TEXTS & set(run.columns)])
-    outputs = workspace.store.runs.frame(runs).with_columns(pl.when(with_texts).then("digest"))
-    return {
-        name: Golden.of(outputs, people.filter(criterion=name), criterion)
-        for name, criterion in workspace.config.criteria.items()
-    }
+    notes = [_ONLY_THESE_RUNS] if approved and runs else []
+    return runner.bill(_report(workspace, assessed, golden, held, people, notes))
 
 
 def _live(
@@ -102,7 +94,7 @@ def _live(
     done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
     if not cut_short or (done == total and not fresh):
         return labelled.assess(ratings)
-    found = replace(labelled, people=asked).assess(ratings)
+    found = labelled.assess(ratings, rated_only=True)
     reason = f"The judge has been asked about only {done:,} of {total:,} labelled rows."
     if done == total:
         reason = "The calls ran out, so some of these verdicts may not be fresh."
@@ -116,7 +108,7 @@ def _recorded(golden: Golden, rated: Rated, threshold: float | None) -> JudgeCal
     entry = rated.config
     if threshold is not None:
         entry = JudgeConfig(threshold=threshold, costs=entry and entry.costs)
-    found = assess_on(replace(golden, subjects=subjects), rated.ratings, entry, Policy())
+    found = assess_on(replace(golden, subjects=subjects).distinct(), rated.ratings, entry, Policy())
     return found.model_copy(update={"criterion": rated.criterion_name})
 
 
@@ -135,7 +127,9 @@ def _report(
     workspace: Workspace,
     assessed: Mapping[str, JudgeCalibration],
     golden: Mapping[str, Golden],
+    held: Collection[Labelled],
     people: pl.DataFrame,
+    notes: list[str],
 ) -> Calibration:
     config, store = workspace.config, workspace.store
     traffic = store.runs.frame(store.runs.all(*NAMED_BY_USER)[-_RECENT:])
@@ -146,20 +140,15 @@ def _report(
         strictest = min(policies, key=lambda policy: policy.max_false_accept, default=Policy())
         examples = {judge: found.examples for judge, found in its_judges.items()}
         audits[name] = audit(labels, strictest, traffic, examples)
-    gating = {
-        name: (golden[config.criterion_of(name)], policy)
-        for name, policy in config.gate.items()
-        if name in assessed
-    }
-    unused = sorted(set(people["criterion"].unique()) - set(config.criteria))
+    gating = {h.judge.name: (h.golden, h.policy) for h in held if h.judge.name in config.gate}
+    if unused := sorted(set(people["criterion"].unique()) - set(config.criteria)):
+        notes = [*notes, f"Unused, since kijun.toml has no such criterion: {listed(unused)}."]
     return Calibration(
         judges=assessed,
         people={name: among_people(labels) for name, labels in golden.items()},
         golden_set=audits,
         support=support(gating) if len(gating) > 1 else None,
-        notes=[f"Unused, since kijun.toml has no such criterion: {listed(unused)}."]
-        if unused
-        else [],
+        notes=notes,
     )
 
 

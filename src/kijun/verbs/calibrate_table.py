@@ -69,10 +69,10 @@ def calibrate_table(
         named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
         raise KijunError(f"No labelled row is high risk: {listed(named)}.", "Check the values.")
     golden, name = Golden.of(found.outputs, found.people, found.criterion), humans[0]
-    assessed = {}
+    assessed, distinct = {}, golden.distinct()
     for column, ratings in found.judges.items():
         entry = JudgeConfig(threshold=found.thresholds.get(column), costs=prices)
-        measured = assess_on(golden, ratings, entry, limits)
+        measured = assess_on(distinct, ratings, entry, limits)
         assessed[column] = measured.model_copy(update={"criterion": name})
     return Calibration(
         judges=assessed,

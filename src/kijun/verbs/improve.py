@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from kijun.analysis.improve import HeldOut, Improvement
-from kijun.engine.calibrating import labelled_for
+from kijun.engine.calibrating import labelled_for, labelled_with_anchors
 from kijun.engine.improving import Half, Scored, Writer
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.tuning import record_tuning
@@ -116,7 +116,7 @@ def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
 
 def _halves(workspace: Workspace, judge: Judge, names: Collection[str]) -> tuple[Half, Half]:
     runs = workspace.rated_runs("person", names)
-    labelled = labelled_for(workspace, judge, runs)
+    labelled = (labelled_for if names else labelled_with_anchors)(workspace, judge, runs)
     labelled.require_visible(runs)
     tuning, held = Half.both(workspace, labelled)
     if min(tuning.cases, held.cases) < FEWEST:

@@ -7,7 +7,7 @@ from pathlib import Path
 from kijun.analysis.lock import Locked, Power
 from kijun.engine.accepting import Examination
 from kijun.engine.anchoring import choose_anchors
-from kijun.engine.calibrating import labelled_for
+from kijun.engine.calibrating import labelled_with_anchors
 from kijun.engine.checking import run_checks
 from kijun.engine.locked import blocking_checks, contract_changes, find_lock, loosened_checks
 from kijun.engine.pairing import columns_shown
@@ -166,11 +166,14 @@ def _examinations(
     in_force: Anchors,
     dropped: Collection[str],
 ) -> list[Examination]:
-    labelled_runs, exams = workspace.rated_runs("person", runs), []
+    """`runs` narrows only what is new: the runs that the anchors were drawn from always count."""
+    anchored = {anchor.run for anchor in in_force.values() if runs}
+    names = {*runs, *filter(workspace.store.runs.find, anchored)}
+    labelled_runs, exams = workspace.rated_runs("person", sorted(names)), []
     for judge in judges:
-        labelled = labelled_for(workspace, judge, labelled_runs)
+        labelled = labelled_with_anchors(workspace, judge, labelled_runs, dropped)
         labelled.require_visible(labelled_runs)
-        anchors, labelled = choose_anchors(workspace, labelled, [*in_force.values()], dropped)
+        anchors = choose_anchors(workspace, labelled, [*in_force.values()], dropped)
         exams.append(Examination(workspace, labelled, anchors))
     return exams
 

@@ -63,6 +63,20 @@ def limits_of(matched: Matched, kappa: Estimate, policy: Policy) -> dict[str, Li
     return limits
 
 
+def labels_limit(held: int, at_lock: int) -> dict[str, Limit]:
+    """A limit that no judge meets, where fewer labels are `held` than the last lock tested on."""
+    if held >= at_lock:
+        return {}
+    reason = (
+        f"The last lock tested the judge on {at_lock:,} labelled rows, and only {held:,} are here. "
+        "Use the store that holds them all, with no --run, or add the labels that are missing."
+    )
+    short = Limit(
+        status="unproven", limit=at_lock, observed=held, reason=reason, likely=at_lock - held
+    )
+    return {"labels": short}
+
+
 def verdict_of(limits: Iterable[Limit]) -> Verdict:
     statuses = {limit.status for limit in limits}
     if statuses & {"exceeded", "shown_exceeded"}:

@@ -93,7 +93,7 @@ def audit(
     missing = [kind for kind in KINDS if kind not in kinds]
     slices = {} if traffic is None else _missing_slices(golden.subjects, traffic)
     twins = _duplicates(golden.subjects)
-    gaps = dict(_too_few(golden, needs))
+    gaps = dict(_too_few(golden.distinct(), needs))
     if missing and golden.labels["kind"].count():
         gaps["kinds"] = f"No row is of these kinds: {listed(missing, len(KINDS))}."
     elif missing and traffic is not None:
@@ -206,4 +206,4 @@ def _duplicates_in_words(twins: pl.DataFrame) -> str:
     words = f"{count(copies, 'row repeats', 'rows repeat')} another, as in {first}."
     if conflicts := int(twins["conflict"].sum()):
         words += f" People labelled the copies differently in {count(conflicts, 'group')}."
-    return f"{words} Copies add no evidence: remove them, or give them one `case_id`."
+    return f"{words} Copies add no evidence, so each group counts once."

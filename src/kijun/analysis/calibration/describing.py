@@ -122,11 +122,7 @@ def _notes(judge: JudgeCalibration) -> Iterator[str]:
             f"No verdict on {missing:,} of {judge.labelled:,} ({causes}). "
             "The values above leave these out; the policy counts each as an error."
         )
-    if judge.examples:
-        yield f"Left out, being in the judge's rubric: {count(judge.examples, 'labelled row')}."
-    if judge.tuned:
-        rows = count(judge.tuned, "labelled row")
-        yield f"Left out, since `kijun improve` tuned the rubric on their cases: {rows}."
+    yield from _what_counts(judge)
     if judge.one_order:
         yield (
             f"{count(judge.one_order, 'pair')} had a verdict in one order only, "
@@ -138,6 +134,29 @@ def _notes(judge: JudgeCalibration) -> Iterator[str]:
         yield _near(judge.near_threshold)
     if judge.band:
         yield _band(judge.band)
+
+
+def _what_counts(judge: JudgeCalibration) -> Iterator[str]:
+    if judge.copies:
+        yield (
+            "Rows that are the same in all that the judge sees count once. "
+            f"Duplicates left out: {judge.copies:,}."
+        )
+    if judge.conversations:
+        yield (
+            "Rows that share a conversation are not independent evidence, so the intervals are "
+            f"wider. Conversations among these {judge.labelled:,} rows: {judge.conversations:,}."
+        )
+    if judge.from_anchors:
+        yield (
+            f"Labels that only the anchors hold, and not this store: {judge.from_anchors:,}. "
+            "Any that were added to another store since the last lock are not counted."
+        )
+    if judge.examples:
+        yield f"Left out, being in the judge's rubric: {count(judge.examples, 'labelled row')}."
+    if judge.tuned:
+        rows = count(judge.tuned, "labelled row")
+        yield f"Left out, since `kijun improve` tuned the rubric on their cases: {rows}."
 
 
 def _one_in(limit: float) -> str:

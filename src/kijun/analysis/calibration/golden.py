@@ -3,13 +3,14 @@
 Matching a judge's ratings to it gives the one frame that every calibration statistic reads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import polars as pl
 
 from kijun.analysis.verdicts import interpret, settle
 from kijun.records.criteria import REVIEW, TIE, Criterion
+from kijun.records.grouping import clusters
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import AS_STORED, SUBJECT
 
@@ -23,13 +24,15 @@ _label = pl.col("label")
 class Golden:
     criterion: Criterion
     labels: pl.DataFrame  # each person's, interpreted
-    # The outputs' columns; `case`, a number for each case; people's verdict as `human`,
-    # `human_passed` and `human_mean`; and `split`, which is null where only one person labelled.
+    # The outputs' columns; `case`, a number for each case, or for all the cases of a conversation;
+    # people's verdict as `human`, `human_passed` and `human_mean`; and `split`, which is null where
+    # only one person labelled.
     subjects: pl.DataFrame
+    copies: int = 0  # how many subjects `distinct` left out
 
     @classmethod
     def of(cls, outputs: pl.DataFrame, people: pl.DataFrame, criterion: Criterion) -> Self:
-        """Labels on outputs that are not in `outputs` are left out."""
+        """Labels on outputs that are not in `outputs` are left out. It may have `conversation`."""
         labels = interpret(people.join(outputs, on="output", how="semi"), criterion)
         labels = labels.filter(_label != REVIEW)
         settled = settle(labels, criterion).select(
@@ -43,8 +46,23 @@ class Golden:
         if len(criterion.labels) > 2:
             settled = settled.join(_medians(labels), on=SUBJECT, maintain_order="left")
         subjects = settled.join(outputs, on="output", maintain_order="left")
-        case = pl.col("case_id").rank("dense").cast(pl.Int64) - 1
-        return cls(criterion, labels, subjects.with_columns(case=case))
+        return cls(criterion, labels, subjects.with_columns(case=_cases(subjects)))
+
+    def distinct(self, views: pl.DataFrame | None = None) -> Self:
+        """One subject of each group of copies: the first with the group's usual verdict.
+
+        Copies share their `view` in `views`, or without that their output's `digest` and step.
+        Where people's verdicts on them tie, the worse one counts.
+        """
+        if views is None:
+            views = self.subjects.select(*SUBJECT, view=pl.concat_str("digest", "step"))
+        viewed = self.subjects.select(*SUBJECT, rank=class_of("human", self.criterion))
+        viewed = viewed.join(views.drop_nulls(), on=SUBJECT).filter(pl.col("view").is_duplicated())
+        usual = pl.col("rank") == pl.col("rank").quantile(0.5, "lower").over("view")
+        kept = viewed.filter(usual).sort(SUBJECT).unique("view", keep="first")
+        copies = viewed.join(kept, on=SUBJECT, how="anti")
+        subjects = self.subjects.join(copies, on=SUBJECT, how="anti", maintain_order="left")
+        return replace(self, subjects=subjects, copies=copies.height)
 
     def match(self, ratings: pl.DataFrame, judge: JudgeConfig | None = None) -> "Matched":
         """A labelled subject that the judge never rated stays, as unanswered."""
@@ -109,6 +127,13 @@ def class_of(column: str, criterion: Criterion) -> pl.Expr:
     """A column of labels as their positions on the criterion's scale."""
     positions = {label: i for i, label in enumerate(criterion.labels)}
     return pl.col(column).replace_strict(positions, default=None, return_dtype=pl.Int16)
+
+
+def _cases(subjects: pl.DataFrame) -> pl.Series:
+    cases = subjects["case_id"]
+    if "conversation" in subjects.columns and subjects["conversation"].count():
+        cases = pl.Series(clusters(cases.to_list(), subjects["conversation"].to_list()))
+    return cases.rank("dense").cast(pl.Int64) - 1
 
 
 def _medians(labels: pl.DataFrame) -> pl.DataFrame:

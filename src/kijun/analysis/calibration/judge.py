@@ -1,5 +1,6 @@
 """One judge against people: every figure, and the verdict that they add up to."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 
@@ -62,6 +63,8 @@ class JudgeCalibration(Agreement):
     limits: dict[str, Limit]
     needed: dict[Class, int]  # the fewest further labels that could earn acceptance
     labelled: int
+    copies: int = 0  # labelled subjects left out for being identical to one that counts
+    conversations: int | None = None  # how many independent groups remain, where they link cases
     unanswered: dict[str, int]
     review: int
     worst_case: Agreement | None = None  # with the unanswered and review verdicts as errors
@@ -82,6 +85,7 @@ class JudgeCalibration(Agreement):
     criterion: str | None = None
     kind: RaterKind = "recorded"
     gates: bool = False
+    from_anchors: int = 0  # labelled subjects that only the anchors hold
     examples: int = 0  # labelled subjects left out for being in the judge's rubric
     tuned: int = 0  # and those left out because `improve` tuned its rubric on their cases
     due: date | None = None  # for recalibration, by the lock
@@ -106,20 +110,25 @@ def assess(
 
 
 def assess_on(
-    golden: Golden, ratings: pl.DataFrame, judge: JudgeConfig | None, policy: Policy
+    golden: Golden,
+    ratings: pl.DataFrame,
+    judge: JudgeConfig | None,
+    policy: Policy,
+    further: Mapping[str, Limit] | None = None,
 ) -> JudgeCalibration:
-    """The same, for a golden set that several judges share."""
+    """The same, for a golden set that several judges share. `further` limits join the policy's."""
     matched = golden.match(ratings, judge)
     matched = replace(matched, rows=with_usual_slices(matched.rows))
     rows = matched.rows
     answered, worst_case = agreement_of(rows, matched.criterion, matched.basis), None
-    limits = {}
+    limits = dict(further or {})
     if matched.basis != "rank":
         if rows["said"].has_nulls():
             worst_case = _worst_case(matched)
-        limits = limits_of(matched, (worst_case or answered).kappa, policy)
+        limits |= limits_of(matched, (worst_case or answered).kappa, policy)
         limits |= _high_risk_limits(matched, policy)
     verdict = "recalibrate" if matched.basis == "rank" else verdict_of(limits.values())
+    groups = rows["case"].n_unique()
     return JudgeCalibration(
         **dict(answered),
         **ranking(matched),
@@ -130,6 +139,8 @@ def assess_on(
         limits=limits,
         needed=_needed(limits) if verdict == "need_labels" else {},
         labelled=rows.height,
+        copies=golden.copies,
+        conversations=groups if groups < rows["case_id"].n_unique() else None,
         unanswered=unanswered_by_cause(rows),
         review=int((rows["label"] == REVIEW).sum()),
         worst_case=worst_case,
@@ -197,7 +208,10 @@ def _reasons(matched: Matched, verdict: Verdict, limits: dict[str, Limit]) -> li
 
 
 def _needed(limits: dict[str, Limit]) -> dict[Class, int]:
-    return {limit.needs: n for limit in limits.values() if (n := limit.at_least or limit.likely)}
+    wanted = [
+        (n, limit.needs) for limit in limits.values() if (n := limit.at_least or limit.likely)
+    ]
+    return {needs: max(n for n, kind in wanted if kind == needs) for _, needs in wanted}
 
 
 def _on_the_scale(matched: Matched) -> dict[str, Estimate]:

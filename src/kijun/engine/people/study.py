@@ -1,6 +1,6 @@
 """What the labels so far show about each judge: `calibrate`'s own analysis, with no call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -8,10 +8,9 @@ from kijun.analysis.calibration import JudgeCalibration
 from kijun.analysis.calibration.golden import Golden
 from kijun.analysis.calibration.judge import assess_on
 from kijun.analysis.queues import most_informative
-from kijun.engine.calibrating import rubric_examples
+from kijun.engine.calibrating import LabelReader
 from kijun.engine.people.ledger import Ledger
 from kijun.engine.scoring import stored_ratings
-from kijun.engine.tuning import tuned_on
 from kijun.engine.workspace import Workspace
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
@@ -46,7 +45,7 @@ class Studies:
         self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
         self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
         self._orders: dict[str, dict[str, pl.DataFrame]] = {}
-        self._examples: dict[str, tuple[pl.DataFrame, pl.DataFrame]] = {}
+        self._reader = LabelReader(workspace)
 
     def all(self) -> dict[str, Study]:
         newest, store = self._ledger.newest, self._workspace.store
@@ -70,7 +69,7 @@ class Studies:
 
     def _study(self, name: str, criterion: Criterion) -> Study:
         config, people = self._workspace.config, self._ledger.under(name)
-        golden = Golden.of(self._outputs, people, criterion)
+        golden = Golden.of(self._reader.described(self._outputs, people), people, criterion)
         rated = {j: r.filter(pl.col("criterion") == name) for j, (_, r) in self._ratings.items()}
         own = [j for j, judge in self._workspace.judges.items() if judge.criterion_name == name]
         if name not in self._orders:
@@ -88,23 +87,17 @@ class Studies:
     def _judge(
         self, name: str, criterion: str, golden: Golden, people: pl.DataFrame, ratings: pl.DataFrame
     ) -> JudgeStudy:
-        config, live = self._workspace.config, name in self._workspace.judges
-        ratings = ratings.join(golden.subjects, on=SUBJECT, how="semi")
-        fair = golden.subjects.join(self._given_away(name, people), on=SUBJECT, how="anti")
-        if live:
-            fair = fair.filter(~tuned_on(self._workspace, self._workspace.judges[name]))
-        rated = fair.join(ratings, on=SUBJECT, how="semi")
-        compared, entry = Golden(golden.criterion, golden.labels, rated), config.judges.get(name)
-        policy = config.policy_of(name)
-        found = assess_on(compared, ratings, entry, policy) if rated.height else None
-        rows, unrated = compared.match(ratings, entry).rows, live * (fair.height - rated.height)
-        return JudgeStudy(name, criterion, live, rows, unrated, found)
-
-    def _given_away(self, name: str, people: pl.DataFrame) -> pl.DataFrame:
-        """The labelled subjects that are examples in the judge's rubric. Each is read only once."""
-        checked, found = self._examples.get(name, (_NO_SUBJECTS, _NO_SUBJECTS))
-        if judge := self._workspace.judges.get(name):
-            new = people[SUBJECT].unique().join(checked, on=SUBJECT, how="anti")
-            found = pl.concat([found, rubric_examples(self._workspace, judge, new)])
-            self._examples[name] = pl.concat([checked, new]), found
-        return found
+        config, live = self._workspace.config, self._workspace.judges.get(name)
+        labelled = live and self._reader.with_anchors(live, self._outputs, people)
+        fair, entry = labelled.golden if labelled else golden, config.judges.get(name)
+        ratings = ratings.join(fair.subjects, on=SUBJECT, how="semi")
+        compared = replace(fair, subjects=fair.subjects.join(ratings, on=SUBJECT, how="semi"))
+        found, unrated = None, 0
+        if labelled:
+            found = labelled.assess(ratings, rated_only=True) if ratings.height else None
+            unrated = fair.subjects.height - compared.subjects.height
+        elif ratings.height:
+            compared = compared.distinct()
+            found = assess_on(compared, ratings, entry, config.policy_of(name))
+        rows = compared.match(ratings, entry).rows
+        return JudgeStudy(name, criterion, live is not None, rows, unrated, found)
