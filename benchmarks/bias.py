@@ -1,8 +1,9 @@
 """How often `probe` finds a planted bias or cries wolf, and how often taste passes for a gain.
 
-    python -m benchmarks.bias planted fair taste [--runs N]
+    python -m benchmarks.bias planted fair taste sample [--runs N]
 
-Each run is the real verb, on a store, with a function judge that reads the text.
+Each run is the real verb, on a store, with a function judge that reads the text. `sample`
+alone simulates only the test of people's sample.
 """
 
 import argparse
@@ -11,9 +12,14 @@ import re
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from kijun.analysis.taste import SAMPLE
 from kijun.engine.workspace import Workspace
 from kijun.records.config import Config
 from kijun.records.surface import AXES
+from kijun.stats.looks import looks, shown_above
+from kijun.stats.paired import MOVES
 from kijun.stats.rates import rate
 from kijun.verbs.add import add_labels, add_outputs
 from kijun.verbs.compare import compare
@@ -103,6 +109,28 @@ def taste(runs):
         show(f"{title}: pass", [release(run, *story) == "pass" for run in range(2 * runs)])
 
 
+def sample(runs):
+    """People put `down` of the cases below the judge's difference, and `up` of them above it."""
+    plans = {
+        "planned looks": looks(SAMPLE, SAMPLE),
+        "every case": dict.fromkeys(range(1, SAMPLE + 1), 0.025),
+    }
+    for title, gain, down, up in (
+        ("false 8 pt", 0.08, 0.08, 0),
+        ("false 8 pt, noisy judge", 0.08, 0.18, 0.1),
+        ("false 30 pt, noisy judge", 0.3, 0.4, 0.1),
+        ("real 8 pt", 0.08, 0, 0),
+        ("real 8 pt, 4% differ", 0.08, 0.02, 0.02),
+        ("real 15 pt, 4% differ", 0.15, 0.02, 0.02),
+    ):
+        chances = [down, 1 - down - up, up]
+        drawn = np.random.default_rng(0).choice(MOVES, (250 * runs, SAMPLE), p=chances)
+        counts = (drawn[..., None] == MOVES).cumsum(1)
+        for name, plan in plans.items():
+            seen = [shown_above(MOVES, counts[:, n - 1], -gain, level) for n, level in plan.items()]
+            show(f"{title}, {name}: pass", np.any(seen, 0).tolist())
+
+
 def show(title, events):
     found = rate(sum(events), len(events))
     counted = f"{found.count}/{found.n}"
@@ -110,7 +138,7 @@ def show(title, events):
 
 
 if __name__ == "__main__":
-    tables = {"planted": planted, "fair": fair, "taste": taste}
+    tables = {"planted": planted, "fair": fair, "taste": taste, "sample": sample}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument(

@@ -1,12 +1,16 @@
 """The way from a held release back to a decision."""
 
+import json
+
 import pytest
 
 import kijun
 from kijun.engine.releases import read_bundle
 from kijun.engine.reviewing import rule
+from kijun.records.outputs import Output
 from support.project import Folder
 from support.releases import answers, bad_ones, gate, good_ones, marks, statuses
+from support.web import App
 
 BUNDLE = "../bundle.json"
 SIGNED = ("--name", "expert-1", "--reason", "Read them all.")
@@ -89,3 +93,57 @@ def test_bad_bundles_and_reviews_are_named(checkout):
     assert "reason" in checkout.refused("approve", BUNDLE, "--name", "expert-1", "--reason", " ")
     checkout.write("evals/reviews.jsonl", "\n<<<<<<< HEAD\n")
     assert "evals/reviews.jsonl, line 2" in checkout.refused("gate", "--replay", BUNDLE)
+
+
+def timed(rows, latency):
+    return [row | {"latency_ms": latency} for row in rows]
+
+
+def on_page(project):
+    """The outcome that the web app shows for the latest gate."""
+    return App(project).site.releases.history(slice(0, 1))[0].decision.outcome
+
+
+def test_a_rejection_outlasts_a_change_that_no_judge_sees(checkout):
+    good = answers(marks(), "two")
+    gate(checkout, timed(good, 811), "--bundle", BUNDLE)
+    checkout.run("approve", BUNDLE, *SIGNED, "--reject", code=1)
+    assert on_page(checkout) == "block"
+    gate(checkout, good[::-1], code=1)
+    gate(checkout, [good[0] | {"output": "good.. answer six"}, *good[1:]])
+    assert "same answers" in gate(checkout, timed(good, 812), "--bundle", BUNDLE, code=1)["summary"]
+    checkout.run("approve", BUNDLE, *SIGNED)
+    assert on_page(checkout) == "pass"
+    gate(checkout, timed(good, 813))
+
+
+def test_a_ruling_outlasts_it_too_and_an_approval_does_not(checkout):
+    risky = answers(marks(bad=[1]))
+    gate(checkout, timed(risky, 811), "--bundle", BUNDLE, code=4)
+    checkout.run("approve", BUNDLE, *SIGNED)
+    gate(checkout, timed(risky, 812), "--bundle", BUNDLE, code=4)
+    rule_on_candidate(checkout, "fail")
+    assert "People confirmed" in gate(checkout, timed(risky, 813), code=1)["summary"]
+
+
+def test_a_rejection_of_version_1_still_counts(checkout):
+    report = gate(checkout, answers(marks(), "two"))
+    sides = {side: report[side]["digest"] for side in ("candidate", "baseline")}
+    signed = {"version": 1, "approved": False, "name": "expert-1", "reason": "Unsafe."}
+    checkout.write("evals/reviews.jsonl", json.dumps(sides | signed))
+    gate(checkout, answers(marks(), "two"), code=1)
+
+
+def test_a_case_that_people_ruled_on_is_never_skipped(checkout):
+    better = answers(marks(good=range(200)), "two")
+    gate(checkout, better, "--bundle", BUNDLE)
+    drawn = {case.id for case in read_bundle(checkout.root / BUNDLE).judges["correct"].cases}
+    row = next(row for row in better if row["id"] not in drawn)
+    ruling = {
+        "id": row["id"],
+        "output": Output.from_row(row | {"case_id": row["id"]}).digest,
+        "label": "fail",
+    }
+    signed = {"criterion": "correct", "name": "expert-1", "reason": "Wrong."}
+    checkout.write("evals/reviews.jsonl", [ruling | signed])
+    assert len(gate(checkout, better)["reviews"]) == 1
