@@ -33,4 +33,5 @@ def shown_above(values: Floats, counts: ArrayLike, bound: float, level: float) -
     if abs(bound) >= reach:
         return np.full(held.shape[:-1], bound < 0)
     scaled = np.clip(values / reach, -1, 1)
-    return score(scaled, held, bound / reach) > float(special.ndtri(1 - level))
+    with np.errstate(divide="ignore", invalid="ignore"):  # every case may lie on the bound
+        return score(scaled, held, bound / reach) > float(special.ndtri(1 - level))
