@@ -29,7 +29,7 @@ def test_a_lock_holds_three_verdicts_on_each_anchor(checkout):
 def test_it_says_what_the_suite_can_show(project):
     power = lock(prepare(project))["power"]["correct"]
     assert 0.4 < power["harmless_passes"] < 0.55
-    assert (power["margin_supported"], power["cases_to_add"]) == (0.09, 307)
+    assert (power["margin_supported"], power["cases_to_add"]) == (0.09, 383)
 
 
 def test_a_judge_that_misses_failures_is_refused_before_any_repeat(project, monkeypatch):

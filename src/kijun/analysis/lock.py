@@ -10,6 +10,7 @@ from kijun.analysis.calibration import JudgeCalibration, Verdict, describing
 from kijun.analysis.calibration.acceptance import EXIT_CODES, worst
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
+from kijun.analysis.sensitivity import Sensitivity, margin_for
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
 from kijun.render.figures import count, listed, tolerance
 from kijun.render.report import RESUME, Part, Report
@@ -65,31 +66,48 @@ class Power(Part):
     """What a baseline of this size can show of a harmless release that rewrites every answer."""
 
     max_drop: float
+    sensitivity: Sensitivity | None = None
     discordance: float = REWRITE_DISCORDANCE
     harmless_passes: float
-    margin_supported: float | None  # the smallest that it meets four times in five
+    margin_supported: float | None  # the smallest `max_drop` that it meets four times in five
     cases_to_add: int  # for it to meet `max_drop` that often
+    cases_to_add_if_exact: int = 0  # the same, under a judge that sees all of a drop
 
     @classmethod
-    def of(cls, cases: int, max_drop: float) -> Self:
+    def of(cls, cases: int, max_drop: float, sensitivity: Sensitivity) -> Self:
+        def to_add(margin: float) -> int:
+            return max(0, math.ceil(cases_needed(REWRITE_DISCORDANCE, margin)) - cases)
+
+        margin = margin_for(max_drop, sensitivity)
         return cls(
             max_drop=max_drop,
-            harmless_passes=pass_chance(REWRITE_DISCORDANCE, max_drop, cases),
-            margin_supported=margin_supported(REWRITE_DISCORDANCE, cases),
-            cases_to_add=max(0, math.ceil(cases_needed(REWRITE_DISCORDANCE, max_drop)) - cases),
+            sensitivity=sensitivity,
+            harmless_passes=pass_chance(REWRITE_DISCORDANCE, margin, cases),
+            margin_supported=margin_supported(REWRITE_DISCORDANCE, cases, sensitivity.share),
+            cases_to_add=to_add(margin),
+            cases_to_add_if_exact=to_add(max_drop),
         )
 
-    def sentence(self) -> str:
-        said = (
-            f"A harmless release that changes {tolerance(self.discordance)} of the verdicts, as a "
-            f"full rewrite does, would be shown within {tolerance(self.max_drop, 'points')} "
-            f"{self.harmless_passes:.0%} of the time."
-        )
-        if self.margin_supported:
-            said += f" This suite supports a `max_drop` of {self.margin_supported:g} or more."
+    def blocks(self, name: str) -> Iterator[Block]:
+        if self.sensitivity:
+            yield Text(self.sensitivity.sentence(name, self.max_drop))
+        said = [
+            f"Under `{name}`, a harmless release that changes {tolerance(self.discordance)} of the "
+            f"verdicts, as a full rewrite does, would pass {self.harmless_passes:.0%} of the time."
+        ]
         if self.cases_to_add:
-            said += f" Add {count(self.cases_to_add, 'case')} to pass it 80% of the time."
-        return said
+            said.append(
+                f"So a `max_drop` of {tolerance(self.max_drop, 'points')} is out of this suite's "
+                f"reach. Add {count(self.cases_to_add, 'case')} to pass it 80% of the time."
+            )
+        if self.margin_supported:
+            said.append(f"This suite supports a `max_drop` of {self.margin_supported:g} or more.")
+        if saved := self.cases_to_add - self.cases_to_add_if_exact:
+            said.append(
+                "A more accurate judge, or more labels to measure it on, would save up to "
+                f"{count(saved, 'case')}."
+            )
+        yield Text(" ".join(said), "warn" if self.cases_to_add else "plain")
 
 
 class Locked(Report):
@@ -125,8 +143,7 @@ class Locked(Report):
         if self.power or self.failing_checks:
             yield Heading("The baseline")
         for name, power in self.power.items():
-            named = f"`{name}`: " * (len(self.power) > 1)
-            yield Text(named + power.sentence(), "warn" if power.cases_to_add else "plain")
+            yield from power.blocks(name)
         for check in self.failing_checks:
             yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
         for name in self.no_high_risk:

@@ -38,7 +38,7 @@ class Policy(Strict):
         0.05,
         gt=0,
         lt=1,
-        description="The fall from the baseline's pass rate that a release must rule out.",
+        description="The fall in people's pass rate that a release must rule out.",
     )
     max_flip: Share = Field(
         0.05, description="How often a repeat may disagree, on outputs where people agree."

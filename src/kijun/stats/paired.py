@@ -155,10 +155,13 @@ def pass_chance(discordance: float, margin: float, n: int) -> float:
     return float(findings(MOVES, counts.astype(float), Limits(margin))[0].mean())
 
 
-def margin_supported(discordance: float, n: int) -> float | None:
-    """The smallest margin, in whole points, that a harmless candidate meets 4 times in 5."""
+def margin_supported(discordance: float, n: int, sensitivity: float = 1) -> float | None:
+    """The smallest margin, in whole points, that a harmless candidate meets 4 times in 5.
+
+    The test is held to the share `sensitivity` of it.
+    """
     margins = (points / 100 for points in range(1, 100))
-    return next((margin for margin in margins if cases_needed(discordance, margin) <= n), None)
+    return next((m for m in margins if cases_needed(discordance, m * sensitivity) <= n), None)
 
 
 def _spreads(discordance: float, margin: float, mean: float) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kijun.analysis.lock import Locked, Power
+from kijun.analysis.sensitivity import Sensitivity
 from kijun.engine.accepting import Examination
 from kijun.engine.anchoring import choose_anchors
 from kijun.engine.calibrating import labelled_with_anchors
@@ -102,7 +103,9 @@ def lock(
     policies = workspace.config.gate
     done = {
         "files": write_approved(workspace.root, new_lock, files),
-        "power": {name: Power.of(cases, policy.max_drop) for name, policy in policies.items()},
+        "power": {
+            name: _power(workspace.judges[name], j, cases) for name, j in new_lock.judges.items()
+        },
         "failing_checks": checked.blocking,
         "no_high_risk": [name for name, p in policies.items() if _marks_nothing(p, outputs)],
         "amendments": changes,
@@ -132,6 +135,10 @@ def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[J
                 "Add that column to the outputs, or correct the name.",
             )
     return [workspace.judges[name] for name in policies]
+
+
+def _power(judge: Judge, locked: LockedJudge, cases: int) -> Power:
+    return Power.of(cases, locked.policy.max_drop, Sensitivity.of(locked.evidence, judge.criterion))
 
 
 def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
