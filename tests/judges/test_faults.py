@@ -106,10 +106,11 @@ def test_one_odd_row_does_not_end_the_run(project, protocol):
     ids=["key", "model", "quota", "balance", "parameter", "tomorrow"],
 )
 def test_a_broken_set_up_stops_within_a_few_calls(project, protocol, monkeypatch, error, message):
-    monkeypatch.setenv(f"{protocol.upper()}_API_KEY", "a-wrong-key")
+    monkeypatch.setenv("JUDGE_KEY", "a-wrong-key")
     monkeypatch.setattr("kijun.providers.provider.OPEN_AFTER", 60)  # however slow this machine is
     with LLM(lambda request: error) as llm:
-        model_judge(project, llm, "params = { temperature = 0 }", provider=protocol)
+        entry = ("params = { temperature = 0 }", 'api_key_env = "JUDGE_KEY"')
+        model_judge(project, llm, *entry, provider=protocol)
         write_outputs(project, 100)
         said = project.refused("score", OUTPUTS)
     assert message in said

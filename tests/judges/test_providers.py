@@ -6,6 +6,7 @@ from support.judging import OUTPUTS, configure, model_judge, number, score, writ
 from support.llm import LLM, Error, Raw, Reply, verdict
 
 KEY = "sk-test-0123456789abcdefghij"
+NAMED_KEY = 'api_key_env = "OPENAI_API_KEY"'
 
 
 def sent(project, *entry, **options):
@@ -19,7 +20,7 @@ def sent(project, *entry, **options):
 
 def test_openai_is_sent_what_is_configured_and_no_more(project, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    request = sent(project, 'params = { reasoning_effort = "low" }')
+    request = sent(project, 'params = { reasoning_effort = "low" }', NAMED_KEY)
     assert (request.path, request.headers["authorization"]) == (
         "/v1/chat/completions",
         f"Bearer {KEY}",
@@ -31,8 +32,9 @@ def test_openai_is_sent_what_is_configured_and_no_more(project, monkeypatch):
 
 
 def test_anthropic_is_sent_what_is_configured_and_the_limit_that_it_requires(project, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    request = sent(project, 'params = { output_config = { effort = "low" } }', provider="anthropic")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    params = 'params = { output_config = { effort = "low" } }'
+    request = sent(project, params, NAMED_KEY, provider="anthropic")
     assert (request.path, request.headers["authorization"]) == ("/v1/messages", f"Bearer {KEY}")
     assert request.headers["anthropic-version"]
     assert request.body.keys() == {"model", "system", "messages", "max_tokens", "output_config"}
@@ -130,7 +132,7 @@ def test_a_key_that_the_server_echoes_is_shown_and_stored_nowhere(
     }
     write_outputs(project, 6)
     with LLM(lambda request: echoes.get(number(request), "pass")) as llm:
-        model_judge(project, llm, provider=protocol)
+        model_judge(project, llm, f'api_key_env = "{protocol.upper()}_API_KEY"', provider=protocol)
         project.run("add", "outputs", OUTPUTS, "--run", "v1")
         results = [project.run("score", "v1", "--format", form) for form in ("json", "html")]
         results += [project.run("trace", "v1", n, "--format", "json") for n in echoes]

@@ -104,7 +104,9 @@ def test_two_commands_at_once_count_nothing_twice(project, llm):
         return truthful(request)
 
     llm.answer = answer
-    processes = [project.start("score", OUTPUTS, env={"OPENAI_API_KEY": key}) for key in "ab"]
+    config = (project.root / "kijun.toml").read_text()
+    project.write("kijun.toml", config + 'api_key_env = "JUDGE_KEY"\n')
+    processes = [project.start("score", OUTPUTS, env={"JUDGE_KEY": key}) for key in "ab"]
     for process in processes:
         out, err = process.communicate()
         assert out.startswith("The judge good passed 150 of the 200"), err

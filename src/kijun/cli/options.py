@@ -49,8 +49,8 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
         )
         @wraps(command)
         def run(*, format: Format, output: str | None, excerpts: bool, **given: Any) -> int:
-            if output:  # a path that cannot be written must fail before any call is paid for
-                Path(output).parent.mkdir(parents=True, exist_ok=True)
+            if output:  # before any call is paid for
+                _require_report_path(output)
             with redirect_stdout(sys.stderr):  # users' functions may print
                 report = command(**given)
             if take := click.get_current_context().obj:  # the demo shows reports its own way
@@ -64,8 +64,20 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
     return decorate
 
 
+def _require_report_path(output: str) -> None:
+    from kijun.engine.project_files import project_files
+    from kijun.files.destinations import require_report_path
+
+    context = click.get_current_context()
+    paths = [p for p in context.command.params if isinstance(p.type, click.Path)]
+    given = [context.params[p.name] for p in paths if p.name and p.name != "output"]
+    require_report_path(output, [*filter(None, given), *project_files(Path())])
+
+
 def show(report: Report, format: Format, output: str | None, excerpts: bool) -> None:
     if output:
+        _require_report_path(output)  # the command itself may have written a file there
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
         Path(output).write_text(report.render(format, excerpts=excerpts) + "\n", encoding="utf-8")
     elif format == "text":
         report.show()

@@ -85,6 +85,7 @@ class Examination:
             accepted=now,
             digest=judge.digest,
             contract=judge.contract,
+            code=judge.function.files if judge.function else None,
             reading=reading(judge),
             policy=self.labelled.policy,
             served=served(self.workspace, judge, [self._first.occasion]),

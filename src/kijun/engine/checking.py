@@ -61,15 +61,22 @@ def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
     """All that decides each check's result, as JSON, so that a lock can tell when it changed."""
     defined = {}
     for name, entry in _entries(workspace).items():
-        defined[name] = entry.model_dump(mode="json", by_alias=True)
+        defined[name] = entry.model_dump(mode="json", by_alias=True, exclude={"reads"})
         if isinstance(entry, Call):
-            defined[name]["code"] = Function(entry.call, workspace.root, f"checks.{name}").code
+            defined[name]["code"] = check_function(workspace, name).files
         if isinstance(entry, CallCheck):
             defined[name]["agents"] = toolkit(workspace).definition(entry)
         if isinstance(entry, PersonalData):
             privacy = workspace.config.privacy
             defined[name] |= privacy.model_dump(mode="json", include={"allow", "patterns"})
     return defined
+
+
+def check_function(workspace: Workspace, name: str) -> Function:
+    """The function of a check that has `call`."""
+    entry = workspace.config.checks[name]
+    assert isinstance(entry, Call)
+    return Function(entry.call, workspace.root, f"checks.{name}", entry.reads)
 
 
 def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
@@ -121,7 +128,7 @@ def _on_cluster(workspace: Workspace, run: Run, check: Check) -> Check:
     """Workers run the user's functions. A built-in check costs less than sending them its text."""
     if not (workspace.cluster and isinstance(check.entry, Call)):
         return check
-    source = Function(check.entry.call, workspace.root, f"checks.{check.name}")
+    source = check_function(workspace, check.name)
     inspector = partial(_on_a_worker, check.name, source, workspace.config)
     work = pages(workspace.store.runs.outputs(run), _OUTPUTS_A_TASK)
     found = dict(chain.from_iterable(spread(workspace.cluster, inspector, work)))

@@ -39,7 +39,9 @@ class System:
 
     @cached_property
     def source(self) -> Function | None:
-        return Function(self.config.call, self.root, self.where) if self.config.call else None
+        """Only its modules count, since a product often writes to the files that it reads."""
+        call = self.config.call
+        return Function(call, self.root, self.where, reads=()) if call else None
 
     @property
     def settings(self) -> dict[str, Any]:

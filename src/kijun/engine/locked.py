@@ -1,14 +1,17 @@
 """The project's lock, and how today's judges and checks differ from those that it holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
-from kijun.engine.checking import definitions
+from kijun.engine.checking import check_function, definitions
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved, from_disk, read_approved
+from kijun.raters.functions import Function
 from kijun.raters.judges import Judge
 from kijun.records.lock import Lock, LockedJudge
+from kijun.render.figures import listed
 
 
 def find_lock(workspace: Workspace) -> Approved | None:
@@ -39,11 +42,16 @@ def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
         return [f"it is not in {LOCK}"]
     was = locked.contract | locked.reading | {"criterion": locked.criterion}
     now = judge.contract | reading(judge) | {"criterion": judge.criterion_name}
-    return [
+    changes = [
         _change(term, was.get(term), now.get(term))
         for term in sorted({*was, *now})
         if was.get(term) != now.get(term)
     ]
+    if judge.function and was.get("call") == now["call"]:
+        module_code = "".join(locked.served).removeprefix("code ")
+        if edited := _edited(judge.function, module_code if locked.code is None else locked.code):
+            changes.append(f"its code changed in {listed(edited)}")
+    return changes
 
 
 def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
@@ -52,20 +60,56 @@ def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
 
 def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
     """Nothing can tell whether an edited check is stricter, so any edit counts."""
-    now = blocking_checks(workspace)
-    return [
-        f"the check {name} " + ("changed" if name in now else "no longer blocks")
-        for name, was in lock.checks.items()
-        if now.get(name) != was
+    now, changes = blocking_checks(workspace), []
+    for name, was in lock.checks.items():
+        if name not in now:
+            changes.append(f"the check {name} no longer blocks")
+        elif now[name] | {"code": None} != was | {"code": None}:
+            changes.append(f"the check {name} changed")
+        elif "code" in was and (edited := _edited(check_function(workspace, name), was["code"])):
+            changes.append(f"the check {name} changed in {listed(edited)}")
+    return changes
+
+
+def unrecorded_edits(workspace: Workspace, approved: Approved) -> list[str]:
+    """Edits that a version 1 lock cannot show, since it recorded only each function's own module.
+
+    Under `--base`, the ref holds the other files as they were.
+    """
+    lock = approved.lock
+    functions = [
+        judge.function
+        for name, judge in workspace.judges.items()
+        if judge.function and name in lock.judges and lock.judges[name].code is None
     ]
+    functions += [
+        check_function(workspace, name)
+        for name, now in blocking_checks(workspace).items()
+        if "code" in now and isinstance(lock.checks.get(name, {}).get("code"), str)
+    ]
+    changes, on_disk = [], from_disk(workspace.root)
+    for function in functions:
+        for path in function.files:
+            with suppress(KijunError, UnicodeDecodeError):  # only text can be compared
+                if approved.read(path) not in (None, on_disk(path)):
+                    changes.append(f"the code of {function.where} changed in {path}")
+    return changes
 
 
 def served(workspace: Workspace, judge: Judge, occasions: Collection[int]) -> tuple[str, ...]:
     """What answered on these occasions. A change is a clue to why a judge moved, never proof."""
     if judge.function:
-        return (f"code {judge.function.code}",) if judge.function.code else ()
+        return (f"code {code}",) if (code := judge.function.module_code) else ()
     found = workspace.store.ratings.served(workspace.rater(judge), occasions)
     return tuple(sorted(" ".join(filter(None, (s.model, s.fingerprint))) for s in found))
+
+
+def _edited(function: Function, recorded: Mapping[str, str] | str) -> list[str]:
+    """The files that differ from those recorded. Version 1 recorded one module's digest alone."""
+    if isinstance(recorded, str):
+        return [] if recorded == function.module_code else [function.module]
+    now = function.files
+    return [path for path in sorted({*recorded, *now}) if recorded.get(path) != now.get(path)]
 
 
 def _change(term: str, was: Any, now: Any) -> str:

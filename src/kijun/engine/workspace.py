@@ -14,6 +14,7 @@ from kijun.files.outputs import read_outputs
 from kijun.files.project import CONFIG, find_root, parse_config, read_text
 from kijun.raters.functions import Function
 from kijun.raters.judges import Judge
+from kijun.records.base import digest, short
 from kijun.records.config import Config
 from kijun.records.outputs import Run
 from kijun.records.ratings import RaterKind
@@ -55,8 +56,11 @@ class Workspace:
         return [judge for name, judge in self.judges.items() if not names or name in names]
 
     def rater(self, judge: Judge) -> int:
-        """The store's key for this version of `judge`. Edited code never reuses old verdicts."""
-        code = judge.function.code if judge.function else ""
+        """The store's key for this version of `judge`.
+
+        Edited code never reuses old verdicts, and nor does the same model's name on another server.
+        """
+        code = judge.function.code if judge.function else _server(judge.config.address)
         return self.store.raters.key(judge.name, judge.kind, judge.contract, code)
 
     def run(self, source: Source, options: ReadOptions | None = None) -> Run:
@@ -86,6 +90,7 @@ class Workspace:
     def _judge(self, name: str) -> Judge:
         entry, criterion_name = self.config.judges[name], self.config.criterion_of(name)
         criterion = self.config.criteria[criterion_name]
+        where = f"judges.{name}"
         return Judge(
             name,
             entry,
@@ -93,5 +98,10 @@ class Workspace:
             criterion,
             rubric=read_text(self.root, entry.rubric).strip() if entry.rubric else "",
             examples=read_examples(self.root, entry.examples, criterion) if entry.examples else (),
-            function=Function(entry.call, self.root, f"judges.{name}") if entry.call else None,
+            function=Function(entry.call, self.root, where, entry.reads) if entry.call else None,
         )
+
+
+def _server(address: str) -> str:
+    """A digest, since an address may hold a token. A token in its query may change freely."""
+    return address and short(digest(address.partition("?")[0].rstrip("/").removesuffix("/v1")))

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -12,6 +11,7 @@ from typing import Any
 import orjson
 
 from kijun.errors import KijunError
+from kijun.files.destinations import private_file, require_unreserved
 from kijun.files.streams import GZIP, head
 
 _OPENING = b'{"kijun_store":'
@@ -19,19 +19,19 @@ _OPENING = b'{"kijun_store":'
 
 def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
     """Readable by its owner alone, and gzipped where its name says so. It appears only whole."""
+    require_unreserved(path)
     if path.exists() and path.stat().st_size and not _is_backup(path):
         raise KijunError(f"{path} exists, and is not an earlier export.", "Name another file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft, content = Path(folder, path.name), hashlib.sha256()
-        draft.touch(mode=0o600)
-        with gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft.open("wb") as file:
-            for record in records:
-                line = orjson.dumps(record) + b"\n"
-                content.update(line)
-                file.write(line)
-            file.write(_closing(content.hexdigest()))
-        draft.replace(path)
+    content, zipped = hashlib.sha256(), path.suffix == ".gz"
+    with (
+        private_file(path) as raw,
+        gzip.GzipFile(path.name, "wb", 3, raw) if zipped else nullcontext(raw) as file,
+    ):
+        for record in records:
+            line = orjson.dumps(record) + b"\n"
+            content.update(line)
+            file.write(line)
+        file.write(_closing(content.hexdigest()))
 
 
 def read_backup(path: Path) -> Iterator[dict[str, Any]]:

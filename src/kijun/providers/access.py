@@ -1,18 +1,23 @@
 """Where a judge's calls go, with which key, and what to say when that set-up is wrong."""
 
 import os
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 from kijun.errors import KijunError
 from kijun.providers.failures import Failure, Kind
-from kijun.records.judges import JudgeConfig
+from kijun.records.judges import ADDRESS_VARIABLES, JudgeConfig
 from kijun.records.secrets import hiding
 
-# Each provider's usual variables: for its key, and for its address.
-_VARIABLES = {
-    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "azure": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"),
+_KEY_VARIABLES = {
+    "openai": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "azure": "AZURE_OPENAI_API_KEY",
+}
+_OWN_HOSTS = {
+    "openai": r"([\w-]+\.)?api\.openai\.com",
+    "anthropic": r"api\.anthropic\.com",
+    "azure": r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
 }
 _NO_KEY = "none"  # the SDKs insist on one, and a local server ignores it
 _TOKEN_LENGTH = 20  # a part of a path this long may be a gateway's token
@@ -32,17 +37,31 @@ _ADVICE: dict[Kind, tuple[str, str]] = {
     "timed_out": ("answers no call in time", "Check the server, or raise timeout under {table}"),
     "server_error": ("fails on every call", "Check the server, and base_url under {table}"),
 }
+_NAME_THE_KEY = (
+    "A provider's key is sent to no other server unasked, so name the variable that holds this "
+    "server's key as api_key_env under {table}"
+)
 
 
 class Access:
     def __init__(self, name: str, config: JudgeConfig) -> None:
-        usual_key, url_variable = _VARIABLES[config.provider]
+        usual_key = _KEY_VARIABLES[config.provider]
         self.name, self.config = name, config
         self.table = f"[judges.{name}]"
-        self.key_variable = config.api_key_env or usual_key
-        key = os.environ.get(self.key_variable, "").strip()
-        address = config.base_url or os.environ.get(url_variable, "").strip()
-        if not key and (config.api_key_env or not address or config.provider == "azure"):
+        address = config.address
+        if (address or config.provider == "azure") and not _is_address(address):
+            raise KijunError(
+                f"The judge {name} has no valid address for {config.model}.",
+                f"Set base_url under {self.table}, or {ADDRESS_VARIABLES[config.provider]}, in the "
+                "form http://HOST:PORT/PATH.",
+            )
+        own_server = _is_providers(config.provider, address)
+        self.key_variable = config.api_key_env or (usual_key if own_server else None)
+        # The SDK's other variables, such as OPENAI_CUSTOM_HEADERS, go only where its key may.
+        trusted = own_server or self.key_variable == usual_key
+        self.sends_ambient_headers = trusted and config.provider != "azure"
+        key = os.environ.get(self.key_variable or "", "").strip()
+        if self.key_variable and not key:
             raise KijunError(
                 f"The judge {name} needs a key for {config.model}, and {self.key_variable} is "
                 "not set.",
@@ -53,19 +72,12 @@ class Access:
             raise KijunError(
                 f"{self.key_variable} holds a character that no key has.", "Copy the key again."
             )
-        if (address or config.provider == "azure") and not _is_address(address):
-            raise KijunError(
-                f"The judge {name} has no valid address for {config.model}.",
-                f"Set base_url under {self.table}, or {url_variable}, in the form "
-                "http://HOST:PORT/PATH.",
-            )
         url = urlsplit(address)
         if "@" in url.netloc:
             raise KijunError(
                 f"The address of the judge {name} holds a user or a password.",
-                f"Take it out, and put the server's key in {self.key_variable}.",
+                f"Take it out. Name the variable with the key as api_key_env under {self.table}.",
             )
-        self.has_key = bool(key)
         self.key = key or _NO_KEY
         self.url = url._replace(query="", fragment="").geturl() or None
         self.query = dict(parse_qsl(url.query))
@@ -79,14 +91,34 @@ class Access:
     def stop(self, failure: Failure) -> KijunError:
         """The error that ends a run in which every call would fail in this way."""
         problem, fix = _ADVICE.get(failure.kind, _ADVICE["rejected"])
-        if failure.kind == "bad_key" and not self.has_key:
-            problem = "needs a key"
+        if failure.kind == "bad_key" and not self.key_variable:
+            problem, fix = "needs a key", _NAME_THE_KEY
         return KijunError(
             f"The judge {self.name} ({self.config.model}) stopped: {self.host} {problem}. "
             f"{failure.message}",
             fix.format(table=self.table, key=self.key_variable)
             + ". Then run the same command again: it resumes.",
         )
+
+
+def _is_providers(provider: str, address: str) -> bool:
+    """Whether the provider itself is at `address`. An Azure key's resource has its own variable."""
+    url = urlsplit(address)
+    resource = os.environ.get(ADDRESS_VARIABLES["azure"], "").strip()
+    if provider == "azure" and _is_address(resource) and urlsplit(resource)[:2] == url[:2]:
+        return True
+    own_host = re.fullmatch(_OWN_HOSTS[provider], url.hostname or "")
+    return not address or bool(own_host and url.scheme == "https")
+
+
+def ambient_headers() -> set[str]:
+    """The names of the headers that the SDKs may add from the environment."""
+    lines = [
+        *os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"),
+        *os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n"),
+    ]
+    custom = (line.partition(":")[0].strip() for line in lines if ":" in line)
+    return {"OpenAI-Organization", "OpenAI-Project", *custom}
 
 
 def _is_address(text: str) -> bool:

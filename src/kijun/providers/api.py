@@ -12,7 +12,7 @@ import aiohttp
 import httpx2
 import orjson
 
-from kijun.providers.access import Access
+from kijun.providers.access import Access, ambient_headers
 from kijun.providers.failures import Failure, Kind, read_error, retry_after
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
@@ -72,13 +72,20 @@ class Api(ABC):
     def options(self, http_client: type[httpx2.AsyncClient]) -> dict[str, Any]:
         """The SDK neither retries nor follows redirects, as the budget must count every attempt."""
         limits = httpx2.Limits(max_connections=self.config.concurrency)
+        hooks = {"request": [] if self.access.sends_ambient_headers else [self._drop_ambient]}
         return {
             "api_key": self.access.key,
             "default_query": self.access.query,
             "max_retries": 0,
             "timeout": httpx2.Timeout(None, connect=CONNECT_WITHIN),
-            "http_client": http_client(limits=limits, follow_redirects=False),
+            "http_client": http_client(limits=limits, follow_redirects=False, event_hooks=hooks),
         }
+
+    async def _drop_ambient(self, request: httpx2.Request) -> None:
+        """Remove what the environment holds for a provider from a request to another server."""
+        for name in ambient_headers():
+            request.headers.pop(name, None)
+        request.headers.update(self.client.auth_headers)
 
     async def send(self, prompt: Prompt) -> Answer | Failure:
         # The untyped `post` skips the SDK's models, which cost time and refuse odd replies.

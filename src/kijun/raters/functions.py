@@ -1,40 +1,62 @@
 """Loading the user's own Python functions, named as `module:function`."""
 
-import hashlib
 import importlib
 import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.machinery import PathFinder
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
+from kijun.raters.sources import files_matching, source_digests
+from kijun.records.base import digest, short
 from kijun.records.secrets import hiding
 
-_imported: dict[str, tuple[Path, str]] = {}  # each project module's folder and source, as loaded
+_imported: dict[Path, dict[str, str]] = {}  # a project's folder, and its files' digests as loaded
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Function:
-    """`code` is a digest of the module's source, where the module lies in the project."""
+    """A function that the config names, and the version of the project's code behind it."""
 
     target: str
     root: Path
     where: str  # its entry in the config, for messages
+    reads: tuple[str, ...] | None = None  # its data files, where the config lists them
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """A digest of each file in the project that decides its answers, by path."""
+        if absent := [path for path in self.reads or () if not files_matching(self.root, path)]:
+            raise KijunError(
+                f"{self.where}.reads names {absent[0]!r}, and the project has no such file.",
+                f"Give files or patterns, such as words/*.txt. Paths start from {self.root}.",
+            )
+        return source_digests(self.root, self.module, self.reads)
 
     @property
     def code(self) -> str:
-        *packages, module = self.target.partition(":")[0].split(".")
-        spec = PathFinder.find_spec(module, [str(self.root.joinpath(*packages))])
-        if spec is None or spec.origin is None:
-            return ""
-        source = Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")
-        return hashlib.sha256(source).hexdigest()[:12]
+        """One digest of all its files. A module on its own keeps its version 1 digest."""
+        return short(digest(self.files)) if self.files.keys() - self._paths else self.module_code
+
+    @property
+    def module_code(self) -> str:
+        """The digest of its own module alone, which is all that version 1 formats recorded."""
+        return next((self.files[path] for path in self._paths if path in self.files), "")
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+    @property
+    def _paths(self) -> tuple[str, str]:
+        stem = self.module.replace(".", "/")
+        return f"{stem}/__init__.py", f"{stem}.py"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.target, str(self.root), self.where, self.code)
+        return _arrived, (self.target, str(self.root), self.where, self.reads, self.code)
 
     def load(self) -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
@@ -56,12 +78,7 @@ class Function:
         return function
 
     def _import(self, module: str) -> Any:
-        # A notebook outlives edits and projects, and must not run yesterday's code.
-        version = (self.root, self.code)
-        if _imported.setdefault(module, version) != version:
-            for name in (module, module.partition(".")[0]):
-                sys.modules.pop(name, None)
-            _imported[module] = version
+        self._forget_older_code()
         if sys.path[0] != str(self.root):
             sys.path.insert(0, str(self.root))
         importlib.invalidate_caches()
@@ -72,10 +89,25 @@ class Function:
         finally:
             sys.dont_write_bytecode = writing
 
+    def _forget_older_code(self) -> None:
+        """A notebook outlives edits and projects, and must not run yesterday's code."""
+        now = self.files | {f"{self.target} {self.reads}": self.code}  # a file may come or go
+        known = _imported.get(self.root)
+        if known is None or any(known.get(path, now[path]) != now[path] for path in now):
+            paths = {str(root / path) for root, files in _imported.items() for path in files}
+            for name, module in list(sys.modules.items()):
+                if getattr(module, "__dict__", {}).get("__file__") in paths:
+                    sys.modules.pop(name, None)
+                    sys.modules.pop(name.partition(".")[0], None)
+            _imported.clear()
+        _imported.setdefault(self.root, {}).update(now)
 
-def _arrived(target: str, root: str, where: str, code: str) -> Function:
+
+def _arrived(
+    target: str, root: str, where: str, reads: tuple[str, ...] | None, code: str
+) -> Function:
     """On a cluster's worker. Answers are stored under the sender's code, so its own must match."""
-    function = Function(target, worker_root(root), where)
+    function = Function(target, worker_root(root), where, reads)
     if function.code != code:
         raise KijunError(
             f"{where}: a worker lacks the module of {target!r}, or has another version of it. "

@@ -152,6 +152,10 @@ class Call(CheckEntry):
         min_length=1,
         description="The columns that it is given; by default, those that its parameters name.",
     )
+    reads: tuple[str, ...] | None = Field(
+        None,
+        description="The files that the function reads; by default, those that its code names.",
+    )
 
 
 def _typed(entry: Any) -> Any:

@@ -1,5 +1,6 @@
 """A judge's entry in `kijun.toml`: `[judges.NAME]`."""
 
+import os
 import re
 from typing import Self
 
@@ -9,6 +10,11 @@ from kijun.records.base import Strict, canonical
 from kijun.records.secrets import hiding
 
 PROVIDERS = ("openai", "anthropic", "azure")
+ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "azure": "AZURE_OPENAI_ENDPOINT",
+}
 ANTHROPIC_MAX_TOKENS = 4096  # Anthropic requires a limit, and thinking counts towards it
 
 _KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
@@ -48,6 +54,10 @@ class JudgeConfig(Strict):
     call: str | None = Field(
         None, description="A Python function to ask in place of a model, as `module:function`."
     )
+    reads: tuple[str, ...] | None = Field(
+        None,
+        description="The files that the function reads; by default, those that its code names.",
+    )
     rubric: str | None = Field(
         None, description="The path of a plain text file that tells the model how to decide."
     )
@@ -84,7 +94,7 @@ class JudgeConfig(Strict):
     api_key_env: str | None = Field(
         None,
         pattern=r"^[A-Z_][A-Z0-9_]*$",
-        description="The environment variable that holds the key, if not the provider's own.",
+        description="The variable that holds the key. Without it, another server is sent none.",
     )
     concurrency: int = Field(
         16,
@@ -149,6 +159,12 @@ class JudgeConfig(Strict):
     @property
     def provider(self) -> str:
         return (self.model or "").partition("/")[0]
+
+    @property
+    def address(self) -> str:
+        """The server that the config or the environment names, if either does."""
+        variable = ADDRESS_VARIABLES.get(self.provider, "")
+        return self.base_url or os.environ.get(variable, "").strip()
 
     @property
     def model_name(self) -> str:

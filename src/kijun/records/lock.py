@@ -7,6 +7,8 @@ changes, so when its verdicts do, the judge has.
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
+from pydantic import Field
+
 from kijun.records.base import Strict
 from kijun.records.outputs import Output
 from kijun.records.policy import Policy
@@ -54,6 +56,8 @@ class LockedJudge(Strict):
     accepted: datetime
     digest: str
     contract: dict[str, Any]
+    # A function's files and their digests. Version 1 has only its own module's, in `served`.
+    code: dict[str, str] | None = Field(None, exclude_if=lambda code: code is None)
     reading: dict[str, Any]  # how its answers become passes: threshold, review band, pass_from
     policy: Policy
     served: tuple[str, ...]  # the models, fingerprints or code that answered; clues, not terms

@@ -49,7 +49,7 @@ class Site:
     def _edit_times(self) -> Iterator[object]:
         if self._desk:
             judges = self._desk.workspace.judges.values()
-            yield [judge.function.code for judge in judges if judge.function]
+            code = (name for judge in judges if judge.function for name in judge.function.files)
             named = (name for j in judges for name in (j.config.rubric, j.config.examples) if name)
-            for path in (self.root / name for name in (CONFIG, *named)):
+            for path in (self.root / name for name in (CONFIG, *named, *code)):
                 yield path.exists() and path.stat().st_mtime_ns

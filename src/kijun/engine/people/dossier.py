@@ -8,7 +8,7 @@ from kijun.analysis.lock import Locked
 from kijun.analysis.probes.bias import Bias
 from kijun.analysis.probes.repeats import Repeats
 from kijun.analysis.probes.report import Probed as ProbeReport
-from kijun.engine.locked import find_lock
+from kijun.engine.locked import contract_changes, find_lock
 from kijun.engine.workspace import Workspace
 from kijun.records.lock import LockedJudge
 
@@ -46,7 +46,7 @@ def gating(workspace: Workspace) -> set[str]:
     return {
         name
         for name in workspace.config.gate
-        if name in locked and locked[name].digest == workspace.judges[name].digest
+        if name in locked and not contract_changes(workspace.judges[name], locked[name])
     }
 
 

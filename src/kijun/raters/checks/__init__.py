@@ -54,7 +54,7 @@ class Setting:
 def build(name: str, entry: entries.CheckConfig, setting: Setting) -> Check:
     where = f"checks.{name}"
     if isinstance(entry, entries.Call):
-        function = Function(entry.call, setting.root, where).load()
+        function = Function(entry.call, setting.root, where, entry.reads).load()
         columns = dict.fromkeys(entry.sees, True) if entry.sees else functions.parameters(function)
         needs = tuple(column for column, needed in columns.items() if needed)
         return Check(name, entry, needs, functions.calling(function, columns, where))

@@ -1,0 +1,204 @@
+"""Finding the project's files that a user's function depends on, without running it.
+
+Only the files' text is consulted, so every machine and Python version finds the same ones.
+"""
+
+import ast
+import hashlib
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from os import scandir
+from os.path import normpath
+from pathlib import Path
+
+_LARGEST = 16 * 2**20  # bytes; a larger file counts only where `reads` names it
+_LONGEST = 256  # characters in a path
+_UNKNOWN = "*"  # the part of a path that only running the code would tell
+# Hidden files, logs and databases differ between machines, and Kijun's own change at each lock.
+_NO_INPUT = re.compile(
+    r"(^|/)(\.|__pycache__)|\.(log|db|sqlite3?)$|^kijun\.(toml|lock)$"
+    r"|^evals/(anchors/|(baseline|reviews)\.jsonl$)"
+)
+_FILE_PATH = re.compile(r"(?:\*/)*((?:[^*\n]+/[^\n]*|[^*\n]+)\.\w+)")
+_WRITE_MODE = re.compile(r"[rbt]*[wax+][bt+]*")
+_WRITING_METHODS = ("write_text", "write_bytes", "touch", "unlink")
+_WRITING_FUNCTIONS = ("FileHandler", "basicConfig", "to_csv", "to_json", "save")
+_JOINING = ("Path", "join", "joinpath", "with_name", "glob", "resolve", "str")
+
+
+def source_digests(root: Path, module: str, reads: Sequence[str] | None) -> dict[str, str]:
+    """A digest of `module`, of the project's modules that it imports, and of the files they read.
+
+    `reads` lists those files as patterns. Without it, they are the ones that the code names.
+    """
+    modules = _modules(root, module)
+    if reads is None:
+        named = {path for found in modules.values() for path in found.files(found.paths())}
+        written = {path for found in modules.values() for path in found.files(found.written())}
+        data = {path for path in named - written if _is_input(root, path)}
+    else:
+        data = {path for pattern in reads for path in files_matching(root, pattern)}
+    digests = {path.relative_to(root).as_posix(): _digest(path) for path in {*modules, *data}}
+    return dict(sorted(digests.items()))
+
+
+def files_matching(root: Path, pattern: str) -> list[Path]:
+    return [path for path in _matching(root, pattern) if path.is_file()]
+
+
+@dataclass
+class _Module:
+    root: Path
+    path: Path
+
+    def __post_init__(self) -> None:
+        self._nodes = list(_run_on_import(_parsed(self.path)))
+        self._calls = [node for node in self._nodes if isinstance(node, ast.Call)]
+        self._values: dict[str, str] = {}
+        for node in self._nodes:
+            match node:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                    self._values[name] = self._spelled(value)[:_LONGEST]
+        # A path may start from the module's folder, from the project's, or from one between.
+        self._folders = [up for up in self.path.parents if up.is_relative_to(self.root)]
+
+    def imports(self, folders: Iterable[Path]) -> Iterator[Path]:
+        """The files that its imports lead to, those inside functions included."""
+        for node in self._nodes:
+            starts, names = folders, []
+            match node:
+                case ast.Import(aliases):
+                    names = [alias.name for alias in aliases]
+                case ast.ImportFrom(module, aliases, level):
+                    starts = self._folders[level - 1 : level] if level else folders
+                    package = f"{module}." if module else ""
+                    names = [package + alias.name.replace("*", "__init__") for alias in aliases]
+                case ast.Call(args=[name, *_]) if _called(node) in ("import_module", "__import__"):
+                    spelled = self._spelled(name)
+                    starts = self._folders[:1] if spelled.startswith(".") else folders
+                    names = [] if spelled.startswith(_UNKNOWN) else [spelled.lstrip(".")]
+            yield from (path for s in starts for name in names for path in _module_files(s, name))
+
+    def search_path(self) -> Iterator[Path]:
+        """The project's folders that it adds to `sys.path`."""
+        for call in self._calls:
+            match call:
+                case ast.Call(ast.Attribute(ast.Attribute(ast.Name("sys"), "path")), [*_, added]):
+                    yield from self._find(self._spelled(added).lstrip("*/"))
+
+    def paths(self) -> set[str]:
+        """Everything in it that may spell a path."""
+        spelling = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Call
+        return {self._spelled(node) for node in self._nodes if isinstance(node, spelling)}
+
+    def written(self) -> Iterator[str]:
+        """The paths that it writes to, such as a cache. They change with every run."""
+        for call in self._calls:
+            given = [self._spelled(a) for a in (*call.args, *(k.value for k in call.keywords))]
+            owner = self._spelled(getattr(call.func, "value", None))
+            if _called(call) in _WRITING_METHODS:
+                yield owner
+            elif _called(call) in _WRITING_FUNCTIONS:
+                yield from given
+            elif _called(call) == "open" and any(map(_WRITE_MODE.fullmatch, given)):
+                yield from (owner, *given)
+
+    def files(self, paths: Iterable[str]) -> Iterator[Path]:
+        """A path must give its file's extension, and its folder too if the name is not known."""
+        for path in paths:
+            if known := _FILE_PATH.fullmatch(path[:_LONGEST]):
+                yield from filter(Path.is_file, self._find(known[1]))
+
+    def _find(self, pattern: str) -> list[Path]:
+        return [path for up in self._folders for path in _matching(self.root, pattern, up)]
+
+    def _spelled(self, node: ast.AST | None) -> str:
+        match node:
+            case ast.Constant(str(text)):
+                return text
+            case ast.Name(name):
+                return self._values.get(name, _UNKNOWN)
+            case ast.FormattedValue(value):
+                return self._spelled(value)
+            case ast.JoinedStr(parts):
+                return "".join(map(self._spelled, parts))
+            case ast.BinOp(left, ast.Div() | ast.Add() as operator, right):
+                between = "/" if isinstance(operator, ast.Div) else ""
+                return self._spelled(left) + between + self._spelled(right)
+            case ast.Call(function, args) if _called(node) in _JOINING:
+                return "/".join(map(self._spelled, [getattr(function, "value", None), *args]))
+        return _UNKNOWN
+
+
+def _modules(root: Path, name: str) -> dict[Path, _Module]:
+    folders = [root, root / "src"]
+    modules: dict[Path, _Module] = {}
+    waiting = [path for folder in folders for path in _module_files(folder, name)]
+    while waiting:
+        if (path := waiting.pop()) not in modules:
+            module = modules[path] = _Module(root, path)
+            folders += module.search_path()
+            waiting += module.imports(folders)
+    return modules
+
+
+def _module_files(folder: Path, name: str) -> Iterator[Path]:
+    """Importing `a.b` runs `a`'s file, and then `b`'s."""
+    parts = name.split(".")
+    for depth in range(1, len(parts) + 1):
+        stem = "/".join(parts[:depth])
+        yield from files_matching(folder, f"{stem}/__init__.py")
+        yield from files_matching(folder, f"{stem}.py")
+
+
+def _matching(root: Path, pattern: str, start: Path | None = None) -> list[Path]:
+    """Like `glob`, but never outside `root`, and minding letter case on every file system."""
+    whole = Path(normpath((start or root) / pattern))
+    if not whole.is_relative_to(root):
+        return []
+    found = [root]
+    for part in whole.relative_to(root).parts:
+        inside = (entry for folder in found if folder.is_dir() for entry in scandir(folder))
+        found = [Path(entry) for entry in inside if fnmatchcase(entry.name, part)]
+    return sorted(found)
+
+
+def _parsed(path: Path) -> ast.AST:
+    """A module that cannot be parsed has no imports. Loading it will report its fault."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return ast.Pass()
+
+
+def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
+    """Every node in the order of the text, but for those under `if __name__ == "__main__"`."""
+    match node:
+        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])):
+            children: Iterable[ast.AST] = node.orelse
+        case _:
+            children = ast.iter_child_nodes(node)
+    yield node
+    for child in children:
+        yield from _run_on_import(child)
+
+
+def _called(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _is_input(root: Path, path: Path) -> bool:
+    name = path.relative_to(root).as_posix()
+    return not _NO_INPUT.search(name) and path.stat().st_size <= _LARGEST
+
+
+def _digest(path: Path) -> str:
+    content = hashlib.sha256()
+    with path.open("rb") as file:
+        for line in file:
+            content.update(line.replace(b"\r\n", b"\n"))
+    return content.hexdigest()[:12]
