@@ -14,7 +14,7 @@ from statistics import fmean, median
 from typing import Literal, Self
 
 from kijun.records.outputs import SYSTEM_ERROR, Output, as_text
-from kijun.records.texts import JAPANESE, plain
+from kijun.records.texts import JAPANESE, KANJI, plain
 
 Fault = Literal["blank", "error", "looping", "refusal", "cut_off", "short", "identical"]
 
@@ -24,7 +24,8 @@ _SHORT = 1 / 5  # of the usual length
 _SHARED = 0.04  # of the questions must share a wording, and three at least
 _STOCK = 0.7  # of an answer's word pairs must be shared, for it to be a variation of another
 
-_WORD = re.compile(f"[{JAPANESE}]|[^\\W{JAPANESE}]+")
+# In Japanese, a run of one script stands for a word.
+_WORD = re.compile(f"[{KANJI}]+|[ぁ-ん]+|[ァ-ヶー]+|[^\\W{JAPANESE}]+")
 _NOTHING = re.compile(r"[\s.…。\-_*`\"'\[\]{}]*(?:(?:null|nan|undefined)\s*)?")
 _ERROR = re.compile(
     r"""^\W*(?: (?:\w+\ )?error\s*(?:[:(]|code|\d{3}\b|$) | [\w.]*(?:error|exception)[:(]
@@ -76,7 +77,7 @@ class AnswerText:
 class UsualAnswers:
     """What a task's answers are like when all is well, so that its nature is taken for no fault."""
 
-    length: float  # the median
+    length: float  # the lower quartile
     commonest: float  # the share of the commonest answer
     repeated: bool  # most recur word for word, as labels do
     templated: bool  # they share much of their wording
@@ -88,7 +89,7 @@ class UsualAnswers:
             return cls(0, 0, False, False, False)
         shared = _questions_by_wording(answers)
         return cls(
-            length=median(answer.length for answer in answers),
+            length=sorted(answer.length for answer in answers)[len(answers) // 4],
             commonest=max(shared.values()) / _questions(answers),
             repeated=fmean(shared[answer.wording] > 1 for answer in answers) > 0.5,
             templated=median(_stock_shares(answers)) > _STOCK / 3,

@@ -59,6 +59,11 @@ class Output:
             return self.text
         return self.fields.get(column, self.slices.get(column))
 
+    def has(self, column: str) -> bool:
+        """Whether the column holds anything but blanks."""
+        value = self.get(column)
+        return value is not None and as_text(value).strip('[]{}", \t\r\n\u3000') not in ("", "null")
+
     def sliced(self, columns: Iterable[str]) -> dict[str, str]:
         """Its slices, with the plain `columns` that the config names as slices."""
         named = {name: self.fields.get(name) for name in columns}

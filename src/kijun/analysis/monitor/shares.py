@@ -1,0 +1,94 @@
+"""The shares of production that a pass rate leaves out, or wrongly counts as fine.
+
+The pass rate is of the outputs that got a verdict, and a judge may pass a degenerate answer. So
+these shares each go through the pass rate's own detector, within the same strata.
+"""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from kijun.analysis.monitor.drift import DOWN, PERIOD_WORTH, collapsed
+from kijun.render.report import Part
+from kijun.stats.detector import Detector, Stream
+from kijun.stats.estimate import Rate
+from kijun.stats.rates import rate
+from kijun.stats.tallies import Tail, Tally, change, pooled, shared, tail, tally, thinned, totals
+
+WATCHED = ("degenerate", "review", "unanswered")
+DOUBTFUL = "doubtful"  # without a verdict, or passed though degenerate; it raises no alarm
+
+# Such outputs are rare and come in bursts. Allowing for this rise keeps false alarms as rare as
+# they are with the pass rate alone.
+_TOLERATED = 0.02
+
+
+def _tails(history: Tally, seen: Tally) -> dict[str, Tail]:
+    counts = shared(history, seen)
+    counts[0] = (counts[0] + (_TOLERATED * counts[1]).round()).clip(max=counts[1])
+    return {DOWN: tail(counts).mirrored()}
+
+
+def _surged(history: Tally, seen: Tally) -> bool:
+    return collapsed(_others(history), _others(seen))
+
+
+def _others(counts: Tally) -> Tally:
+    return {stratum: (n - events, n) for stratum, (events, n) in counts.items()}
+
+
+SHARES = Detector(_tails, collapsed=_surged)
+
+
+class WatchedShare(Part):
+    usual: Rate
+    now: Rate
+    rise: float  # within slices
+    since: str | None = None  # set while an alarm stands
+
+
+def count_shares(
+    verdicts: pl.DataFrame, degenerate: Collection[int], strata: Mapping[int, str]
+) -> dict[str, Tally]:
+    """`verdicts` are one judge's outcomes, and `degenerate` holds the keys of outputs."""
+    broken, silent = pl.col("output").is_in(list(degenerate)), pl.col("unanswered").is_not_null()
+    flags = verdicts.select(
+        degenerate=broken,
+        review=pl.col("unsure") & ~silent,
+        unanswered=silent,
+        doubtful=(pl.col("passed") & broken) | pl.col("passed").is_null(),
+    )
+    names = [strata[key] for key in verdicts["output"]]
+    return {kind: tally(zip(names, flags[kind], strict=True)) for kind in flags.columns}
+
+
+def follow_shares(
+    was: Mapping[str, Stream], period: str, seen: Mapping[str, Tally], late: bool
+) -> dict[str, Stream]:
+    now = {
+        kind: SHARES.look(
+            was.get(kind, Stream()), period, thinned(seen[kind], PERIOD_WORTH), not late
+        )
+        for kind in WATCHED
+    }
+    doubtful = was.get(DOUBTFUL, Stream())
+    if not any(stream.alarm for stream in now.values()):  # an alarm's periods are not the usual
+        doubtful = Stream(pooled([doubtful.history, thinned(seen[DOUBTFUL], PERIOD_WORTH)]))
+    return now | {DOUBTFUL: doubtful}
+
+
+def shares_of(
+    was: Mapping[str, Stream], now: Mapping[str, Stream], seen: Mapping[str, Tally]
+) -> dict[str, WatchedShare]:
+    shares = {}
+    for kind, counts in seen.items():
+        stream = now.get(kind, Stream())
+        before = stream.history if stream.alarm else was.get(kind, Stream()).history
+        today, rise = rate(*totals(counts)), change(before, counts).value
+        shares[kind] = WatchedShare(
+            usual=rate(*totals(before)),
+            now=today,
+            rise=(today.value or 0) if rise is None else rise,
+            since=stream.since,
+        )
+    return shares
