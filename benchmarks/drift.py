@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from kijun.analysis.monitor import drift
+from kijun.analysis.monitor import drift, shares
 from kijun.analysis.monitor.drift import (
     Period,
     Rescored,
@@ -186,6 +186,20 @@ def quiet_production(rng, outputs, wobble):
     )
 
 
+def quiet_shares(rng, outputs, usual):
+    """Whether three shares raise an alarm in a year, when each varies by a third from day to day."""
+    sizes = quiet_sizes(rng, outputs)
+    for _ in shares.WATCHED:
+        chances = usual * np.exp(rng.normal(0, 0.3, (len(YEAR), 1)))
+        events, stream = rng.binomial(sizes, chances.clip(0, 1)), Stream()
+        for day, ks, ns in zip(YEAR, events.tolist(), sizes.tolist(), strict=True):
+            sample = {topic: (k, n) for topic, k, n in zip(TOPICS, ks, ns, strict=True) if n}
+            stream = shares.SHARES.look(stream, day, thinned(sample, drift.PERIOD_WORTH))
+            if stream.alarm:
+                return {"kijun"}
+    return set()
+
+
 def quiet_traffic(rng, outputs, wobble):
     stream = Stream()
     for day, sizes in zip(YEAR, quiet_sizes(rng, outputs, wobble).tolist(), strict=True):
@@ -241,6 +255,11 @@ def production(rng, _, streams):
     _false_alarms(cases, streams, ("kijun", "rolling z-test", "fixed threshold"))
 
 
+def unjudged(rng, _, streams):
+    cases = {f"200 outputs, {u:.0%} each": partial(quiet_shares, rng, 200, u) for u in (0.01, 0.08)}
+    _false_alarms(cases, streams)
+
+
 def traffic(rng, _, streams):
     cases = {
         f"{n:,} outputs, 10% wobble": partial(quiet_traffic, rng, n, 0.1) for n in (200, 50_000)
@@ -249,7 +268,7 @@ def traffic(rng, _, streams):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (changes, anchors, production, traffic)}
+    tables = {table.__name__: table for table in (changes, anchors, production, unjudged, traffic)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("data", type=Path, nargs="?", default=Path())

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from kijun.analysis.monitor.report import Monitored
 
 _ACCEPT = "If it is meant, run the same command with `--accept`."
+_SHARES = {
+    "degenerate": "Blank, identical or otherwise degenerate",
+    "review": "Marked `review`",
+    "unanswered": "Unanswered",
+}
 
 
 def sentence(report: Monitored) -> str:
@@ -37,6 +42,10 @@ def sentence(report: Monitored) -> str:
     if not report.weighed:
         stands = f" The alarm from {report.since} stands." if report.since else ""
         return f"This period could not be counted: {doubts[0]}.{stands}"
+    if not fell and report.cause in ("system", "both"):
+        return _degenerate(report, moved)
+    if not doubts and (unjudged := next(_unjudged(report), None)):
+        return unjudged
     match report.cause:
         case "system":
             rest = f"though {doubts[0]}" if doubts else "and its anchors held"
@@ -66,6 +75,12 @@ def evidence(report: Monitored) -> Iterator[Block]:
 
 def next_step(report: Monitored) -> str:
     found = report.judges.values()
+    degenerate = [f.shares["degenerate"].now for f in found if f.shares]
+    if not (report.weighed or report.cut_short) and any(2 * s.count > s.n for s in degenerate):
+        return (
+            "Most answers are blank, identical or otherwise degenerate, so look at the system "
+            "first. This period has not been counted."
+        )
     if not report.weighed:
         first = "Raise `--max-calls`" if report.cut_short else "Find out why the judge is silent"
         return f"{first}, then run the same command again. This period has not been counted."
@@ -75,6 +90,8 @@ def next_step(report: Monitored) -> str:
             "Trust no release decision until the judge is put back, or `kijun lock` has accepted "
             f"it as it now is.{then}"
         )
+    if report.cause == "system" and not any(f.system_since for f in found):
+        return f"Read the degenerate answers, and see what shipped on {report.since}. {_ACCEPT}"
     if report.cause == "system":
         slices = [s.slice for f in found if f.system_since and len(f.slices) > 1 for s in f.slices]
         where = f", starting with `{slices[0]}`" if slices else ""
@@ -93,11 +110,37 @@ def next_step(report: Monitored) -> str:
         )
     if any(f.silent for f in found):
         return f"Run `kijun score {report.run}` to see what the judge left unanswered."
+    if any(_unjudged(report)):
+        return f"Run `kijun score {report.run}`, and read the outputs with no verdict. {_ACCEPT}"
     if any(f.incomparable for f in found):
         return "Name only lasting slices under `slices` in [monitor]."
     if report.cause == "undetermined":
         return "Read the anchors that turned, and run `kijun probe` to test the judge's repeats."
     return "Label the random queue: only people can see a system that learns to please its judge."
+
+
+def _degenerate(report: Monitored, moved: Sequence[str]) -> str:
+    share = next(filter(None, (found.risen("degenerate") for found in report.judges.values())))
+    said = (
+        f"The system got worse from {share.since}: {percent(share.now.value)} of its answers are "
+        f"blank, identical or otherwise degenerate, against {percent(share.usual.value)} before."
+    )
+    return f"{said} The judge moved too: {moved[0]}." if moved else said
+
+
+def _unjudged(report: Monitored) -> Iterator[str]:
+    """A sentence for each rise in outputs without a verdict, where that is the period's cause."""
+    for name, found in report.judges.items() if report.cause == "undetermined" else ():
+        if share := found.risen("review"):
+            yield (
+                f"This period cannot be called normal: `{name}` marked {percent(share.now.value)} "
+                f"of production `review`, against {percent(share.usual.value)} before {share.since}."
+            )
+        if share := found.risen("unanswered"):
+            yield (
+                f"This period cannot be called normal: `{name}` left {percent(share.now.value)} of "
+                f"production unanswered, against {percent(share.usual.value)} before {share.since}."
+            )
 
 
 def _quiet(findings: Iterable[Finding]) -> str:
@@ -168,6 +211,7 @@ def _judge(name: str, found: Finding) -> Iterator[Block]:
         yield Text(f"Production's change is measured within slices{span}.")
     for missing in filter(None, [_missing("sample", found), _missing("anchors", anchors)]):
         yield Text(missing, "warn" if found.silent else "plain")
+    yield from _shares(found)
     if found.first_error:
         yield Excerpt("Why the first had no verdict", {name: found.first_error})
     if found.changes:
@@ -194,6 +238,18 @@ def _judge(name: str, found: Finding) -> Iterator[Block]:
         spans |= {f"From {labels.since}": labels.fallen} if labels.fallen else {}
         rows = [[span, Figure(on.people), Figure(on.judge)] for span, on in spans.items()]
         yield Table(["Random labels", "People passed", "The judge passed"], rows)
+
+
+def _shares(found: Finding) -> Iterator[Block]:
+    rows: list[list[Cell]] = []
+    for kind, title in _SHARES.items():
+        if (share := found.shares.get(kind)) and (share.now.count or share.since):
+            alarm = Badge(f"up from {share.since}", "bad") if share.since else "no alarm"
+            rows.append([title, _usual(share.usual), Figure(share.now), alarm])
+    if rows:
+        yield Table(["Outputs", "Before", "Now", "Result"], rows, "Beside the pass rate")
+    if found.first_degenerate:
+        yield Text(f"The first degenerate outputs: {listed(found.first_degenerate)}.")
 
 
 def _usual(rate: Rate) -> Cell:

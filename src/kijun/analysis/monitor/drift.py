@@ -54,7 +54,7 @@ def _mix_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
     return tails
 
 
-def _collapsed(history: Tally, seen: Tally) -> bool:
+def collapsed(history: Tally, seen: Tally) -> bool:
     """Whether the pass rate, overall or in one slice, fell further than on any ordinary day."""
     had, old_n, has, new_n = shared(history, seen)
     if not (had / old_n - has / new_n > COLLAPSE).any():
@@ -68,7 +68,7 @@ def _collapsed(history: Tally, seen: Tally) -> bool:
 
 ANCHORS = Detector(_anchor_tails, wobbles=False, sudden=4.2)
 PRODUCTION = Detector(
-    lambda history, seen: {DOWN: tail(shared(history, seen))}, collapsed=_collapsed
+    lambda history, seen: {DOWN: tail(shared(history, seen))}, collapsed=collapsed
 )
 TRAFFIC = Detector(_mix_tails)
 
@@ -125,6 +125,7 @@ class Watch:
     judge_since: str | None = None  # set while the judge is known to have moved
     comparable_from: str = ""  # verdicts on earlier periods came from another judge
     bridge: Bridge | None = None  # the last one
+    shares: dict[str, Stream] = field(default_factory=dict)  # degenerate, `review`, unanswered
 
     @property
     def system_since(self) -> str | None:
@@ -148,7 +149,8 @@ class Watch:
         start = period if self.judge_since else self.comparable_from
         first = period if self.lock else ""
         production, version = self.production, self.version
-        return Watch(Stream(anchors), production, lock, first, version, comparable_from=start)
+        fresh = Watch(Stream(anchors), production, lock, first, version, comparable_from=start)
+        return replace(fresh, shares=self.shares)
 
 
 def follow(was: Watch, seen: Period, rescore: Rescore) -> Watch:

@@ -10,6 +10,7 @@ import polars as pl
 
 from kijun.analysis.monitor.audit import Audit
 from kijun.analysis.monitor.drift import DOWN, Bridge, Cause, Watch, by_slice, unsteady, worst
+from kijun.analysis.monitor.shares import DOUBTFUL, WatchedShare, shares_of
 from kijun.analysis.verdicts import unanswered_by_cause
 from kijun.records.criteria import PASS, REVIEW
 from kijun.records.policy import Policy
@@ -107,8 +108,15 @@ class Finding(Answers):
     version: str
     served: tuple[str, ...]
     changes: list[str]  # since the lock, in its contract or in what answered
+    shares: dict[str, WatchedShare] = {}  # degenerate, review, unanswered and doubtful
+    first_degenerate: list[str] = []  # ids, while their share is in alarm
     first_failed: list[Failure] = []
     first_error: str | None = None  # where it is silent; this too may hold users' text
+
+    def risen(self, kind: str) -> WatchedShare | None:
+        """That share, if it is in alarm."""
+        share = self.shares.get(kind)
+        return share if share and share.since else None
 
     @property
     def incomparable(self) -> bool:
@@ -123,6 +131,7 @@ class Heard:
     sample: pl.DataFrame  # outcomes
     anchors: pl.DataFrame  # outcomes
     sample_passes: Tally
+    shares: dict[str, Tally]
     anchor_passes: Tally
     at_lock: Tally
     policy: Policy
@@ -140,7 +149,9 @@ def finding(was: Watch, now: Watch, heard: Heard, labels: Audit | None) -> Findi
     stream, answers = now.production, Answers.of(heard.sample)
     before, after = _compared(was, now, heard.sample_passes)
     moved = change(before, after, was.production.wobble(DOWN))
-    anchors = _anchors(now, heard)
+    anchors, shares = _anchors(now, heard), shares_of(was.shares, now.shares, heard.shares)
+    uncounted = max(0, shares[DOUBTFUL].rise)
+    hidden = None if moved.low is None or stream.alarm else min(1, max(0, uncounted - moved.low))
     found = Finding(
         **dict(answers),
         cause=now.cause,
@@ -148,7 +159,8 @@ def finding(was: Watch, now: Watch, heard: Heard, labels: Audit | None) -> Findi
         judge_since=now.judge_since,
         usual=rate(*totals(before)),
         change=moved,
-        hidden_drop=None if moved.low is None or stream.alarm else max(0, -moved.low),
+        hidden_drop=hidden,
+        shares=shares,
         slices=_slices(before, after),
         anchors=anchors,
         bridge=now.bridge if now.cause != "noise" else None,
@@ -160,7 +172,9 @@ def finding(was: Watch, now: Watch, heard: Heard, labels: Audit | None) -> Findi
         changes=heard.changes,
     )
     doubts = now is was, found.silent, found.incomparable, anchors.unsteady, labels and labels.since
-    cause = worst([found.cause, "undetermined" if any(doubts) else "noise"])
+    in_doubt = any(doubts) or found.risen("review") or found.risen("unanswered")
+    broken: Cause = "system" if found.risen("degenerate") else "noise"
+    cause = worst([found.cause, broken, "undetermined" if in_doubt else "noise"])
     return found.model_copy(update={"cause": cause})
 
 

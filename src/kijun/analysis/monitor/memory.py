@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from kijun.analysis.degenerate import UsualAnswers
 from kijun.analysis.monitor.drift import Watch
 from kijun.analysis.monitor.trends import Course
 from kijun.stats.detector import Stream
@@ -15,8 +16,12 @@ class Memory:
     mix: Stream = field(default_factory=Stream)
     trends: dict[str, Course] = field(default_factory=dict)
     labels_from: str = ""  # random labels on earlier periods are no longer compared with
+    answers: UsualAnswers | None = None  # from the first period that had enough of them
 
     def accepting(self, period: str) -> "Memory":
         """Production starts again from `period`. Only a new lock accepts a judge that moved."""
-        judges = {name: replace(watch, production=Stream()) for name, watch in self.judges.items()}
+        judges = {
+            name: replace(watch, production=Stream(), shares={})
+            for name, watch in self.judges.items()
+        }
         return Memory(self.newest, judges=judges, labels_from=period)

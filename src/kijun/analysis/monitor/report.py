@@ -13,7 +13,7 @@ from kijun.render.figures import count
 from kijun.render.report import Part, Report
 
 _EXIT_CODES = {"noise": 0, "system": 1, "judge": 3, "both": 3, "traffic": 4, "undetermined": 4}
-_POSTED = {"cause", "pass_rate", "usual", "change", "hidden_drop", "review", "unanswered"}
+_POSTED = {"cause", "pass_rate", "usual", "change", "hidden_drop", "review", "unanswered", "shares"}
 
 
 class Queued(Part):

@@ -1,6 +1,6 @@
 """Having judges rate a period: its sample, the anchors afresh, and on an alarm the bridge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -9,6 +9,7 @@ import polars as pl
 
 from kijun.analysis.monitor.drift import Rescored
 from kijun.analysis.monitor.findings import LISTED, Failure, Heard, passes_of
+from kijun.analysis.monitor.shares import count_shares
 from kijun.analysis.monitor.strata import strata_of
 from kijun.analysis.outcomes import outcomes
 from kijun.analysis.verdicts import interpret
@@ -84,7 +85,7 @@ class Hearing:
             sample_sitting(self.workspace, self.judge, self.run),
         )
 
-    def heard(self, strata: Mapping[int, str]) -> Heard:
+    def heard(self, strata: Mapping[int, str], degenerate: Collection[int]) -> Heard:
         judge, occasions = self.judge, [sitting.occasion for sitting in self.sittings]
         anchors, sample = (self._ratings(occasion) for occasion in occasions)
         verdicts, answering = outcomes_of(judge, sample), served(self.workspace, judge, occasions)
@@ -100,6 +101,7 @@ class Hearing:
             sample=verdicts,
             anchors=outcomes_of(judge, anchors.with_columns(output=each_step)),
             sample_passes=tally((strata[key], ok) for key, ok in _passed(verdicts).items()),
+            shares=count_shares(verdicts, degenerate, strata),
             anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
             at_lock=self.at_lock,
             policy=self.locked.policy,

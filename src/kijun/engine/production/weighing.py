@@ -7,10 +7,12 @@ from functools import partial
 
 import polars as pl
 
+from kijun.analysis.degenerate import UsualAnswers, answers_in, faults_of
 from kijun.analysis.monitor.drift import Cause, Period, Watch, by_slice, follow, follow_mix, worst
-from kijun.analysis.monitor.findings import Finding, Heard, finding, mix_of
+from kijun.analysis.monitor.findings import LISTED, Finding, Heard, finding, mix_of
 from kijun.analysis.monitor.memory import Memory
 from kijun.analysis.monitor.report import Monitored, Queued
+from kijun.analysis.monitor.shares import follow_shares
 from kijun.analysis.monitor.strata import coarse_slices, in_unseen_slices, strata_of
 from kijun.analysis.monitor.trends import Course, Trend, follow_trend
 from kijun.engine.anchors import AnchorSet
@@ -19,13 +21,17 @@ from kijun.engine.production import labelling, series
 from kijun.engine.production.hearing import Hearing, sample_sitting
 from kijun.engine.production.intake import Intake, period_of
 from kijun.engine.runner import Runner, Sitting
+from kijun.engine.seen_columns import lost_column, require_seen
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved
+from kijun.records.base import digest
 from kijun.records.outputs import Run
 from kijun.records.ratings import slice_names
 from kijun.render.figures import count
 from kijun.stats.detector import Stream
+
+_ENOUGH_ANSWERS = 30  # to show what the usual ones are like
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,14 @@ def convene(workspace: Workspace, approved: Approved, run: Run) -> Panel:
         for name in locked
         if name not in workspace.judges
     ]
+    traffic = partial(workspace.store.runs.outputs, run)
+    seen = {
+        name: [anchor.as_output() for anchor in anchors if anchor.criterion == judge.criterion]
+        for name, judge in locked.items()
+    }
     for judge in judges:
-        if column := judge.lacks(run.columns):
+        before = seen.get(judge.name, ())
+        if column := judge.lacks(run.columns) or lost_column(judge, before, traffic()):
             notes.append(f"The judge {judge.name} was not asked: the traffic has no `{column}`.")
         elif judge.name in locked:
             own = AnchorSet.stored(workspace, anchors, locked[judge.name].criterion)
@@ -61,6 +73,7 @@ def convene(workspace: Workspace, approved: Approved, run: Run) -> Panel:
     if not hearings:
         for judge in (judge for judge in judges if judge.name in locked):
             judge.require(run.columns, "the traffic")
+            require_seen(judge, seen[judge.name], traffic(), "the traffic")
         raise KijunError(
             f"No judge of single outputs or steps is in both {LOCK} and kijun.toml.",
             "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
@@ -89,11 +102,12 @@ class Weighing:
         self._was = memory.accepting(self._period) if self._restarted else memory
         self._strata = strata_of(self._outputs, self._slices)
         self._checked = run_checks(workspace, run)
+        self._usual_answers, self._degenerate = self._find_degenerate()
 
     def weigh(self, runner: Runner) -> tuple[Monitored, Memory]:
         """The memory stays as it was where the calls were cut short, or no judge answered."""
         runner.rate(*self._panel.sittings)
-        heard = [(hearing, hearing.heard(self._strata)) for hearing in self._panel.hearings]
+        heard = [(h, h.heard(self._strata, self._degenerate)) for h in self._panel.hearings]
         followed = {h.judge.name: self._follow(runner, h, said) for h, said in heard if said.usable}
         now, trends, queued = self._was, list[Trend](), Queued()
         if weighed := bool(followed) and not runner.cut_short:
@@ -104,6 +118,7 @@ class Weighing:
                 slices=self._slices,
                 judges=now.judges | followed,
                 mix=self._mix(),
+                answers=self._usual_answers,
                 trends=now.trends | courses,
             )
             queued = self._queue({h.judge.name: said.sample for h, said in heard})
@@ -119,6 +134,19 @@ class Weighing:
             return tuple(sorted(set(named)))
         return coarse_slices(self._outputs) if memory.slices is None else memory.slices
 
+    def _find_degenerate(self) -> tuple[UsualAnswers | None, dict[int, str]]:
+        """The usual answers to remember, and the degenerate outputs' ids by their keys."""
+        owners, answers = [], []
+        for output in self._workspace.store.runs.outputs(self._run):
+            asked = [output.get("input"), output.get("context")]
+            for answer in answers_in(output, digest(asked) if asked[0] else output.case_id):
+                owners.append((output.key, output.id))
+                answers.append(answer)
+        usual = self._was.answers or UsualAnswers.of(answers)
+        found = zip(owners, faults_of(answers, usual), strict=True)
+        kept = usual if len(answers) >= _ENOUGH_ANSWERS else self._was.answers
+        return kept, dict(owner for owner, faults in found if faults)
+
     def _before(self, hearing: Hearing) -> Watch:
         was = self._was.judges.get(hearing.judge.name, Watch())
         return was.under(hearing.lock, hearing.at_lock, self._period)
@@ -131,7 +159,13 @@ class Weighing:
             self._period, heard.anchor_passes, sample, hearing.version, hearing.approved, self._late
         )
         bridge = partial(hearing.bridge, runner, self._runs, self._slices)
-        return follow(self._before(hearing), seen, bridge)
+        was = self._before(hearing)
+        shares = was.shares
+        if seen.approved and was.version != seen.version:  # a new judge has doubts of its own
+            shares = {kind: stream for kind, stream in shares.items() if kind == "degenerate"}
+        if not self._copy_of:
+            shares = follow_shares(shares, self._period, heard.shares, self._late)
+        return replace(follow(was, seen, bridge), shares=shares)
 
     def _mix(self) -> Stream:
         if self._copy_of:
@@ -166,6 +200,9 @@ class Weighing:
         found = finding(was, now or was, heard, labels)
         if found.silent:
             found = found.model_copy(update={"first_error": hearing.first_error()})
+        if found.risen("degenerate"):
+            first = list(self._degenerate.values())[:LISTED]
+            found = found.model_copy(update={"first_degenerate": first})
         if not found.system_since:
             return found
         worst_slice = found.slices[0].slice if found.slices else ""
@@ -186,6 +223,7 @@ class Weighing:
         causes: list[Cause] = [found.cause for found in judges.values()]
         cause = worst([*causes, "traffic"] if traffic.since and weighed else causes)
         onsets = [since for f in judges.values() for since in (f.system_since, f.judge_since)]
+        onsets += [share.since for f in judges.values() for share in f.shares.values()]
         return Monitored(
             cause=cause,
             since=traffic.since if cause == "traffic" else min(filter(None, onsets), default=None),
