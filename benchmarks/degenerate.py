@@ -67,7 +67,9 @@ def main(data):
         held = {pair: likeness for pair, likeness in found.items() if any(likeness.reasons())}
         print(f"{name}: {len(held)} of {len(found)} held")
         for (old, new), likeness in held.items():
-            rises = (f"{r.fault} {r.baseline:.0%} to {r.candidate:.0%}" for r in likeness.degenerate)
+            rises = (
+                f"{r.fault} {r.baseline:.0%} to {r.candidate:.0%}" for r in likeness.degenerate
+            )
             print(f"  {old} to {new}: {', '.join(rises)}")
         for system, run in runs.items():
             tried += 1

@@ -187,7 +187,7 @@ def quiet_production(rng, outputs, wobble):
 
 
 def quiet_shares(rng, outputs, usual):
-    """Whether three shares raise an alarm in a year, when each varies by a third from day to day."""
+    """Whether any of three shares raises an alarm in a year, each varying by 30% a day."""
     sizes = quiet_sizes(rng, outputs)
     for _ in shares.WATCHED:
         chances = usual * np.exp(rng.normal(0, 0.3, (len(YEAR), 1)))

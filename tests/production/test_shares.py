@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.traffic import CONFIG, Production, day, traffic
+from support.traffic import CONFIG, JUDGE, Production, day, traffic
 
 
 def spoiled(number, share, text):
@@ -16,7 +16,8 @@ def spoiled(number, share, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Our system is down.", "unclear: our system is down.", "", "ただいまメンテナンス中です。"]
+    "text",
+    ["Our system is down.", "unclear: our system is down.", "", "ただいまメンテナンス中です。"],
 )
 def test_degenerate_answers_are_the_systems_fault_whatever_the_judge_says(settled, text):
     report = settled.send(5, rows=spoiled(5, 0.4, text))
@@ -30,9 +31,7 @@ def test_a_rise_in_review_stands_until_it_is_accepted(settled):
     for number in (5, 6):
         report = settled.send(number, rows=spoiled(number, 0.3, "An unclear one. {}"))
         assert (report["cause"], report["since"]) == ("undetermined", day(5))
-    assert "of production `review`, against 0.0% before" in settled.text(6).replace(
-        "production review", "production `review`"
-    )
+    assert f"against 0.0% before {day(5)}" in settled.text(6)
     rows = spoiled(7, 0.3, "An unclear one. {}")
     assert settled.send(7, "--accept", rows=rows)["cause"] == "noise"
 
@@ -40,6 +39,12 @@ def test_a_rise_in_review_stands_until_it_is_accepted(settled):
 def test_a_small_rise_in_unanswered_is_counted_as_hiding_and_then_caught(settled):
     settled.mood("flaky")
     reports = [settled.send(n, rows=spoiled(n, 0.08, "A flaky one. {}")) for n in range(5, 11)]
+    print(
+        [
+            (r["cause"], r["judges"]["correct"]["shares"]["unanswered"]["now"]["count"])
+            for r in reports
+        ]
+    )
     first = reports[0]["judges"]["correct"]
     assert first["hidden_drop"] > max(0, -first["change"]["low"]) + 0.03
     assert reports[-1]["cause"] == "undetermined"
@@ -52,8 +57,8 @@ def test_a_period_that_is_all_broken_points_at_the_system(settled):
     assert "look at the system first" in settled.text(5)
 
 
-def test_traffic_must_have_a_column_that_the_judge_saw_in_its_anchors(project):
-    production = Production(project)
-    production.lock(CONFIG.replace('["output"]', '["language", "output"]'))
+def test_traffic_must_have_a_column_that_the_judge_saw_in_its_anchors(project, monkeypatch):
+    monkeypatch.setattr("support.traffic.JUDGE", JUDGE.replace("(output)", "(language, output)"))
+    Production(project).lock(CONFIG.replace('["output"]', '["language", "output"]'))
     file = project.write("day.jsonl", [row | {"language": " "} for row in traffic(0)])
     assert "'language'" in project.run("monitor", file, code=2).err

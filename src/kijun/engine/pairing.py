@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
+from kijun.engine.seen_columns import beside_the_answer, empty_columns, require_columns
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
 from kijun.records.base import digest, short
@@ -82,6 +83,10 @@ def match(
     For a pair judge, the run that holds the changed cases' pairs comes with them.
     """
     before, after = (_entries(workspace, run, judge, policy) for run in (old, new))
+    if judge:
+        outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
+        unseen = empty_columns(columns, outputs(old))
+        require_columns(judge, [c for c in columns if c not in unseen], outputs(new), new.title)
     matches = [Match(id, before[id], after[id]) for id in before.keys() & after.keys()]
     seed = digest(sorted(entry.digest for case in matches for entry in case.new))
     matches.sort(key=lambda case: digest([seed, case.id]))

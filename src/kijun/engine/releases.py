@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 from kijun.analysis.gate.decision import Decision, decide
 from kijun.analysis.gate.evidence import Comparison, Evidence, Side
+from kijun.analysis.gate.likeness import Cases, Likeness, by_case, other_questions
 from kijun.engine.checking import run_checks
 from kijun.engine.comparing import Docket
 from kijun.engine.pairing import has_answers, identity
 from kijun.engine.runner import Runner
+from kijun.engine.seen_columns import beside_the_answer
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import parse_versioned, write_whole
@@ -41,7 +43,8 @@ def begin(
         checks=run_checks(workspace, new, old),
         missing=sorted(before.keys() - shared),
         extra=len(after) - len(shared),
-        other_input=sorted(id for id in shared if len({before[id], after[id]} - {None}) > 1),
+        other_input=other_questions(before, after),
+        likeness=Likeness.of(before, after),
         **known,
     )
 
@@ -74,16 +77,14 @@ def read_bundle(path: str | Path) -> Evidence:
     return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
-def _side(workspace: Workspace, run: Run) -> tuple[Side, dict[str, str | None]]:
-    """The run as a whole, and a digest of each case's input, whatever its spacing."""
-    digests, cases = [], {}
-    for output in workspace.store.runs.outputs(run):
-        digests.append(identity(run, output))
-        given = output.fields.get("input")
-        cases[output.case_id] = digest(given.split()) if isinstance(given, str) else None
+def _side(workspace: Workspace, run: Run) -> tuple[Side, Cases]:
+    """The run as a whole, and what each of its cases holds."""
+    gating = [judge for name, judge in workspace.judges.items() if name in workspace.config.gate]
+    columns = {c for judge in gating or workspace.judges.values() for c in beside_the_answer(judge)}
+    cases = by_case(workspace.store.runs.outputs(run), columns)
     if not cases:
         raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
-    content = digest(sorted(digests))
+    content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
     seen = _seen(workspace, run)
     side = Side(
         name=run.title,

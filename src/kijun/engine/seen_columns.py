@@ -1,9 +1,10 @@
 """Requiring the columns that a judge saw before, so that it is never sent the answer alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kijun.errors import KijunError
 from kijun.raters.judges import Judge
+from kijun.records.lock import Anchor
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 
 
@@ -11,24 +12,29 @@ def beside_the_answer(judge: Judge) -> list[str]:
     return [column for column in judge.sees if column not in (*ANSWERS, "messages")]
 
 
-def lost_column(judge: Judge, before: Iterable[Output], now: Iterable[Output]) -> str | None:
-    """The first column that the judge saw in `before`, and that is empty throughout `now`."""
-    empty, answered = beside_the_answer(judge), False
-    for output in now:
-        if not output.fields.get(SYSTEM_ERROR):  # a crash may leave no context
-            empty, answered = [column for column in empty if not output.has(column)], True
-        if not empty:
-            return None
-    lost = (column for output in before for column in empty if output.has(column))
-    return next(lost, None) if answered else None
+def seen_in_anchors(judge: Judge, anchors: Sequence[Anchor]) -> list[str]:
+    """The columns that most of its anchors have. Anchors may come from runs of several shapes."""
+    own = [anchor.as_output() for anchor in anchors if anchor.criterion == judge.criterion_name]
+    return [c for c in beside_the_answer(judge) if 2 * sum(o.has(c) for o in own) > len(own)]
 
 
-def require_seen(
-    judge: Judge, before: Iterable[Output], now: Iterable[Output], source: str
+def empty_columns(columns: Sequence[str], outputs: Iterable[Output]) -> list[str]:
+    """Those of `columns` that no output fills. Crashes tell nothing, as they may lack any."""
+    empty = None
+    for output in outputs:
+        if not output.fields.get(SYSTEM_ERROR):
+            empty = [column for column in empty or columns if not output.has(column)]
+            if not empty:
+                break
+    return empty or []
+
+
+def require_columns(
+    judge: Judge, columns: Sequence[str], outputs: Iterable[Output], source: str
 ) -> None:
-    if column := lost_column(judge, before, now):
+    if empty := empty_columns(columns, outputs):
         raise KijunError(
-            f"The judge {judge.name} saw the column {column!r} in the baseline or its anchors, and "
-            f"in {source} that column is missing or empty throughout.",
-            f"Fill it in. If it has another name there, read the file with --column {column}=YOURS.",
+            f"The judge {judge.name} saw the column {empty[0]!r} in the baseline or its anchors, "
+            f"and in {source} that column is missing or empty throughout.",
+            f"Fill it in. If it has another name, read the file with --column {empty[0]}=YOURS.",
         )

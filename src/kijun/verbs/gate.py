@@ -13,6 +13,7 @@ from kijun.engine.gating import Hearing, hear
 from kijun.engine.locked import loosened_checks, require_lock
 from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
+from kijun.engine.seen_columns import require_columns, seen_in_anchors
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved, from_git, read_approved
@@ -50,6 +51,8 @@ def gate(
     if base:
         evidence = with_branch(evidence, workspace.root, base, reviews)
     dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
+    if dockets:
+        _require_anchors_columns(workspace, approved, new)
     hearings = _hearings(workspace, approved, dockets, evidence.in_force(reviews))
     with Runner(workspace) as runner:
         if workspace.dry_run:
@@ -105,6 +108,14 @@ def _policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
             if was[key] != now[key]
         ]
     return changes
+
+
+def _require_anchors_columns(workspace: Workspace, approved: Approved, run: Run) -> None:
+    anchors = approved.anchors()
+    for name, judge in workspace.judges.items():
+        if name in workspace.config.gate:
+            outputs = workspace.store.runs.outputs(run)
+            require_columns(judge, seen_in_anchors(judge, anchors), outputs, run.title)
 
 
 def _dockets(workspace: Workspace, old: Run, new: Run) -> tuple[dict[str, Docket], dict[str, str]]:

@@ -88,6 +88,8 @@ class Decision(Report):
 
     def _next(self) -> str:
         if self.outcome == "pass":
+            if self.steps[3].likeness.same_answers:
+                return "Check that this file, and its `output` column, came from the new version."
             if self.command == "compare":
                 return "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
             return (
@@ -130,6 +132,8 @@ class Decision(Report):
             return said + self._own_pull_request
         if regression.missing:
             return "Add the missing cases, or lock a baseline without them."
+        if way := regression.likeness.next_step():
+            return way
         if any(change.by_rank and change.decides for change in regression.judges.values()):
             return "Give `--threshold`, the least score that passes."
         if any(case.why == "sample" for case in review.cases):
@@ -191,7 +195,8 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
     deciding = next(step for step in steps if step.status == outcome)
     if outcome == "pass":
         deciding = regression if regression.status == "pass" else checks
-    excusable = not (evidence.cut_short or evidence.unapproved or evidence.missing)
+    lacking = evidence.missing or evidence.likeness.incomplete
+    excusable = not (evidence.cut_short or evidence.unapproved or lacking)
     shown = regression.fell or [case for case in review.cases if case.why not in ("rose", "sample")]
     shown = shown or [
         case for o in opinions if o.counts and o.only_taste for case in o.moved("rose")

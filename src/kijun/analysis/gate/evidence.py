@@ -9,6 +9,7 @@ from kijun.analysis.checks import Checked
 from kijun.analysis.gate.branch import Branch
 from kijun.analysis.gate.cases import Case, Said, score_of
 from kijun.analysis.gate.judge import Standing, Steadiness
+from kijun.analysis.gate.likeness import Likeness
 from kijun.analysis.sensitivity import Sensitivity
 from kijun.analysis.taste import SAMPLE, Surface
 from kijun.records.criteria import Criterion
@@ -121,7 +122,8 @@ class Evidence(Part):
     checks: Checked
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0  # the candidate's cases that the baseline lacks
-    other_input: list[str] = []  # cases whose input is not the baseline's
+    other_input: list[str] = []  # cases whose input or reference is not the baseline's
+    likeness: Likeness = Likeness()
     base: str | None = None  # the git ref that supplied the lock
     branch: Branch | None = None  # how the checkout differs from that ref
     unapproved: list[str] = []  # how the gate itself differs from the one that was locked

@@ -18,7 +18,7 @@ _QUESTION = ("input", "reference")  # not `context`, which the system under test
 _FEW = 0.02  # of the cases may be unlike the baseline's without holding the release
 # The least rise that holds a release, and the level of its sign test. A sound system may well
 # refuse or be brief now and then, but it is never blank.
-_NEVER_SOUND, _SOMETIMES_SOUND = (0.03, 0.05), (0.10, 0.01)
+_NEVER_SOUND, _SOMETIMES_SOUND, _OFTEN_SOUND = (0.03, 0.05), (0.10, 0.01), (0.20, 0.01)
 _KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
     "blank": ("Blank", _NEVER_SOUND),
     "error": ("An error message", _NEVER_SOUND),
@@ -26,8 +26,8 @@ _KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
     "refusal": ("A refusal", _SOMETIMES_SOUND),
     "identical": ("The same for different cases", _SOMETIMES_SOUND),
     "cut_off": ("Cut off", _SOMETIMES_SOUND),
-    "short": ("Far shorter than usual", _SOMETIMES_SOUND),
-    None: ("Degenerate in any way", _SOMETIMES_SOUND),
+    "short": ("Far shorter than usual", _OFTEN_SOUND),
+    None: ("Degenerate in any way", _OFTEN_SOUND),
 }
 
 
@@ -58,6 +58,9 @@ class CaseContent:
             asked = (m for m in messages if isinstance(m, dict) and m.get("role") == "user")
             self.turns.append(tuple(digest(message.get("content")) for message in asked))
         self.filled.update(name for name in columns if output.has(name))
+
+    def answers_as(self, other: Self) -> bool:
+        return bool(self.content) and sorted(self.content) == sorted(other.content)
 
     def falls_short_of(self, baseline: Self) -> bool:
         """Whether it has fewer outputs, or only conversations that stop before the baseline's."""
@@ -112,7 +115,7 @@ class Likeness(Part):
         return cls(
             cases=len(pairs),
             same_answers=old.keys() == new.keys()
-            and all(a.content and sorted(a.content) == sorted(b.content) for a, b in pairs.values()),
+            and all(now.answers_as(was) for was, now in pairs.values()),
             incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was)],
             other_questions=other if len(other) > few else [],
             emptied=emptied,
@@ -182,7 +185,7 @@ def other_questions(old: Cases, new: Cases) -> list[str]:
 
 
 def _rises(old: Cases, new: Cases) -> Iterator[DegenerateRise]:
-    """Each fault is tested by itself, so that a rise in one cannot hide behind a fall in another."""
+    """Each fault is tested alone too, so that its rise cannot hide behind a fall in another."""
     if not all(any(case.content for case in side.values()) for side in (old, new)):
         return  # verdicts that came without their texts
     usual = UsualAnswers.of([answer for case in old.values() for answer in case.answers])

@@ -25,6 +25,7 @@ from kijun.render.figures import count, listed, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
+_STALE = "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
 _CUT_SHORT = "`--max-calls` ended the scoring early, so nothing is shown either way."
 
 Answer = tuple[Status, str]
@@ -87,7 +88,9 @@ def _steady_judge(evidence: Evidence) -> RepeatsStep:
 
 
 def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> RegressionStep:
-    answers = [_regression(opinion) for opinion in opinions if opinion.judge.decides]
+    answers: list[Answer] = [("pass", _STALE)] if evidence.likeness.same_answers else []
+    answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
+    answers += [_regression(opinion) for opinion in opinions if opinion.judge.decides]
     if evidence.missing:
         lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
         answers.insert(
@@ -99,6 +102,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         missing=evidence.missing,
         extra=evidence.extra,
         other_input=evidence.other_input,
+        likeness=evidence.likeness,
         broken=evidence.broken,
         fell=list(fallen)[:_FALLEN_LISTED],
         **_worst(answers, "No judge gates."),

@@ -8,6 +8,7 @@ from kijun.analysis.gate.cases import Said
 from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.held import Listed, Why
 from kijun.analysis.gate.judge import Standing, Steadiness
+from kijun.analysis.gate.likeness import Likeness
 from kijun.analysis.taste import Taste
 from kijun.render.blocks import (
     Badge,
@@ -113,7 +114,8 @@ class RegressionStep(Step):
     judges: dict[str, Change] = {}
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0
-    other_input: list[str] = []  # cases whose input is not the baseline's
+    other_input: list[str] = []  # cases whose input or reference is not the baseline's
+    likeness: Likeness = Likeness()
     broken: dict[str, str] = {}  # observed judges that could not be run, and why
     fell: list[Listed] = []  # the first few
 
@@ -126,9 +128,10 @@ class RegressionStep(Step):
                 yield Text(change.sensitivity.sentence(name, change.max_drop))
         if self.extra:
             yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
+        yield from self.likeness.blocks()
         if self.other_input:
             cases = f"{count(len(self.other_input), 'case')}: {listed(self.other_input)}"
-            yield Text(f"The input is not the baseline's in {cases}.", "warn")
+            yield Text(f"The input or reference is not the baseline's in {cases}.", "warn")
         for name, problem in self.broken.items():
             yield Text(f"The observed judge `{name}` could not be run.", "warn")
             yield Excerpt(name, {"Error": problem})  # an exception may quote an output

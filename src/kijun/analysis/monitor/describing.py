@@ -75,15 +75,8 @@ def evidence(report: Monitored) -> Iterator[Block]:
 
 def next_step(report: Monitored) -> str:
     found = report.judges.values()
-    degenerate = [f.shares["degenerate"].now for f in found if f.shares]
-    if not (report.weighed or report.cut_short) and any(2 * s.count > s.n for s in degenerate):
-        return (
-            "Most answers are blank, identical or otherwise degenerate, so look at the system "
-            "first. This period has not been counted."
-        )
     if not report.weighed:
-        first = "Raise `--max-calls`" if report.cut_short else "Find out why the judge is silent"
-        return f"{first}, then run the same command again. This period has not been counted."
+        return _way_to_count(report)
     if report.cause in ("judge", "both"):
         then = " Then read the failures above." if report.cause == "both" else ""
         return (
@@ -103,6 +96,22 @@ def next_step(report: Monitored) -> str:
         return (
             f"Label some of `{grown.slice}`, since the judge was measured on another mix. {_ACCEPT}"
         )
+    return _way_to_settle(report)
+
+
+def _way_to_count(report: Monitored) -> str:
+    degenerate = (f.shares["degenerate"].now for f in report.judges.values() if f.shares)
+    if not report.cut_short and any(2 * share.count > share.n for share in degenerate):
+        return (
+            "Most answers are blank, identical or otherwise degenerate, so look at the system "
+            "first. This period has not been counted."
+        )
+    first = "Raise `--max-calls`" if report.cut_short else "Find out why the judge is silent"
+    return f"{first}, then run the same command again. This period has not been counted."
+
+
+def _way_to_settle(report: Monitored) -> str:
+    found = report.judges.values()
     if any(f.labels and f.labels.fallen for f in found):
         return (
             "Run `kijun calibrate` to read what the judge passed and people failed. Mend its "
@@ -134,7 +143,8 @@ def _unjudged(report: Monitored) -> Iterator[str]:
         if share := found.risen("review"):
             yield (
                 f"This period cannot be called normal: `{name}` marked {percent(share.now.value)} "
-                f"of production `review`, against {percent(share.usual.value)} before {share.since}."
+                f"of production `review`, against {percent(share.usual.value)} before "
+                f"{share.since}."
             )
         if share := found.risen("unanswered"):
             yield (

@@ -21,7 +21,7 @@ from kijun.engine.production import labelling, series
 from kijun.engine.production.hearing import Hearing, sample_sitting
 from kijun.engine.production.intake import Intake, period_of
 from kijun.engine.runner import Runner, Sitting
-from kijun.engine.seen_columns import lost_column, require_seen
+from kijun.engine.seen_columns import empty_columns, require_columns, seen_in_anchors
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved
@@ -57,13 +57,9 @@ def convene(workspace: Workspace, approved: Approved, run: Run) -> Panel:
         if name not in workspace.judges
     ]
     traffic = partial(workspace.store.runs.outputs, run)
-    seen = {
-        name: [anchor.as_output() for anchor in anchors if anchor.criterion == judge.criterion]
-        for name, judge in locked.items()
-    }
     for judge in judges:
-        before = seen.get(judge.name, ())
-        if column := judge.lacks(run.columns) or lost_column(judge, before, traffic()):
+        empty = empty_columns(seen_in_anchors(judge, anchors), traffic())
+        if column := judge.lacks(run.columns) or next(iter(empty), None):
             notes.append(f"The judge {judge.name} was not asked: the traffic has no `{column}`.")
         elif judge.name in locked:
             own = AnchorSet.stored(workspace, anchors, locked[judge.name].criterion)
@@ -73,7 +69,7 @@ def convene(workspace: Workspace, approved: Approved, run: Run) -> Panel:
     if not hearings:
         for judge in (judge for judge in judges if judge.name in locked):
             judge.require(run.columns, "the traffic")
-            require_seen(judge, seen[judge.name], traffic(), "the traffic")
+            require_columns(judge, seen_in_anchors(judge, anchors), traffic(), "the traffic")
         raise KijunError(
             f"No judge of single outputs or steps is in both {LOCK} and kijun.toml.",
             "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
