@@ -82,3 +82,67 @@ def test_a_bare_name_picks_a_recorded_judge_under_each_of_its_criteria(project):
     compared = project.run("compare", "old", "new", "--judge", "j", code=1).out
     assert all(name in compared for name in both)
     assert set(project.report("score", "new", "--judge", "j")["judges"]) == both
+
+
+def opening(project, *args, code=0):
+    return " ".join(project.run("compare", *args, code=code).out.partition("Step")[0].split())
+
+
+def test_a_refused_judge_cannot_blame_the_system(project):
+    prepare(project).write("marks.py", "def judge(input, output): return 'two' not in output")
+    project.write("../new.jsonl", answers(marks(), "two"))  # people would rate the two alike
+    runs = ("../baseline.jsonl", "../new.jsonl")
+    assert "`correct` was never measured against people" in opening(project, *runs, code=1)
+    project.run("calibrate", code=3)
+    report = project.report("compare", *runs, "--bundle", "bundle.json", code=3)
+    assert (report["cause"], report["calls"]) == ("judge", 0)
+    assert "passed 20 of the 20 answers that people failed" in report["summary"]
+    assert "kijun calibrate" in project.run("gate", "--replay", "bundle.json", code=3).out
+
+
+def test_a_lock_vouches_for_its_own_judge_where_the_store_has_no_labels(checkout):
+    checkout.write("../new.jsonl", answers(marks(), "two"))
+    runs = ("../baseline.jsonl", "../new.jsonl")
+    said = " ".join(checkout.run("compare", *runs).out.split())
+    assert "never measured" not in said
+    assert "missed 0 of 20 labelled failures" in said
+    config = (checkout.root / "kijun.toml").read_text(encoding="utf-8")
+    checkout.write("kijun.toml", config.replace("answer correct", "answer right"))
+    assert "never measured" in opening(checkout, *runs)
+
+
+def test_a_recorded_judge_is_measured_on_a_third_run_at_the_threshold_given(project):
+    recorded(project, "old", "score", [0.9] * 200)
+    recorded(project, "new", "score", [0.8] * 200)
+    recorded(project, "golden", "score", [0.4, 0.9] * 30)
+    labels = [{"id": f"c{i}", "label": bool(i % 2)} for i in range(60)]
+    project.run("add", "labels", project.write("labels.jsonl", labels[:10]), "--run", "golden")
+    assert "too few labels" in opening(project, "old", "new", "--threshold", 0.5)
+    project.run("add", "labels", project.write("labels.jsonl", labels[10:]), "--run", "golden")
+    assert "its opinion" not in opening(project, "old", "new", "--threshold", 0.5)
+    lenient = ("compare", "old", "new", "--threshold", 0.3)
+    project.run(*lenient, code=3)
+    # Limits that let anything through leave a margin that nothing can meet.
+    project.run(*lenient, "--max-false-accept", 1, "--min-kappa", 0, code=4)
+
+
+@pytest.mark.parametrize("live", [False, True], ids=["recorded", "live"])
+def test_a_threshold_that_is_given_replaces_that_of_the_config(project, live):
+    for run, score in (("old", 0.9), ("new", 0.4)):
+        if live:
+            rows = [{"id": i, "output": f"{score} {i}"} for i in range(80)]
+            project.run("add", "outputs", project.write("o.jsonl", rows), "--run", run)
+        else:
+            recorded(project, run, "score", [score] * 80)
+    project.write("j.py", "def judge(output): return float(output.split()[0])")
+    call = 'call = "j:judge"\nsees = ["output"]' if live else ""
+    project.write(
+        "kijun.toml",
+        '[criteria.correct]\nquestion = "Is it correct?"\n[judges.other-tool]\n'
+        f"threshold = 0.3\nreview_band = [0.2, 0.3]\n{call}",
+    )
+    project.run("compare", "old", "new")
+    project.run("compare", "old", "new", "--threshold", 0.5, code=1)
+    project.run("compare", "old", "new", "--threshold", "other-tool=0.5", code=1)
+    assert "is no number" in project.refused("compare", "old", "new", "--threshold", "nan")
+    assert "'nope'" in project.refused("compare", "old", "new", "--threshold", "nope=0.5")

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import FILE, Open, reports, run_option, spends, with_options
+from kijun.cli.options import FILE, Command, Open, reports, run_option, spends, with_options
 from kijun.cli.reading import pairs, reads_labels
 
 if TYPE_CHECKING:
     from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
-_LIMITS = {
+LIMITS = {
     "min_kappa": "The least kappa to accept (0.6).",
     "max_false_accept": "The share of failures that may pass (0.2).",
     "max_false_reject": "The share of passes that may fail (0.2).",
 }
 
 
-def _thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+def limit_options(limits: dict[str, str]) -> Callable[[Command], Command]:
+    """An option for each of these keys of a policy, with its help."""
+    return with_options(
+        *(
+            click.option(f"--{key.replace('_', '-')}", type=float, metavar="X", help=help)
+            for key, help in limits.items()
+        )
+    )
+
+
+def thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     named = [text.rpartition("=") for text in given]
     cuts = {judge: click.FLOAT(cut) for judge, _, cut in named}
     if len(cuts) < len(named):
@@ -36,10 +47,7 @@ _for_a_table = with_options(
     click.option("--case", "cases", metavar="COL", help="Rows that share it are not independent."),
     click.option("--scale", metavar="A,B,...", help="The labels, from worst to best."),
     click.option("--pass-from", metavar="LABEL", help="The worst label that passes."),
-    *(
-        click.option(f"--{key.replace('_', '-')}", type=float, metavar="X", help=help)
-        for key, help in _LIMITS.items()
-    ),
+    limit_options(LIMITS),
     click.option(
         "--high-risk",
         multiple=True,
@@ -70,7 +78,7 @@ _for_a_table = with_options(
 @click.option(
     "--threshold",
     multiple=True,
-    callback=_thresholds,
+    callback=thresholds,
     metavar="[JUDGE=]X",
     help="Recorded scores of this or more pass. May repeat.",
 )
@@ -127,7 +135,7 @@ def _on_a_table(
             "Name the columns of the TABLE with --human COL and --judge COL. For a stored run, "
             f"write: kijun calibrate --run {table}"
         )
-    policy = {key: given.pop(key) for key in _LIMITS if key in given}
+    policy = {key: given.pop(key) for key in LIMITS if key in given}
     for column, value in given.pop("high_risk"):
         policy.setdefault("high_risk", {}).setdefault(column, []).append(value)
     if "scale" in given:

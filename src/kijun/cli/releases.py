@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kijun.cli.calibration import LIMITS, limit_options, thresholds
 from kijun.cli.options import FILE, Open, judge_option, reports, run_option, spends
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
 
+_COMPARE_LIMITS = {
+    "max_drop": "The drop to rule out (0.05).",
+    "max_flip": "How often repeats may differ (0.05).",
+    **LIMITS,
+}
 _bundle = click.option(
     "--bundle",
     type=click.Path(dir_okay=False),
@@ -90,9 +96,14 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
 @click.argument("old", type=FILE)
 @click.argument("new", type=FILE)
 @judge_option
-@click.option("--threshold", type=float, help="A recorded score of this or more passes.")
-@click.option("--max-drop", type=float, metavar="X", help="The drop to rule out (0.05).")
-@click.option("--max-flip", type=float, metavar="X", help="How often repeats may differ (0.05).")
+@click.option(
+    "--threshold",
+    multiple=True,
+    callback=thresholds,
+    metavar="[JUDGE=]X",
+    help="Scores of this or more pass, whatever kijun.toml says. May repeat.",
+)
+@limit_options(_COMPARE_LIMITS)
 @_bundle
 @reads
 @reports("junit")
@@ -104,7 +115,7 @@ def compare(project: Open, **given: Any) -> Report:
     """
     from kijun.verbs.compare import compare
 
-    limits = {key: given.pop(key) for key in ("max_drop", "max_flip")}
+    limits = {key: given.pop(key) for key in _COMPARE_LIMITS}
     policy = {key: limit for key, limit in limits.items() if limit is not None}
     return compare(project(), policy=policy, **given)
 

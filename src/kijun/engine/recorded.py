@@ -1,17 +1,19 @@
 """Judges' ratings beside what gives them meaning, whether the judge is live or recorded."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import polars as pl
 
+from kijun.analysis.calibration import Golden, JudgeCalibration, assess_on
 from kijun.analysis.verdicts import interpret
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import Run
+from kijun.records.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,30 @@ class Rated:
     def interpreted(self) -> pl.DataFrame:
         return interpret(self.ratings, self.criterion, self.config)
 
+    def assess(self, golden: Golden, policy: Policy) -> JudgeCalibration:
+        """Measure the judge on every labelled output of the runs in which it rated any."""
+        its_runs = golden.subjects.join(self.ratings, on="output", how="semi")["run"].unique()
+        subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
+        golden = replace(golden, subjects=subjects).distinct()
+        found = assess_on(golden, self.ratings, self.config, policy)
+        return found.model_copy(update={"criterion": self.criterion_name})
 
-def recorded_judges(
-    workspace: Workspace, runs: Collection[Run], threshold: float | None = None
-) -> dict[str, Rated]:
-    """By name, or by `NAME:CRITERION` where one judge rated several of the config's criteria.
 
-    `threshold` cuts the scores of those judges for which the config has none.
-    """
+_Judge = TypeVar("_Judge", Judge, Rated)
+
+
+def cut_at(judge: _Judge, threshold: float | None) -> _Judge:
+    """The judge with `threshold`, if given, in place of its own threshold and review band."""
+    if threshold is None:
+        return judge
+    entry = judge.config or JudgeConfig(threshold=threshold)
+    return replace(
+        judge, config=entry.model_copy(update={"threshold": threshold, "review_band": None})
+    )
+
+
+def recorded_judges(workspace: Workspace, runs: Collection[Run]) -> dict[str, Rated]:
+    """By name, or by `NAME:CRITERION` where one judge rated several of the config's criteria."""
     config = workspace.config
     ratings = workspace.store.ratings.frame(kind="recorded", runs=runs)
     used = ratings.filter(pl.col("criterion").is_in(list(config.criteria)))
@@ -47,8 +65,6 @@ def recorded_judges(
     found = {}
     for (judge, criterion), given in sorted(groups.items()):
         entry = config.judges.get(judge)
-        if threshold is not None and (entry is None or entry.threshold is None):
-            entry = JudgeConfig(threshold=threshold, costs=entry and entry.costs)
         key = judge if names.count(judge) == 1 else f"{judge}:{criterion}"
         found[key] = Rated(judge, criterion, config.criteria[criterion], entry, given)
     return found

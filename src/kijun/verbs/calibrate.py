@@ -1,25 +1,23 @@
 """`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from kijun.analysis.calibration import Golden, JudgeCalibration, assess_on
+from kijun.analysis.calibration import Golden, JudgeCalibration
 from kijun.analysis.calibration.audit import audit, support
 from kijun.analysis.calibration.people import among_people
 from kijun.analysis.calibration.report import Calibration
 from kijun.analysis.calibration.scores import Thresholds, by_judge
 from kijun.engine.calibrating import Labelled, LabelReader
 from kijun.engine.locked import contract_changes, find_lock
-from kijun.engine.recorded import Rated, named_judges, recorded_judges
+from kijun.engine.recorded import cut_at, named_judges, recorded_judges
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.raters.judges import Judge
-from kijun.records.judges import JudgeConfig
 from kijun.records.lock import Lock
 from kijun.records.outputs import NAMED_BY_USER
 from kijun.records.policy import Policy
@@ -79,7 +77,8 @@ def calibrate(
         assessed[judge.name] = found.model_copy(update=known | {"gates": judge.name in config.gate})
     for name, rated in recorded.items():
         if golden[rated.criterion_name].subjects.height:
-            assessed[name] = _recorded(golden[rated.criterion_name], rated, cuts.get(rated.judge))
+            cut = cut_at(rated, cuts.get(rated.judge))
+            assessed[name] = cut.assess(golden[rated.criterion_name], Policy())
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
     notes = [_ONLY_THESE_RUNS] if approved and runs else []
@@ -99,17 +98,6 @@ def _live(
     if done == total:
         reason = "The calls ran out, so some of these verdicts may not be fresh."
     return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
-
-
-def _recorded(golden: Golden, rated: Rated, threshold: float | None) -> JudgeCalibration:
-    """It answers for every labelled output of the runs in which it rated any."""
-    its_runs = golden.subjects.join(rated.ratings, on="output", how="semi")["run"].unique()
-    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
-    entry = rated.config
-    if threshold is not None:
-        entry = JudgeConfig(threshold=threshold, costs=entry and entry.costs)
-    found = assess_on(replace(golden, subjects=subjects).distinct(), rated.ratings, entry, Policy())
-    return found.model_copy(update={"criterion": rated.criterion_name})
 
 
 def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:

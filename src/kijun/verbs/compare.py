@@ -6,14 +6,16 @@ from typing import Any
 
 import polars as pl
 
+from kijun.analysis.calibration.scores import Thresholds, by_judge
 from kijun.analysis.gate.cases import Case, by_rank
 from kijun.analysis.gate.change import limits_for
 from kijun.analysis.gate.decision import Decision
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Steadiness
+from kijun.engine.accuracy import measure_live, measure_recorded
 from kijun.engine.comparing import Docket
 from kijun.engine.pairing import columns_shown
-from kijun.engine.recorded import Rated, named_judges, recorded_judges
+from kijun.engine.recorded import Rated, cut_at, named_judges, recorded_judges
 from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
@@ -33,7 +35,7 @@ def compare(
     new: Source,
     *,
     judges: Collection[str] = (),
-    threshold: float | None = None,
+    threshold: Thresholds = None,
     policy: Mapping[str, Any] | None = None,
     bundle: str | Path | None = None,
     options: ReadOptions | None = None,
@@ -41,14 +43,19 @@ def compare(
     """Compare two runs under live or recorded judges, by the gate's rules and with no lock.
 
     Stored verdicts are used, and a live judge is asked only for those that are missing. The judges
-    named decide; or else those that gate; or else all of them. `policy` takes the keys of a
-    `[gate.NAME]` entry, in place of each judge's own.
+    named decide; or else those that gate; or else all of them. A judge that people's labels
+    refuse decides nothing. `threshold` cuts scores, as one number or one for each judge by name,
+    and `policy` takes the keys of a `[gate.NAME]` entry. Both replace a judge's own.
     """
     require_writable(bundle)
     runs = workspace.run(old, options), workspace.run(new, options)
     reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
-    named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs, threshold))
-    live = {judge.name: judge for judge in named}
+    named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs))
+    cuts = by_judge(
+        threshold, sorted({j.name for j in named} | {r.judge for r in recorded.values()})
+    )
+    live = {judge.name: cut_at(judge, cuts.get(judge.name)) for judge in named}
+    recorded = {name: cut_at(rated, cuts.get(rated.judge)) for name, rated in recorded.items()}
     if not judges and recorded:  # runs that came with their verdicts may have come without texts
         live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
     if not (live or recorded or workspace.config.checks):
@@ -84,13 +91,11 @@ def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -
     return validated(Policy, own | dict(given or {}), "The policy", "Correct it.")
 
 
-def _recorded_on_both(
-    workspace: Workspace, runs: Collection[Run], threshold: float | None
-) -> dict[str, Rated]:
+def _recorded_on_both(workspace: Workspace, runs: Collection[Run]) -> dict[str, Rated]:
     keys = [workspace.store.runs.frame([run])["output"].implode() for run in runs]
     return {
         name: rated
-        for name, rated in recorded_judges(workspace, runs, threshold).items()
+        for name, rated in recorded_judges(workspace, runs).items()
         if all(rated.ratings["output"].is_in(held).any() for held in keys)
     }
 
@@ -115,9 +120,15 @@ def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparis
     else:
         both = zip(docket.matches, docket.cases(docket.matches, rated), strict=True)
         cases = [case for match, case in both if match.changed or not _same(case)]
+    if docket.judge:
+        accuracy, sensitivity = measure_live(docket.workspace, docket.judge, docket.policy)
+    else:
+        accuracy, sensitivity = measure_recorded(docket.workspace, given, docket.policy)
     return docket.comparison(
         cases,
-        limits=limits_for(docket.policy, tests, "once", None),
+        limits=limits_for(docket.policy, tests, "once", sensitivity),
+        accuracy=accuracy,
+        sensitivity=sensitivity,
         decides=decides,
         repeats=None,
         by_rank=by_rank(rated),

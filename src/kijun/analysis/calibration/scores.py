@@ -65,7 +65,7 @@ def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float
         if name not in ("", *judges):
             raise KijunError(
                 f"A threshold is given for {name!r}, which is not among the judges that take one.",
-                f"They are: {', '.join(judges)}. A live judge's is set in kijun.toml.",
+                f"They are: {', '.join(judges)}. `calibrate` reads a live judge's from kijun.toml.",
             )
         if not (isinstance(cut, Real) and math.isfinite(cut)):
             raise KijunError(f"The threshold {cut!r} is no number.", "Give one such as 0.5.")

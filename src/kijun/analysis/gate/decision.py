@@ -64,6 +64,7 @@ class Decision(Report):
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.summary, badge(self.outcome))
+        yield from (Text(caution, "warn") for caution in self.steps[1].cautions)
         if self.branch:
             yield from self.branch.blocks()
         yield Text(f"{self.candidate.name} against {self.baseline.name}. Cause: {self.cause}.")
@@ -104,6 +105,11 @@ class Decision(Report):
 
     def _way_to_mend(self) -> str:
         _, judge, repeats, *_ = self.steps
+        if judge.refused:
+            return (
+                "See where the judge errs with `kijun calibrate`. Then improve it, or name another "
+                "with `--judge`, and compare again."
+            )
         if judge.status == "investigate_judge":
             return (
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
@@ -219,7 +225,7 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
 
 
 def _cause(outcome: Outcome, steps: Steps, opinions: Sequence[Opinion]) -> Cause:
-    deciding = [opinion for opinion in opinions if opinion.judge.decides]
+    deciding = [o for o in opinions if o.judge.decides and o.name not in steps[1].refused]
     worse = outcome == "block" or any(opinion.worse for opinion in deciding)
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"

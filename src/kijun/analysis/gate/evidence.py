@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from kijun.analysis.checks import Checked
+from kijun.analysis.gate.accuracy import Accuracy
 from kijun.analysis.gate.branch import Branch
 from kijun.analysis.gate.cases import Case, Said, score_of
 from kijun.analysis.gate.judge import Standing, Steadiness
@@ -48,6 +49,7 @@ class Comparison(Part):
     # fell, and counting them would favour a pass.
     repeats: int | None = 1
     standing: Standing | None = None
+    accuracy: Accuracy | None = None  # in `compare`, which has no lock to vouch for the judge
     steadiness: Steadiness | None = None
     surface: Surface = Surface()
     leans: dict[str, Lean] = {}
@@ -61,7 +63,7 @@ class Comparison(Part):
 
     def doubts(self, name: str) -> list[str]:
         """Why this judge cannot be trusted today."""
-        parts = self.standing, self.steadiness
+        parts = self.standing, self.accuracy, self.steadiness
         return [reason for part in parts if part for reason in part.reasons(name)]
 
     def worth_reading(self) -> Iterator[Case]:

@@ -21,7 +21,7 @@ from kijun.analysis.gate.steps import (
     Steps,
 )
 from kijun.analysis.sensitivity import rounded_points
-from kijun.render.figures import count, listed, with_interval
+from kijun.render.figures import count, listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
@@ -64,6 +64,11 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
         if standing.drift and standing.drift.anchors:
             anchors = count(standing.drift.anchors, "anchor")
             answers.append(("pass", f"`{name}` is as locked, and has not moved on {anchors}."))
+    accuracy = {n: j.accuracy for n, j in evidence.judges.items() if j.accuracy and j.decides}
+    for name, found in accuracy.items():
+        answers += [("investigate_judge", reason) for reason in found.reasons(name)]
+        if caution := found.caution(name):
+            answers.append(("skipped", caution))
     if evidence.cut_short:  # after these judges were heard, so they may still block
         answers.append(("human_review", _CUT_SHORT))
     if evidence.unapproved:
@@ -71,7 +76,9 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
         answers.append(("human_review", f"The gate is not the one that was locked: {changes}."))
     why_not = "No judge gates." if evidence.command == "gate" else "Only `gate` scores anchors."
     why_not = "No anchor got a verdict." if judges else why_not
-    return JudgeStep(judges=judges, unapproved=evidence.unapproved, **_worst(answers, why_not))
+    return JudgeStep(
+        judges=judges, accuracy=accuracy, unapproved=evidence.unapproved, **_worst(answers, why_not)
+    )
 
 
 def _steady_judge(evidence: Evidence) -> RepeatsStep:
@@ -138,7 +145,8 @@ def _regression(opinion: Opinion) -> Answer:
         )
     if (change.difference.low or 0) > 0:
         return "pass", f"{under}, the candidate scores above the baseline: {by}."
-    return "pass", f"{under}, the candidate is within {margin} of the baseline: {by}."
+    limit = tolerance(change.max_drop, "points")
+    return "pass", f"{under}, the candidate is within {limit} of the baseline: {by}."
 
 
 def _no_harm(opinions: Sequence[Opinion]) -> HighRiskStep:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
 from kijun.analysis.checks import Checked
+from kijun.analysis.gate.accuracy import Accuracy
 from kijun.analysis.gate.cases import Said
 from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.held import Listed, Why
@@ -72,7 +73,16 @@ class JudgeStep(Step):
 
     name: str = "judge"
     judges: dict[str, Standing] = {}
+    accuracy: dict[str, Accuracy] = {}  # of the judges that decide in `compare`
     unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+
+    @property
+    def cautions(self) -> list[str]:
+        return [said for name, found in self.accuracy.items() if (said := found.caution(name))]
+
+    @property
+    def refused(self) -> set[str]:
+        return {name for name, found in self.accuracy.items() if found.refused}
 
     def blocks(self) -> Iterator[Block]:
         rows = [
