@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support import releases
 from support.judging import OUTPUTS, model_judge, write_outputs
 from support.llm import LLM
 
@@ -79,6 +80,26 @@ def test_a_path_that_cannot_be_written_fails_before_any_call(shop, flag):
     with LLM() as llm:
         model_judge(shop, llm)
         assert "word.txt" in shop.refused("compare", "v1", OUTPUTS, flag, "word.txt/out")
+    assert llm.requests == []
+
+
+def test_a_bundle_is_private_and_replaces_only_an_earlier_bundle(project):
+    releases.lock(releases.prepare(project))
+    candidate = project.write("candidate.jsonl", releases.answers(releases.marks(), "two"))
+    before = contents(project)
+    for path in (candidate, "kijun.lock", "marks.py", "evals/reviews.jsonl", ".kijun/kijun.db"):
+        assert str(path) in project.refused("gate", candidate, "--bundle", path)
+    assert contents(project) == before
+    for _ in range(2):
+        project.run("gate", candidate, "--bundle", "new/bundle.json")
+    assert (project.root / "new/bundle.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_lock_that_cannot_be_written_fails_before_any_call(project):
+    with LLM() as llm:
+        releases.prepare(project, judge=f'model = "openai/judge"\nbase_url = "{llm.url}"')
+        project.write("evals", "A file, where the folder should be.")
+        assert "cannot be written" in project.refused("lock", "--baseline", "../baseline.jsonl")
     assert llm.requests == []
 
 

@@ -119,6 +119,26 @@ def test_a_version_1_lock_works_while_the_code_that_it_recorded_is_unchanged(ver
     gate(version_1, WORSE, code=3)
 
 
+@pytest.mark.parametrize("name", ["grading/words.py", "rude.py"])
+def test_the_ref_shows_the_edits_that_a_version_1_lock_cannot(version_1, name):
+    commit(version_1)
+    gate(version_1, SAME, "--base", "main")
+    version_1.write(name, LENIENT.get(name, "RUDE = 'fool'"))
+    rows = WORSE if name in LENIENT else RUDE
+    assert f"{name} changed" in str(gate(version_1, rows, "--base", "main", code=4))
+
+
+def test_and_those_to_the_schema_of_a_check_that_is_newer_than_the_lock(locked):
+    config = (locked.root / "kijun.toml").read_text()
+    locked.write("kijun.toml", config + '[checks.shape]\ntype = "json_schema"\nschema = "s.json"')
+    locked.write("s.json", '{"type": "object"}')
+    commit(locked)
+    rows = [row | {"output": json.dumps(row["output"])} for row in SAME]
+    gate(locked, rows, "--base", "main", code=1)
+    locked.write("s.json", "{}")
+    assert "s.json changed" in str(gate(locked, rows, "--base", "main", code=4))
+
+
 def locked_files(project, source, files, entry=""):
     """The files that a lock records for a judge with this source, in a project with these files."""
     releases.prepare(project, judge=f'call = "marks:judge"\n{entry}')

@@ -8,8 +8,10 @@ from kijun.engine.checking import check_function, definitions
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, Approved, from_disk, read_approved
+from kijun.files.project import CONFIG, parse_config
 from kijun.raters.functions import Function
 from kijun.raters.judges import Judge
+from kijun.records.checks import Call, JsonSchema
 from kijun.records.lock import Lock, LockedJudge
 from kijun.render.figures import listed
 
@@ -72,27 +74,27 @@ def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
 
 
 def unrecorded_edits(workspace: Workspace, approved: Approved) -> list[str]:
-    """Edits that a version 1 lock cannot show, since it recorded only each function's own module.
+    """Edits that the lock cannot show, and that the files at the ref of `--base` can.
 
-    Under `--base`, the ref holds the other files as they were.
+    Version 1 recorded only each function's own module, and a check may be newer than the lock.
     """
-    lock = approved.lock
-    functions = [
-        judge.function
-        for name, judge in workspace.judges.items()
-        if judge.function and name in lock.judges and lock.judges[name].code is None
-    ]
-    functions += [
-        check_function(workspace, name)
-        for name, now in blocking_checks(workspace).items()
-        if "code" in now and isinstance(lock.checks.get(name, {}).get("code"), str)
-    ]
+    lock, paths = approved.lock, set[str]()
+    for name, judge in workspace.judges.items():
+        if judge.function and name in lock.judges and lock.judges[name].code is None:
+            paths |= judge.function.files.keys()
+    for name, check in parse_config(approved.read(CONFIG) or "").checks.items():
+        locked = lock.checks.get(name)
+        if check.alert or (locked and not isinstance(locked.get("code"), str)):
+            continue
+        if isinstance(check, Call):
+            paths |= check_function(workspace, name).files.keys()
+        if isinstance(check, JsonSchema) and isinstance(check.shape, str):
+            paths.add(check.shape)
     changes, on_disk = [], from_disk(workspace.root)
-    for function in functions:
-        for path in function.files:
-            with suppress(KijunError, UnicodeDecodeError):  # only text can be compared
-                if approved.read(path) not in (None, on_disk(path)):
-                    changes.append(f"the code of {function.where} changed in {path}")
+    for path in sorted(paths):
+        with suppress(KijunError, UnicodeDecodeError):  # only text can be compared
+            if approved.read(path) not in (None, on_disk(path)):
+                changes.append(f"{path} changed, and a judge or a check depends on it")
     return changes
 
 

@@ -17,7 +17,8 @@ from kijun.engine.runner import Runner
 from kijun.engine.seen_columns import beside_the_answer
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.files.project import parse_versioned, write_whole
+from kijun.files.destinations import private_file
+from kijun.files.project import parse_versioned
 from kijun.records.base import digest, short
 from kijun.records.outputs import ANSWERS, Run
 from kijun.records.reviews import Review
@@ -68,7 +69,8 @@ def conclude(
     if decision.open_to_review:
         documents.save("bundle", candidate.name, evidence.model_dump_json())
     if bundle:
-        write_whole({Path(bundle): evidence.model_dump_json() + "\n"})
+        with private_file(Path(bundle)) as file:
+            file.write(evidence.model_dump_json().encode() + b"\n")
     return decision
 
 

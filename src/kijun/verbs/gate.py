@@ -10,15 +10,16 @@ from kijun.engine.anchors import AnchorSet
 from kijun.engine.branches import with_branch
 from kijun.engine.comparing import Docket
 from kijun.engine.gating import Hearing, hear
-from kijun.engine.locked import loosened_checks, require_lock
+from kijun.engine.locked import loosened_checks, require_lock, unrecorded_edits
 from kijun.engine.releases import begin, conclude
 from kijun.engine.runner import Runner
 from kijun.engine.seen_columns import require_columns, seen_in_anchors
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import LOCK, Approved, from_git, read_approved
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import CONFIG, parse_config, require_writable
+from kijun.files.project import CONFIG, parse_config
 from kijun.files.reviews import read_reviews
 from kijun.records.lock import Lock
 from kijun.records.outputs import Run
@@ -38,13 +39,17 @@ def gate(
     `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
     the baseline and the policy, so that a branch cannot loosen its own gate.
     """
-    require_writable(bundle)
+    require_bundle_path(bundle)
     approved = _approved_at(workspace, base) if base else require_lock(workspace)
     if base:
         workspace = _under_base(workspace, approved, base)
     lock, reviews = approved.lock, read_reviews(workspace.root)
     old, new = _baseline(workspace, approved), workspace.run(candidate, options)
-    unapproved = [*_policy_changes(workspace, lock), *loosened_checks(workspace, lock)]
+    unapproved = [
+        *_policy_changes(workspace, lock),
+        *loosened_checks(workspace, lock),
+        *unrecorded_edits(workspace, approved),
+    ]
     evidence = begin(
         workspace, "gate", old, new, base=base, unapproved=unapproved, amendments=lock.amendments
     )

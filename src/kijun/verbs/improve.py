@@ -9,6 +9,7 @@ from kijun.engine.runner import Runner, Sitting
 from kijun.engine.tuning import record_tuning
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.files.destinations import require_writable
 from kijun.files.project import validated
 from kijun.files.rubrics import write_proposal
 from kijun.raters.judges import Judge
@@ -46,6 +47,7 @@ def improve(
     labels = tuning.labelled.people.select("output", "step", "label").rows()
     occasion = store.occasions.fresh("improve", digest([workspace.rater(current), model, labels]))
     report = Improvement(judge=judge, rubric=current.rubric)
+    require_writable(workspace.root / "evals/proposal")
     with Runner(workspace) as runner:
         each_round = [tuning.tasks[0], *tuning.tasks]  # the first stands for the writer's call
         most = [*tuning.tasks, *each_round * rounds, *held.tasks, *held.tasks]

@@ -17,6 +17,7 @@ from kijun.engine.runner import Runner
 from kijun.engine.scoring import finish
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, LOCK, anchors_path, write_approved
 from kijun.files.options import ReadOptions, Source
 from kijun.privacy.finding import personal_data
@@ -72,6 +73,7 @@ def lock(
     checked = run_checks(workspace, run)
 
     sittings = [sitting for exam in exams for sitting in exam.sittings]
+    require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
     with Runner(workspace) as runner:
         runner.expect(*sittings)
         found = {exam.labelled.judge.name: exam.run(runner) for exam in exams}

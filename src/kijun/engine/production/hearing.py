@@ -90,12 +90,9 @@ class Hearing:
         anchors, sample = (self._ratings(occasion) for occasion in occasions)
         verdicts, answering = outcomes_of(judge, sample), served(self.workspace, judge, occasions)
         changes = contract_changes(judge, self.locked)
-        if strangers := sorted(set(answering) - set(self.locked.served)):
-            changes.append(
-                "its code changed"
-                if judge.function
-                else f"it is served by {'; '.join(strangers[:3])}"
-            )
+        strangers = sorted(set(answering) - set(self.locked.served))
+        if strangers and not judge.function:
+            changes.append(f"it is served by {'; '.join(strangers[:3])}")
         each_step = pl.struct(SUBJECT).rank("dense")  # is an anchor of its own, as in the lock
         return Heard(
             sample=verdicts,
