@@ -4,7 +4,6 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import orjson
@@ -43,13 +42,6 @@ def read_text(root: Path, path: str) -> str:
             f"{path} cannot be read: {error.strerror}.",
             f"Create it, or correct its path in {CONFIG}. Paths start from {root}.",
         ) from None
-
-
-def require_writable(path: str | Path | None) -> None:
-    """So that a mistyped path fails before any call is paid for."""
-    if path:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=Path(path).parent).close()
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:

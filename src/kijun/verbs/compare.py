@@ -21,8 +21,9 @@ from kijun.engine.runner import Runner
 from kijun.engine.scoring import ensure_rated
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.files.destinations import require_bundle_path
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import require_writable, validated
+from kijun.files.project import validated
 from kijun.files.reviews import read_reviews
 from kijun.raters.judges import Judge
 from kijun.records.outputs import Run
@@ -47,7 +48,7 @@ def compare(
     refuse decides nothing. `threshold` cuts scores, as one number or one for each judge by name,
     and `policy` takes the keys of a `[gate.NAME]` entry. Both replace a judge's own.
     """
-    require_writable(bundle)
+    require_bundle_path(bundle)
     runs = workspace.run(old, options), workspace.run(new, options)
     reviews, evidence = read_reviews(workspace.root), begin(workspace, "compare", *runs)
     named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs))
