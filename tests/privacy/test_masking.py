@@ -117,6 +117,7 @@ def test_a_doubtful_number_is_masked_but_fails_nothing(number):
     [
         ("1985年3月14日生まれ", "<BIRTH_DATE_1>生まれ"),
         ("She was born on 8 Jan 1935.", "She was born on <BIRTH_DATE_1>."),
+        ("3/14/85 is when I was born", "<BIRTH_DATE_1> is when I was born"),
         ("im at 42 elm street now", "im at <ADDRESS_1> now"),
     ],
 )

@@ -31,7 +31,7 @@ _HINTS = ("birth", "born", "dob", "d.o.b", "bday", "b-day", "生")
 _DATE_AFTER = re.compile(rf"(?i)(?:(?!(?<=[a-z]{{3}})\. |died)[^0-9。;]){{0,48}}?(?P<date>{_DATE})")
 _WORD_AFTER = re.compile(
     f"[にの]?(?:生まれ|うまれ|出生|誕生|生(?![{KANJI}]))|[がは][^0-9。、]{{0,6}}(?:生年月日|誕生日)"
-    r"|(?i: (?:is|was) [a-z' ]{0,20}birth| ?\((?:dob|date of birth)\))"
+    r"|(?i: (?:is|was) [a-z' ]{0,20}(?:birth|born)| ?\((?:dob|date of birth)\))"
 )
 _DATE_BEFORE = re.compile(rf"(?i)(?P<date>{_DATE}) ?\Z")
 
