@@ -27,7 +27,7 @@ from stdnum.jp import in_ as my_number
 from kijun.engine.checking import run_checks
 from kijun.engine.workspace import Workspace
 from kijun.privacy.detector import Detector
-from kijun.privacy.finding import personal_data, personal_values
+from kijun.privacy.finding import personal_in, personal_values
 from kijun.privacy.masking import PLACEHOLDER, Masker
 from kijun.records.config import Config
 from kijun.records.outputs import Output, Run
@@ -184,7 +184,7 @@ def locales(data):
 def planted(data):
     """Faker's values after real answers: alone, or after a word that says what they are."""
     config = PrivacyConfig(names="keep")
-    mask, results = Masker(config), defaultdict(list)
+    detector, mask, results = Detector(config), Masker(config), defaultdict(list)
     for locale, fake, texts in locales(data):
         japanese = locale == "ja_JP"
         makers = [*PERSONAL.items(), *((None, maker) for maker in LOOK_ALIKES)]
@@ -194,7 +194,7 @@ def planted(data):
                 cue = (cues[1] + "は" if japanese else cues[0] + ": ") * (i % 2)
                 text = f"{fake.random_element(texts)}\n{cue}{value}{'です。' if japanese else '.'}"
                 output = Output("1", "1", {"output": text})
-                seen = bool(personal_data(output, config)), value not in mask(output).text
+                seen = bool(personal_in(output.row, detector)), value not in mask(output).text
                 how = "introduced" if cue else "alone"
                 for group in [kind, "all"] if kind else ["look-alikes"]:
                     results[group, how].append(seen)

@@ -15,6 +15,7 @@ def clean_environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("KIJUN_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("CI", raising=False)  # where it is set, refusals quote nothing
     monkeypatch.setenv("KIJUN_DEBUG", "1")
 
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kijun.errors import KijunError
-from kijun.privacy.finding import personal_data
+from kijun.privacy.detector import Detector
+from kijun.privacy.finding import personal_in
 from kijun.privacy.masking import Masker
 from kijun.privacy.vault import KeyedVault
 from kijun.records.outputs import Output
@@ -81,6 +82,10 @@ HARMLESS = [
     "2024年4月1日生産分",
     "Set api_key = YOUR_API_KEY_GOES_HERE",
 ]
+
+
+def personal_data(output, config):
+    return personal_in(output.row, Detector(config))
 
 
 def found(text, **config):

@@ -1,6 +1,7 @@
 """`improve` against a local server that plays both the judge and the writer."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from kijun.analysis.improve import is_held_out
 from kijun.raters.proposals import read_proposal
 from support.llm import LLM, Reply
+from support.traffic import Production
 
 RUBRIC = "Fail an answer that is wrong.\n"
 BETTER = {
@@ -41,13 +43,17 @@ def llm():
         yield server
 
 
-def prepare(project, llm, cases=80, kinds=KINDS, extra=""):
+def configure(project, llm):
     project.write("evals/right.md", RUBRIC)
     project.write(
         "kijun.toml",
         f'[criteria.right]\nquestion = "Is it right?"\n[judges.right]\nmodel = "openai/judge"\n'
         f'base_url = "{llm.url}"\nrubric = "evals/right.md"\nparams = {{ max_tokens = 50 }}\n',
     )
+
+
+def prepare(project, llm, cases=80, kinds=KINDS, extra=""):
+    configure(project, llm)
     outputs = [
         {"id": f"{i}-{n}", "case_id": i, "output": f"<{i}> {n} {kinds[i % len(kinds)]}{extra}"}
         for i in range(cases)
@@ -137,6 +143,29 @@ def test_it_resumes_without_paying_twice(project, llm):
 def test_personal_data_never_becomes_an_example(project, llm):
     prepare(project, llm, cases=30, extra=" Call +81 90-1234-5678.")
     assert list(project.report("improve", "right")["files"]) == ["rubric"]
+
+
+def test_personal_data_that_the_writer_quotes_is_taken_out_of_the_rubric(project, llm):
+    prepare(project, llm, cases=30, extra=" Call +81 90-1234-5678.")
+    llm.answer = playing({"rubric": BETTER["rubric"] + " As with +81 90-1234-5678."})
+    written = project.root / project.report("improve", "right")["files"]["rubric"]
+    assert written.read_text().endswith("As with <PHONE>.\n")
+
+
+def test_a_proposal_from_production_text_waits_until_a_person_has_seen_it(project, llm):
+    production = Production(project)
+    production.lock()
+    rows = [{"id": f"p{i}", "output": f"<{i}> {KINDS[i % 4]}"} for i in range(40)]
+    run = production.send(0, rows=rows)["run"]
+    configure(project, llm)
+    labels = [{"id": row["id"], "label": "fine" in row["output"]} for row in rows]
+    project.run("add", "labels", project.write("labels.jsonl", labels), "--run", run)
+    refusal = project.refused("improve", "right", "--run", run)
+    assert "約束も不合格" in refusal and "It promises." in refusal
+    assert not list(project.root.glob("evals/*.proposed-*"))
+    code = re.search(r"--allow-production (\w+)", refusal)[1]
+    report = project.report("improve", "right", "--run", run, "--allow-production", code)
+    assert (report["calls"], list(report["files"])) == (0, ["rubric", "examples"])
 
 
 def test_refusals(project, llm):

@@ -1,6 +1,7 @@
 """The way back from production to the golden set."""
 
 import json
+import re
 
 import polars as pl
 
@@ -59,7 +60,9 @@ def test_labelled_failures_join_the_anchors_as_a_new_version(settled):
     label(settled, 4, failures, truly)
     [reminder] = settled.send(5)["notes"]
     assert f"{len(failures)} outputs that people failed, from {day(4)} on" in reminder
-    settled.project.run("lock", "--baseline", "golden")
+    shown = settled.project.refused("lock", "--baseline", "golden")
+    agreement = re.search(r"--allow-production \w+", shown)[0].split()
+    settled.project.run("lock", "--baseline", "golden", *agreement)
     added = [json.loads(line) for line in (anchors / "v2.jsonl").read_text().splitlines()]
     assert {anchor["output"]["id"] for anchor in added} == {output.id for output in failures}
     assert (anchors / "v1.jsonl").read_bytes() == core

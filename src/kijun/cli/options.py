@@ -134,3 +134,8 @@ run_option = click.option(
 on_cluster = click.option(
     "--cluster", metavar="ADDRESS", help="Spread the work over a Dask cluster."
 )
+allow_production = click.option(
+    "--allow-production",
+    metavar="CODE",
+    help="Let the production text that was shown with this code go into git.",
+)

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import FILE, Open, judge_option, reports, run_option, spends
+from kijun.cli.options import (
+    FILE,
+    Open,
+    allow_production,
+    judge_option,
+    reports,
+    run_option,
+    spends,
+)
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -49,6 +57,7 @@ def probe(project: Open, **given: Any) -> Report:
 @click.option(
     "--rounds", type=click.IntRange(1, 10), default=2, show_default=True, help="Proposals to try."
 )
+@allow_production
 @reports()
 @spends
 def improve(project: Open, **given: Any) -> Report:

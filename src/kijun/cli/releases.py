@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kijun.cli.calibration import LIMITS, limit_options, thresholds
-from kijun.cli.options import FILE, Open, judge_option, reports, run_option, spends
+from kijun.cli.options import (
+    FILE,
+    Open,
+    allow_production,
+    judge_option,
+    reports,
+    run_option,
+    spends,
+)
 from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
@@ -44,8 +52,13 @@ _bundle = click.option(
     help="The evidence that the new baseline passed a gate on another machine.",
 )
 @click.option(
-    "--drop-anchor", "drop_anchors", multiple=True, metavar="ID", help="Retire it. May repeat."
+    "--drop-anchor",
+    "drop_anchors",
+    multiple=True,
+    metavar="ID",
+    help="Retire it, or keep it out. May repeat.",
 )
+@allow_production
 @run_option
 @judge_option
 @reads

@@ -44,6 +44,14 @@ def choose_anchors(
     return AnchorSet(sorted(pairs, key=lambda pair: pair[0].id))
 
 
+def declined_anchors(
+    workspace: Workspace, labelled: Labelled, ids: Collection[str]
+) -> list[tuple[str, str]]:
+    """The criterion and id of each labelled output that would be an anchor under one of `ids`."""
+    offered = _offered(workspace, labelled) if ids else []
+    return [(anchor.criterion, anchor.id) for anchor, _ in offered if anchor.id in ids]
+
+
 def labelled_failures(workspace: Workspace, labelled: Labelled) -> list[Anchor]:
     """The outputs that people failed, as the anchors that they would be."""
     passing = labelled.judge.criterion.passing

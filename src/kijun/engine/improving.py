@@ -12,10 +12,10 @@ from kijun.analysis.calibration.agreement import Agreement, agreement_of
 from kijun.analysis.improve import is_held_out
 from kijun.engine.asking import prompting
 from kijun.engine.calibrating import Labelled
+from kijun.engine.git_guard import private_values, without_private_values
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.privacy.finding import personal_data
 from kijun.raters.judges import Judge, Task
 from kijun.raters.proposals import MOST_EXAMPLES, Lesson, Proposal, read_proposal, request
 from kijun.records.base import digest
@@ -97,17 +97,19 @@ class Writer:
         taught = self._lessons(best)
         prompt = request(judge.criterion, best.judge.rubric, [lesson for _, lesson in taught])
         proposal = self._recall(number) or self._ask(judge.name, prompt, number)
-        reasons = {choice.case: choice.reason for choice in proposal.examples}
         privacy = self.runner.workspace.config.privacy
+        # The proposal goes into git, and the writer may have quoted any case that it was shown.
+        clean = without_private_values(privacy, [task.output for task, _ in taught], judge.rubric)
+        reasons = {choice.case: clean(choice.reason) for choice in proposal.examples}
         examples = [
             Example(shown=lesson.shown, label=lesson.people, reason=reasons[place])
             for place, (task, lesson) in enumerate(taught, 1)
-            if place in reasons and not personal_data(task.output, privacy)  # they go into git
+            if place in reasons and not private_values(privacy, [task.output])
         ]
         return replace(
             judge,
             name=f"{judge.name} (proposed)",
-            rubric=proposal.rubric.replace("\r\n", "\n").strip(),
+            rubric=clean(proposal.rubric).replace("\r\n", "\n").strip(),
             examples=(*judge.examples, *examples[:MOST_EXAMPLES]),
         )
 

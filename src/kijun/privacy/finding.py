@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from kijun.privacy.detector import Detector, Span
 from kijun.records.outputs import Output, as_text
-from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import path_text
 
 _ESCAPE = re.compile(r"\\{1,4}u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")  # but for half a surrogate pair
@@ -32,12 +30,8 @@ class PersonalValue:
     sure: bool
 
 
-def personal_data(output: Output, config: PrivacyConfig) -> list[Personal]:
-    """The kinds of personal data in `output`, but for names, and where. Never the data itself."""
-    return personal_in(output.row, _detector(config.model_dump_json()))
-
-
 def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal]:
+    """The kinds of personal data in `value`, but for names, and where. Never the data itself."""
     found: list[Personal] = []
 
     def note(text: str, label: str, path: Path) -> str:
@@ -125,8 +119,3 @@ def _json_inside(text: str) -> Any:
 
 def _kind_alone(kind: str, _: str) -> str:
     return f"<{kind.upper()}>"
-
-
-@lru_cache(maxsize=1)
-def _detector(config: str) -> Detector:
-    return Detector(PrivacyConfig.model_validate_json(config))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from kijun.analysis.improve import HeldOut, Improvement
 from kijun.engine.calibrating import labelled_for, labelled_with_anchors
+from kijun.engine.git_guard import guard_proposal
 from kijun.engine.improving import Half, Scored, Writer
 from kijun.engine.runner import Runner, Sitting
 from kijun.engine.tuning import record_tuning
@@ -31,12 +32,14 @@ def improve(
     runs: Collection[str] = (),
     model: str | None = None,
     rounds: int = 2,
+    allow_production: str | None = None,
 ) -> Improvement:
     """Have a model propose a clearer rubric and a few examples, and test them on held-out labels.
 
     Up to `rounds` proposals are tuned on half of the labelled cases. The best is compared with the
     current rubric on the other half, and written to a new file. `model` writes the proposals; by
-    default the judge's own does.
+    default the judge's own does. A proposal that was tuned on production text is refused and
+    shown, with the code to give as `allow_production` once a person has read it.
     """
     if rounds < 1:
         raise KijunError("There would be no proposal.", "Give `rounds` as 1 or more.")
@@ -61,6 +64,7 @@ def improve(
             return runner.bill(report)
     found: dict[str, object] = {"tuning": [_agreement(scored) for scored in tried]}
     if proposed:
+        guard_proposal(workspace, proposed, (t.output for t in tuning.tasks), allow_production)
         before, after = tested
         uses = len(store.documents.newest(_USES, f"criterion {criterion}", limit=None)) + 1
         figures = {"current": before.figures, "proposed": after.figures, "uses": uses}

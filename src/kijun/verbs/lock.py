@@ -7,9 +7,10 @@ from pathlib import Path
 from kijun.analysis.lock import Locked, Power
 from kijun.analysis.sensitivity import Sensitivity
 from kijun.engine.accepting import Examination
-from kijun.engine.anchoring import choose_anchors
+from kijun.engine.anchoring import choose_anchors, declined_anchors
 from kijun.engine.calibrating import labelled_with_anchors
 from kijun.engine.checking import run_checks
+from kijun.engine.git_guard import guard_lock
 from kijun.engine.locked import blocking_checks, contract_changes, find_lock, loosened_checks
 from kijun.engine.pairing import columns_shown
 from kijun.engine.promotion import promotion
@@ -20,7 +21,6 @@ from kijun.errors import KijunError
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, LOCK, anchors_path, write_approved
 from kijun.files.options import ReadOptions, Source
-from kijun.privacy.finding import personal_data
 from kijun.raters.judges import Judge
 from kijun.records.base import digest
 from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, LockedJudge
@@ -41,13 +41,15 @@ def lock(
     keep_judges: bool = False,
     bundle: str | Path | None = None,
     drop_anchors: Collection[str] = (),
+    allow_production: str | None = None,
     options: ReadOptions | None = None,
 ) -> Locked:
     """Accept each gating judge, then write the anchors, the baseline and `kijun.lock`.
 
     `keep_judges` only moves the baseline, with no call. Nothing is written unless every judge is
     accepted. Loosening the gate, or changing an anchor, needs a `reason`. So does a new baseline
-    that has not passed the gate, as the store or the gate's `bundle` shows.
+    that has not passed the gate, as the store or the gate's `bundle` shows. Production text
+    is refused and shown, with the code to give as `allow_production` once a person has read it.
     """
     approved = find_lock(workspace)
     before = approved.lock if approved else None
@@ -57,9 +59,8 @@ def lock(
     gating = _gating(workspace, run, outputs)
     examined = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
     kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in examined}
-    exams = _examinations(
-        workspace, examined, runs, in_force, _dropped(before, in_force, drop_anchors)
-    )
+    exams = _examinations(workspace, examined, runs, in_force, _dropped(before, drop_anchors))
+    declined = _declined(workspace, exams, in_force, drop_anchors)
     anchors = _anchors_after(in_force, exams, drop_anchors)
     _require_anchors(kept, anchors)
     added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
@@ -69,7 +70,7 @@ def lock(
     if promoted.unearned:
         _require_reason_to_promote(promoted.unearned, reason)
         changes.append(promoted.unearned)
-    _refuse_personal_data(workspace, outputs, added)
+    guard_lock(workspace, approved, outputs, added, allow_production)
     checked = run_checks(workspace, run)
 
     sittings = [sitting for exam in exams for sitting in exam.sittings]
@@ -86,9 +87,10 @@ def lock(
     now = datetime.now(UTC).replace(microsecond=0)
     rows = [output.row for output in outputs]
     files, versions = {BASELINE: rows}, list(before.anchors if before else ())
-    if added or in_force.keys() - anchors.keys():
+    dropped = sorted({*in_force, *declined} - anchors.keys())
+    if added or dropped:
         new = [anchor.model_dump(mode="json") for anchor in added]
-        versions.append(AnchorFile(digest=digest(new), dropped=sorted(in_force.keys() - anchors)))
+        versions.append(AnchorFile(digest=digest(new), dropped=dropped))
         files[anchors_path(len(versions))] = new
     amended = [Amendment(time=now, changes=changes, reason=reason)] if changes else []
     accepted = {
@@ -161,11 +163,22 @@ def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> Locke
     return locked
 
 
-def _dropped(before: Lock | None, in_force: Anchors, named: Collection[str]) -> set[str]:
+def _dropped(before: Lock | None, named: Collection[str]) -> set[str]:
     """An anchor that was dropped is never drawn again."""
-    for id in set(named) - {id for _, id in in_force}:
-        raise KijunError(f"No anchor has the id {id!r}.", "The ids are in evals/anchors/.")
     return {*named, *(id for file in (before.anchors if before else ()) for _, id in file.dropped)}
+
+
+def _declined(
+    workspace: Workspace, exams: Iterable[Examination], in_force: Anchors, named: Collection[str]
+) -> set[tuple[str, str]]:
+    """The labelled outputs that are dropped before they ever become anchors."""
+    new = set(named) - {id for _, id in in_force}
+    declined = {key for exam in exams for key in declined_anchors(workspace, exam.labelled, new)}
+    if unknown := new - {id for _, id in declined}:
+        raise KijunError(
+            f"No anchor has the id {min(unknown)!r}.", "The ids are in evals/anchors/."
+        )
+    return declined
 
 
 def _examinations(
@@ -245,23 +258,6 @@ def _require_reason(changes: Sequence[str], reason: str | None) -> None:
             "This lock loosens the gate or alters its anchors:"
             + "".join(f"\n  {change}" for change in changes),
             f'If that is meant, say why with --reason "...". It is kept in {LOCK}.',
-        )
-
-
-def _refuse_personal_data(
-    workspace: Workspace, baseline: Iterable[Output], anchors: Iterable[Anchor]
-) -> None:
-    rows = [("the baseline", output) for output in baseline]
-    rows += [(f"the run {anchor.run}", Output.from_row(anchor.output)) for anchor in anchors]
-    found = [
-        f"\n  {output.id} in {where}: {personal[0].kind} at {personal[0].place}"
-        for where, output in rows
-        if (personal := personal_data(output, workspace.config.privacy))
-    ]
-    if found:
-        raise KijunError(
-            f"Personal data would go into git, in {count(len(found), 'row')}:{''.join(found[:20])}",
-            "Remove it from those rows, or list harmless values under `allow` in [privacy].",
         )
 
 
