@@ -128,6 +128,7 @@ def test_a_recorded_judge_is_measured_on_a_third_run_at_the_threshold_given(proj
 
 @pytest.mark.parametrize("live", [False, True], ids=["recorded", "live"])
 def test_a_threshold_that_is_given_replaces_that_of_the_config(project, live):
+    project.write("kijun.toml", "")
     for run, score in (("old", 0.9), ("new", 0.4)):
         if live:
             rows = [{"id": i, "output": f"{score} {i}"} for i in range(80)]
