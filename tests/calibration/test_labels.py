@@ -7,6 +7,7 @@ import pytest
 
 from support import releases
 from support.project import Folder
+from support.web import App
 
 CONFIG = """
 [criteria.faithful]
@@ -110,6 +111,7 @@ def test_copies_take_their_usual_verdict_and_a_tie_fails(project, failed, false_
 def test_only_one_of_several_copies_is_drawn_as_an_anchor(project):
     add(project, rows(30) + copies())
     assert locked(project)["anchors"] == 30
+    assert calibrated(clone_of(project))["verdict"] == "accepted"
 
 
 def test_crashes_are_not_failures_that_the_judge_caught(project):
@@ -145,6 +147,31 @@ def test_a_clone_calibrates_and_locks_on_the_same_anchors(project):
     assert calibrated(clone, code=3)["false_accept"]["count"] == 20
     add(clone, rows())
     assert (calibrated(clone)["labelled"], calibrated(clone)["from_anchors"]) == (40, 0)
+
+
+def test_a_clone_locks_an_edited_judge_only_with_a_reason(project):
+    """The store that it lacks may hold incidents on which the edit fails."""
+    add(project, rows())
+    locked(project)
+    project.write("judge.py", JUDGE.replace("[0-9]", r"\\d"))
+    clone = clone_of(project)
+    assert "holds no labels" in clone.refused("lock", "--baseline", "../v1.jsonl")
+    locked(clone, "--reason", "Nothing was labelled since.")
+    assert "tested on the anchors alone" in (clone.root / "kijun.lock").read_text()
+
+
+def test_the_web_app_counts_what_calibrate_counts(project):
+    add(project, rows(70) + copies())
+    locked(project)
+    for folder, code in (project, 0), (clone_of(project), 4):
+        printed = calibrated(folder, code=code)
+        app = App(folder)
+        [judge] = app.site.desk().studies(60)[0]["faithful"].judges
+        shown = judge.found.model_dump(mode="json")
+        same = ["verdict", "labelled", "copies", "from_anchors", "needed", "false_accept"]
+        assert [shown[key] for key in same] == [printed[key] for key in same]
+        page = app.person("admin", "admin").read("/judge", name="faithful", criterion="faithful")
+        assert ("30 more labels needed" in page) == (code == 4)
 
 
 def test_a_clone_does_not_accept_on_fewer_labels_than_the_last_lock(project):

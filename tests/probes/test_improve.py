@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from hypothesis import given
@@ -103,6 +104,11 @@ def test_a_gain_is_shown_on_cases_that_the_writer_never_saw(project, llm):
     project.write("evals/right.md", "Be strict. Fail one that makes a promise, too.")
     locked = project.report("lock", "--baseline", "golden", code=4)  # all 90 would accept it
     assert locked["judges"]["right"]["calibration"]["labelled"] == unseen
+
+    project.write("kijun.toml", config + "[gate.right]\n")
+    project.run("lock", "--baseline", "golden")
+    shutil.rmtree(project.root / ".kijun")  # as in a clone, which has only the lock to go by
+    assert project.report("calibrate")["judges"]["right"]["labelled"] == unseen
 
 
 def test_uses_are_counted_and_no_file_is_overwritten(project, llm):

@@ -80,6 +80,7 @@ class Examination:
         judge = self.labelled.judge
         figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}
         figures |= {"copies", "tuned"}  # so that the next lock knows how many labels there were
+        tuned = set(self.labelled.outputs.filter(self.labelled.tuned)["output"])
         return LockedJudge(
             criterion=judge.criterion_name,
             accepted=now,
@@ -92,6 +93,7 @@ class Examination:
             flip_rate=found.repeats.flip_rate.value or 0,
             evidence=found.calibration.model_dump(mode="json", include=figures),
             leans=found.bias.leans,
+            tuned=[anchor.id for anchor, output in self.anchors.pairs if output.key in tuned],
             verdicts=self.anchors.verdicts(judge, self._ratings()),
         )
 

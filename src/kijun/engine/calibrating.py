@@ -1,5 +1,6 @@
 """The labels that a live judge is held to, which every verb that judges a judge must share."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,17 +44,34 @@ class Labelled:
     tuned: pl.Expr  # marks the outputs that tuned its rubric: fit to be anchors, and no test of it
     anchors: AnchorSet  # those whose labels are here only because the lock holds them
     held: int  # how many subjects have labels, with all that are left out
-    at_lock: int = 0  # how many the last lock tested on
+    lock: Lock | None = None  # the last one, where these labels must be no fewer than it knew
 
     @property
     def keys(self) -> list[int]:
         return self.outputs["output"].to_list()
+
+    @property
+    def anchors_alone(self) -> bool:
+        return 0 < len(self.anchors.pairs) == self.outputs.height
 
     @cached_property
     def golden(self) -> Golden:
         """The subjects that test the judge. Those that it cannot tell apart count once."""
         unseen = self.outputs.filter(~self.tuned)
         return Golden.of(unseen, self.people, self.judge.criterion).distinct(self.seen)
+
+    @property
+    def _at_lock(self) -> int:
+        """The most labelled subjects that a judge of this criterion was locked on.
+
+        Copies that are not here are no loss, and so are not asked for.
+        """
+        judges = self.lock.judges.values() if self.lock else ()
+        figures = (Counter(j.evidence) for j in judges if j.criterion == self.judge.criterion_name)
+        counts = (
+            f["labelled"] + f["tuned"] + min(f["copies"], self.golden.copies) for f in figures
+        )
+        return max(counts, default=0)
 
     def require_visible(self, runs: Iterable[Run]) -> None:
         """Refuse, before any call, a labelled run that lacks a column which the judge sees."""
@@ -66,7 +84,7 @@ class Labelled:
         judge, golden = self.judge, self.golden
         if rated_only:
             golden = replace(golden, subjects=golden.subjects.join(ratings, on=SUBJECT, how="semi"))
-        enough = labels_limit(self.held, self.at_lock)
+        enough = labels_limit(self.held, self._at_lock)
         found = assess_on(golden, ratings, judge.config, self.policy, enough)
         tuned = self.people.join(self.outputs.filter(self.tuned), on="output", how="semi")
         known = {
@@ -131,7 +149,7 @@ class LabelReader:
         labelled, approved = self.stored(judge, outputs, people), find_lock(workspace)
         if approved is None:
             return labelled
-        labelled = replace(labelled, at_lock=_labelled_at(approved.lock, name))
+        labelled = replace(labelled, lock=approved.lock)
         in_force = [anchor for anchor in approved.anchors() if anchor.criterion == name]
         absent = {anchor.id for anchor in in_force} - set(labelled.seen["anchor"])
         if not absent:
@@ -146,8 +164,11 @@ class LabelReader:
         seen = self._seen_by(judge, labels).join(labels, on=SUBJECT, how="semi")
         examples = set(seen.filter("example")["output"])
         anchors = AnchorSet([pair for pair in usable if pair[1].key not in examples])
+        locked = approved.lock.judges.get(judge.name)  # what tuned it, which a clone's store lacks
+        tuned = [output.key for a, output in anchors.pairs if locked and a.id in locked.tuned]
         return replace(
             labelled,
+            tuned=labelled.tuned | pl.col("output").is_in(tuned),
             outputs=pl.concat([labelled.outputs, anchors.outputs(workspace)], how="diagonal"),
             people=pl.concat([labelled.people, anchors.people()]),
             seen=pl.concat([labelled.seen, seen.drop("example")]),
@@ -186,16 +207,6 @@ def labelled_with_anchors(
 def _frames(workspace: Workspace, runs: Collection[Run]) -> tuple[pl.DataFrame, pl.DataFrame]:
     store = workspace.store
     return store.runs.frame(runs), store.ratings.frame(kind="person", runs=runs, reasons=False)
-
-
-def _labelled_at(lock: Lock, criterion: str) -> int:
-    """The most labelled subjects that a judge of this criterion was locked on."""
-    counts = (
-        sum(judge.evidence.get(key, 0) for key in ("labelled", "copies", "tuned"))
-        for judge in lock.judges.values()
-        if judge.criterion == criterion
-    )
-    return max(counts, default=0)
 
 
 def _view(judge: Judge, task: Task) -> str:

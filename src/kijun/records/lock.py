@@ -65,6 +65,7 @@ class LockedJudge(Strict):
     evidence: dict[str, Any]  # the figures that it was accepted on
     leans: dict[str, Lean]  # how far each surface feature moved its verdicts
     verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
+    tuned: tuple[str, ...] = ()  # the anchors that `improve` tuned its rubric on
 
     def due(self, policy: Policy) -> date:
         """When it must be calibrated again, under today's policy."""

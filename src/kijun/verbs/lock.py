@@ -70,6 +70,7 @@ def lock(
     if promoted.unearned:
         _require_reason_to_promote(promoted.unearned, reason)
         changes.append(promoted.unearned)
+    changes += _changed_on_anchors_alone(exams, before, reason)
     guard_lock(workspace, approved, outputs, added, allow_production)
     checked = run_checks(workspace, run)
 
@@ -250,6 +251,25 @@ def _require_reason_to_promote(unearned: str, reason: str | None) -> None:
             "Gate it, or give the --bundle of the gate that passed it. To promote it anyway, say "
             f'why with --reason "...". It is kept in {LOCK}.',
         )
+
+
+def _changed_on_anchors_alone(
+    exams: Iterable[Examination], before: Lock | None, reason: str | None
+) -> list[str]:
+    """A store with no labels cannot know of those that were added since the last lock."""
+    changes = [
+        f"The judge {judge.name} has changed, and was tested on the anchors alone."
+        for judge in (exam.labelled.judge for exam in exams if exam.labelled.anchors_alone)
+        if before and contract_changes(judge, before.judges.get(judge.name))
+    ]
+    if changes and not (reason and reason.strip()):
+        raise KijunError(
+            "A judge has changed, and this store holds no labels to test it on. The anchors lack "
+            "any that were added since the last lock.",
+            "Lock where the labels are kept, or set KIJUN_STORE to that store. If the anchors are "
+            f'all the labels that there are, say so with --reason "...". It is kept in {LOCK}.',
+        )
+    return changes
 
 
 def _require_reason(changes: Sequence[str], reason: str | None) -> None:
