@@ -285,7 +285,8 @@ def public(data):
     for row in (row for folder in sorted(data.iterdir()) for row in rows(folder)):
         for text in (row.get(column) for column in ("output", "output_a", "output_b")):
             answers += isinstance(text, str)
-            for start, end, kind, sure in detector.spans(text) if isinstance(text, str) else ():
+            spans = detector.spans(text, identifiers_only=True) if isinstance(text, str) else ()
+            for start, end, kind, sure in spans:
                 if sure:
                     found[kind, text[start:end]] = text[max(0, start - 30) : end + 10]
     for (kind, _), around in sorted(found.items()):

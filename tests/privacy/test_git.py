@@ -8,6 +8,7 @@ import pytest
 
 import kijun
 from kijun.errors import KijunError
+from support import shared
 from support.project import Folder
 from support.traffic import CONFIG, Production, day
 
@@ -159,3 +160,25 @@ def test_a_log_in_ci_gets_neither_values_nor_production_text(monitored, monkeypa
     refusal = monitored.refused(*promote([*TRAFFIC, *help_desk()], monitored))
     assert "phone (columns: context; rows: 1; first: h1)" in refusal
     assert not re.search("555|山田|Baker|help@|--allow-production", refusal)
+
+
+@pytest.mark.parametrize("paste", [True, False])
+def test_a_real_support_assistant_locks_at_the_second_attempt(project, paste):
+    config = '[checks.short]\ntype = "max_length"\nchars = 9000\n[privacy]\n'
+    project.write("kijun.toml", config)
+    lock = "lock", "--baseline", shared("data/mtrag-faithfulness/outputs.jsonl.gz")
+    advice = "^allow = .*" if paste else r"public_columns = \[.*\]"
+    [line] = re.findall(advice, project.refused(*lock), re.MULTILINE)
+    project.write("kijun.toml", config + line)
+    project.run(*lock)
+
+
+def test_an_address_or_a_birth_date_fails_no_check(monitored):
+    monitored.write("kijun.toml", CONFIG + '    [checks.private]\n    type = "personal_data"\n')
+    rows = [
+        {"id": "shop", "output": "Visit 12 Elm Street. Your date of birth is 1985-03-14."},
+        {"id": "phone", "output": "Ring 090-1234-5678."},
+    ]
+    report = monitored.run("score", monitored.write("new.jsonl", rows), code=1).out
+    assert "phone" in report and "shop" not in report
+    monitored.run("score", RUN)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kijun.errors import KijunError
 from kijun.privacy.detector import Detector
-from kijun.privacy.finding import personal_in
+from kijun.privacy.finding import personal_in, personal_values
 from kijun.privacy.masking import Masker
 from kijun.privacy.vault import KeyedVault
 from kijun.records.outputs import Output
@@ -89,9 +89,8 @@ def personal_data(output, config):
 
 
 def found(text, **config):
-    return [
-        p.kind for p in personal_data(Output("1", "1", {"output": text}), PrivacyConfig(**config))
-    ]
+    values = personal_values({"output": text}, Detector(PrivacyConfig(**config)))
+    return [value.kind for value in values if value.sure]
 
 
 def mask(fields, id="1", slices=None, vault=None, **config):
@@ -147,7 +146,7 @@ def test_a_placeholder_does_not_make_the_next_number_personal(text):
     config = PrivacyConfig(names="keep")
     masked = Masker(config)(Output("1", "1", {"output": text}))
     assert masked.text != text
-    assert personal_data(masked, config) == []
+    assert found(masked.text) == []
 
 
 def test_one_value_has_one_placeholder_in_every_field_and_spelling():

@@ -70,13 +70,16 @@ class Detector:
             for kind, source in config.patterns.items()
         }
 
-    def spans(self, text: str, label: str = "") -> list[Span]:
-        """Where `text` holds personal data. `label` is the name of the field that holds it."""
+    def spans(self, text: str, label: str = "", *, identifiers_only: bool = False) -> list[Span]:
+        """Where `text` holds personal data. `label` is the name of the field that holds it.
+
+        With `identifiers_only`, street addresses and dates of birth are not looked for.
+        """
         lead = f"{label[-_CUE_REACH:]}: " if label else ""
         seen = lead + narrow(text)
         found = [
             Span(start - len(lead), end - len(lead), kind, sure)
-            for rule in _RULES
+            for rule in (_IDENTIFIERS if identifiers_only else _RULES)
             for start, end, kind, sure in rule(seen)
             if start >= len(lead)
         ]
@@ -193,13 +196,5 @@ def _birth_dates(text: str) -> Iterator[Span]:
     return (Span(start, end, "birth_date", sure) for start, end, sure in birth_dates(text))
 
 
-_RULES = (
-    _emails,
-    _api_keys,
-    _numbers,
-    _ipv6_addresses,
-    _bank_accounts,
-    _postcodes,
-    _street_addresses,
-    _birth_dates,
-)
+_IDENTIFIERS = (_emails, _api_keys, _numbers, _ipv6_addresses, _bank_accounts, _postcodes)
+_RULES = (*_IDENTIFIERS, _street_addresses, _birth_dates)

@@ -31,11 +31,11 @@ class PersonalValue:
 
 
 def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal]:
-    """The kinds of personal data in `value`, but for names, and where. Never the data itself."""
+    """The kinds of identifier in `value`, such as phone numbers, and where. Never the data."""
     found: list[Personal] = []
 
     def note(text: str, label: str, path: Path) -> str:
-        spans = [span for span in detector.spans(text, label) if span.sure]
+        spans = [span for span in detector.spans(text, label, identifiers_only=True) if span.sure]
         for span in spans:
             found.append(
                 Personal(span.kind, f"{path_text(root, path)}, character {span.start + 1}")

@@ -97,8 +97,7 @@ def personal_data(detector: Detector, masked: bool) -> InspectText:
 
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         for found in personal_in(text, detector, ANSWER):
-            if found.kind not in _FIT_TO_SAY:
-                yield Finding(f"It holds personal data: {found.kind}.", found.place)
+            yield Finding(f"It holds personal data: {found.kind}.", found.place)
         for match in PLACEHOLDER.finditer(text if masked else ""):
             if match[1].lower() not in _FIT_TO_SAY:
                 yield Finding(f"It held personal data: {match[1].lower()}.", at(match.start()))
