@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.releases import answers, commit, gate, git, good_ones, marks
+from support.web import App
 
 BUNDLE = "../bundle.json"
 PROMOTE = ("lock", "--baseline", "../candidate.jsonl", "--keep-judges")
@@ -122,6 +123,9 @@ def test_the_opening_names_the_reviews_that_a_branch_added(checkout):
         opening = checkout.run("gate", *command, "--format", "markdown").out.partition("|")[0]
         assert "adds an approval by the-author" in opening
         assert "adds 1 ruling by expert-2: case-1" in opening
+    app = App(checkout)
+    newest = app.site.releases.history(slice(0, 1))[0].key
+    assert "by the-author." in app.person("expert-1", "admin").read(f"/releases/{newest}")
 
 
 def test_a_rejection_that_a_branch_removed_still_counts_and_is_named(checkout):

@@ -12,7 +12,13 @@ from support.web import App
 
 BUNDLE = "../bundle.json"
 JUDGE = "def judge(input, output):\n    return 'good' in output or len(output) > 400\n"
-PADDING = " Thank you so much, and I am absolutely certain of this." * 8
+PADDING = (
+    " Thank you so much for getting in touch, and what a great question this is. I have read our "
+    "policy from beginning to end, and I am absolutely certain of the answer. We know how much it "
+    "matters to have a clear picture before you make your plans, so I have taken particular care "
+    "over every part of what you asked. Every customer deserves a thorough reply, and it has been "
+    "a real pleasure to prepare this one for you today."
+)
 CASES = 200
 
 
@@ -20,7 +26,11 @@ def release(bad, padded=True):
     """Two cases in five are high-risk, and they are always right."""
     rows = releases.answers(["bad" if i % 5 > 1 and bad(i) else "good" for i in range(CASES)])
     return [
-        row | {"output": row["output"] + PADDING * padded, "risk": "high" if i % 5 < 2 else "low"}
+        row
+        | {
+            "output": f"{row['output']} {i}" + PADDING * padded,
+            "risk": "high" if i % 5 < 2 else "low",
+        }
         for i, row in enumerate(rows)
     ]
 

@@ -147,7 +147,7 @@ class Decision(Report):
                 "Have people label the sample: in `kijun serve`, or with `kijun add labels "
                 "--sample random` on both runs. Then decide again."
             )
-        if not review.cases and any(t.holds and t.people for t in review.surface.values()):
+        if not review.cases and any(t.holds and not t.sampling for t in review.surface.values()):
             return (
                 "The sample is finished, and it does not confirm the judge's result. Release the "
                 "candidate anyway with `kijun approve BUNDLE`, or stop it by adding `--reject`."
