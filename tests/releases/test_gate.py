@@ -141,7 +141,8 @@ def test_calibrate_in_a_fresh_clone_points_to_the_anchors(checkout):
 
 def test_a_worse_high_risk_slice_blocks_though_the_whole_is_better(checkout):
     report = gate(checkout, answers(marks(bad=range(10), good=bad_ones(30))), code=1)
-    assert statuses(report)[3:5] == ["pass", "block"]
+    assert report["steps"][3]["judges"]["correct"]["finding"] == "within"
+    assert statuses(report)[4] == "block"
 
 
 @pytest.mark.parametrize(("unsure", "code"), [([20], 0), ([2], 4), (good_ones(12), 4)])

@@ -1,5 +1,6 @@
 """From two runs and a judge's ratings on them to the evidence that `gate` and `compare` share."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import polars as pl
 
 from kijun.analysis.gate.cases import Case, Said, said_of, score_of
 from kijun.analysis.gate.change import Change
-from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.gate.evidence import Comparison, SliceCases
 from kijun.analysis.taste import Surface
 from kijun.analysis.verdicts import settle_labels
 from kijun.engine import taste
@@ -32,10 +33,11 @@ class Docket:
 
     workspace: Workspace
     runs: Sequence[Run]  # those that hold what it rates
-    matches: Sequence[Match]
+    matches: Sequence[Match]  # the cases that both runs hold
     judge: Judge | None
     criterion_name: str
     policy: Policy
+    new_cases: Sequence[Match]
 
     @classmethod
     def of(
@@ -48,7 +50,11 @@ class Docket:
         policy: Policy,
     ) -> Self:
         matches, pairs = match(workspace, old, new, judge, policy)
-        return cls(workspace, [pairs] if pairs else [old, new], matches, judge, criterion, policy)
+        shared, added = [m for m in matches if m.old], [m for m in matches if not m.old]
+        if workspace.config.criteria[criterion].subject == "pair":
+            added = []  # a preference is neither a pass nor a failure
+        runs = [pairs] if pairs else [old, new]
+        return cls(workspace, runs, shared, judge, criterion, policy, added)
 
     @property
     def criterion(self) -> Criterion:
@@ -74,6 +80,20 @@ class Docket:
             unseen=unseen,
             **known,
         )
+
+    def slices(self, cases: Sequence[Case]) -> list[SliceCases]:
+        """Each slice's cases, of which `cases` have been rated."""
+        rated = {case.id for case in cases}
+        return [
+            SliceCases(
+                slice=name,
+                value=value,
+                cases=len(members),
+                rated=[case.id for case in members if case.id in rated],
+                unseen=sum(case.id not in rated and case.changed for case in members),
+            )
+            for (name, value), members in self._by_slice.items()
+        ]
 
     def cases(self, matches: Iterable[Match], rated: pl.DataFrame) -> list[Case]:
         """What the interpreted ratings say of each of `matches`."""
@@ -129,6 +149,14 @@ class Docket:
     def _with_people(self, entry: Entry, said: Said) -> Said:
         score = self._random_labels.get((entry.key, said.step))
         return replace(said, people=score, seen=entry.seen)
+
+    @cached_property
+    def _by_slice(self) -> Mapping[tuple[str, str], list[Match]]:
+        members = defaultdict(list)
+        for case in self.matches:
+            for mark in sorted(case.slices):
+                members[mark].append(case)
+        return members
 
     @cached_property
     def _high_risk(self) -> int:

@@ -2,7 +2,8 @@
 
 Anchors are scored once, and again only while there is a doubt. Changed cases are scored in random
 order until the rest could hardly alter the outcome. Repeats are spent only on an undecided release
-and on new high-risk failures. All of it is asked afresh, since a cache would hide drift.
+and on new high-risk failures. Every new case is scored.
+All of it is asked afresh, since a cache would hide drift.
 """
 
 import random
@@ -16,10 +17,12 @@ from kijun.analysis.gate.cases import Case, Said, by_rank
 from kijun.analysis.gate.change import Change, Look, limits_for, repeats_help
 from kijun.analysis.gate.evidence import Comparison
 from kijun.analysis.gate.judge import Drift, Standing, Steadiness
+from kijun.analysis.gate.slices import may_hide_a_drop
 from kijun.analysis.sensitivity import Sensitivity
 from kijun.analysis.verdicts import interpret
 from kijun.engine import taste
 from kijun.engine.anchors import AnchorSet
+from kijun.engine.best import BestRounds
 from kijun.engine.comparing import Docket
 from kijun.engine.locked import contract_changes, served
 from kijun.engine.pairing import Match
@@ -47,6 +50,7 @@ class Hearing:
         anchors: AnchorSet,
         tests: int,
         reviews: Sequence[Review],
+        best: BestRounds | None = None,
     ) -> None:
         workspace = self._workspace = docket.workspace
         self.judge, self.docket, self.gates = judge, docket, judge.name in workspace.config.gate
@@ -61,6 +65,7 @@ class Hearing:
         )
         self._anchor_scores = 1  # how many every anchor has had
         self._repeats = 1
+        self._best = None if self._changes else best
         self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
         self._heard: dict[str, Case] = {}
         self._waiting = [case for case in docket.changed if not case.high_risk]
@@ -91,10 +96,12 @@ class Hearing:
         """All that it might ask, for a dry run."""
         noisy = self._locked and self._locked.flip_rate > 0
         repeated = [c for c in self.docket.changed if self.gates and (noisy or c.high_risk)]
+        repeated += [c for c in self.docket.new_cases if self.gates and c.high_risk]
         couples = self.docket.couples(self.docket.changed if self.gates else ())
         tasks = chain(
             self._anchors.tasks(self.judge, range(ANCHOR_REPEATS)),
-            *self._tasks(self.docket.changed, [0]),
+            *self._tasks([*self.docket.changed, *self.docket.new_cases], [0]),
+            self._best.most_tasks(self.docket) if self._best else (),
             *self._tasks(repeated, range(1, REPEATS)),
             taste.most_tasks(self.judge, [(old, new) for _, old, new in couples]),
         )
@@ -102,7 +109,8 @@ class Hearing:
 
     def rounds(self) -> Iterator[Sitting]:
         """Each depends on the answers to the one before."""
-        yield from self._ask([*self._risky, *self._draw()], [0], self._screen())
+        first = [*self._risky, *self.docket.new_cases, *self._draw()]
+        yield from self._ask(first, [0], self._screen())
         require_working(self._workspace, self.judge, self._ratings())
         while self._anchors.pairs and not self._in_full and self._in_doubt():
             yield self._sitting([self._anchors.tasks(self.judge, [self._anchor_scores])])
@@ -118,6 +126,13 @@ class Hearing:
         elif self._risky and Change.of(judged).finding != "worse":
             fell = {c.id for c in judged.cases if c.difference(Said.majority).low < 0}
             yield from self._ask([c for c in self._risky if c.id in fell], range(1, REPEATS))
+        failed = {c.id for c in judged.new_cases if c.high_risk and not c.passes}
+        if failed and Change.of(judged).finding != "worse":
+            again = [case for case in self.docket.new_cases if case.id in failed]
+            yield from self._ask(again, range(1, REPEATS))
+        while self._best and (drawn := self._best.draw(judged)):
+            yield self._sitting(self._tasks(drawn, [0]))
+            self._best.record(drawn, self._rated(drawn))
 
     def evidence(self) -> Comparison:
         ratings = self._ratings()
@@ -127,17 +142,20 @@ class Hearing:
             "leans": self._locked.leans if self._locked and not self._changes else {},
             "by_rank": by_rank(self._interpret(ratings)),
         }
-        return self._cases().model_copy(update=found)
+        judged = self._cases()
+        best = self._best and self._best.evidence(judged)
+        return judged.model_copy(update={**found, "best": best})
 
     def _ask(
         self, cases: Sequence[Match], repeats: Collection[int], also: Iterable[Iterable[Task]] = ()
     ) -> Iterator[Sitting]:
         yield self._sitting([*also, *self._tasks(cases, repeats)])
+        self._heard |= {case.id: case for case in self.docket.cases(cases, self._rated(cases))}
+
+    def _rated(self, cases: Sequence[Match]) -> pl.DataFrame:
         keys = [entry.key for case in cases for entry in case.rated]
         ratings = self._workspace.store.ratings.frame(occasion=self.occasion, outputs_in=keys)
-        self._heard |= {
-            case.id: case for case in self.docket.cases(cases, self._interpret(ratings))
-        }
+        return self._interpret(ratings)
 
     def _screen(self) -> Iterator[Iterable[Task]]:
         pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
@@ -177,6 +195,8 @@ class Hearing:
         judged = self._cases()
         finding = Change.of(judged).finding
         if finding == "within" and self.gates:
+            if may_hide_a_drop(judged):
+                return False
             return not any(move.direction for move in self.docket.surface(judged).axes.values())
         return finding != "undecided"
 
@@ -190,6 +210,8 @@ class Hearing:
             sensitivity=self._sensitivity,
             decides=self.gates,
             repeats=self._repeats,
+            slices=self.docket.slices(cases),
+            new_cases=[self._heard[c.id] for c in self.docket.new_cases if c.id in self._heard],
         )
         if not self._noisy(judged):
             return judged

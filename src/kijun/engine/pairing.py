@@ -23,6 +23,7 @@ class Entry:
     view: str  # a digest of all that the judge is shown
     high_risk: bool
     crashed: bool
+    slices: tuple[tuple[str, str], ...]
 
     @property
     def seen(self) -> str:
@@ -32,12 +33,16 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """One case's outputs on either side. A pair judge rates `pairs` in their place."""
+    """One case's outputs on either side. A pair judge rates `pairs` in their place.
+
+    A new case has none on the baseline's side.
+    """
 
     id: str
     old: Sequence[Entry]
     new: Sequence[Entry]
     pairs: Sequence[Entry] = ()
+    slices: Collection[tuple[str, str]] = ()
 
     @property
     def changed(self) -> bool:
@@ -78,7 +83,7 @@ def columns_shown(judge: Judge, run: Run) -> Collection[str]:
 def match(
     workspace: Workspace, old: Run, new: Run, judge: Judge | None, policy: Policy
 ) -> tuple[list[Match], Run | None]:
-    """The cases that both runs hold, in a random order that is the same on every machine.
+    """The candidate's cases, in a random order that is the same on every machine.
 
     For a pair judge, the run that holds the changed cases' pairs comes with them.
     """
@@ -87,17 +92,27 @@ def match(
         outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
         unseen = empty_columns(columns, outputs(old))
         require_columns(judge, [c for c in columns if c not in unseen], outputs(new), new.title)
-    matches = [Match(id, before[id], after[id]) for id in before.keys() & after.keys()]
-    seed = digest(sorted(entry.digest for case in matches for entry in case.new))
+    matches = [
+        Match(id, before[id], entries, slices=_slices(old, before[id], entries))
+        for id, entries in after.items()
+    ]
+    seed = digest(sorted(entry.digest for case in matches if case.old for entry in case.new))
     matches.sort(key=lambda case: digest([seed, case.id]))
-    if not head_to_head(judge, new) or not any(case.changed for case in matches):
+    changed = [case for case in matches if case.old and case.changed]
+    if not head_to_head(judge, new) or not changed:
         return matches, None
     runs = workspace.store.runs
-    pairs = [pair for case in matches if case.changed for pair in _pairs(workspace, case)]
+    pairs = [pair for case in changed for pair in _pairs(workspace, case)]
     sources = {"paired_from": [old.title, new.title]}  # so that a purge of either finds this copy
     run, _ = runs.add(Run(f"{new.title} against {old.title}", "file", sampling=sources), pairs)
     entries = _entries(workspace, run, judge, policy)
     return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
+
+
+def _slices(baseline: Run, old: Sequence[Entry], new: Sequence[Entry]) -> set[tuple[str, str]]:
+    """The baseline's marks, so that a candidate cannot move a case. It can only add a slice."""
+    added = (mark for entry in new for mark in entry.slices if mark[0] not in baseline.columns)
+    return {*(mark for entry in old for mark in entry.slices), *added}
 
 
 def has_answers(run: Run) -> bool:
@@ -111,6 +126,7 @@ def _entries(
     if judge:
         judge.require(columns_shown(judge, run), run.title)
     entries, alone = defaultdict(list), head_to_head(judge, run)
+    sliced_by = workspace.config.slice_columns
     for output in workspace.store.runs.outputs(run):
         crashed, whole = bool(output.fields.get(SYSTEM_ERROR)), identity(run, output)
         view = whole
@@ -118,7 +134,9 @@ def _entries(
             shown = _side_by_side(output, output) if alone else output
             view = digest([crashed, *map(judge.view, judge.tasks([shown]))])
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
-        entries[output.case_id].append(Entry(output.key, output.id, whole, view, risky, crashed))
+        slices = tuple(output.sliced(sliced_by).items())
+        entry = Entry(output.key, output.id, whole, view, risky, crashed, slices)
+        entries[output.case_id].append(entry)
     return entries
 
 

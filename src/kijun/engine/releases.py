@@ -116,5 +116,6 @@ def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
 
 def _texts(docket: Docket, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
     ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
-    digests = {e.key: e.digest for case in docket.matches if case.id in ids for e in case.rated}
+    cases = *docket.matches, *docket.new_cases
+    digests = {e.key: e.digest for case in cases if case.id in ids for e in case.rated}
     return ((digests[key], output.row) for key, output in docket.fetch(digests).items())

@@ -16,6 +16,7 @@ from kijun.records.outputs import Output
 
 LOCK = "kijun.lock"
 BASELINE = "evals/baseline.jsonl"
+BEST = "evals/best.jsonl"
 _RESTORE = "Restore it from git. Only `kijun lock` changes it."
 
 Read = Callable[[str], str | None]  # a project file's text, or None where there is no such file
@@ -69,6 +70,11 @@ class Approved:
 
     def baseline(self) -> list[Output]:
         return [Output.from_row(row) for row in self._rows(BASELINE, self.lock.baseline.digest)]
+
+    def best(self, judge: str) -> list[Output]:
+        """The outputs of the judge's best baseline that later baselines replaced."""
+        rows = self._rows(BEST, self.lock.best.digest) if self.lock.best else []
+        return [Output.from_row(row["output"]) for row in rows if row["judge"] == judge]
 
     def _rows(self, path: str, expected: str) -> list[dict[str, Any]]:
         text = self.read(path)

@@ -51,6 +51,13 @@ class Baseline(Strict):
     settings: dict[str, Any] = {}
 
 
+class BestBaselines(Strict):
+    """For each judge whose best baseline is an earlier one, that run's name."""
+
+    digest: str  # of the file that holds those runs' replaced outputs
+    runs: dict[str, str]
+
+
 class LockedJudge(Strict):
     criterion: str
     accepted: datetime
@@ -88,6 +95,7 @@ class Lock(Strict):
     created: datetime
     amendments: tuple[Amendment, ...] = ()
     baseline: Baseline
+    best: BestBaselines | None = None
     anchors: tuple[AnchorFile, ...]  # version N is the Nth
     checks: dict[str, Any]  # the blocking ones
     judges: dict[str, LockedJudge]

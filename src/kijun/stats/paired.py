@@ -56,6 +56,20 @@ class Differences:
                 return "undecided"
         return "within" if within.mean() > 0.5 else "worse"
 
+    def chance_shown_below(self, margin: float, level: float) -> float:
+        """The chance that the whole sample shows a drop of more than `margin`: 0 or 1 once seen.
+
+        The sign test must agree, which keeps `level` exact for a harmless candidate.
+        """
+        if len(self.known) + len(self.drawn) == 0:
+            return 0.5 if self.unseen else 0
+        for draws in (100, 1000):  # a few usually show that it could go either way
+            values, counts = self._completions(draws)
+            beyond = score(values, counts, -margin) < special.ndtri(level)
+            if 0 < (chance := float((beyond & (p_worse(values, counts) <= level)).mean())) < 1:
+                break
+        return chance
+
     def estimate(self) -> Estimate:
         """The mean over all the cases, and every difference that the score allows."""
         seen = np.concatenate([self.known, self.drawn])

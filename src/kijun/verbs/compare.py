@@ -108,13 +108,15 @@ def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
 def _rated_live(runner: Runner, dockets: Mapping[str, Docket]) -> dict[str, Rated]:
     live = [(docket.judge, docket) for docket in dockets.values() if docket.judge]
     runs = {run.key: run for _, docket in live for run in docket.runs}
-    only = {j.name: [e.key for case in d.changed for e in case.rated] for j, d in live}
+    only = {
+        j.name: [e.key for case in (*d.changed, *d.new_cases) for e in case.rated] for j, d in live
+    }
     ratings = ensure_rated(runner, [judge for judge, _ in live], runs.values(), only)
     return {judge.name: Rated.by(judge, ratings[judge.name]) for judge, _ in live}
 
 
 def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparison:
-    keys = [entry.key for case in docket.matches for entry in case.rated]
+    keys = [entry.key for case in (*docket.matches, *docket.new_cases) for entry in case.rated]
     rated = given.interpreted().filter(pl.col("output").is_in(keys))
     if docket.judge:
         cases = docket.cases(docket.changed, rated)
@@ -132,6 +134,8 @@ def _judged(docket: Docket, given: Rated, tests: int, decides: bool) -> Comparis
         sensitivity=sensitivity,
         decides=decides,
         repeats=None,
+        slices=docket.slices(cases),
+        new_cases=docket.cases(docket.new_cases, rated),
         by_rank=by_rank(rated),
         steadiness=Steadiness.of(rated, rated, docket.criterion, docket.policy),
     )

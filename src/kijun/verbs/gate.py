@@ -7,6 +7,7 @@ from pathlib import Path
 from kijun.analysis.gate.decision import Decision
 from kijun.analysis.gate.evidence import Evidence
 from kijun.engine.anchors import AnchorSet
+from kijun.engine.best import BestRounds
 from kijun.engine.branches import with_branch
 from kijun.engine.comparing import Docket
 from kijun.engine.gating import Hearing, hear
@@ -58,7 +59,7 @@ def gate(
     dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
     if dockets:
         _require_anchors_columns(workspace, approved, new)
-    hearings = _hearings(workspace, approved, dockets, evidence.in_force(reviews))
+    hearings = _hearings(workspace, approved, dockets, evidence.in_force(reviews), new)
     with Runner(workspace) as runner:
         if workspace.dry_run:
             runner.expect(*(hearing.at_most() for hearing in hearings))
@@ -142,6 +143,7 @@ def _hearings(
     approved: Approved,
     dockets: Mapping[str, Docket],
     reviews: Sequence[Review],
+    new: Run,
 ) -> list[Hearing]:
     gating, anchors = workspace.config.gate.keys() & dockets.keys(), approved.anchors()
     tests = sum(dockets[name].tests for name in gating)
@@ -149,7 +151,8 @@ def _hearings(
     for name, docket in dockets.items():
         locked = approved.lock.judges.get(name) if name in gating else None
         own = AnchorSet.stored(workspace, anchors if locked else (), docket.criterion_name)
-        hearings.append(Hearing(workspace.judges[name], docket, locked, own, tests, reviews))
+        best = BestRounds.of(approved, name, docket, new) if locked else None
+        hearings.append(Hearing(workspace.judges[name], docket, locked, own, tests, reviews, best))
     return hearings
 
 

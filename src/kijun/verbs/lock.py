@@ -8,6 +8,7 @@ from kijun.analysis.lock import Locked, Power
 from kijun.analysis.sensitivity import Sensitivity
 from kijun.engine.accepting import Examination
 from kijun.engine.anchoring import choose_anchors, declined_anchors
+from kijun.engine.best import best_after
 from kijun.engine.calibrating import labelled_with_anchors
 from kijun.engine.checking import run_checks
 from kijun.engine.git_guard import guard_lock
@@ -19,7 +20,7 @@ from kijun.engine.scoring import finish
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.destinations import require_writable
-from kijun.files.lock import BASELINE, LOCK, anchors_path, write_approved
+from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_approved
 from kijun.files.options import ReadOptions, Source
 from kijun.raters.judges import Judge
 from kijun.records.base import digest
@@ -50,6 +51,7 @@ def lock(
     accepted. Loosening the gate, or changing an anchor, needs a `reason`. So does a new baseline
     that has not passed the gate, as the store or the gate's `bundle` shows. Production text
     is refused and shown, with the code to give as `allow_production` once a person has read it.
+    Any `reason` also resets the best level, which later candidates are held to.
     """
     approved = find_lock(workspace)
     before = approved.lock if approved else None
@@ -71,6 +73,11 @@ def lock(
         _require_reason_to_promote(promoted.unearned, reason)
         changes.append(promoted.unearned)
     changes += _changed_on_anchors_alone(exams, before, reason)
+    best, best_rows = None, []
+    if approved and not (reason and reason.strip()):
+        best, best_rows = best_after(workspace, approved, outputs, promoted.passed)
+    elif promoted.passed or (before and before.best):
+        changes.append(f"the best level was reset to that of {run.title}")
     guard_lock(workspace, approved, outputs, added, allow_production)
     checked = run_checks(workspace, run)
 
@@ -88,6 +95,8 @@ def lock(
     now = datetime.now(UTC).replace(microsecond=0)
     rows = [output.row for output in outputs]
     files, versions = {BASELINE: rows}, list(before.anchors if before else ())
+    if best or (before and before.best):
+        files[BEST] = best_rows
     dropped = sorted({*in_force, *declined} - anchors.keys())
     if added or dropped:
         new = [anchor.model_dump(mode="json") for anchor in added]
@@ -101,6 +110,7 @@ def lock(
         created=now,
         amendments=[*(before.amendments if before else ()), *amended],
         baseline=_baseline(run, digest(rows), before),
+        best=best,
         anchors=versions,
         checks=blocking_checks(workspace),
         judges=dict(sorted((kept | accepted).items())),

@@ -56,7 +56,10 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves."""
+    """Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves.
+
+    A new case has no `before` either, and no difference.
+    """
 
     id: str
     high_risk: bool
@@ -66,6 +69,14 @@ class Case:
     @property
     def subjects(self) -> tuple[Said, ...]:
         return self.before + self.after
+
+    @property
+    def passes(self) -> bool | None:
+        """For a new case: whether nothing in it fails. On a bare scale, the lower half fails."""
+        scores = [said.majority() for said in self.after]
+        if any(score is not None and score < 0.5 for score in scores):
+            return False
+        return None if None in scores else True
 
     def sides(self, score: Callable[[Said], float | None]) -> tuple[float | None, float | None]:
         before, after = (_mean(side) for side in self._scores(score))

@@ -74,11 +74,11 @@ class Change(Part):
     @classmethod
     def of(cls, judge: Comparison) -> Self:
         found = [case.difference(judge.score) for case in judge.cases]
-        answered = _sample(judge, found, lambda d: d.value)
+        answered = differences(judge, found, lambda d: d.value)
         worst = best = if_answered = _finding(judge, answered)
         if any(d.open for d in found):
-            worst = _finding(judge, _sample(judge, found, lambda d: d.low))
-            best = _finding(judge, _sample(judge, found, lambda d: d.high))
+            worst = _finding(judge, differences(judge, found, lambda d: d.low))
+            best = _finding(judge, differences(judge, found, lambda d: d.high))
         values = [d.value for d in found if d.value is not None]
         sides = [s for case in judge.cases if None not in (s := case.sides(judge.score))]
         baseline, candidate = np.mean(np.array(sides), 0).tolist() if sides else (None, None)
@@ -112,13 +112,13 @@ class Change(Part):
 
 
 class Harm(Part):
-    """The high-risk slice, in which every changed case is rated."""
+    """The high-risk slice, in which every changed or new case is rated."""
 
     cases: int
     changed: int
     difference: Estimate
     worse: bool
-    new_failures: list[str]  # cases whose verdict fell, by the majority of its repeats
+    new_failures: list[str]  # cases that fell, or are new and fail, by the majority of repeats
     confirmed: list[str]  # those of them that people have ruled on
     open: list[str]
 
@@ -129,21 +129,26 @@ class Harm(Part):
         values = [d.value for d in found if d.value is not None] + [0] * judge.unchanged_high_risk
         settled = [(case, case.difference(Said.majority)) for case in risky]
         fell = [case for case, difference in settled if difference.high < 0]
+        new = [case for case in judge.new_cases if case.high_risk]
+        fell += [case for case in new if case.passes is False and not judge.by_rank]
+        silent = [case.id for case, d in settled if d.open and d.high >= 0]
+        silent += [case.id for case in new if case.passes is None or judge.by_rank]
         at_best = [d.high for d in found]
         return cls(
-            cases=len(risky) + judge.unchanged_high_risk,
-            changed=len(risky),
+            cases=len(risky) + len(new) + judge.unchanged_high_risk,
+            changed=len(risky) + len(new),
             difference=Differences(np.array(values, float), np.empty(0)).estimate(),
             worse=not judge.by_rank and shown_lower(at_best, judge.limits.false_block),
             new_failures=[case.id for case in fell],
             confirmed=[case.id for case in fell if _confirmed(case)],
-            open=[case.id for case, d in settled if d.open and d.high >= 0],
+            open=silent,
         )
 
 
-def _sample(
+def differences(
     judge: Comparison, found: Sequence[Difference], pick: Callable[[Difference], float | None]
 ) -> Differences:
+    """The sample to test, from what `pick` takes of each rated case's difference."""
     values = np.array([pick(difference) for difference in found], float)
     risky, answered = np.array([case.high_risk for case in judge.cases], bool), ~np.isnan(values)
     known = np.concatenate([np.zeros(judge.unchanged), values[risky & answered]])

@@ -152,6 +152,24 @@ class Decision(Report):
                 "The sample is finished, and it does not confirm the judge's result. Release the "
                 "candidate anyway with `kijun approve BUNDLE`, or stop it by adding `--reject`."
             )
+        return self._way_to_recover() or self._cheapest_way()
+
+    def _way_to_recover(self) -> str | None:
+        regression = self.steps[3]
+        if any(best.below for best in regression.best.values()):
+            return (
+                "Win back what the releases since the best baseline have lost. Or else, accept "
+                "the lower level with `kijun lock --baseline FILE --keep-judges --reason TEXT`."
+            )
+        if any(part.dropped for parts in regression.slices.values() for part in parts):
+            return (
+                "Fix the slice that dropped. Or else, have an expert review its cases in "
+                "`kijun serve`, or approve this candidate with `kijun approve BUNDLE`."
+            )
+        return None
+
+    def _cheapest_way(self) -> str:
+        _, _, _, regression, _, review = self.steps
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
         more = f"add about {count(to_add, 'case')} to the suite"
@@ -194,7 +212,8 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
 
 
 def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
-    opinions = [Opinion.of(name, judge, reviews) for name, judge in evidence.judges.items()]
+    judges = sum(judge.decides for judge in evidence.judges.values())
+    opinions = [Opinion.of(name, judge, reviews, judges) for name, judge in evidence.judges.items()]
     steps = six_steps(evidence, opinions)
     checks, _, _, regression, _, review = steps
     outcome = next(o for o in PRECEDENCE if any(step.status == o for step in steps))
@@ -230,7 +249,7 @@ def _cause(outcome: Outcome, steps: Steps, opinions: Sequence[Opinion]) -> Cause
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"
     if outcome == "human_review":
-        return "undetermined"
+        return "system" if any(opinion.dropped for opinion in deciding) else "undetermined"
     differences = (opinion.change.difference for opinion in deciding)
     differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)
     return "system" if worse or differs else "noise"
@@ -267,7 +286,9 @@ def _example(evidence: Evidence, case: Listed) -> Example:
     new = evidence.output(min(case.after, key=lambda said: said.mean() or 0))
     if new is None or evidence.judges[case.judge].criterion.subject == "step":
         return Example(case=case.case, texts={})
-    if not case.before:
+    if case.new:
+        texts = {f"Candidate: {verdict_in_words(case.after)}": new.text}
+    elif not case.before:
         texts = {"Baseline": new.get("output_a"), "Candidate": new.get("output_b")}
     else:
         old = evidence.output(max(case.before, key=lambda said: said.mean() or 0))

@@ -31,6 +31,23 @@ class Side(Part):
     seen: dict[str, str] = {}  # a digest of the answers, and of each column that a judge sees
 
 
+class SliceCases(Part):
+    """The cases that have one value of one slice."""
+
+    slice: str
+    value: str
+    cases: int
+    rated: list[str]
+    unseen: int
+
+
+class Best(Part):
+    """The candidate against an earlier baseline, which is the best so far under one judge."""
+
+    run: str
+    comparison: "Comparison"
+
+
 class Comparison(Part):
     """One judge's view of the two runs. Cases that it sees unchanged are only counted."""
 
@@ -48,6 +65,9 @@ class Comparison(Part):
     # How many repeats the test counts; None for all. Those past it were asked only of cases that
     # fell, and counting them would favour a pass.
     repeats: int | None = 1
+    slices: list[SliceCases] = []
+    new_cases: list[Case] = []  # those that the baseline lacks
+    best: Best | None = None
     standing: Standing | None = None
     accuracy: Accuracy | None = None  # in `compare`, which has no lock to vouch for the judge
     steadiness: Steadiness | None = None
@@ -74,6 +94,7 @@ class Comparison(Part):
             return any(difference.low or difference.high for difference in differences)
 
         unsettled = list(filter(may_differ, self.cases))
+        yield from (case for case in self.new_cases if case.high_risk and not case.passes)
         yield from (case for case in unsettled if case.high_risk)
         yield from self.sample
         yield from unsettled
@@ -91,11 +112,17 @@ class Comparison(Part):
             answer: dict[str, Any] = {"label": ruling.label, "reason": ruling.reason}
             return replace(said, scores=scores, unanswered=None, ruled=True, **answer)
 
-        cases = [
-            replace(c, before=tuple(map(heard, c.before)), after=tuple(map(heard, c.after)))
-            for c in self.cases
-        ]
-        return self.model_copy(update={"cases": cases})
+        def all_heard(cases: Iterable[Case]) -> list[Case]:
+            return [
+                replace(c, before=tuple(map(heard, c.before)), after=tuple(map(heard, c.after)))
+                for c in cases
+            ]
+
+        best = self.best and Best(
+            run=self.best.run, comparison=self.best.comparison.ruled(rulings.values())
+        )
+        ruled = {"cases": all_heard(self.cases), "new_cases": all_heard(self.new_cases)}
+        return self.model_copy(update={**ruled, "best": best})
 
     def rulings(self, reviews: Iterable[Review]) -> dict[tuple[str, int], Ruling]:
         """The last ruling on each subject of these cases, by its digest and step."""
@@ -108,7 +135,8 @@ class Comparison(Part):
         ]
         places = {(key, r.step): n for n, r in enumerate(own) for key in (r.output, r.seen) if key}
         found = {}
-        for said in (said for case in self.cases for said in case.subjects) if own else ():
+        cases = *self.cases, *self.new_cases, *(self.best.comparison.cases if self.best else ())
+        for said in (said for case in cases for said in case.subjects) if own else ():
             last = max(places.get((key, said.step), -1) for key in (said.digest, said.seen or ""))
             if last >= 0:
                 found[said.digest, said.step] = own[last]

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from kijun.analysis.gate.best import AgainstBest
 from kijun.analysis.gate.cases import Case, Said
 from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.evidence import Comparison
+from kijun.analysis.gate.slices import SliceChange, slice_changes
 from kijun.analysis.taste import RandomSample, Taste, assess_taste
 from kijun.records.reviews import Review
 from kijun.render.report import Part
@@ -24,6 +26,7 @@ class Listed(Part):
     high_risk: bool
     before: tuple[Said, ...]
     after: tuple[Said, ...]
+    new: bool = False  # the baseline lacks it
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,12 @@ class Opinion:
     taste: Taste
     counts: bool  # it gates, and can be trusted today
     only_taste: bool  # it would pass, on what may be only the judge's taste
+    slices: list[SliceChange]
+    best: AgainstBest | None
 
     @classmethod
-    def of(cls, name: str, judged: Comparison, reviews: Sequence[Review]) -> Self:
+    def of(cls, name: str, judged: Comparison, reviews: Sequence[Review], judges: int = 1) -> Self:
+        """So many `judges` decide, and share the chance of holding a harmless release."""
         judge = judged.ruled(reviews)
         change = Change.of(judge)
         claimed = change if judge is judged else Change.of(judged)
@@ -61,11 +67,18 @@ class Opinion:
             taste,
             judge.decides and not judge.doubts(name),
             only_taste,
+            slice_changes(judge, judges) if change.changed else [],
+            judge.best and AgainstBest.of(judge.best, judges),
         )
 
     @property
     def worse(self) -> bool:
         return self.change.finding == "worse" or self.harm.worse
+
+    @property
+    def dropped(self) -> bool:
+        """Whether a slice, or the level since the best baseline, is shown to have dropped."""
+        return any(part.dropped for part in self.slices) or bool(self.best and self.best.below)
 
     def held(self) -> list[Listed]:
         """Cases that rose are listed with those that fell: ruling on one kind alone would bias."""
@@ -73,23 +86,32 @@ class Opinion:
         new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
         sample = {case.id for case in self.judge.sample if self.only_taste and self.taste.sampling}
         undecided = change.if_answered == "undecided" and not change.by_rank
+        holding = {(s.slice, s.value) for s in self.slices if s.holds}
+        sliced = {id for s in self.judge.slices if (s.slice, s.value) in holding for id in s.rated}
 
         def why(case: Case) -> Why | None:
             difference = case.difference(self.judge.score)
             if case.id in new_failures:
                 return "new_failure"
-            if case.id in risky_open or (difference.open and change.open_matter):
+            if case.id in risky_open or (
+                difference.open and (change.open_matter or case.id in sliced)
+            ):
                 return "no_verdict"
             if all(said.ruled for said in case.subjects):
                 return None
             if case.id in sample and not _all_given(case, _ruling_or_label):
                 return "sample"
-            if undecided and difference.value:
+            if (undecided or case.id in sliced) and difference.value:
                 return "fell" if difference.value < 0 else "rose"
             return None
 
         held = [self._listed(case, reason) for case in self.judge.cases if (reason := why(case))]
         # The sample stays in the order drawn, so that any first part of it is random too.
+        held += [
+            self._listed(case, "new_failure" if case.id in new_failures else "no_verdict", new=True)
+            for case in self.judge.new_cases
+            if case.id in new_failures or case.id in risky_open
+        ]
         return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
 
     def moved(self, way: Literal["fell", "rose"]) -> list[Listed]:
@@ -99,7 +121,7 @@ class Opinion:
         ranked = sorted(cases, key=lambda case: (not case.high_risk, -by[case.id]))
         return [self._listed(case, way) for case in ranked if by[case.id] > 0]
 
-    def _listed(self, case: Case, why: Why) -> Listed:
+    def _listed(self, case: Case, why: Why, new: bool = False) -> Listed:
         return Listed.model_construct(
             judge=self.name,
             case=case.id,
@@ -107,6 +129,7 @@ class Opinion:
             high_risk=case.high_risk,
             before=case.before,
             after=case.after,
+            new=new,
         )
 
 

@@ -3,12 +3,13 @@
 A judge that cannot be trusted today decides nothing in the last three.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kijun.analysis.checks import Checked
 from kijun.analysis.gate.evidence import Evidence
 from kijun.analysis.gate.held import Opinion
+from kijun.analysis.gate.new_cases import NewCases
 from kijun.analysis.gate.steps import (
     ChecksStep,
     HighRiskStep,
@@ -25,6 +26,7 @@ from kijun.render.figures import count, listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
+_SLICES_NAMED = 3
 _STALE = "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
 _CUT_SHORT = "`--max-calls` ended the scoring early, so nothing is shown either way."
 
@@ -98,6 +100,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
     answers: list[Answer] = [("pass", _STALE)] if evidence.likeness.same_answers else []
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression(opinion) for opinion in opinions if opinion.judge.decides]
+    answers += [("human_review", r) for o in opinions if o.counts for r in _hidden_drops(o)]
     if evidence.missing:
         lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
         answers.insert(
@@ -108,6 +111,9 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         judges={opinion.name: opinion.change for opinion in opinions},
         missing=evidence.missing,
         extra=evidence.extra,
+        slices={o.name: o.slices for o in opinions if o.slices},
+        new_cases={o.name: NewCases.of(o.judge) for o in opinions if o.judge.new_cases},
+        best={o.name: o.best for o in opinions if o.best},
         other_input=evidence.other_input,
         likeness=evidence.likeness,
         broken=evidence.broken,
@@ -149,6 +155,26 @@ def _regression(opinion: Opinion) -> Answer:
     return "pass", f"{under}, the candidate is within {limit} of the baseline: {by}."
 
 
+def _hidden_drops(opinion: Opinion) -> Iterator[str]:
+    """Drops that the comparison with the whole baseline can miss: in a slice, or over releases."""
+    name, margin = opinion.name, rounded_points(opinion.judge.limits.margin)
+    for part in opinion.slices[:_SLICES_NAMED]:
+        by = with_interval(part.difference, "points")
+        if part.dropped:
+            yield f"Under `{name}`, the slice {part.title} dropped by more than {margin}: {by}."
+        elif part.open_matter:
+            yield (
+                f"Under `{name}`, cases with no verdict could hide a drop of more than {margin} "
+                f"in the slice {part.title}."
+            )
+    if (best := opinion.best) and best.below:
+        by = with_interval(best.change.difference, "points")
+        yield (
+            f"Under `{name}`, the candidate is more than {margin} below {best.run}, the best "
+            f"baseline so far: {by}."
+        )
+
+
 def _no_harm(opinions: Sequence[Opinion]) -> HighRiskStep:
     watched = [o for o in opinions if o.judge.decides and o.judge.policy.high_risk]
     answers = [_harm(opinion) for opinion in watched if opinion.counts]
@@ -167,7 +193,8 @@ def _harm(opinion: Opinion) -> Answer:
     if harm.new_failures:
         failures = count(len(harm.new_failures), "new high-risk failure")
         said = f"{under}, the candidate has {failures}: {listed(harm.new_failures)}."
-        fell = (case for case in opinion.judge.cases if case.id in harm.new_failures)
+        cases = *opinion.judge.cases, *opinion.judge.new_cases
+        fell = (case for case in cases if case.id in harm.new_failures)
         if opinion.worse and all(len(s.scores) == 1 for case in fell for s in case.subjects):
             said += " The judge was asked only once, so this may be its noise."
         return "human_review", said

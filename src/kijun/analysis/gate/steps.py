@@ -5,11 +5,14 @@ from typing import ClassVar, Literal
 
 from kijun.analysis.checks import Checked
 from kijun.analysis.gate.accuracy import Accuracy
+from kijun.analysis.gate.best import AgainstBest
 from kijun.analysis.gate.cases import Said
 from kijun.analysis.gate.change import Change, Harm
 from kijun.analysis.gate.held import Listed, Why
 from kijun.analysis.gate.judge import Standing, Steadiness
 from kijun.analysis.gate.likeness import Likeness
+from kijun.analysis.gate.new_cases import NewCases
+from kijun.analysis.gate.slices import SliceChange
 from kijun.analysis.taste import Taste
 from kijun.render.blocks import (
     Badge,
@@ -124,6 +127,9 @@ class RegressionStep(Step):
     judges: dict[str, Change] = {}
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0
+    slices: dict[str, list[SliceChange]] = {}
+    new_cases: dict[str, NewCases] = {}
+    best: dict[str, AgainstBest] = {}  # where a judge's best baseline is an earlier one
     other_input: list[str] = []  # cases whose input or reference is not the baseline's
     likeness: Likeness = Likeness()
     broken: dict[str, str] = {}  # observed judges that could not be run, and why
@@ -136,8 +142,7 @@ class RegressionStep(Step):
         for name, change in self.judges.items():
             if change.sensitivity:
                 yield Text(change.sensitivity.sentence(name, change.max_drop))
-        if self.extra:
-            yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
+        yield from self._beyond_the_mean()
         yield from self.likeness.blocks()
         if self.other_input:
             cases = f"{count(len(self.other_input), 'case')}: {listed(self.other_input)}"
@@ -147,6 +152,19 @@ class RegressionStep(Step):
             yield Excerpt(name, {"Error": problem})  # an exception may quote an output
         if self.fell:
             yield _cases(self.fell, "Cases that fell")
+
+    def _beyond_the_mean(self) -> Iterator[Block]:
+        if rows := [_slice_row(name, s) for name, parts in self.slices.items() for s in parts]:
+            columns = ["Judge", "Slice", "Cases", "Fell", "Rose", "Difference", "Finding"]
+            yield Table(columns, rows, "By slice")
+        if rows := [_best_row(name, best) for name, best in self.best.items()]:
+            columns = ["Judge", "Baseline", "Rated", "Fell", "Rose", "Difference", "Finding"]
+            yield Table(columns, rows, "Candidate against the best baseline so far")
+        if rows := [_new_row(name, new) for name, new in self.new_cases.items()]:
+            columns = ["Judge", "Passed", "Failed", "No verdict", "Cases that failed"]
+            yield Table(columns, rows, "New cases, which the baseline lacks")
+        elif self.extra:
+            yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
 
 
 class HighRiskStep(Step):
@@ -222,6 +240,31 @@ def _change_row(name: str, change: Change) -> list[Cell]:
     ]
 
 
+def _slice_row(name: str, part: SliceChange) -> list[Cell]:
+    finding = Badge("undecided", "warn") if part.open_matter else None
+    difference = Figure(part.difference, "points")
+    finding = Badge("worse", "bad") if part.dropped else finding
+    return [name, part.title, part.cases, part.fell, part.rose, difference, finding]
+
+
+def _best_row(name: str, best: AgainstBest) -> list[Cell]:
+    change = best.change
+    return [
+        name,
+        best.run,
+        f"{change.rated:,} of {change.changed:,}",
+        change.fell,
+        change.rose,
+        Figure(change.difference, "points", -change.margin),
+        Badge("worse", "bad") if best.below else None,
+    ]
+
+
+def _new_row(name: str, new: NewCases) -> list[Cell]:
+    failed = listed(new.failed) if new.failed else None
+    return [name, new.passed, len(new.failed), new.no_verdict, failed]
+
+
 def _cases(cases: Sequence[Listed], title: str) -> Table:
     several = len({case.judge for case in cases}) > 1
     whys = [_WHYS[case.why] + ", high risk" * case.high_risk for case in cases]
@@ -230,7 +273,7 @@ def _cases(cases: Sequence[Listed], title: str) -> Table:
         "Judge": [case.judge for case in cases if several],
         "Case": [case.case for case in cases],
         "Why": [] if set(whys) == {"fell"} else [*whys],
-        "Baseline": [verdict_in_words(case.before) for case in cases],
+        "Baseline": ["new case" if case.new else verdict_in_words(case.before) for case in cases],
         "Candidate": [verdict_in_words(case.after) for case in cases],
         "Reason": [quoted(reason) for reason in reasons],
     }

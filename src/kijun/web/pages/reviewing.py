@@ -36,7 +36,9 @@ def case(visit: Visit) -> Response:
     shared, (before, after) = _share_background([before, after])
     say, sides = visit.say, {visit.say("Baseline"): before, visit.say("Candidate"): after}
     names = say.terms(judge.criterion.labels)
-    if not before:
+    if listed.new:
+        sides = {say("New case"): after}
+    elif not before:
         names = {A: say("The baseline is better"), TIE: say.term(TIE)}
         names, sides = names | {B: say("The candidate is better")}, {"": after}
     return visit.page(
@@ -96,7 +98,8 @@ def _rubric(visit: Visit, name: str) -> str:
 
 def _judged(evidence: Evidence, listed: Listed) -> Case:
     """As the judge left it, whatever has been ruled since."""
-    return next(case for case in evidence.judges[listed.judge].cases if case.id == listed.case)
+    judge = evidence.judges[listed.judge]
+    return next(case for case in (*judge.cases, *judge.new_cases) if case.id == listed.case)
 
 
 def _shown(evidence: Evidence, side: tuple[Said, ...], first: int, say: Words) -> list[Shown]:
