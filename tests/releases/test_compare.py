@@ -128,7 +128,7 @@ def test_a_recorded_judge_is_measured_on_a_third_run_at_the_threshold_given(proj
 
 @pytest.mark.parametrize("live", [False, True], ids=["recorded", "live"])
 def test_a_threshold_that_is_given_replaces_that_of_the_config(project, live):
-    project.write("kijun.toml", "")
+    project.write("kijun.toml", '[criteria.correct]\nquestion = "Is it correct?"')
     for run, score in (("old", 0.9), ("new", 0.4)):
         if live:
             rows = [{"id": i, "output": f"{score} {i}"} for i in range(80)]
@@ -136,7 +136,7 @@ def test_a_threshold_that_is_given_replaces_that_of_the_config(project, live):
         else:
             recorded(project, run, "score", [score] * 80)
     project.write("j.py", "def judge(output): return float(output.split()[0])")
-    call = 'call = "j:judge"\nsees = ["output"]' if live else ""
+    call = 'criterion = "correct"\ncall = "j:judge"\nsees = ["output"]' if live else ""
     project.write(
         "kijun.toml",
         '[criteria.correct]\nquestion = "Is it correct?"\n[judges.other-tool]\n'
