@@ -114,9 +114,12 @@ def test_an_axis_that_the_criterion_is_about_holds_nothing(project):
     assert taste(decide(project, "compare"))["moved"] == ["more polite", "surer of themselves"]
 
 
-@pytest.mark.parametrize(("mended", "verdict", "code"), [(0, "not_seen", 4), (SWAYED, "seen", 0)])
+@pytest.mark.parametrize(("mended", "verdict", "code"), [(0, "not_seen", 3), (SWAYED, "seen", 0)])
 def test_random_labels_say_whether_people_see_the_gain(project, mended, verdict, code):
-    """The judge's pull is the same in both. Only people can tell them apart."""
+    """The judge's pull is the same in both. Only people can tell them apart.
+
+    Where they see no gain, their labels also refuse the judge.
+    """
     prepare(project, "leaning")
     runs = {"old": answers(), "new": answers(mended=mended, padded=True)}
     candidate(project, runs["new"])

@@ -46,6 +46,11 @@ def margin_for(max_drop: float, sensitivity: Sensitivity | None) -> float:
     return max_drop * sensitivity.share if sensitivity else max_drop
 
 
+def rounded(margin: float) -> float:
+    """To a tenth of a point, for showing, unless that would leave nothing."""
+    return round(margin, 3) or round(margin, 5)
+
+
 def rounded_points(margin: float) -> str:
     """3.6 pt, 0.05 pt"""
-    return tolerance(round(margin, 3) or round(margin, 5), "points")
+    return tolerance(rounded(margin), "points")

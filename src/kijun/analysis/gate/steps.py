@@ -13,6 +13,7 @@ from kijun.analysis.gate.judge import Standing, Steadiness
 from kijun.analysis.gate.likeness import Likeness
 from kijun.analysis.gate.new_cases import NewCases
 from kijun.analysis.gate.slices import SliceChange
+from kijun.analysis.sensitivity import rounded
 from kijun.analysis.taste import Taste
 from kijun.render.blocks import (
     Badge,
@@ -235,7 +236,7 @@ def _change_row(name: str, change: Change) -> list[Cell]:
         f"{percent(change.baseline)} → {percent(change.candidate)}",
         change.fell,
         change.rose,
-        Figure(change.difference, "points", -change.margin),
+        Figure(change.difference, "points", -rounded(change.margin)),
         finding if change.decides else Badge(f"{finding.text}; observed only"),
     ]
 
@@ -255,7 +256,7 @@ def _best_row(name: str, best: AgainstBest) -> list[Cell]:
         f"{change.rated:,} of {change.changed:,}",
         change.fell,
         change.rose,
-        Figure(change.difference, "points", -change.margin),
+        Figure(change.difference, "points", -rounded(change.margin)),
         Badge("worse", "bad") if best.below else None,
     ]
 

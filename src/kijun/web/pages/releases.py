@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from kijun.analysis.sensitivity import rounded
 from kijun.engine.people.releases import BUNDLE, Release
 from kijun.engine.reviewing import approve_candidate
 from kijun.render.blocks import Excerpt, Figure, Next
@@ -26,7 +27,7 @@ def summary(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]
 def _worst(release: Release) -> Figure | None:
     changes = [change for change in release.decision.steps[3].judges.values() if change.decides]
     worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
-    return Figure(worst.difference, "points", -worst.margin) if worst else None
+    return Figure(worst.difference, "points", -rounded(worst.margin)) if worst else None
 
 
 def one(visit: Visit) -> Response:
