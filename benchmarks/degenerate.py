@@ -76,6 +76,8 @@ def main(data):
             for kind, spoil in SPOILS.items():
                 likeness = Likeness.of(cases[system], by_case(spoiled(run, spoil)))
                 caught[kind] += bool(likeness.degenerate)
+                if not likeness.degenerate:
+                    print(f"  missed in {system}: {kind}")
     for kind, held in caught.items():
         print(f"a third {kind}: {held} of {tried} held")
 

@@ -194,7 +194,7 @@ def quiet_shares(rng, outputs, usual):
         events, stream = rng.binomial(sizes, chances.clip(0, 1)), Stream()
         for day, ks, ns in zip(YEAR, events.tolist(), sizes.tolist(), strict=True):
             sample = {topic: (k, n) for topic, k, n in zip(TOPICS, ks, ns, strict=True) if n}
-            stream = shares.SHARES.look(stream, day, thinned(sample, drift.PERIOD_WORTH))
+            stream = shares.follow_share(stream, day, sample)
             if stream.alarm:
                 return {"kijun"}
     return set()

@@ -38,13 +38,7 @@ def test_a_rise_in_review_stands_until_it_is_accepted(settled):
 
 def test_a_small_rise_in_unanswered_is_counted_as_hiding_and_then_caught(settled):
     settled.mood("flaky")
-    reports = [settled.send(n, rows=spoiled(n, 0.08, "A flaky one. {}")) for n in range(5, 11)]
-    print(
-        [
-            (r["cause"], r["judges"]["correct"]["shares"]["unanswered"]["now"]["count"])
-            for r in reports
-        ]
-    )
+    reports = [settled.send(n, rows=spoiled(n, 0.08, "A flaky one. {}")) for n in range(5, 13)]
     first = reports[0]["judges"]["correct"]
     assert first["hidden_drop"] > max(0, -first["change"]["low"]) + 0.03
     assert reports[-1]["cause"] == "undetermined"

@@ -16,7 +16,8 @@ from typing import Literal, Self
 from kijun.records.outputs import SYSTEM_ERROR, Output, as_text
 from kijun.records.texts import JAPANESE, KANJI, plain
 
-Fault = Literal["blank", "error", "looping", "refusal", "cut_off", "short", "identical"]
+Fault = Literal["blank", "error", "looping", "refusal", "cut_off", "no_reply", "short", "identical"]
+_MAY_BE_NATURAL: tuple[Fault, ...] = ("cut_off", "no_reply")
 
 _BRIEF = 400  # characters; a longer answer is more than a refusal or a stock phrase
 _OPENING = 120  # characters, within which a refusal or an error announces itself
@@ -63,13 +64,13 @@ class AnswerText:
     faults: frozenset[Fault]  # those that show in this answer alone
 
     @classmethod
-    def of(cls, text: str, question: str, interrupted: bool = False) -> Self:
+    def of(cls, text: str, question: str, no_reply: bool = False) -> Self:
         text = plain(text).strip()
         words = " ".join(_WORD.findall(text)) or text
         brief = words if len(text) <= _BRIEF else ""
         faults = {*_faults_in(text)}
-        if interrupted:
-            faults.add("cut_off")
+        if no_reply:
+            faults.add("no_reply")
         return cls(question, len(text), zlib.crc32(words.encode()), brief, frozenset(faults))
 
 
@@ -81,19 +82,21 @@ class UsualAnswers:
     commonest: float  # the share of the commonest answer
     repeated: bool  # most recur word for word, as labels do
     templated: bool  # they share much of their wording
-    unpunctuated: bool  # most end without a full stop
+    natural: tuple[Fault, ...]  # most end without a full stop, or on a turn with no reply
 
     @classmethod
     def of(cls, answers: Sequence[AnswerText]) -> Self:
         if not answers:
-            return cls(0, 0, False, False, False)
+            return cls(0, 0, False, False, ())
         shared = _questions_by_wording(answers)
         return cls(
             length=sorted(answer.length for answer in answers)[len(answers) // 4],
             commonest=max(shared.values()) / _questions(answers),
             repeated=fmean(shared[answer.wording] > 1 for answer in answers) > 0.5,
             templated=median(_stock_shares(answers)) > _STOCK / 3,
-            unpunctuated=fmean("cut_off" in answer.faults for answer in answers) > 0.5,
+            natural=tuple(
+                f for f in _MAY_BE_NATURAL if fmean(f in a.faults for a in answers) > 0.5
+            ),
         )
 
 
@@ -118,9 +121,7 @@ def faults_of(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[set[Fa
     """The faults of each of one run's answers."""
     found = []
     for answer, identical in zip(answers, _identical(answers, usual), strict=True):
-        faults = set(answer.faults)
-        if usual.unpunctuated:
-            faults.discard("cut_off")
+        faults = set(answer.faults).difference(usual.natural)
         if answer.length < _SHORT * usual.length:
             faults.add("short")
         if identical:

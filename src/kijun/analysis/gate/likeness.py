@@ -26,6 +26,7 @@ _KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
     "refusal": ("A refusal", _SOMETIMES_SOUND),
     "identical": ("The same for different cases", _SOMETIMES_SOUND),
     "cut_off": ("Cut off", _SOMETIMES_SOUND),
+    "no_reply": ("No reply to the last turn", _SOMETIMES_SOUND),
     "short": ("Far shorter than usual", _OFTEN_SOUND),
     None: ("Degenerate in any way", _OFTEN_SOUND),
 }

@@ -18,14 +18,14 @@ from kijun.stats.tallies import Tail, Tally, change, pooled, shared, tail, tally
 WATCHED = ("degenerate", "review", "unanswered")
 DOUBTFUL = "doubtful"  # without a verdict, or passed though degenerate; it raises no alarm
 
-# Such outputs are rare and come in bursts. Allowing for this rise keeps false alarms as rare as
-# they are with the pass rate alone.
-_TOLERATED = 0.02
+# Such outputs come in bursts. To keep false alarms rare, a period is tested against a little more
+# than the usual share, and never against less than a floor.
+_LEEWAY, _FLOOR = 1.3, 0.01
 
 
 def _tails(history: Tally, seen: Tally) -> dict[str, Tail]:
     counts = shared(history, seen)
-    counts[0] = (counts[0] + (_TOLERATED * counts[1]).round()).clip(max=counts[1])
+    counts[0] = (_LEEWAY * counts[0]).clip(_FLOOR * counts[1], counts[1]).round()
     return {DOWN: tail(counts).mirrored()}
 
 
@@ -37,7 +37,11 @@ def _others(counts: Tally) -> Tally:
     return {stratum: (n - events, n) for stratum, (events, n) in counts.items()}
 
 
-SHARES = Detector(_tails, collapsed=_surged)
+def follow_share(stream: Stream, period: str, seen: Tally, late: bool = False) -> Stream:
+    """The usual share leaves out the periods in which a rise may already have begun."""
+    usual = pooled([stream.history], without=[look.tally for look in stream.suspects])
+    detector = Detector(lambda history, now: _tails(usual or history, now), collapsed=_surged)
+    return detector.look(stream, period, thinned(seen, PERIOD_WORTH), may_recover=not late)
 
 
 class WatchedShare(Part):
@@ -66,10 +70,7 @@ def follow_shares(
     was: Mapping[str, Stream], period: str, seen: Mapping[str, Tally], late: bool
 ) -> dict[str, Stream]:
     now = {
-        kind: SHARES.look(
-            was.get(kind, Stream()), period, thinned(seen[kind], PERIOD_WORTH), not late
-        )
-        for kind in WATCHED
+        kind: follow_share(was.get(kind, Stream()), period, seen[kind], late) for kind in WATCHED
     }
     doubtful = was.get(DOUBTFUL, Stream())
     if not any(stream.alarm for stream in now.values()):  # an alarm's periods are not the usual
