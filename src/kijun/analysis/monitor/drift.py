@@ -54,7 +54,7 @@ def _mix_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
     return tails
 
 
-def collapsed(history: Tally, seen: Tally) -> bool:
+def _collapsed(history: Tally, seen: Tally) -> bool:
     """Whether the pass rate, overall or in one slice, fell further than on any ordinary day."""
     had, old_n, has, new_n = shared(history, seen)
     if not (had / old_n - has / new_n > COLLAPSE).any():
@@ -68,7 +68,7 @@ def collapsed(history: Tally, seen: Tally) -> bool:
 
 ANCHORS = Detector(_anchor_tails, wobbles=False, sudden=4.2)
 PRODUCTION = Detector(
-    lambda history, seen: {DOWN: tail(shared(history, seen))}, collapsed=collapsed
+    lambda history, seen: {DOWN: tail(shared(history, seen))}, collapsed=_collapsed
 )
 TRAFFIC = Detector(_mix_tails)
 

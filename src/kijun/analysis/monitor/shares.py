@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from kijun.analysis.monitor.drift import DOWN, PERIOD_WORTH, collapsed
+from kijun.analysis.monitor.drift import DOWN, PERIOD_WORTH
 from kijun.render.report import Part
 from kijun.stats.detector import Detector, Stream
 from kijun.stats.estimate import Rate
@@ -29,18 +29,13 @@ def _tails(history: Tally, seen: Tally) -> dict[str, Tail]:
     return {DOWN: tail(counts).mirrored()}
 
 
-def _surged(history: Tally, seen: Tally) -> bool:
-    return collapsed(_others(history), _others(seen))
-
-
-def _others(counts: Tally) -> Tally:
-    return {stratum: (n - events, n) for stratum, (events, n) in counts.items()}
-
-
 def follow_share(stream: Stream, period: str, seen: Tally, late: bool = False) -> Stream:
-    """The usual share leaves out the periods in which a rise may already have begun."""
-    usual = pooled([stream.history], without=[look.tally for look in stream.suspects])
-    detector = Detector(lambda history, now: _tails(usual or history, now), collapsed=_surged)
+    """One period of one share."""
+    # Where there used to be next to none, the first periods of a rise would soon pass for usual.
+    calm = pooled([stream.history], without=[look.tally for look in stream.suspects])
+    events, n = totals(calm)
+    usual = calm if events < _FLOOR * n else stream.history
+    detector = Detector(lambda _, now: _tails(usual, now))
     return detector.look(stream, period, thinned(seen, PERIOD_WORTH), may_recover=not late)
 
 
