@@ -15,7 +15,7 @@ from kijun.analysis.gate.evidence import Comparison, SliceCases
 from kijun.analysis.taste import Surface
 from kijun.analysis.verdicts import settle_labels
 from kijun.engine import taste
-from kijun.engine.pairing import Entry, Match, match
+from kijun.engine.pairing import Entry, Match, conversations, match
 from kijun.engine.runner import Runner
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
@@ -78,6 +78,7 @@ class Docket:
             unchanged=len(self.matches) - len(cases) - unseen,
             unchanged_high_risk=self._high_risk - sum(case.high_risk for case in cases),
             unseen=unseen,
+            conversations=self._conversations,
             **known,
         )
 
@@ -91,6 +92,7 @@ class Docket:
                 cases=len(members),
                 rated=[case.id for case in members if case.id in rated],
                 unseen=sum(case.id not in rated and case.changed for case in members),
+                conversations=conversations(members) if self._conversations else {},
             )
             for (name, value), members in self._by_slice.items()
         ]
@@ -157,6 +159,10 @@ class Docket:
             for mark in sorted(case.slices):
                 members[mark].append(case)
         return members
+
+    @cached_property
+    def _conversations(self) -> dict[str, int]:
+        return conversations(self.matches)
 
     @cached_property
     def _high_risk(self) -> int:

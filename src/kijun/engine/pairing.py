@@ -9,6 +9,7 @@ from kijun.engine.seen_columns import beside_the_answer, empty_columns, require_
 from kijun.engine.workspace import Workspace
 from kijun.raters.judges import Judge
 from kijun.records.base import digest, short
+from kijun.records.grouping import clusters, conversation_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.policy import Policy
 
@@ -24,6 +25,7 @@ class Entry:
     high_risk: bool
     crashed: bool
     slices: tuple[tuple[str, str], ...]
+    conversation: str | None
 
     @property
     def seen(self) -> str:
@@ -115,6 +117,14 @@ def _slices(baseline: Run, old: Sequence[Entry], new: Sequence[Entry]) -> set[tu
     return {*(mark for entry in old for mark in entry.slices), *added}
 
 
+def conversations(matches: Sequence[Match]) -> dict[str, int]:
+    """A number for each case's conversation on either side, or nothing where no two share one."""
+    turns = [(case.id, entry.conversation) for case in matches for entry in (*case.old, *case.new)]
+    ids = [id for id, _ in turns]
+    numbers = dict(zip(ids, clusters(ids, [name for _, name in turns]), strict=True))
+    return numbers if len(set(numbers.values())) < len(numbers) else {}
+
+
 def has_answers(run: Run) -> bool:
     return bool({"output", "output_a", "messages", SYSTEM_ERROR} & {*run.columns})
 
@@ -135,7 +145,8 @@ def _entries(
             view = digest([crashed, *map(judge.view, judge.tasks([shown]))])
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
         slices = tuple(output.sliced(sliced_by).items())
-        entry = Entry(output.key, output.id, whole, view, risky, crashed, slices)
+        conversation = conversation_of(output.fields | output.slices)
+        entry = Entry(output.key, output.id, whole, view, risky, crashed, slices, conversation)
         entries[output.case_id].append(entry)
     return entries
 

@@ -10,7 +10,7 @@ A sample is `counts[..., k]` cases at each of `values[k]`, so that many can be t
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,6 +45,24 @@ class Differences:
     known: Floats
     drawn: Floats
     unseen: int = 0
+    cluster_size: float = 1  # how many cases are worth one independent one
+
+    @classmethod
+    def clustered(cls, values: ArrayLike, clusters: ArrayLike) -> Self:
+        """Cases in clusters that may rise or fall as a whole, such as conversations.
+
+        Each case takes its cluster's mean, which keeps the mean over all cases, and the sample is
+        worth its effective number of clusters (Kish, 1965).
+        """
+        _, place, sizes = np.unique(np.asarray(clusters), return_inverse=True, return_counts=True)
+        means = np.bincount(place, np.asarray(values, float)) / sizes
+        return cls(
+            means[place], np.empty(0), 0, float(sizes @ sizes / len(place)) if len(place) else 1
+        )
+
+    def shown_lower(self, level: float) -> bool:
+        """Whether the cases, all of which have been seen, show a drop of any size."""
+        return bool(p_worse(*self._completions(1)).item() <= level)
 
     def finding(self, limits: Limits) -> Finding:
         """With cases unseen, a finding stands only if they could hardly overturn it."""
@@ -78,7 +96,7 @@ class Differences:
             return Estimate(None, None, None, len(seen))
         values, place = np.unique(seen, return_inverse=True)
         weights = np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)])
-        counts = np.bincount(place, weights).astype(float)
+        counts = np.bincount(place, weights) / self.cluster_size
         mean = float(counts @ values / counts.sum())
         low = _lowest_allowed(values, counts, mean)
         return Estimate(mean, low, -_lowest_allowed(-values, counts, -mean), len(seen))
@@ -91,7 +109,7 @@ class Differences:
         )
         counts = np.bincount(place[: len(seen)], minlength=len(values)).astype(float)
         if not self.unseen:
-            return values, counts[None]
+            return values, counts[None] / self.cluster_size
         drawn = np.bincount(place[len(self.known) : len(seen)], minlength=len(values))
         random = np.random.default_rng(0)
         chances = random.dirichlet(drawn + 0.5 * np.isin(values, MOVES) + 1e-9, draws)
@@ -126,11 +144,6 @@ def p_worse(values: Floats, counts: Floats) -> Floats:
     falls, rises = counts @ np.maximum(-values, 0), counts @ np.maximum(values, 0)
     steps = (falls + rises) / np.maximum(counts @ values**2, 1e-12)
     return np.where(falls > 0, special.betainc(falls * steps, rises * steps + 1, 0.5), 1.0)
-
-
-def shown_lower(differences: ArrayLike, level: float) -> bool:
-    values, counts = np.unique(np.asarray(differences, float), return_counts=True)
-    return bool(p_worse(values, counts.astype(float)) <= level)
 
 
 @cache

@@ -14,7 +14,7 @@ from kijun.analysis.sensitivity import Sensitivity, margin_for
 from kijun.records.policy import Policy
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
-from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle, shown_lower
+from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle
 
 LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
 _WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
@@ -54,6 +54,7 @@ class Change(Part):
     baseline: float | None  # the mean score on the cases that were rated
     candidate: float | None
     cases: int
+    conversations: int | None = None  # how many, where some of the cases share one
     changed: int
     rated: int
     fell: int
@@ -86,8 +87,9 @@ class Change(Part):
         cases, difference = changed + judge.unchanged, answered.estimate()
         to_add = None
         if if_answered == "undecided" and difference.value is not None and not judge.unseen:
-            spread = sum(value * value for value in values) / difference.n
+            spread = float(np.square([*answered.known, *answered.drawn]).mean())
             needed = cases_to_settle(spread, judge.limits.margin, difference.value)
+            needed *= answered.cluster_size
             to_add = max(math.ceil(needed) - cases, math.ceil(cases / 10))
         return cls(
             finding=worst if worst == best else "undecided",
@@ -98,6 +100,7 @@ class Change(Part):
             baseline=baseline,
             candidate=candidate,
             cases=cases,
+            conversations=len(set(judge.conversations.values())) or None,
             changed=changed,
             rated=len(found),
             fell=sum(value < 0 for value in values),
@@ -133,12 +136,13 @@ class Harm(Part):
         fell += [case for case in new if case.passes is False and not judge.by_rank]
         silent = [case.id for case, d in settled if d.open and d.high >= 0]
         silent += [case.id for case in new if case.passes is None or judge.by_rank]
-        at_best = [d.high for d in found]
+        clusters = [judge.conversations.get(case.id, n) for n, case in enumerate(risky)]
+        at_best = Differences.clustered([d.high for d in found], clusters)
         return cls(
             cases=len(risky) + len(new) + judge.unchanged_high_risk,
             changed=len(risky) + len(new),
             difference=Differences(np.array(values, float), np.empty(0)).estimate(),
-            worse=not judge.by_rank and shown_lower(at_best, judge.limits.false_block),
+            worse=not judge.by_rank and at_best.shown_lower(judge.limits.false_block),
             new_failures=[case.id for case in fell],
             confirmed=[case.id for case in fell if _confirmed(case)],
             open=silent,
@@ -150,6 +154,11 @@ def differences(
 ) -> Differences:
     """The sample to test, from what `pick` takes of each rated case's difference."""
     values = np.array([pick(difference) for difference in found], float)
+    if judge.conversations and not judge.unseen:
+        rated = dict(zip((case.id for case in judge.cases), values, strict=True))
+        every = np.array([rated.get(id, 0) for id in judge.conversations], float)
+        clusters = np.array(list(judge.conversations.values()))
+        return Differences.clustered(every[~np.isnan(every)], clusters[~np.isnan(every)])
     risky, answered = np.array([case.high_risk for case in judge.cases], bool), ~np.isnan(values)
     known = np.concatenate([np.zeros(judge.unchanged), values[risky & answered]])
     return Differences(known, values[~risky & answered], judge.unseen)
@@ -158,6 +167,8 @@ def differences(
 def _finding(judge: Comparison, sample: Differences) -> Finding:
     if not judge.cases and not judge.unseen:
         return "within"
+    if judge.conversations and judge.unseen:  # stopping early would take its turns as independent
+        return "undecided"
     return "undecided" if judge.by_rank else sample.finding(judge.limits)
 
 

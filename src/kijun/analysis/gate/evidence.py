@@ -39,6 +39,7 @@ class SliceCases(Part):
     cases: int
     rated: list[str]
     unseen: int
+    conversations: dict[str, int] = {}
 
 
 class Best(Part):
@@ -65,6 +66,7 @@ class Comparison(Part):
     # How many repeats the test counts; None for all. Those past it were asked only of cases that
     # fell, and counting them would favour a pass.
     repeats: int | None = 1
+    conversations: dict[str, int] = {}  # of every case, by its id; empty unless some share one
     slices: list[SliceCases] = []
     new_cases: list[Case] = []  # those that the baseline lacks
     best: Best | None = None

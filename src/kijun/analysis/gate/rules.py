@@ -100,6 +100,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
     answers: list[Answer] = [("pass", _STALE)] if evidence.likeness.same_answers else []
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression(opinion) for opinion in opinions if opinion.judge.decides]
+    answers += _conversations(opinions)
     answers += [("human_review", r) for o in opinions if o.counts for r in _hidden_drops(o)]
     if evidence.missing:
         lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
@@ -120,6 +121,18 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         fell=list(fallen)[:_FALLEN_LISTED],
         **_worst(answers, "No judge gates."),
     )
+
+
+def _conversations(opinions: Sequence[Opinion]) -> list[Answer]:
+    """Why many cases leave a release undecided, where they come from few conversations."""
+    changes = (opinion.change for opinion in opinions if opinion.judge.decides and opinion.counts)
+    reasons = {
+        "The turns of a conversation may fall together, so they are not independent evidence. "
+        f"Conversations among these {change.cases:,} cases: {change.conversations:,}."
+        for change in changes
+        if change.conversations and change.if_answered == "undecided"
+    }
+    return [("human_review", reason) for reason in sorted(reasons)]
 
 
 def _regression(opinion: Opinion) -> Answer:

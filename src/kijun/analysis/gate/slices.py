@@ -94,6 +94,7 @@ def _parts(judge: Comparison) -> Iterator[tuple[SliceCases, Comparison]]:
             "cases": [cases[id] for id in group.rated],
             "unchanged": group.cases - len(group.rated) - group.unseen,
             "unseen": group.unseen,
+            "conversations": group.conversations,
         }
         yield group, judge.model_copy(update=within)
 
