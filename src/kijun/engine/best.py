@@ -86,10 +86,18 @@ class BestRounds:
         )
 
 
+@dataclass(frozen=True)
+class BestToLock:
+    """The next lock's entry, and the rows of its file. Empty where the new baseline is the best."""
+
+    record: BestBaselines | None = None
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
 def best_after(
     workspace: Workspace, approved: Approved, baseline: Sequence[Output], passed: Decision | None
-) -> tuple[BestBaselines | None, list[dict[str, Any]]]:
-    """What the next lock remembers, and the rows of its file. `passed` is the baseline's gate."""
+) -> BestToLock:
+    """What the next lock remembers. `passed` is the gate that the new baseline passed, if any."""
     lock, now = approved.lock, _by_case(baseline)
     earlier = lock.best.runs if lock.best else {}
     runs, rows = {}, []
@@ -103,7 +111,7 @@ def best_after(
         if replaced:
             runs[name] = earlier.get(name, lock.baseline.run)
             rows += [{"judge": name, "output": row} for id in replaced for row in _rows(best[id])]
-    return BestBaselines(digest=digest(rows), runs=runs) if runs else None, rows
+    return BestToLock(BestBaselines(digest=digest(rows), runs=runs) if runs else None, rows)
 
 
 def _is_new_best(passed: Decision, name: str, earlier: Mapping[str, str]) -> bool:

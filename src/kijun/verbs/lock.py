@@ -8,7 +8,7 @@ from kijun.analysis.lock import Locked, Power
 from kijun.analysis.sensitivity import Sensitivity
 from kijun.engine.accepting import Examination
 from kijun.engine.anchoring import choose_anchors, declined_anchors
-from kijun.engine.best import best_after
+from kijun.engine.best import BestToLock, best_after
 from kijun.engine.calibrating import labelled_with_anchors
 from kijun.engine.checking import run_checks
 from kijun.engine.git_guard import guard_lock
@@ -73,9 +73,9 @@ def lock(
         _require_reason_to_promote(promoted.unearned, reason)
         changes.append(promoted.unearned)
     changes += _changed_on_anchors_alone(exams, before, reason)
-    best, best_rows = None, []
+    best = BestToLock()
     if approved and not (reason and reason.strip()):
-        best, best_rows = best_after(workspace, approved, outputs, promoted.passed)
+        best = best_after(workspace, approved, outputs, promoted.passed)
     elif promoted.passed or (before and before.best):
         changes.append(f"the best level was reset to that of {run.title}")
     guard_lock(workspace, approved, outputs, added, allow_production)
@@ -95,8 +95,8 @@ def lock(
     now = datetime.now(UTC).replace(microsecond=0)
     rows = [output.row for output in outputs]
     files, versions = {BASELINE: rows}, list(before.anchors if before else ())
-    if best or (before and before.best):
-        files[BEST] = best_rows
+    if best.record or (before and before.best):
+        files[BEST] = best.rows
     dropped = sorted({*in_force, *declined} - anchors.keys())
     if added or dropped:
         new = [anchor.model_dump(mode="json") for anchor in added]
@@ -110,7 +110,7 @@ def lock(
         created=now,
         amendments=[*(before.amendments if before else ()), *amended],
         baseline=_baseline(run, digest(rows), before),
-        best=best,
+        best=best.record,
         anchors=versions,
         checks=blocking_checks(workspace),
         judges=dict(sorted((kept | accepted).items())),

@@ -286,6 +286,7 @@ def _example(evidence: Evidence, case: Listed) -> Example:
     new = evidence.output(min(case.after, key=lambda said: said.mean() or 0))
     if new is None or evidence.judges[case.judge].criterion.subject == "step":
         return Example(case=case.case, texts={})
+    texts: dict[str, Any]
     if case.new:
         texts = {f"Candidate: {verdict_in_words(case.after)}": new.text}
     elif not case.before:

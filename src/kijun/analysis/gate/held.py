@@ -68,7 +68,7 @@ class Opinion:
             judge.decides and not judge.doubts(name),
             only_taste,
             slice_changes(judge, judges) if change.changed else [],
-            judge.best and AgainstBest.of(judge.best, judges),
+            AgainstBest.of(judge.best, judges) if judge.best else None,
         )
 
     @property
