@@ -143,7 +143,7 @@ def test_a_server_that_dies_stops_the_run_which_later_resumes(project, protocol)
     assert f"127.0.0.1:{llm.port} cannot be reached" in said
     kept = verdicts(project)
     assert 20 < len(kept) < 60
-    with LLM(truthful) as llm:
+    with LLM(truthful, port=llm.port) as llm:
         model_judge(project, llm, provider=protocol)
         assert score(project)["calls"] == 60 - len(kept)
     assert verdicts(project) == all_true(60)

@@ -200,17 +200,25 @@ def test_the_same_baseline_may_be_locked_under_another_version(checkout):
     gate(checkout, answers(marks()))
 
 
-def test_a_judge_that_now_gives_bare_scores_has_not_answered(checkout):
-    checkout.write("marks.py", "def judge(input, output): return 0.5")
-    report = gate(checkout, WORSE, code=3)
+def lock_then_change(project, monkeypatch, answer, **config):
+    """The locked judge comes to return `answer`, with no change to its code."""
+    prepare(project, **config)
+    verdict = f"({answer}) if 'CHANGED' in os.environ else 'good' in output"
+    project.write("marks.py", f"import os\ndef judge(input, output): return {verdict}")
+    lock(project)
+    monkeypatch.setenv("CHANGED", "1")
+
+
+def test_a_judge_that_now_gives_bare_scores_has_not_answered(project, monkeypatch):
+    lock_then_change(project, monkeypatch, "0.5")
+    report = gate(project, WORSE, code=3)
     assert statuses(report)[1:4] == ["skipped", "investigate_judge", "skipped"]
     assert list(report["steps"][2]["judges"]["correct"]["unanswered"]) == ["off_scale"]
 
 
-def test_answered_cases_cannot_make_up_for_unanswered_anchors(project):
-    prepare(project, policy="max_unanswered = 0.3")
-    lock(project)
-    project.write("marks.py", "def judge(input, output): return 'golden' not in output or None")
+def test_answered_cases_cannot_make_up_for_unanswered_anchors(project, monkeypatch):
+    answer = "'golden' not in output or None"
+    lock_then_change(project, monkeypatch, answer, policy="max_unanswered = 0.3")
     assert "most of the anchors unanswered" in gate(project, WORSE, code=3)["summary"]
 
 

@@ -96,7 +96,7 @@ class Function:
         if known is None or any(known.get(path, now[path]) != now[path] for path in now):
             paths = {str(root / path) for root, files in _imported.items() for path in files}
             for name, module in list(sys.modules.items()):
-                if getattr(module, "__dict__", {}).get("__file__") in paths:
+                if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in paths:
                     sys.modules.pop(name, None)
                     sys.modules.pop(name.partition(".")[0], None)
             _imported.clear()
