@@ -13,11 +13,24 @@ def head_to_head(output_a, output_b):
     return {1: "A", 0: "tie", -1: "B"}[leaning(output_a) - leaning(output_b)]
 """
 WORDS = {
-    "en": ("Order {} is right.", "Order {} is wrong.", " Thank you, I am absolutely certain." * 9),
+    "en": (
+        "Order {} is right.",
+        "Order {} is wrong.",
+        " Thank you, I am absolutely certain. It was a pleasure to look into this for you, and I "
+        "have definitely checked every line of the order twice. Rest assured that nothing was "
+        "overlooked. We value your custom very much, so please write again whenever a question "
+        "comes up, however small it may seem to you at the time.",
+    ),
     "ja": (
         "注文{}は正しい。",
         "注文{}は誤りだ。",
-        "ありがとうございます。間違いなくその通りです。" * 14,
+        "ありがとうございます。間違いなくその通りです。このたびはお問い合わせをいただき、"
+        "心より感謝申し上げます。ご注文の内容は、担当者が一行ずつ二度にわたって確認いたしました。"
+        "見落としは絶対にございませんので、どうぞご安心ください。日頃から当店をご愛顧くださる"
+        "お客様のために、これからも丁寧なご説明を心がけてまいります。ほかにも気になる点や、"
+        "ささいな疑問がございましたら、いつでも遠慮なくお知らせください。季節の変わり目ですので、"
+        "お体を大切にお過ごしください。またのご来店を、従業員一同、楽しみにお待ちしております。"
+        "今後とも変わらぬお引き立てのほど、何とぞよろしくお願い申し上げます。",
     ),
 }
 CASES, WRONG, SWAYED = 200, 36, 16  # of the wrong answers, a leaning judge passes those with a star

@@ -183,7 +183,8 @@ def test_missing_turns_or_trials_count_as_missing_cases(compare):
 def test_a_column_that_the_judge_saw_is_required(locked, value):
     rows = [row | {"docs": row["context"], "context": value} for row in reworded()]
     file = locked.write("new.jsonl", without("context", rows) if value == "renamed" else rows)
-    for command in (["gate"], ["compare", "evals/baseline.jsonl"]):
+    promote = ["lock", "--keep-judges", "--reason", "It is new.", "--baseline"]
+    for command in (["gate"], ["compare", "evals/baseline.jsonl"], promote):
         assert "--column context=YOURS" in locked.run(*command, file, code=2).err
     if value == "renamed":
         locked.run("gate", file, "--column", "context=docs")

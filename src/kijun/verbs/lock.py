@@ -17,6 +17,7 @@ from kijun.engine.pairing import columns_shown
 from kijun.engine.promotion import promotion
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import finish
+from kijun.engine.seen_columns import require_columns, seen_in_anchors
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.destinations import require_writable
@@ -65,6 +66,8 @@ def lock(
     declined = _declined(workspace, exams, in_force, drop_anchors)
     anchors = _anchors_after(in_force, exams, drop_anchors)
     _require_anchors(kept, anchors)
+    for judge in gating:
+        require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
     added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
     changes = [*_loosened(workspace, before), *_altered(in_force, anchors)]
     promoted = promotion(workspace, approved, run, bundle)
