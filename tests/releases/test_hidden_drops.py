@@ -16,6 +16,7 @@ from support.releases import (
     label,
     lock,
     marks,
+    prepare,
     statuses,
 )
 from support.web import App, links
@@ -191,3 +192,46 @@ def test_an_edited_best_file_is_refused(checkout):
     promote(checkout, worse)
     checkout.write("evals/best.jsonl", "")
     assert "evals/best.jsonl has been changed" in checkout.refused("gate", "../candidate.jsonl")
+
+
+def test_a_new_failure_that_does_not_survive_repeats_is_not_held(project):
+    prepare(project)
+    code = """
+    asked = set()
+
+    def judge(input, output):
+        first = output not in asked
+        asked.add(output)
+        return "good" in output and not (first and "once" in output)
+    """
+    project.write("marks.py", code)
+    lock(project)
+    report = gate(project, answers(marks()) + new(1, "good, but failed once,", "high"))
+    assert report["steps"][3]["new_cases"]["correct"]["passed"] == 1
+
+
+def test_a_pair_judge_sets_the_candidate_against_the_best_baseline(project):
+    config = """
+    criteria.correct = { question = "Which is better?", subject = "pair" }
+    judges.correct = { call = "pairs:judge", sees = ["output_a", "output_b"] }
+    [gate.correct]
+    """
+    code = """
+    def judge(output_a, output_b):
+        return ["B", "tie", "A"][1 + ("good" in output_a) - ("good" in output_b)]
+    """
+    project.write("kijun.toml", config)
+    project.write("pairs.py", code)
+    sides = [("good", "bad", "A"), ("good", "good", "tie"), ("bad", "good", "B")] * 20
+    pairs = [
+        {"id": i, "output_a": f"{a} {i}", "output_b": f"{b} {i}", "label": better}
+        for i, (a, b, better) in enumerate(sides)
+    ]
+    for kind in ("outputs", "labels"):
+        project.run("add", kind, project.write("../pairs.jsonl", pairs), "--run", "pairs")
+    project.write("../baseline.jsonl", falling(0))
+    lock(project)
+    gate(project, falling(1))
+    promote(project, falling(1))
+    best = gate(project, falling(2) + new(1, "bad", "low"))["steps"][3]["best"]["correct"]
+    assert best["change"]["difference"]["value"] == pytest.approx(-0.04)
