@@ -19,7 +19,7 @@ GRADE = "import re\n\ndef grade(text): return int(re.search('grade (.)', text)[1
 
 
 def graded(grades, wording="one"):
-    return [{"id": f"c{i}", "output": f"grade {g} {wording}"} for i, g in enumerate(grades)]
+    return [{"id": f"c{i}", "output": f"grade {g} {wording} {i}"} for i, g in enumerate(grades)]
 
 
 def locked(project, judge_code, rows, labels, **config):
