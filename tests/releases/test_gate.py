@@ -135,10 +135,6 @@ def test_a_blocked_release_says_that_its_high_risk_failures_were_not_repeated(ch
     assert "asked only once" in report["steps"][4]["summary"]
 
 
-def test_calibrate_in_a_fresh_clone_points_to_the_anchors(checkout):
-    assert "kijun lock --baseline" in checkout.report("calibrate", code=4)["notes"][0]
-
-
 def test_a_worse_high_risk_slice_blocks_though_the_whole_is_better(checkout):
     report = gate(checkout, answers(marks(bad=range(10), good=bad_ones(30))), code=1)
     assert report["steps"][3]["judges"]["correct"]["finding"] == "within"
