@@ -25,6 +25,11 @@ def frame(name, part, *columns):
     return pl.read_ndjson(file(name, part), infer_schema_length=None).select(columns)
 
 
+def told_apart(name):
+    """Its outputs, none a copy of another, since the reference values count every row."""
+    return frame(name, "outputs", pl.all(), pl.format("row {}", "id").alias("source"))
+
+
 def load(project, name, criteria, entry="", where=(), **instead):
     """Store a data set, with any of its labels or verdicts replaced by a frame."""
     config = "".join(f'[criteria.{criterion}]\nquestion = "?"\n{entry}\n' for criterion in criteria)
@@ -88,7 +93,8 @@ def test_mtrag_faithfulness(project):
     verdicts = frame(
         name, "verdicts", "id", "judge", "score", pl.lit("faithfulness").alias("criterion")
     )
-    load(project, name, criteria, "scale = [1, 2, 3, 4]\npass_from = 4", verdicts=verdicts)
+    scale = "scale = [1, 2, 3, 4]\npass_from = 4"
+    load(project, name, criteria, scale, outputs=told_apart(name), verdicts=verdicts)
     report = project.report("calibrate", "--threshold", 0.75, code=3)
     assert_alphas(report, expected["human_alpha"])
     for row in expected["judges"]:
@@ -182,7 +188,7 @@ def test_wmt24_en_ja(project):
     name, expected = "wmt24-en-ja", reference("wmt24-en-ja")
     first = frame(name, "labels", "id", "rater", "label").filter(rater="g0")
     scale = 'scale = ["major", "minor", "none"]\npass_from = "none"'
-    load(project, name, ["translation_error"], scale, labels=first)
+    load(project, name, ["translation_error"], scale, outputs=told_apart(name), labels=first)
     judges = project.report("calibrate", code=3)["judges"]
     between_people, *rows = expected["judges"]
     for row in rows:
