@@ -5,7 +5,18 @@ import shutil
 
 import pytest
 
-from support.releases import answers, commit, gate, git, good_ones, marks
+from support.releases import (
+    answers,
+    bad_ones,
+    commit,
+    configure,
+    gate,
+    git,
+    good_ones,
+    label,
+    lock,
+    marks,
+)
 from support.web import App
 
 BUNDLE = "../bundle.json"
@@ -136,3 +147,57 @@ def test_a_rejection_that_a_branch_removed_still_counts_and_is_named(checkout):
     checkout.write("evals/reviews.jsonl", "")
     gate(checkout, GOOD, *BASE, "--bundle", BUNDLE, code=1)
     assert "removes a rejection by expert-1" in checkout.run("gate", "--replay", BUNDLE, code=1).out
+
+
+def test_a_pass_under_a_lock_that_was_taken_back_promotes_nothing(checkout):
+    strict, lower = (checkout.root / "kijun.lock").read_text(), answers(marks(bad=good_ones(4)))
+    configure(checkout, policy="max_drop = 0.3")
+    lock(checkout, "--reason", "Only to try.")
+    gate(checkout, lower, "--bundle", BUNDLE)
+    configure(checkout)
+    checkout.write("kijun.lock", strict)
+    assert "under today's lock" in checkout.refused(*PROMOTE)
+    assert "today's baseline and lock" in checkout.refused(*PROMOTE, "--bundle", BUNDLE)
+
+
+def test_deleting_the_lock_is_no_way_round_the_gate(checkout):
+    label(checkout)
+    (checkout.root / "kijun.lock").unlink()
+    checkout.write("../candidate.jsonl", WORSE)
+    assert "was deleted" in checkout.refused(*PROMOTE[:-1])
+    checkout.run(*PROMOTE[:-1], "--reason", "Starting again.")
+    assert "was deleted" in amendments(checkout)[0]["changes"][0]
+
+
+def test_a_slice_that_is_taken_out_of_the_config_is_still_tested(checkout):
+    def in_two_languages(rows):
+        return [r | {"lang": "ja" if i in good_ones(40) else "en"} for i, r in enumerate(rows)]
+
+    config = (checkout.root / "kijun.toml").read_text()
+    force(checkout, in_two_languages(answers(marks())))
+    checkout.write("kijun.toml", config.replace('["risk"]', '["risk", "lang"]'))
+    commit(checkout)
+    checkout.write("kijun.toml", config)
+    falls = in_two_languages(answers(marks(bad=good_ones(20), good=bad_ones(30))))
+    assert "lang = ja" in gate(checkout, falls, *BASE, code=4)["summary"]
+
+    git(checkout, "checkout", "kijun.toml")
+    relock = ("lock", "--baseline", "evals/baseline.jsonl", "--keep-judges")
+    checkout.run(*relock)
+    checkout.write("kijun.toml", config)
+    assert "lang = ja" in gate(checkout, falls, code=4)["summary"]
+    assert "the slice lang is no longer tested in 200 cases" in checkout.refused(*relock)
+
+
+def test_a_promotion_that_sheds_high_risk_marks_is_told_all_that_a_reason_does(checkout):
+    gate(checkout, [row | {"risk": "low"} if row["id"] == "case-1" else row for row in GOOD])
+    said = " ".join(checkout.refused(*PROMOTE).split())
+    assert "no longer marks these as high-risk: case-1" in said
+    assert "also resets the best level" in said
+    checkout.run(*PROMOTE, "--reason", "That case is harmless now.")
+    assert "best level was reset" in amendments(checkout)[0]["changes"][-1]
+
+
+def test_no_report_takes_the_place_of_the_best_baseline(checkout):
+    said = checkout.refused("gate", "../baseline.jsonl", "--output", "evals/best.jsonl")
+    assert "where Kijun keeps" in said

@@ -43,7 +43,8 @@ _bundle = click.option(
 )
 @click.option(
     "--reason",
-    help="Why the gate is loosened, an anchor altered, or a baseline that did not pass promoted.",
+    help="Why the gate is loosened, an anchor altered, or a baseline that did not pass promoted. "
+    "It also resets the best level to this baseline's.",
 )
 @click.option("--keep-judges", is_flag=True, help="Only move the baseline. Makes no call.")
 @click.option(

@@ -13,7 +13,7 @@ from kijun.errors import KijunError
 
 _OTHER_PATH = "Give another path. Nothing was written."
 _KIJUNS_OWN = re.compile(
-    r"/(kijun\.(toml|lock)|evals/(anchors/.*|(baseline|reviews)\.jsonl)"
+    r"/(kijun\.(toml|lock)|evals/(anchors/.*|(baseline|best|reviews)\.jsonl)"
     r"|\.kijun/(kijun\.db.*|\.gitignore))$",
     re.IGNORECASE,
 )

@@ -20,7 +20,7 @@ _UNKNOWN = "*"  # the part of a path that only running the code would tell
 # Hidden files, logs and databases differ between machines, and Kijun's own change at each lock.
 _NO_INPUT = re.compile(
     r"(^|/)(\.|__pycache__)|\.(log|db|sqlite3?)$|^kijun\.(toml|lock)$"
-    r"|^evals/(anchors/|(baseline|reviews)\.jsonl$)"
+    r"|^evals/(anchors/|(baseline|best|reviews)\.jsonl$)"
 )
 _FILE_PATH = re.compile(r"(?:\*/)*((?:[^*\n]+/[^\n]*|[^*\n]+)\.\w+)")
 _WRITE_MODE = re.compile(r"[rbt]*[wax+][bt+]*")

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from kijun.records.base import Strict
+from kijun.records.base import Strict, digest
 from kijun.records.outputs import Output
 from kijun.records.policy import Policy
 from kijun.records.surface import Lean
@@ -98,4 +98,12 @@ class Lock(Strict):
     best: BestBaselines | None = None
     anchors: tuple[AnchorFile, ...]  # version N is the Nth
     checks: dict[str, Any]  # the blocking ones
+    slices: tuple[str, ...] = ()  # the plain columns that the config declared as slices
     judges: dict[str, LockedJudge]
+
+    @property
+    def terms(self) -> str:
+        """A digest of what a candidate is held to, besides the baseline."""
+        judges = {"__all__": {"criterion", "contract", "code", "reading", "policy"}}
+        held_to: dict[str, Any] = {"judges": judges, "checks": True, "slices": True, "best": True}
+        return digest(self.model_dump(mode="json", include=held_to))

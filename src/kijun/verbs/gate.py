@@ -45,6 +45,7 @@ def gate(
     if base:
         workspace = _under_base(workspace, approved, base)
     lock, reviews = approved.lock, read_reviews(workspace.root)
+    workspace = _with_slices(workspace, lock.slices)
     old, new = _baseline(workspace, approved), workspace.run(candidate, options)
     unapproved = [
         *_policy_changes(workspace, lock),
@@ -52,7 +53,14 @@ def gate(
         *unrecorded_edits(workspace, approved),
     ]
     evidence = begin(
-        workspace, "gate", old, new, base=base, unapproved=unapproved, amendments=lock.amendments
+        workspace,
+        "gate",
+        old,
+        new,
+        base=base,
+        unapproved=unapproved,
+        amendments=lock.amendments,
+        terms=lock.terms,
     )
     if base:
         evidence = with_branch(evidence, workspace.root, base, reviews)
@@ -79,13 +87,22 @@ def _approved_at(workspace: Workspace, ref: str) -> Approved:
 
 
 def _under_base(workspace: Workspace, approved: Approved, ref: str) -> Workspace:
-    """The branch's judges and added checks, under the ref's policy and checks."""
+    """The branch's judges and added checks, under the ref's policy, checks and slices."""
     ours, theirs = workspace.config, parse_config(approved.read(CONFIG) or "", f"{ref}:{CONFIG}")
     policies = {
         n: judge.policy for n, judge in approved.lock.judges.items() if n in workspace.judges
     }
     taken = {"gate": policies, "checks": ours.checks | theirs.checks}
-    return replace(workspace, config=ours.model_copy(update=taken))
+    return _with_slices(replace(workspace, config=ours.model_copy(update=taken)), theirs.slices)
+
+
+def _with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
+    """A slice that was approved is tested, whether or not the config still declares it."""
+    declared = workspace.config.slices
+    if set(slices) <= set(declared):
+        return workspace
+    both = {"slices": tuple(sorted({*declared, *slices}))}
+    return replace(workspace, config=workspace.config.model_copy(update=both))
 
 
 def _baseline(workspace: Workspace, approved: Approved) -> Run:

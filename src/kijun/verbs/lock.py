@@ -14,7 +14,7 @@ from kijun.engine.checking import run_checks
 from kijun.engine.git_guard import guard_lock
 from kijun.engine.locked import blocking_checks, contract_changes, find_lock, loosened_checks
 from kijun.engine.pairing import columns_shown
-from kijun.engine.promotion import promotion
+from kijun.engine.promotion import lost_slices, promotion
 from kijun.engine.runner import Runner
 from kijun.engine.scoring import finish
 from kijun.engine.seen_columns import require_columns, seen_in_anchors
@@ -69,18 +69,19 @@ def lock(
     for judge in gating:
         require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
     added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
-    changes = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+    loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+    loosened += lost_slices(workspace, approved, outputs) if approved else []
     promoted = promotion(workspace, approved, run, bundle)
-    _require_reason(changes, reason)
-    if promoted.unearned:
-        _require_reason_to_promote(promoted.unearned, reason)
-        changes.append(promoted.unearned)
-    changes += _changed_on_anchors_alone(exams, before, reason)
+    untested = _changed_on_anchors_alone(exams, before)
+    changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
+    resets = bool(before and (before.best or promoted.passed or promoted.unearned))
     best = BestToLock()
-    if approved and not (reason and reason.strip()):
+    if reason and reason.strip():
+        changes += [f"the best level was reset to that of {run.title}"] if resets else []
+    elif changes:
+        raise _reason_wanted(loosened, promoted.unearned, untested, resets)
+    elif approved:
         best = best_after(workspace, approved, outputs, promoted.passed)
-    elif promoted.passed or (before and before.best):
-        changes.append(f"the best level was reset to that of {run.title}")
     guard_lock(workspace, approved, outputs, added, allow_production)
     checked = run_checks(workspace, run)
 
@@ -116,6 +117,7 @@ def lock(
         best=best.record,
         anchors=versions,
         checks=blocking_checks(workspace),
+        slices=tuple(sorted(workspace.config.slices)),
         judges=dict(sorted((kept | accepted).items())),
     )
     policies = workspace.config.gate
@@ -257,41 +259,43 @@ def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
     return [f"{count(len(i), 'anchor')} {how}: {listed(i)}" for how, i in ids.items() if i]
 
 
-def _require_reason_to_promote(unearned: str, reason: str | None) -> None:
-    if not (reason and reason.strip()):
-        raise KijunError(
-            f"A baseline must first pass the gate:\n  {unearned}",
-            "Gate it, or give the --bundle of the gate that passed it. To promote it anyway, say "
-            f'why with --reason "...". It is kept in {LOCK}.',
-        )
-
-
-def _changed_on_anchors_alone(
-    exams: Iterable[Examination], before: Lock | None, reason: str | None
-) -> list[str]:
+def _changed_on_anchors_alone(exams: Iterable[Examination], before: Lock | None) -> list[str]:
     """A store with no labels cannot know of those that were added since the last lock."""
-    changes = [
+    return [
         f"The judge {judge.name} has changed, and was tested on the anchors alone."
         for judge in (exam.labelled.judge for exam in exams if exam.labelled.anchors_alone)
         if before and contract_changes(judge, before.judges.get(judge.name))
     ]
-    if changes and not (reason and reason.strip()):
-        raise KijunError(
+
+
+def _reason_wanted(
+    loosened: Sequence[str], unearned: str | None, untested: Sequence[str], resets: bool
+) -> KijunError:
+    """One reason excuses everything, so the refusal names all that it would do."""
+    problems, fixes = [], []
+    if loosened:
+        problems.append(
+            "\n  ".join(["This lock loosens the gate or alters its anchors:", *loosened])
+        )
+    if unearned:
+        problems.append(f"A baseline must first pass the gate:\n  {unearned}")
+        fixes.append(
+            f"Gate it under the {LOCK} that git holds, or give the --bundle of the gate that "
+            "passed it."
+        )
+    if untested:
+        problems.append(
             "A judge has changed, and this store holds no labels to test it on. The anchors lack "
-            "any that were added since the last lock.",
-            "Lock where the labels are kept, or set KIJUN_STORE to that store. If the anchors are "
-            f'all the labels that there are, say so with --reason "...". It is kept in {LOCK}.',
+            "any that were added since the last lock."
         )
-    return changes
-
-
-def _require_reason(changes: Sequence[str], reason: str | None) -> None:
-    if changes and not (reason and reason.strip()):
-        raise KijunError(
-            "This lock loosens the gate or alters its anchors:"
-            + "".join(f"\n  {change}" for change in changes),
-            f'If that is meant, say why with --reason "...". It is kept in {LOCK}.',
+        fixes.append("Lock where the labels are kept, or set KIJUN_STORE to that store.")
+    fixes.append(f'To lock anyway, say why with --reason "...". It is kept in {LOCK}.')
+    if resets:
+        fixes.append(
+            "Any reason also resets the best level, so later candidates are no longer compared "
+            "with an earlier, better baseline."
         )
+    return KijunError("\n".join(problems), " ".join(fixes))
 
 
 def _baseline(run: Run, content: str, before: Lock | None) -> Baseline:

@@ -39,6 +39,7 @@ class Decision(Report):
     time: datetime
     baseline: Side
     candidate: Side
+    terms: str | None = None  # the digest of what the lock held the candidate to
     base: str | None = None  # the git ref that supplied the lock
     branch: BranchChanges | None = None  # since that ref
     approvable: bool  # whether people may pass it; they cannot excuse a changed gate or lost cases
@@ -235,6 +236,7 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
         time=evidence.time,
         baseline=evidence.baseline,
         candidate=evidence.candidate,
+        terms=evidence.terms,
         base=evidence.base,
         approvable=outcome == "human_review" and excusable,
         amendments=evidence.amendments,

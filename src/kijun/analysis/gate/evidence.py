@@ -156,6 +156,7 @@ class Evidence(Part):
     extra: int = 0  # the candidate's cases that the baseline lacks
     other_input: list[str] = []  # cases whose input or reference is not the baseline's
     likeness: Likeness = Likeness()
+    terms: str | None = None  # the digest of what the lock held the candidate to
     base: str | None = None  # the git ref that supplied the lock
     branch: Branch | None = None  # how the checkout differs from that ref
     unapproved: list[str] = []  # how the gate itself differs from the one that was locked
