@@ -201,3 +201,17 @@ def test_a_promotion_that_sheds_high_risk_marks_is_told_all_that_a_reason_does(c
 def test_no_report_takes_the_place_of_the_best_baseline(checkout):
     said = checkout.refused("gate", "../baseline.jsonl", "--output", "evals/best.jsonl")
     assert "where Kijun keeps" in said
+
+
+def test_an_empty_base_is_refused_and_not_ignored(checkout):
+    assert "--base is empty" in checkout.refused("gate", "../baseline.jsonl", "--base", "")
+
+
+def test_lock_says_when_an_edit_to_the_judge_resets_the_best_level(checkout):
+    gate(checkout, answers(marks(bad=good_ones(2))))
+    checkout.run(*PROMOTE)
+    label(checkout)
+    with (checkout.root / "marks.py").open("a") as file:
+        print("# A comment.", file=file)
+    said = checkout.run("lock", "--baseline", "evals/baseline.jsonl").out
+    assert "its best level is reset" in " ".join(said.split())

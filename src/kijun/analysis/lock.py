@@ -119,6 +119,7 @@ class Locked(Report):
     failing_checks: list[str] = []  # blocking ones, on the baseline itself
     no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
     amendments: list[str] = []
+    best_forgotten: dict[str, str] = {}  # each changed judge's earlier best baseline
     files: list[str] = []  # none unless every judge was accepted
 
     @computed_field  # type: ignore[prop-decorator]
@@ -148,6 +149,12 @@ class Locked(Report):
             yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
         for name in self.no_high_risk:
             yield Text(f"`gate.{name}.high_risk` matches no case of the baseline.", "warn")
+        for name, run in self.best_forgotten.items():
+            yield Text(
+                f"`{name}` has changed, so its best level is reset. Candidates are no longer "
+                f"compared with {run}, the best baseline so far.",
+                "warn",
+            )
         if self.amendments:
             yield Table(["Amended, which every gate will show"], [[a] for a in self.amendments])
 

@@ -41,6 +41,11 @@ def gate(
     the baseline and the policy, so that a branch cannot loosen its own gate.
     """
     require_bundle_path(bundle)
+    if base == "":  # as an unset variable gives in CI
+        raise KijunError(
+            "--base is empty, so this branch would be gated by its own lock.",
+            "Give a git ref, such as origin/main, or leave --base out.",
+        )
     approved = _approved_at(workspace, base) if base else require_lock(workspace)
     if base:
         workspace = _under_base(workspace, approved, base)

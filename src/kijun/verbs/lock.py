@@ -129,6 +129,7 @@ def lock(
         "failing_checks": checked.blocking,
         "no_high_risk": [name for name, p in policies.items() if _marks_nothing(p, outputs)],
         "amendments": changes,
+        "best_forgotten": _best_forgotten(gating, before),
     }
     report = report.model_copy(update=done)
     saved = report.model_copy(update={"judges": {n: a.unquoted() for n, a in found.items()}})
@@ -155,6 +156,14 @@ def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[J
                 "Add that column to the outputs, or correct the name.",
             )
     return [workspace.judges[name] for name in policies]
+
+
+def _best_forgotten(gating: Iterable[Judge], before: Lock | None) -> dict[str, str]:
+    """Any edit makes a new judge, even one to a comment, and people may not expect the cost."""
+    if not (before and before.best):
+        return {}
+    changed = {j.name for j in gating if contract_changes(j, before.judges.get(j.name))}
+    return {name: run for name, run in before.best.runs.items() if name in changed}
 
 
 def _power(judge: Judge, locked: LockedJudge, cases: int) -> Power:
