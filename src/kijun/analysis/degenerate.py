@@ -16,8 +16,10 @@ from typing import Literal, Self
 from kijun.records.outputs import SYSTEM_ERROR, Output, as_text
 from kijun.records.texts import JAPANESE, KANJI, plain
 
-Fault = Literal["blank", "error", "looping", "refusal", "cut_off", "no_reply", "short", "identical"]
-_MAY_BE_NATURAL: tuple[Fault, ...] = ("cut_off", "no_reply")
+Fault = Literal[
+    "blank", "error", "looping", "refusal", "cut_off", "no_reply", "copied", "short", "identical"
+]
+_MAY_BE_NATURAL: tuple[Fault, ...] = ("cut_off", "no_reply", "copied")
 
 _BRIEF = 400  # characters; a longer answer is more than a refusal or a stock phrase
 _OPENING = 120  # characters, within which a refusal or an error announces itself
@@ -64,14 +66,13 @@ class AnswerText:
     faults: frozenset[Fault]  # those that show in this answer alone
 
     @classmethod
-    def of(cls, text: str, question: str, no_reply: bool = False) -> Self:
+    def of(cls, text: str, question: str, faults: Iterable[Fault] = ()) -> Self:
+        """`faults` are those that only the rest of its output shows."""
         text = plain(text).strip()
         words = " ".join(_WORD.findall(text)) or text
         brief = words if len(text) <= _BRIEF else ""
-        faults = {*_faults_in(text)}
-        if no_reply:
-            faults.add("no_reply")
-        return cls(question, len(text), zlib.crc32(words.encode()), brief, frozenset(faults))
+        found = frozenset([*faults, *_faults_in(text)])
+        return cls(question, len(text), zlib.crc32(words.encode()), brief, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ class UsualAnswers:
     commonest: float  # the share of the commonest answer
     repeated: bool  # most recur word for word, as labels do
     templated: bool  # they share much of their wording
-    natural: tuple[Fault, ...]  # most end without a full stop, or on a turn with no reply
+    natural: tuple[Fault, ...]  # those that most of them have, such as no final full stop
 
     @classmethod
     def of(cls, answers: Sequence[AnswerText]) -> Self:
@@ -108,13 +109,7 @@ def answers_in(output: Output, question: str) -> list[AnswerText]:
     if "output_a" in fields:
         sides = (fields.get(side) for side in ("output_a", "output_b"))
         return [AnswerText.of("" if side is None else as_text(side), question) for side in sides]
-    messages = fields.get("messages")
-    if fields.get("output") is None and isinstance(messages, list) and messages:
-        last = messages[-1] if isinstance(messages[-1], dict) else {}
-        if last.get("role") == "assistant" and not (last.get("content") or last.get("tool_calls")):
-            return [AnswerText.of("", question)]
-        return [AnswerText.of(output.text or "", question, last.get("role") in ("user", "tool"))]
-    return [AnswerText.of(output.text or "", question)]
+    return [AnswerText.of(output.text or "", question, _faults_around(output))]
 
 
 def faults_of(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[set[Fault]]:
@@ -128,6 +123,21 @@ def faults_of(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[set[Fa
             faults.add("identical")
         found.append(faults)
     return found
+
+
+def _faults_around(output: Output) -> Iterator[Fault]:
+    """The faults that show beside the answer: in its conversation, its input or its context."""
+    fields = output.fields
+    given = (as_text(fields[name]).strip() for name in ("input", "context") if fields.get(name))
+    if output.text and output.text.strip() in given:
+        yield "copied"
+    messages = fields.get("messages")
+    turns = [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
+    replies = (turn for turn in turns if turn.get("role") == "assistant")
+    if not all(reply.get("content") or reply.get("tool_calls") for reply in replies):
+        yield "blank"
+    if fields.get("output") is None and turns and turns[-1].get("role") in ("user", "tool"):
+        yield "no_reply"
 
 
 def _faults_in(text: str) -> Iterator[Fault]:

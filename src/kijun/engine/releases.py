@@ -14,7 +14,6 @@ from kijun.engine.checking import run_checks
 from kijun.engine.comparing import Docket
 from kijun.engine.pairing import has_answers, identity
 from kijun.engine.runner import Runner
-from kijun.engine.seen_columns import beside_the_answer
 from kijun.engine.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.destinations import private_file
@@ -36,6 +35,8 @@ def begin(
             f"{new.title} has no case in common with {old.title}.",
             "Cases are joined by `case_id`, or else by `id`. Map it with --column case_id=YOURS.",
         )
+    if len(after) > len(shared):
+        _require_risk_columns(workspace, old, new)
     return Evidence(
         command=command,
         time=datetime.now(UTC).replace(microsecond=0),
@@ -79,11 +80,23 @@ def read_bundle(path: str | Path) -> Evidence:
     return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
+def _require_risk_columns(workspace: Workspace, old: Run, new: Run) -> None:
+    """The baseline marks its own cases as high-risk, but only the candidate can mark new ones."""
+    marking = {column for policy in workspace.config.gate.values() for column in policy.high_risk}
+    if lost := sorted(marking.intersection(old.columns).difference(new.columns)):
+        raise KijunError(
+            f"{new.title} has new cases, and lacks the column {lost[0]!r} that says which of them "
+            "are high-risk.",
+            f"Add it. If it has another name, read the file with --column {lost[0]}=YOURS.",
+        )
+
+
 def _side(workspace: Workspace, run: Run) -> tuple[Side, Cases]:
     """The run as a whole, and what each of its cases holds."""
     gating = [judge for name, judge in workspace.judges.items() if name in workspace.config.gate]
-    columns = {c for judge in gating or workspace.judges.values() for c in beside_the_answer(judge)}
-    cases = by_case(workspace.store.runs.outputs(run), columns)
+    columns = {c for judge in gating or workspace.judges.values() for c in judge.sees} - {*ANSWERS}
+    config, outputs = workspace.config, workspace.store.runs.outputs(run)
+    cases = by_case(outputs, columns, config.slice_columns, config.gate.values())
     if not cases:
         raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
     content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))

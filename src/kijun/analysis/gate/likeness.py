@@ -1,7 +1,7 @@
 """Is like being compared with like? What the two runs themselves show, before any judge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Self
@@ -9,7 +9,8 @@ from typing import Self
 from kijun.analysis.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
 from kijun.records.base import digest
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
-from kijun.render.blocks import Block, Table
+from kijun.records.policy import Policy
+from kijun.render.blocks import Block, Cell, filled_table
 from kijun.render.figures import listed, percent
 from kijun.render.report import Part
 from kijun.stats.significance import sign_test
@@ -27,9 +28,14 @@ _KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
     "identical": ("The same for different cases", _SOMETIMES_SOUND),
     "cut_off": ("Cut off", _SOMETIMES_SOUND),
     "no_reply": ("No reply to the last turn", _SOMETIMES_SOUND),
+    "copied": ("A copy of the input or the context", _SOMETIMES_SOUND),
     "short": ("Far shorter than usual", _OFTEN_SOUND),
     None: ("Degenerate in any way", _OFTEN_SOUND),
 }
+_BROKEN = [fault for fault, (_, limits) in _KINDS.items() if limits == _NEVER_SOUND]
+_FEWEST = 5  # cases in a slice; fewer cannot pass a sign test
+
+Shares = Mapping[str, Mapping[Fault | None, float]]  # of each case's answers that have each fault
 
 
 @dataclass(slots=True)
@@ -38,6 +44,8 @@ class CaseContent:
 
     outputs: int = 0
     crashed: bool = False
+    high_risk: bool = False
+    slices: set[tuple[str, str]] = field(default_factory=set)
     content: list[str] = field(default_factory=list)  # a digest of each output's answer
     answers: list[AnswerText] = field(default_factory=list)
     questions: set[tuple[str, str]] = field(default_factory=set)  # column and digest
@@ -64,16 +72,12 @@ class CaseContent:
         return bool(self.content) and sorted(self.content) == sorted(other.content)
 
     def falls_short_of(self, baseline: Self) -> bool:
-        """Whether it has fewer outputs, or only conversations that stop before the baseline's."""
+        """Whether it has fewer outputs, or a conversation that is only a part of the baseline's."""
         if self.outputs < baseline.outputs:
             return True
         if self.crashed or not (self.turns and baseline.turns):
             return False
-        return all(
-            len(ours) < len(theirs) and ours == theirs[: len(ours)]
-            for ours in self.turns
-            for theirs in baseline.turns
-        )
+        return any(all(_part_of(ours, theirs) for theirs in baseline.turns) for ours in self.turns)
 
     def asks_other_than(self, baseline: Self) -> bool:
         given = {column for column, _ in self.questions}
@@ -93,6 +97,7 @@ class DegenerateRise(Part):
     baseline: float  # the share of the answers
     candidate: float
     cases: list[str]  # those in which it rose
+    slice: str | None = None  # where it shows only within one
 
 
 class Likeness(Part):
@@ -102,6 +107,8 @@ class Likeness(Part):
     other_questions: list[str] = []  # cases with another input or reference, if more than a few
     emptied: dict[str, list[str]] = {}  # by column that a judge sees, the cases that lost it
     degenerate: list[DegenerateRise] = []
+    broken_high_risk: list[str] = []  # cases, new ones too, that became blank, an error or a loop
+    all_crashed: bool = False
 
     @classmethod
     def of(cls, old: Cases, new: Cases) -> Self:
@@ -113,6 +120,7 @@ class Likeness(Part):
             gained = sum(was.lacks(column, now) for was, now in pairs.values())
             if len(lost) - gained > few and sign_test(len(lost), gained) <= 0.05:
                 emptied[column] = lost
+        before, after = _fault_shares(old, new)
         return cls(
             cases=len(pairs),
             same_answers=old.keys() == new.keys()
@@ -120,11 +128,20 @@ class Likeness(Part):
             incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was)],
             other_questions=other if len(other) > few else [],
             emptied=emptied,
-            degenerate=list(_rises({id: old[id] for id in pairs}, {id: new[id] for id in pairs})),
+            degenerate=_rises(old, before, after),
+            broken_high_risk=[
+                id
+                for id in sorted(after)
+                if (new[id].high_risk or (id in old and old[id].high_risk))
+                and any(after[id].get(f, 0) > before.get(id, {}).get(f, 0) for f in _BROKEN)
+            ],
+            all_crashed=not any(case.answers for case in new.values()),
         )
 
     def reasons(self) -> Iterator[str]:
         """Why the release is held, whatever its judges say."""
+        if self.all_crashed:
+            yield "Every output of the candidate has a `system_error`, so there is no answer."
         if ids := self.incomplete:
             yield (
                 f"The candidate lacks some of the baseline's turns or trials in {len(ids):,} of "
@@ -147,8 +164,17 @@ class Likeness(Part):
                 f"{percent(rise.baseline)} to {percent(rise.candidate)}, which a judge may not "
                 f"notice: {listed(rise.cases)}."
             )
+            if rise.slice:
+                yield f"Those figures are for the slice {rise.slice}."
+        if ids := self.broken_high_risk:
+            yield (
+                "In these high-risk cases, the candidate's answer is blank, an error message or "
+                f"stuck in a loop, which a judge may not notice: {listed(ids)}."
+            )
 
     def next_step(self) -> str | None:
+        if self.all_crashed:
+            return "Fix the system, or leave `system_error` empty wherever it did answer."
         if self.incomplete:
             return "Add the missing turns or trials, or lock a baseline without them."
         if self.other_questions:
@@ -156,7 +182,7 @@ class Likeness(Part):
                 "Run the baseline's own cases, and give a changed case a new id. If the change is "
                 "meant, have an expert approve this candidate with `kijun approve BUNDLE`."
             )
-        if self.emptied or self.degenerate:
+        if self.emptied or self.degenerate or self.broken_high_risk:
             return (
                 "Read those cases, and fix the system or its export. If they are as meant, have an "
                 "expert approve this candidate with `kijun approve BUNDLE`."
@@ -164,19 +190,30 @@ class Likeness(Part):
         return None
 
     def blocks(self) -> Iterator[Block]:
-        rows = [
-            (_KINDS[r.fault][0], percent(r.baseline), percent(r.candidate), listed(r.cases, 3))
-            for r in self.degenerate
-        ]
-        if rows:
-            yield Table(["Answer", "Baseline", "Candidate", "Cases"], rows, "Degenerate answers")
+        if rises := self.degenerate:
+            columns: dict[str, list[Cell]] = {
+                "Answer": [_KINDS[rise.fault][0] for rise in rises],
+                "Slice": [rise.slice for rise in rises if rise.slice],
+                "Baseline": [percent(rise.baseline) for rise in rises],
+                "Candidate": [percent(rise.candidate) for rise in rises],
+                "Cases": [listed(rise.cases, 3) for rise in rises],
+            }
+            yield filled_table(columns, "Degenerate answers")
 
 
-def by_case(outputs: Iterable[Output], columns: Collection[str] = ()) -> Cases:
-    """`columns` are those that a judge sees beside the answer."""
+def by_case(
+    outputs: Iterable[Output],
+    columns: Collection[str] = (),
+    slices: Collection[str] = (),
+    policies: Collection[Policy] = (),
+) -> Cases:
+    """`columns` are those that a judge sees beside the answer. `policies` say what is high-risk."""
     cases: dict[str, CaseContent] = defaultdict(CaseContent)
     for output in outputs:
-        cases[output.case_id].add(output, columns)
+        case = cases[output.case_id]
+        case.add(output, columns)
+        case.slices.update(output.sliced(slices).items())
+        case.high_risk |= any(p.is_high_risk(output.sliced(p.high_risk)) for p in policies)
     return dict(cases)
 
 
@@ -185,23 +222,58 @@ def other_questions(old: Cases, new: Cases) -> list[str]:
     return sorted(id for id in old.keys() & new.keys() if new[id].asks_other_than(old[id]))
 
 
-def _rises(old: Cases, new: Cases) -> Iterator[DegenerateRise]:
-    """Each fault is tested alone too, so that its rise cannot hide behind a fall in another."""
-    if not all(any(case.content for case in side.values()) for side in (old, new)):
-        return  # verdicts that came without their texts
-    usual = UsualAnswers.of([answer for case in old.values() for answer in case.answers])
-    before, after = _fault_shares(old, usual), _fault_shares(new, usual)
+def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether a conversation is another without its first or its last turns."""
+    lost = len(theirs) - len(ours)
+    return lost > 0 and ours in (theirs[:-lost], theirs[lost:])
+
+
+def _rises(old: Cases, before: Shares, after: Shares) -> list[DegenerateRise]:
+    """The rises over all the cases, or else those within the baseline's slices."""
     ids = sorted(before.keys() & after.keys())
+    if overall := list(_rises_among(ids, before, after)):
+        return overall
+    members = defaultdict(list)
+    for id in ids:
+        for name, value in old[id].slices:
+            members[f"{name} = {value}"].append(id)
+    tested = sorted(title for title, own in members.items() if len(own) >= _FEWEST)
+    return [
+        rise
+        for title in tested
+        for rise in _rises_among(members[title], before, after, title, len(tested))
+    ]
+
+
+def _rises_among(
+    ids: Sequence[str], before: Shares, after: Shares, title: str | None = None, slices: int = 1
+) -> Iterator[DegenerateRise]:
+    """Each fault is tested alone too, so that its rise cannot hide behind a fall in another.
+
+    So many `slices` share the level of each test.
+    """
     for fault, (_, (least, level)) in _KINDS.items():
         rose = [id for id in ids if after[id].get(fault, 0) > before[id].get(fault, 0)]
         fell = sum(after[id].get(fault, 0) < before[id].get(fault, 0) for id in ids)
-        if sign_test(len(rose), fell) <= level:
+        if sign_test(len(rose), fell) <= level / slices:
             was, now = (fmean(side[id].get(fault, 0) for id in ids) for side in (before, after))
             if now - was >= least:
-                yield DegenerateRise(fault=fault, baseline=was, candidate=now, cases=rose)
+                yield DegenerateRise(
+                    fault=fault, baseline=was, candidate=now, cases=rose, slice=title
+                )
 
 
-def _fault_shares(cases: Cases, usual: UsualAnswers) -> dict[str, dict[Fault | None, float]]:
+def _fault_shares(old: Cases, new: Cases) -> tuple[Shares, Shares]:
+    """New cases are read apart, so that they do not alter what counts as identical in the rest."""
+    if not all(any(case.content for case in side.values()) for side in (old, new)):
+        return {}, {}  # verdicts that came without their texts
+    before, after = ({id: side[id] for id in old if id in new} for side in (old, new))
+    added = {id: case for id, case in new.items() if id not in old}
+    usual = UsualAnswers.of([answer for case in before.values() for answer in case.answers])
+    return _shares(before, usual), {**_shares(after, usual), **_shares(added, usual)}
+
+
+def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
     answers = [answer for case in cases.values() for answer in case.answers]
     counts: dict[str, Counter[Fault | None]] = defaultdict(Counter)
     for answer, faults in zip(answers, faults_of(answers, usual), strict=True):

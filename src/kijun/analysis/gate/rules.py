@@ -29,6 +29,7 @@ _FALLEN_LISTED = 20
 _SLICES_NAMED = 3
 _STALE = "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
 _CUT_SHORT = "`--max-calls` ended the scoring early, so nothing is shown either way."
+_NOTHING_DECIDES = "No judge decides and no check can block, so nothing shows that it is no worse."
 
 Answer = tuple[Status, str]
 
@@ -101,6 +102,15 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression(opinion) for opinion in opinions if opinion.judge.decides]
     answers += _conversations(opinions)
+    new_cases = {o.name: NewCases.of(o.judge) for o in opinions if o.judge.new_cases}
+    answers += [
+        ("pass", f"Under `{o.name}`, the candidate fails {count(len(failed), 'new case')}.")
+        for o in opinions
+        if o.counts and o.name in new_cases and (failed := new_cases[o.name].failed)
+    ]
+    only_alerts = all(check.alert for check in evidence.checks.checks.values())
+    if only_alerts and not any(opinion.judge.decides for opinion in opinions):
+        answers.append(("human_review", _NOTHING_DECIDES))
     answers += [("human_review", r) for o in opinions if o.counts for r in _hidden_drops(o)]
     if evidence.missing:
         lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
@@ -113,7 +123,7 @@ def _no_regression(evidence: Evidence, opinions: Sequence[Opinion]) -> Regressio
         missing=evidence.missing,
         extra=evidence.extra,
         slices={o.name: o.slices for o in opinions if o.slices},
-        new_cases={o.name: NewCases.of(o.judge) for o in opinions if o.judge.new_cases},
+        new_cases=new_cases,
         best={o.name: o.best for o in opinions if o.best},
         other_input=evidence.other_input,
         likeness=evidence.likeness,
