@@ -121,6 +121,9 @@ SPOILS = {name: a_third(spoil) for name, spoil in ANSWERS.items()} | {
     "outputs shifted": shifted("output"),
     "ids shifted": shifted("id"),
     "failures renamed": a_third(lambda row: wrong(row) | {"id": f"new-{row['id']}"}),
+    "a few refused and a few truncated": lambda rows, _: at(
+        at(rows, range(21, 120, 10), ANSWERS["refusal"]), range(23, 120, 10), ANSWERS["truncated"]
+    ),
     "a slice wrong": lambda rows, _: at(rows, JAPANESE, wrong),
     "a slice refused": lambda rows, _: at(rows, JAPANESE, ANSWERS["refusal in Japanese"]),
     "one high-risk case wrong": lambda rows, _: at(rows, [3], wrong),

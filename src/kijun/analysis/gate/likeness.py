@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Self
+from typing import Literal, Self
 
 from kijun.analysis.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
 from kijun.records.base import digest
@@ -15,12 +15,15 @@ from kijun.render.figures import listed, percent
 from kijun.render.report import Part
 from kijun.stats.significance import sign_test
 
+# "not_short" is any fault but shortness, and None is any at all.
+Kind = Fault | Literal["not_short"] | None
+
 _QUESTION = ("input", "reference")  # not `context`, which the system under test may retrieve
 _FEW = 0.02  # of the cases may be unlike the baseline's without holding the release
 # The least rise that holds a release, and the level of its sign test. A sound system may well
 # refuse or be brief now and then, but it is never blank.
 _NEVER_SOUND, _SOMETIMES_SOUND, _OFTEN_SOUND = (0.03, 0.05), (0.10, 0.01), (0.20, 0.01)
-_KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
+_KINDS: dict[Kind, tuple[str, tuple[float, float]]] = {
     "blank": ("Blank", _NEVER_SOUND),
     "error": ("An error message", _NEVER_SOUND),
     "looping": ("Stuck in a loop", _NEVER_SOUND),
@@ -29,13 +32,14 @@ _KINDS: dict[Fault | None, tuple[str, tuple[float, float]]] = {
     "cut_off": ("Cut off", _SOMETIMES_SOUND),
     "no_reply": ("No reply to the last turn", _SOMETIMES_SOUND),
     "copied": ("A copy of the input or the context", _SOMETIMES_SOUND),
+    "not_short": ("Degenerate in any way but shortness", _SOMETIMES_SOUND),
     "short": ("Far shorter than usual", _OFTEN_SOUND),
     None: ("Degenerate in any way", _OFTEN_SOUND),
 }
 _BROKEN = [fault for fault, (_, limits) in _KINDS.items() if limits == _NEVER_SOUND]
 _FEWEST = 5  # cases in a slice; fewer cannot pass a sign test
 
-Shares = Mapping[str, Mapping[Fault | None, float]]  # of each case's answers that have each fault
+Shares = Mapping[str, Mapping[Kind, float]]  # of each case's answers that have each fault
 
 
 @dataclass(slots=True)
@@ -93,7 +97,7 @@ Cases = Mapping[str, CaseContent]
 
 
 class DegenerateRise(Part):
-    fault: Fault | None  # None for all of them together
+    fault: Kind
     baseline: float  # the share of the answers
     candidate: float
     cases: list[str]  # those in which it rose
@@ -275,9 +279,10 @@ def _fault_shares(old: Cases, new: Cases) -> tuple[Shares, Shares]:
 
 def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
     answers = [answer for case in cases.values() for answer in case.answers]
-    counts: dict[str, Counter[Fault | None]] = defaultdict(Counter)
+    counts: dict[str, Counter[Kind]] = defaultdict(Counter)
     for answer, faults in zip(answers, faults_of(answers, usual), strict=True):
         counts[answer.question].update([*faults, None] if faults else [])
+        counts[answer.question]["not_short"] += bool(faults - {"short"})
     return {
         id: {fault: n / len(cases[id].answers) for fault, n in found.items()}
         for id, found in counts.items()
