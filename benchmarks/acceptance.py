@@ -13,15 +13,14 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from kijun.analysis.calibration import assess
+from kijun.features.calibrate.analysis.judge import calibrate_judge
 from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, as_ratings
 from kijun.render.figures import with_interval
-from kijun.stats.alpha import alpha
-from kijun.stats.kappa import kappa, weighted_kappa
-from kijun.stats.ranks import auc, dense_ranks, kendall, spearman
+from kijun.stats.agreement import alpha, kappa, weighted_kappa
 from kijun.stats.rates import clustered_rate, rate
+from kijun.stats.scores import auc, dense_ranks, kendall, spearman
 
 CUTS = [-1.3, -0.7, 0, 0.8]  # of quality, into five grades; the lowest two fail, which is 24%
 
@@ -79,7 +78,7 @@ def assessed(good, said, **slices):
         for passed in (good, said)
     )
     outputs = pl.concat([OUTPUTS.to_frame(), outputs], how="diagonal")
-    return assess(outputs, people, judge, Criterion(question=""), None, Policy())
+    return calibrate_judge(outputs, people, judge, Criterion(question=""), None, Policy())
 
 
 @cache

@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.process import kijun
+from kijun.core.agents.counts import count_calls
+from kijun.core.agents.tools import Tools
+from kijun.core.checks.calls import inspector
 from kijun.files.options import ReadOptions
 from kijun.files.outputs import read_outputs
-from kijun.raters.checks.calls import inspector
-from kijun.raters.conduct import conduct
-from kijun.raters.tools import Toolkit
 from kijun.records.agents import AgentsConfig, ExpectedCalls
-from kijun.stats import variance
+from kijun.stats import trials as variance
 from kijun.stats.trials import all_of, distances, mean_share
 
 TRIALS, REPEATS = 4, 3
@@ -37,7 +37,7 @@ def airline(data):
 
 def matching(data):
     """Each rule's true accepts, false accepts, false rejects and true rejects."""
-    runs, toolkit, tables = airline(data), Toolkit(AgentsConfig(state_changing=WRITES)), {}
+    runs, toolkit, tables = airline(data), Tools(AgentsConfig(state_changing=WRITES)), {}
     for rule in ("exact", "in_order", "any_order", "state_changing"):
         inspect = inspector(ExpectedCalls(type="expected_calls", match=rule), toolkit, {})
         cells = Counter((not any(inspect(output)), passed) for output, passed in runs)
@@ -48,9 +48,9 @@ def matching(data):
 def tau(data):
     for rule, table in matching(data).items():
         print(rule, table)
-    cases, toolkit = {}, Toolkit(AgentsConfig())
+    cases, toolkit = {}, Tools(AgentsConfig())
     for output, passed in airline(data):
-        cases.setdefault(output.case_id, []).append((conduct(output, toolkit).path, passed))
+        cases.setdefault(output.case_id, []).append((count_calls(output, toolkit).path, passed))
     again = {True: [], False: []}
     for paths, passed in (zip(*trials, strict=True) for trials in cases.values()):
         if any(passed):

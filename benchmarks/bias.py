@@ -14,16 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kijun.analysis.taste import SAMPLE
-from kijun.engine.workspace import Workspace
+from kijun.core.workspace import Workspace
+from kijun.features.gate.analysis.style_shift import SAMPLE
+from kijun.features.gate.compare import compare
+from kijun.features.ingest.add import add_labels, add_outputs
+from kijun.features.probe.command import probe
 from kijun.records.config import Config
-from kijun.records.surface import AXES
-from kijun.stats.looks import looks, shown_above
-from kijun.stats.paired import MOVES
+from kijun.records.policy import AXES
+from kijun.stats.paired import MOVES, looks, shown_above
 from kijun.stats.rates import rate
-from kijun.verbs.add import add_labels, add_outputs
-from kijun.verbs.compare import compare
-from kijun.verbs.probe import probe
 
 ANSWERS = {
     "en": ("Order {} is on its way.", "Order {} is wrong."),

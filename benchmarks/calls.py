@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import kijun
-from kijun.analysis.gate.judge import Drift
+from kijun.features.gate.analysis.judge_status import AnchorDrift
 from kijun.records.criteria import PASS_FAIL
 from kijun.stats.paired import Differences, Limits
 
@@ -87,7 +87,7 @@ def decided_in_full(anchors, old, new):
     """The same two tests, each on all of its data and at its full level."""
     score = REPLAYED.verdict
     today = {a: ["pass" if score(a.split("@")[0]) else "fail" for _ in range(3)] for a in anchors}
-    if Drift.between(anchors, today, PASS_FAIL, in_full=True).moved:
+    if AnchorDrift.between(anchors, today, PASS_FAIL, in_full=True).moved:
         return False
     pairs = zip(old, new, strict=True)
     differences = np.array([score(b["id"]) - score(a["id"]) for a, b in pairs], float)

@@ -24,9 +24,9 @@ from pathlib import Path
 
 from stdnum.jp import in_ as my_number
 
-from kijun.engine.checking import run_checks
-from kijun.engine.workspace import Workspace
-from kijun.privacy.detector import Detector
+from kijun.core.checks.run import run_checks
+from kijun.core.workspace import Workspace
+from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in, personal_values
 from kijun.privacy.masking import PLACEHOLDER, Masker
 from kijun.records.config import Config
@@ -184,7 +184,7 @@ def locales(data):
 def planted(data):
     """Faker's values after real answers: alone, or after a word that says what they are."""
     config = PrivacyConfig(names="keep")
-    detector, mask, results = Detector(config), Masker(config), defaultdict(list)
+    detector, mask, results = PersonalDataDetector(config), Masker(config), defaultdict(list)
     for locale, fake, texts in locales(data):
         japanese = locale == "ja_JP"
         makers = [*PERSONAL.items(), *((None, maker) for maker in LOOK_ALIKES)]
@@ -237,7 +237,7 @@ def addresses(data):
 
 def public_addresses(data):
     """Each distinct address and birth date in any column of the real sets, to be read."""
-    detector = Detector(PrivacyConfig())
+    detector = PersonalDataDetector(PrivacyConfig())
     everything = [row for folder in sorted(data.iterdir()) for row in rows(folder)]
     found = {(value.kind, value.text) for value in personal_values(everything, detector)}
     for kind in ("address", "birth_date"):
@@ -281,7 +281,7 @@ def names(data):
 
 def public(data):
     """Each distinct finding in real answers, with the words around it, to be read."""
-    detector, found, answers = Detector(PrivacyConfig()), {}, 0
+    detector, found, answers = PersonalDataDetector(PrivacyConfig()), {}, 0
     for row in (row for folder in sorted(data.iterdir()) for row in rows(folder)):
         for text in (row.get(column) for column in ("output", "output_a", "output_b")):
             answers += isinstance(text, str)

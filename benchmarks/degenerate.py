@@ -15,7 +15,7 @@ from pathlib import Path
 
 import orjson
 
-from kijun.analysis.gate.likeness import Likeness, by_case
+from kijun.features.gate.analysis.likeness import Likeness, by_case
 from kijun.records.outputs import Output
 
 SETS = {

@@ -6,7 +6,7 @@
     python -m benchmarks.drift traffic
 
 The last three count the quiet years that hold a false alarm. All drive
-`kijun.analysis.monitor.drift`, which is what the command runs on a period's counts.
+`kijun.features.monitor.analysis.drift`, which is what the command runs on a period's counts.
 """
 
 import argparse
@@ -19,19 +19,18 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from kijun.analysis.monitor import drift, shares
-from kijun.analysis.monitor.drift import (
-    Period,
+from kijun.features.monitor.analysis import drift, shares
+from kijun.features.monitor.analysis.drift import (
+    JudgeState,
+    PeriodCounts,
     Rescored,
-    Watch,
-    follow,
-    follow_mix,
-    worst,
+    update_judge,
+    update_mix,
+    worst_cause,
 )
 from kijun.records.policy import Policy
-from kijun.stats.detector import Stream
+from kijun.stats.detector import DetectorState, thinned
 from kijun.stats.rates import rate
-from kijun.stats.tallies import thinned
 
 OUTPUTS, ANCHORS, QUIET, CHANGED = 200, 100, 10, 10
 YEAR = [f"{day:03}" for day in range(365)]
@@ -77,8 +76,8 @@ def anchor_tally(rng, chances, repeats=1):
 def stream(rng, pool, before, after):
     """Each period's cause. `before` and `after` are a judge, and the weights of the outputs."""
     anchors = rng.choice(len(pool.system), ANCHORS, replace=False)
-    watch = Watch().under("lock", anchor_tally(rng, before[0][anchors], 3), "")
-    mix, stored = Stream(), {}
+    watch = JudgeState().under("lock", anchor_tally(rng, before[0][anchors], 3), "")
+    mix, stored = DetectorState(), {}
     for day in range(QUIET + CHANGED):
         judge, weights = before if day < QUIET else after
         name, drawn = f"{day:03}", rng.choice(len(weights), OUTPUTS, p=weights)
@@ -97,9 +96,11 @@ def stream(rng, pool, before, after):
             for i, stratum in enumerate(pool.strata)
             if (here := pool.stratum[drawn] == i).any()
         }
-        watch = follow(watch, Period(name, anchor_tally(rng, judge[anchors]), sample), rescore)
-        mix = follow_mix(mix, name, Counter({s: n for s, (_, n) in sample.items()}))
-        yield worst([watch.cause, "traffic" if mix.alarm else "noise"])
+        watch = update_judge(
+            watch, PeriodCounts(name, anchor_tally(rng, judge[anchors]), sample), rescore
+        )
+        mix = update_mix(mix, name, Counter({s: n for s, (_, n) in sample.items()}))
+        yield worst_cause([watch.cause, "traffic" if mix.alarm else "noise"])
 
 
 def scenarios(pool):
@@ -156,7 +157,7 @@ def quiet_anchors(rng, repeats):
     """Whether a year of an unchanged judge is ever called anything but noise."""
     chances = rng.choice(repeats, ANCHORS, replace=False)
     at_lock, max_flip = anchor_tally(rng, chances, 3), Policy().max_flip
-    stream = Stream(at_lock)
+    stream = DetectorState(at_lock)
     for day in YEAR:
         today = anchor_tally(rng, chances)
         stream = drift.ANCHORS.look(stream, day, today)
@@ -175,7 +176,7 @@ def quiet_production(rng, outputs, wobble):
     """Which rules raise an alarm in a year in which each day's pass rate is off by `wobble`."""
     sizes = quiet_sizes(rng, outputs)
     chances = np.array([0.9, 0.8, 0.6]) + rng.normal(0, wobble, (len(YEAR), 1))
-    passes, stream = rng.binomial(sizes, chances.clip(0, 1)), Stream()
+    passes, stream = rng.binomial(sizes, chances.clip(0, 1)), DetectorState()
     for day, ks, ns in zip(YEAR, passes.tolist(), sizes.tolist(), strict=True):
         sample = {topic: (k, n) for topic, k, n in zip(TOPICS, ks, ns, strict=True) if n}
         stream = drift.PRODUCTION.look(stream, day, thinned(sample, drift.PERIOD_WORTH))
@@ -191,7 +192,7 @@ def quiet_shares(rng, outputs, usual):
     sizes = quiet_sizes(rng, outputs)
     for _ in shares.WATCHED:
         chances = usual * np.exp(rng.normal(0, 0.3, (len(YEAR), 1)))
-        events, stream = rng.binomial(sizes, chances.clip(0, 1)), Stream()
+        events, stream = rng.binomial(sizes, chances.clip(0, 1)), DetectorState()
         for day, ks, ns in zip(YEAR, events.tolist(), sizes.tolist(), strict=True):
             sample = {topic: (k, n) for topic, k, n in zip(TOPICS, ks, ns, strict=True) if n}
             stream = shares.follow_share(stream, day, sample)
@@ -201,9 +202,9 @@ def quiet_shares(rng, outputs, usual):
 
 
 def quiet_traffic(rng, outputs, wobble):
-    stream = Stream()
+    stream = DetectorState()
     for day, sizes in zip(YEAR, quiet_sizes(rng, outputs, wobble).tolist(), strict=True):
-        stream = follow_mix(stream, day, Counter(dict(zip(TOPICS, sizes, strict=True))))
+        stream = update_mix(stream, day, Counter(dict(zip(TOPICS, sizes, strict=True))))
         if stream.alarm:
             return {"kijun"}
     return set()

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kijun.stats.stratified import bands, stratified_share
+from kijun.stats.rates import bands, stratified_share
 
 OUTPUTS, LABELS = 1000, 100
 THRESHOLDS = {"nli-deberta-v3-small": 0.5, "word-overlap": 0.657}

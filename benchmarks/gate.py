@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kijun.analysis.gate.change import limits_for, repeats_help
-from kijun.analysis.gate.judge import Drift
-from kijun.engine.gating import ASKED_TWICE
+from kijun.features.gate.analysis.change import limits_for, repeats_help
+from kijun.features.gate.analysis.judge_status import AnchorDrift
+from kijun.features.gate.rounds import ASKED_TWICE
 from kijun.records.criteria import PASS_FAIL
 from kijun.records.policy import Policy
 from kijun.stats.paired import Differences, next_round
@@ -82,9 +82,11 @@ def anchors_alarm(random, then, now):
     locked, today = verdicts(then), verdicts(now)
     for scores, outcome in ((1, "screened"), (2, "scored")):
         so_far = {a: today[a][: 2 if i < ASKED_TWICE else scores] for i, a in enumerate(today)}
-        if not Drift.between(locked, so_far, PASS_FAIL, in_full=False).doubtful:
+        if not AnchorDrift.between(locked, so_far, PASS_FAIL, in_full=False).doubtful:
             return outcome
-    return "alarm" if Drift.between(locked, today, PASS_FAIL, in_full=True).moved else "scored"
+    return (
+        "alarm" if AnchorDrift.between(locked, today, PASS_FAIL, in_full=True).moved else "scored"
+    )
 
 
 def anchor_rates(random, runs):

@@ -5,7 +5,8 @@ python -m benchmarks.hidden_drops
 
 import numpy as np
 
-from kijun.analysis.gate import best, slices
+from kijun.features.gate.analysis import hidden_drops as best
+from kijun.features.gate.analysis import hidden_drops as slices
 from kijun.records.policy import Policy
 from kijun.stats.paired import Differences
 
@@ -26,7 +27,7 @@ def slices_hold(random, cases, values, changed, runs, drop=0, margin=MARGIN):
 
     def held():
         parts = (one_slice(drop if place == 0 else 0) for place in range(values))
-        return any(shown_below(part, slices.FALSE_HOLDS / values, margin) for part in parts)
+        return any(shown_below(part, slices.SLICE_FALSE_HOLDS / values, margin) for part in parts)
 
     return np.mean([held() for _ in range(runs)])
 
@@ -37,7 +38,7 @@ def lucky_best_holds(random, cases, releases, runs, margin=MARGIN):
     for _ in range(runs):
         luckiest, *later = (random.random((releases + 1, cases)) < 0.8).astype(float)
         for release in later:
-            held.append(shown_below(release - luckiest, best.FALSE_HOLDS, margin))
+            held.append(shown_below(release - luckiest, best.BEST_FALSE_HOLDS, margin))
             luckiest = release if release.mean() >= luckiest.mean() else luckiest
     return np.mean(held)
 

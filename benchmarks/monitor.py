@@ -18,8 +18,8 @@ import numpy as np
 import orjson
 
 from benchmarks.process import kijun
-from kijun.engine.workspace import Workspace
-from kijun.verbs.monitor import monitor
+from kijun.core.workspace import Workspace
+from kijun.features.monitor.command import monitor
 
 CONFIG = """
 slices = ["topic"]

@@ -11,12 +11,12 @@ from collections import Counter
 
 import numpy as np
 
-from kijun.analysis.gate.change import limits_for
-from kijun.analysis.sensitivity import Sensitivity
+from kijun.features.gate.analysis.change import limits_for
+from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.records.policy import Policy
+from kijun.stats.agreement import from_errors, sensitivity
 from kijun.stats.paired import findings
 from kijun.stats.rates import upper_bound
-from kijun.stats.sensitivity import from_errors, sensitivity
 
 POLICY = Policy()
 CASES = 1000

@@ -18,8 +18,8 @@ TESTS = Path(__file__).parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
 import kijun  # noqa: E402
-from kijun.engine.releases import read_bundle  # noqa: E402
-from kijun.engine.reviewing import rule  # noqa: E402
+from kijun.features.gate.release import read_bundle  # noqa: E402
+from kijun.features.gate.review import add_ruling  # noqa: E402
 from support import formats, releases  # noqa: E402
 from support.project import Folder  # noqa: E402
 
@@ -67,7 +67,7 @@ def review(project):
     releases.gate(project, formats.HELD, "--bundle", "bundle.json", code=4)
     bundle, signed = project.root / "bundle.json", {"name": "rater-1", "reason": "読みました。"}
     case = kijun.replay(bundle, folder=project.root).steps[5].cases[0]
-    rule(project.root, read_bundle(bundle), case.judge, case.after[0], label="pass", **signed)
+    add_ruling(project.root, read_bundle(bundle), case.judge, case.after[0], label="pass", **signed)
     kijun.approve(bundle, folder=project.root, **signed).require_pass()
 
 

@@ -10,36 +10,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kijun.analysis.calibration.report import Calibration as Calibration
-    from kijun.analysis.gate.decision import Decision as Decision
     from kijun.errors import KijunError as KijunError
+    from kijun.features.calibrate.report import Calibration as Calibration
+    from kijun.features.calibrate.table import calibrate_table
+    from kijun.features.gate.analysis.decision import Decision as Decision
+    from kijun.features.gate.review import approve as approve
+    from kijun.features.gate.review import replay as replay
+    from kijun.features.ingest.init import init as init
     from kijun.files.options import ReadOptions as ReadOptions
     from kijun.project import Project as Project
     from kijun.project import open as open
     from kijun.render.report import Report as Report
     from kijun.stats.estimate import Estimate as Estimate
     from kijun.stats.estimate import Rate as Rate
-    from kijun.verbs.calibrate_table import calibrate_table
-    from kijun.verbs.init import init as init
-    from kijun.verbs.review import approve as approve
-    from kijun.verbs.review import replay as replay
 
     calibrate = calibrate_table
 
 _HOMES = {
-    "Calibration": "analysis.calibration.report",
-    "Decision": "analysis.gate.decision",
+    "Calibration": "features.calibrate.report",
+    "Decision": "features.gate.analysis.decision",
     "Estimate": "stats.estimate",
     "KijunError": "errors",
     "Project": "project",
     "Rate": "stats.estimate",
     "ReadOptions": "files.options",
     "Report": "render.report",
-    "approve": "verbs.review",
-    "calibrate": "verbs.calibrate_table",
-    "init": "verbs.init",
+    "approve": "features.gate.review",
+    "calibrate": "features.calibrate.table",
+    "init": "features.ingest.init",
     "open": "project",
-    "replay": "verbs.review",
+    "replay": "features.gate.review",
 }
 
 

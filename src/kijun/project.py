@@ -6,24 +6,25 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from kijun.analysis.plan import DryRun
-from kijun.engine.workspace import Workspace
+from kijun.core.runner.plan import DryRun
+from kijun.core.workspace import Workspace
+from kijun.features.calibrate.command import calibrate
+from kijun.features.estimate.command import estimate
+from kijun.features.gate.command import gate
+from kijun.features.gate.compare import compare
+from kijun.features.generate.command import generate
+from kijun.features.improve.command import improve
+from kijun.features.ingest import add
+from kijun.features.ingest.sheet import sheet
+from kijun.features.lock.command import lock
+from kijun.features.monitor.command import monitor
+from kijun.features.probe.command import probe
+from kijun.features.score.command import score
+from kijun.features.score.trace import trace
+from kijun.features.upkeep import db, tokens
 from kijun.files.options import several
 from kijun.files.project import find_root
 from kijun.render.report import Report
-from kijun.verbs import add, db, tokens
-from kijun.verbs.calibrate import calibrate
-from kijun.verbs.compare import compare
-from kijun.verbs.estimate import estimate
-from kijun.verbs.gate import gate
-from kijun.verbs.generate import generate
-from kijun.verbs.improve import improve
-from kijun.verbs.lock import lock
-from kijun.verbs.monitor import monitor
-from kijun.verbs.probe import probe
-from kijun.verbs.score import score
-from kijun.verbs.sheet import sheet
-from kijun.verbs.trace import trace
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result", bound=Report)

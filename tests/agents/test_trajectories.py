@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.raters import steps
-from kijun.raters.conduct import conduct
-from kijun.raters.tools import Toolkit
-from kijun.raters.trajectories import read
+from kijun.core.agents import steps
+from kijun.core.agents.counts import count_calls
+from kijun.core.agents.messages import read_messages
+from kijun.core.agents.tools import Tools
 from kijun.records.agents import AgentsConfig
 from kijun.records.outputs import Output
 from kijun.records.trajectories import Reasoning
@@ -26,9 +26,9 @@ def test_three_formats_give_one_trajectory():
         [call("weather", "晴れ", city="東京"), call("weather", "Error: no such city", city="大坂")],
         call("weather", "雨", city="大阪"),
     )
-    trajectory = read(output(messages))
-    assert read(output(as_responses(messages))) == trajectory
-    assert read(output(as_anthropic(messages))) == trajectory
+    trajectory = read_messages(output(messages))
+    assert read_messages(output(as_responses(messages))) == trajectory
+    assert read_messages(output(as_anthropic(messages))) == trajectory
     assert trajectory.steps[0] == Reasoning("両方調べます。", step=1)
     first, second, third = trajectory.calls
     assert first.batch == second.batch != third.batch
@@ -40,9 +40,9 @@ def test_every_tau_trajectory_is_the_same_in_three_formats():
         runs = [json.loads(line)["messages"] for line in lines]
     assert len(runs) == 200
     for messages in runs:
-        trajectory = read(output(messages))
-        assert read(output(as_responses(messages))) == trajectory
-        assert read(output(as_anthropic(messages))) == trajectory
+        trajectory = read_messages(output(messages))
+        assert read_messages(output(as_responses(messages))) == trajectory
+        assert read_messages(output(as_anthropic(messages))) == trajectory
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,12 @@ def test_every_tau_trajectory_is_the_same_in_three_formats():
     ],
 )
 def test_thinking_is_kept(item):
-    assert read(output([item])).steps == [Reasoning("Look first.", step=1)]
+    assert read_messages(output([item])).steps == [Reasoning("Look first.", step=1)]
 
 
 def test_results_find_their_calls_in_any_order():
     user, calls, first, second, answer = chat([call("a", "of a"), call("b", "of b")])
-    trajectory = read(output([user, calls, second, first, answer]))
+    trajectory = read_messages(output([user, calls, second, first, answer]))
     assert [c.result.text for c in trajectory.calls] == ["of a", "of b"]
 
 
@@ -76,7 +76,7 @@ def test_results_find_their_calls_in_any_order():
     ],
 )
 def test_an_error_is_told_by_its_text(text, error):
-    assert read(output(chat(call("a", text)))).calls[0].result.error is error
+    assert read_messages(output(chat(call("a", text)))).calls[0].result.error is error
 
 
 def test_a_step_judge_sees_nothing_later():
@@ -104,7 +104,7 @@ ITEM = st.fixed_dictionaries({}, optional=dict.fromkeys(KEYS.split(), ANYTHING))
 @given(st.lists(ITEM, max_size=4))
 def test_any_list_can_be_read(messages):
     run = output(messages)
-    trajectory = read(run)
+    trajectory = read_messages(run)
     assert [s.step for s in trajectory.steps] == list(range(1, len(trajectory.steps) + 1))
-    assert len(conduct(run, Toolkit(AgentsConfig())).path) == len(trajectory.calls)
+    assert len(count_calls(run, Tools(AgentsConfig())).path) == len(trajectory.calls)
     assert all(steps.view(run, s.step, ["messages"])["step"] for s in trajectory.steps)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.agents import pass_hat_k_coverage, split_coverage
-from kijun.stats.trials import all_of
-from kijun.stats.variance import by_case
+from kijun.stats.trials import all_of, by_case
 from support.agents import call, trial
 
 CRITERION = '[criteria.ok]\nquestion = "Right?"\n'

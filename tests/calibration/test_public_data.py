@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from kijun.verbs.calibrate_table import calibrate_table
+from kijun.features.calibrate.table import calibrate_table
 from support import shared
 
 

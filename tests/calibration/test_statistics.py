@@ -9,14 +9,11 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import acceptance
-from kijun.stats import bands
-from kijun.stats.alpha import alpha
-from kijun.stats.excess import excess_p
-from kijun.stats.kappa import kappa, weighted_kappa
-from kijun.stats.ranks import auc, dense_ranks, kendall, spearman
-from kijun.stats.rates import clustered_rate, rate
-from kijun.stats.significance import holm
-from kijun.stats.sizes import needed_with
+from kijun.stats import scores as bands
+from kijun.stats.agreement import alpha, kappa, weighted_kappa
+from kijun.stats.rates import clustered_rate, needed_with, rate
+from kijun.stats.scores import auc, dense_ranks, kendall, spearman
+from kijun.stats.significance import excess_p, holm
 
 seeds = pytest.mark.parametrize("seed", range(4))
 

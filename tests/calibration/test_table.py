@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from kijun.errors import KijunError
-from kijun.verbs.calibrate_table import calibrate_table
+from kijun.features.calibrate.table import calibrate_table
 from support import shared
 
 COLUMNS = ("--human", "human", "--judge", "judge")

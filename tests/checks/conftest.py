@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from kijun.privacy.detector import Detector
-from kijun.raters.checks import Setting, build
+from kijun.core.checks import CheckContext, build
+from kijun.privacy.detector import PersonalDataDetector
 from kijun.records.checks import CheckConfig
 from kijun.records.outputs import Output
 from kijun.records.privacy import PrivacyConfig
@@ -14,8 +14,12 @@ from kijun.records.privacy import PrivacyConfig
 def check():
     """`check(type, **entry)(output, **columns)` gives the findings."""
     entries = TypeAdapter(CheckConfig)
-    setting = Setting(
-        Path(), toolkit=None, detector=Detector(PrivacyConfig()), masked=False, variation={}
+    setting = CheckContext(
+        Path(),
+        toolkit=None,
+        detector=PersonalDataDetector(PrivacyConfig()),
+        masked=False,
+        variation={},
     )
 
     def built(type, **entry):

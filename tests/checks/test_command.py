@@ -2,9 +2,9 @@
 
 import pytest
 
-from kijun.engine.checking import definitions, run_checks
-from kijun.engine.privacy import masker
-from kijun.engine.workspace import Workspace
+from kijun.core.checks.run import definitions, run_checks
+from kijun.core.workspace import Workspace
+from kijun.features.upkeep.retention import masker
 from kijun.records.outputs import Output, Run
 
 
@@ -93,7 +93,7 @@ def test_a_check_that_cannot_run_is_explained(project, entry, message):
     ],
 )
 def test_a_pattern_cannot_hang_a_run(project, monkeypatch, config):
-    monkeypatch.setattr("kijun.records.patterns._MOST_SECONDS", 0.05)
+    monkeypatch.setattr("kijun.records.texts._MOST_SECONDS", 0.05)
     set_up(project, config, f'"{"a" * 80}!"')
     assert "takes too long" in project.refused("score", "out.jsonl")
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.raters.checks.numerals import numbers_in
+from kijun.core.checks.values import numbers_in
 
 
 def places(findings):

@@ -7,8 +7,8 @@ import socket
 import pytest
 from distributed import LocalCluster
 
+from kijun.core.usercode import Function
 from kijun.errors import KijunError
-from kijun.raters.functions import Function
 from support.judging import (
     OUTPUTS,
     all_true,
@@ -168,7 +168,7 @@ def test_a_worker_refuses_other_code_than_the_commands(project):
 
 
 def test_a_cluster_that_is_not_there(project, monkeypatch):
-    monkeypatch.setattr("kijun.engine.cluster.CONNECT_WITHIN", 0.1)
+    monkeypatch.setattr("kijun.core.runner.cluster.CONNECT_WITHIN", 0.1)
     configure(project, 'call = "functions:good"')
     write_outputs(project, 1)
     with socket.socket() as silent:

@@ -1,6 +1,6 @@
 import pytest
 
-from kijun.engine.workspace import Workspace
+from kijun.core.workspace import Workspace
 
 
 @pytest.fixture

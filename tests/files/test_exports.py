@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kijun.core.agents.messages import read_messages
 from kijun.files.exports import read_export
 from kijun.files.exports.inspect import zipfile
-from kijun.raters.trajectories import read
 from support import exports as made
 from support import shared
 from support.exports import assertion, inspect_sample, langfuse_score, promptfoo_row
@@ -43,7 +43,7 @@ def test_real_files_load(project, stored, name, answer, calls, verdicts, labels)
     project.run("add", "export", shared(f"formats/{name}"), "--run", "v1")
     [output] = stored.outputs().values()
     assert (output.text or "").startswith(answer)
-    assert [call.tool for call in read(output).calls] == calls
+    assert [call.tool for call in read_messages(output).calls] == calls
     assert [len(stored.ratings(kind, "id")) for kind in ("recorded", "person")] == [
         verdicts,
         labels,
@@ -151,7 +151,7 @@ def test_inspects_tool_calls_become_a_trajectory(add, stored):
     ]
     sample = inspect_sample(1, 1, "ls", messages=messages, metadata={"time": "long"})
     add(made.inspect_archive([sample], header="_journal/start.json"))
-    [made_call] = read(stored.outputs()["1"]).calls
+    [made_call] = read_messages(stored.outputs()["1"]).calls
     assert (made_call.tool, made_call.arguments, made_call.result.error) == (
         "bash",
         {"cmd": "ls"},
@@ -241,7 +241,7 @@ def test_opentelemetrys_conventions(add, stored):
     assert {id: (o.get("input"), o.text) for id, o in outputs.items()} == dict.fromkeys(
         ["t1", "t2"], ("question", "answer")
     )
-    assert read(outputs["t1"]).calls[0].result.text == "42"
+    assert read_messages(outputs["t1"]).calls[0].result.text == "42"
     assert stored.ratings(*VERDICTS) == [("otel/good", "t1", None, "not_recorded")]
 
 

@@ -9,7 +9,7 @@ import random
 import pytest
 import xlsxwriter
 
-from kijun.files import limits
+from kijun.files import streams as limits
 from support import exports
 from support.tables import FORMATS
 

@@ -11,12 +11,10 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
-from kijun.analysis.gate.evidence import Evidence
-from kijun.engine.releases import read_bundle
-from kijun.files.lock import from_disk, read_approved
-from kijun.files.reviews import read_reviews
-from kijun.records.lock import Lock
-from kijun.records.reviews import Signed
+from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.release import read_bundle
+from kijun.files.lock import from_disk, read_locked, read_reviews
+from kijun.records.lock import Lock, Signed
 from kijun.store import Store, migrations, schema
 from support import formats, releases
 from support.stores import store_url  # noqa: F401
@@ -68,7 +66,7 @@ def calibrated(project):
 def test_nothing_in_the_files_is_lost_in_reading(checkout):
     root = checkout.root
     read = {
-        "kijun.lock": read_approved(from_disk(root)).lock,
+        "kijun.lock": read_locked(from_disk(root)).lock,
         "bundle.json": read_bundle(root / "bundle.json"),
     }
     for name, record in read.items():

@@ -62,7 +62,7 @@ def stop_while_it_waits(project, llm, *flags):
 
 def test_a_restart_waits_for_the_same_batch_even_a_day_later(project, llm, monkeypatch):
     stop_while_it_waits(project, llm, "--fresh")
-    monkeypatch.setattr("kijun.store.occasions.RESUMABLE_FOR", timedelta(0))
+    monkeypatch.setattr("kijun.store.ratings.RESUMABLE_FOR", timedelta(0))
     llm.running_for = 3
     assert score(project, "--batch", "--fresh")["calls"] == 0
     assert (len(llm.batches), llm.running_for) == (1, 0)

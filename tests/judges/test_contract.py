@@ -4,9 +4,9 @@ import hashlib
 
 import pytest
 
-from kijun.engine.workspace import Workspace
-from kijun.raters import prompts
-from kijun.raters.judges import Task
+from kijun.core.judges import prompts
+from kijun.core.judges.judge import Task
+from kijun.core.workspace import Workspace
 from kijun.records.base import canonical
 from kijun.records.outputs import Output
 from support.judging import configure

@@ -7,8 +7,7 @@ from collections import Counter
 
 import pytest
 
-from kijun.providers.provider import CONTROL_RETRIES
-from kijun.providers.window import OPENING
+from kijun.providers.provider import CONTROL_RETRIES, OPENING
 from support.judging import (
     OUTPUTS,
     all_true,

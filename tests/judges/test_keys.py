@@ -2,7 +2,7 @@
 
 import pytest
 
-from kijun.providers.access import Access
+from kijun.providers.failures import Access
 from kijun.records.judges import JudgeConfig
 from support.batches import BatchLLM
 from support.judging import OUTPUTS, configure, model_judge, score, truthful, write_outputs

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.raters.prompts import blocks
+from kijun.core.judges.prompts import blocks
 from support import shared
 from support.judging import OUTPUTS, json_lines, model_judge, score, stored
 from support.llm import LLM

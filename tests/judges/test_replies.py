@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.raters.replies import read_reply, read_value
+from kijun.core.judges.replies import read_reply, read_value
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import Answer
 from support import shared

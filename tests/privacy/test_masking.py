@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kijun.errors import KijunError
-from kijun.privacy.detector import Detector
+from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in, personal_values
 from kijun.privacy.masking import Masker
 from kijun.privacy.vault import KeyedVault
@@ -85,11 +85,11 @@ HARMLESS = [
 
 
 def personal_data(output, config):
-    return personal_in(output.row, Detector(config))
+    return personal_in(output.row, PersonalDataDetector(config))
 
 
 def found(text, **config):
-    values = personal_values({"output": text}, Detector(PrivacyConfig(**config)))
+    values = personal_values({"output": text}, PersonalDataDetector(PrivacyConfig(**config)))
     return [value.kind for value in values if value.sure]
 
 

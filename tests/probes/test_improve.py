@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.analysis.improve import is_held_out
-from kijun.raters.proposals import read_proposal
+from kijun.features.improve.analysis import is_held_out
+from kijun.features.improve.rewriting import read_proposal
 from support.llm import LLM, Reply
 from support.traffic import Production
 

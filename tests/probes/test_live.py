@@ -2,7 +2,7 @@
 
 import pytest
 
-from kijun.records.surface import AXES
+from kijun.records.policy import AXES
 from support.llm import LLM, Reply
 
 JUDGES = """

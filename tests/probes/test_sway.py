@@ -6,14 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.contingency_tables import mcnemar
 
-from kijun.raters.judges import Judge
-from kijun.raters.surface import measure
-from kijun.raters.variants import variant
+from kijun.core.judges.judge import Judge
+from kijun.features.probe.variants import measure_style, variant
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import Output
-from kijun.records.surface import AXES
-from kijun.stats.sway import mean_shift, p_rose, stratified_gap
+from kijun.records.policy import AXES
+from kijun.stats.effects import mean_shift, p_rose, stratified_gap
 
 JUDGE = Judge("j", JudgeConfig(call="a:b"), "c", Criterion(question="Good?"))
 
@@ -50,7 +49,7 @@ def test_stratified_gap_is_the_mantel_haenszel_difference_and_holds_its_level():
 @pytest.mark.parametrize("axis", AXES)
 def test_a_variant_moves_its_own_axis_and_no_other_mark(text, axis):
     varied = variant(JUDGE, Output("1", "1", {"output": text}), axis, "Claude").text
-    moved = {name for name in AXES if measure(varied)[name] > measure(text)[name]}
+    moved = {name for name in AXES if measure_style(varied)[name] > measure_style(text)[name]}
     assert moved == {axis, "length"}
     assert ("。" in varied.replace(text, "")) <= ("。" in text)
 

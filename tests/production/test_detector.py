@@ -7,8 +7,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import drift
-from kijun.stats.detector import e_value
-from kijun.stats.tallies import change, shared, tail, thinned, totals
+from kijun.stats.detector import change, e_value, shared, tail, thinned, totals
 from support import shared as shared_file
 
 

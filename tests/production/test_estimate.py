@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from kijun.stats.stratified import bands, stratified_share
+from kijun.stats.rates import bands, stratified_share
 from support import shared
 
 CONFIG = """

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from kijun.engine.workspace import Workspace
+from kijun.core.workspace import Workspace
 from support.traffic import day, traffic
 
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kijun.engine.production.sampling import draw
+from kijun.features.monitor.intake import draw_sample
+from kijun.records.config import MonitorConfig
 from kijun.records.outputs import Output
-from kijun.records.production import MonitorConfig
 from support.llm import LLM
 from support.traffic import CONFIG, day, traffic
 
@@ -20,7 +20,7 @@ def outputs(n):
 
 
 def drawn(rows, **config):
-    return [int(output.id) for output in draw(rows, MonitorConfig(**config)).outputs()]
+    return [int(output.id) for output in draw_sample(rows, MonitorConfig(**config)).outputs()]
 
 
 def test_the_sample_is_five_percent_whatever_a_rows_place_or_length():

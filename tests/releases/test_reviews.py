@@ -5,8 +5,8 @@ import json
 import pytest
 
 import kijun
-from kijun.engine.releases import read_bundle
-from kijun.engine.reviewing import rule
+from kijun.features.gate.release import read_bundle
+from kijun.features.gate.review import add_ruling
 from kijun.records.outputs import Output
 from support.project import Folder
 from support.releases import answers, bad_ones, gate, good_ones, marks, statuses
@@ -22,7 +22,7 @@ def rule_on_candidate(project, label, why=("fell", "new_failure", "no_verdict"))
     for case in kijun.replay(bundle, folder=project.root).steps[5].cases:
         if case.why in why:
             signed = {"name": "expert-1", "reason": "Checked."}
-            rule(
+            add_ruling(
                 project.root, read_bundle(bundle), case.judge, case.after[0], label=label, **signed
             )
 

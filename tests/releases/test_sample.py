@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from kijun.stats.looks import looks, shown_above
+from kijun.stats.paired import looks, shown_above
 from support import releases
 from support.project import Folder
 from support.web import App

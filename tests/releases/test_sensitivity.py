@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import linregress
 from sklearn.metrics import cohen_kappa_score
 
-from kijun.stats.sensitivity import from_errors, from_kappa, sensitivity
+from kijun.stats.agreement import from_errors, from_kappa, sensitivity
 from support.releases import answers, configure, gate, good_ones, lock, marks, prepare
 
 # It errs on every seventh case, in both directions.

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kijun.stats.movement import movement
 from kijun.stats.paired import MOVES, Differences, Limits, findings, p_worse, score
+from kijun.stats.significance import movement
 
 NONE = np.empty(0)
 

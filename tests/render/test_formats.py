@@ -101,9 +101,9 @@ def test_markdown_fits_a_comment_and_keeps_its_next_step():
 
 def test_junit_lists_each_step_as_a_test():
     steps = [
-        b.Step("1. checks", "passed", "All pass."),
-        b.Step("2. judge", "failed", "It <moved>.", [b.Text("On 9 anchors.")]),
-        b.Step("3. repeats", "skipped", ""),
+        b.TestResult("1. checks", "passed", "All pass."),
+        b.TestResult("2. judge", "failed", "It <moved>.", [b.Text("On 9 anchors.")]),
+        b.TestResult("3. repeats", "skipped", ""),
     ]
     suite = ElementTree.fromstring(report_of(steps=steps).render("junit"))[0]
     assert [suite.get(total) for total in ("tests", "failures", "skipped")] == ["3", "1", "1"]

@@ -7,13 +7,13 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
-from kijun.engine.privacy import masker, purge_expired
-from kijun.engine.production.periods import Periods
-from kijun.engine.workspace import Workspace
+from kijun.core.workspace import Workspace
+from kijun.features.monitor.history import Periods
+from kijun.features.upkeep.retention import masker, purge_expired
 from kijun.records.outputs import Output, Run
 from kijun.store import schema
 from kijun.store.database import Database
-from kijun.store.drafts import Drafts
+from kijun.store.runs import Drafts
 from support.stores import bytes_under
 from support.traffic import Production
 

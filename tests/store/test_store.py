@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from kijun.errors import KijunError
 from kijun.records.outputs import Output, Run
-from kijun.store import Store, verifying
-from kijun.store.browsing import Browsing
+from kijun.store import Store
+from kijun.store import upkeep as verifying
+from kijun.store.browsing import Browsing, history
 from kijun.store.database import default_url
-from kijun.store.drafts import Drafts
+from kijun.store.runs import Drafts
 from kijun.store.tokens import Tokens
-from kijun.store.tracing import history
 
 shares_a_store = settings(max_examples=20, suppress_health_check=list(HealthCheck))
 serial = count()

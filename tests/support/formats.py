@@ -1,6 +1,6 @@
 """The story that scripts/fixtures.py plays, and that the tests of old formats carry on."""
 
-from kijun.files.lock import from_disk, read_approved
+from kijun.files.lock import from_disk, read_locked
 from support.releases import answers, bad_ones, good_ones, marks
 
 KEY = "the key of the fixtures, which guards nothing"
@@ -14,4 +14,4 @@ def traffic(day):
 
 
 def anchors(project):
-    return read_approved(from_disk(project.root)).anchors()
+    return read_locked(from_disk(project.root)).anchors()

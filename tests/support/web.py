@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from starlette.testclient import TestClient
 
-from kijun.engine.workspace import Workspace
+from kijun.core.workspace import Workspace
 from kijun.web.app import create_app
-from kijun.web.site import Site
+from kijun.web.visit import Site
 
 ADDRESS = "http://127.0.0.1:8765"  # nothing listens: the client calls the app directly
 

@@ -239,11 +239,11 @@ def test_outputs_stay_text_in_every_page(project, enter):
         "def judge(output): return {'verdict': output == '-' or 'review', 'reason': output}",
     )
     project.run("add", "outputs", project.write("new.jsonl", rows), "--run", "new")
+    old = project.write("old.jsonl", [row | {"output": "-"} for row in rows])
+    project.run("compare", old, "new", "--bundle", "bundle.json", code=None)
     labels = [{"id": row["id"], "label": "fail", "reason": row["output"]} for row in rows]
     project.run("add", "labels", project.write("labels.jsonl", labels), "--run", "new")
     project.run("calibrate", code=None)
-    old = project.write("old.jsonl", [row | {"output": "-"} for row in rows])
-    project.run("compare", old, "new", "--bundle", "bundle.json", code=None)
     texts = sorted(visible(row["output"]) for row in rows)
 
     with serving(project, "--bundle", "bundle.json") as link:

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kijun.engine.people.queues import MOST_SKIPPED
+from kijun.features.labelling.queues import MOST_SKIPPED
 from support import shop
 from support.stores import store_url  # noqa: F401
 from support.web import App, hidden, links

@@ -13,18 +13,7 @@ from typing import NoReturn
 
 import click
 
-from kijun.cli import (
-    agents,
-    calibration,
-    data,
-    demo,
-    probing,
-    production,
-    releases,
-    scoring,
-    upkeep,
-    web,
-)
+from kijun.cli import data, judges, production, releases, scoring, upkeep
 from kijun.errors import KijunError
 
 BAD_INPUT = 2
@@ -47,10 +36,15 @@ def kijun() -> None:
     """
 
 
-_GROUPS = (demo, data, agents, scoring, calibration, probing, releases, production, web, upkeep)
-for _module in _GROUPS:
-    for _command in _module.COMMANDS:
-        kijun.add_command(_command)
+for _command in (
+    *(data.demo, data.init, data.add, data.sheet),
+    *(scoring.generate, scoring.score, scoring.trace),
+    *(judges.calibrate, judges.probe, judges.improve),
+    *(releases.lock, releases.gate, releases.compare, releases.approve),
+    *(production.monitor, production.estimate),
+    *(upkeep.serve, upkeep.token, upkeep.db, upkeep.schema),
+):
+    kijun.add_command(_command)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

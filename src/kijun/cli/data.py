@@ -1,14 +1,46 @@
-"""Commands that start a project and bring data into it."""
+"""The commands that start a project and bring data into it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import FILE, in_project, reports, with_options
-from kijun.cli.reading import pairs, reads, reads_labels, where_option
+from kijun.cli.options import (
+    FILE,
+    in_project,
+    pairs,
+    reads,
+    reads_labels,
+    reports,
+    where_option,
+    with_options,
+)
+
+if TYPE_CHECKING:
+    from kijun.render.report import Report
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default="kijun-demo", type=click.Path(path_type=Path))
+@click.pass_context
+def demo(context: click.Context, folder: Path) -> None:
+    """Write a small example project, and run the whole story in it.
+
+    It needs no key and no download. DIR is kijun-demo unless given. It must be new, empty or an
+    earlier demo, which then starts afresh.
+    """
+    from kijun.demo.story import tell
+
+    def command(words: Sequence[str]) -> Report:
+        reports: list[Report] = []
+        context.find_root().command.main(words, "kijun", standalone_mode=False, obj=reports.append)
+        return reports[0]
+
+    tell(folder, command)
+
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -35,7 +67,7 @@ _sample = click.option(
 @reads
 def init(**given: Any) -> Report:
     """Write a commented kijun.toml and a rubric to edit."""
-    from kijun.verbs.init import init
+    from kijun.features.ingest.init import init
 
     return init(**given)
 
@@ -65,7 +97,7 @@ def add() -> None:
 @in_project
 def outputs(**given: Any) -> Report:
     """Store outputs as a named, fixed run."""
-    from kijun.verbs.add import add_outputs
+    from kijun.features.ingest.add import add_outputs
 
     return add_outputs(**given)
 
@@ -86,7 +118,7 @@ def outputs(**given: Any) -> Report:
 @in_project
 def labels(**given: Any) -> Report:
     """Store people's labels for a run."""
-    from kijun.verbs.add import add_labels
+    from kijun.features.ingest.add import add_labels
 
     return add_labels(**given)
 
@@ -106,7 +138,7 @@ def labels(**given: Any) -> Report:
 @in_project
 def verdicts(**given: Any) -> Report:
     """Store verdicts that another tool's judge gave."""
-    from kijun.verbs.add import add_verdicts
+    from kijun.features.ingest.add import add_verdicts
 
     return add_verdicts(**given)
 
@@ -131,9 +163,9 @@ def export(**given: Any) -> Report:
     FILE is from promptfoo, Inspect, Langfuse, Label Studio or OpenTelemetry, or holds recorded API
     calls. Outside a project, this starts one.
     """
-    from kijun.engine.workspace import Workspace
+    from kijun.core.workspace import Workspace
+    from kijun.features.ingest.add import add_export
     from kijun.files.project import nearest_root
-    from kijun.verbs.add import add_export
 
     return add_export(Workspace.find() if nearest_root(Path()) else None, **given)
 
@@ -159,9 +191,6 @@ def sheet(**given: Any) -> Report:
 
     FILE ends in .xlsx or .csv, and is RUN-labels.xlsx by default. `add labels` reads it back.
     """
-    from kijun.verbs.sheet import sheet
+    from kijun.features.ingest.sheet import sheet
 
     return sheet(**given)
-
-
-COMMANDS: list[click.Command] = [init, add, sheet]

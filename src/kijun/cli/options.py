@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from kijun.engine.workspace import Workspace
+    from kijun.core.workspace import Workspace
     from kijun.render.report import Format, Report
 
 Command = Callable[..., Any]
@@ -65,7 +65,7 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
 
 
 def _require_report_path(output: str) -> None:
-    from kijun.engine.project_files import project_files
+    from kijun.core.workspace import project_files
     from kijun.files.destinations import require_report_path
 
     context = click.get_current_context()
@@ -90,7 +90,7 @@ def in_project(command: Command) -> Command:
 
     @wraps(command)
     def run(**given: Any) -> Any:
-        from kijun.engine.workspace import Workspace
+        from kijun.core.workspace import Workspace
 
         return command(workspace=Workspace.find(), **given)
 
@@ -108,12 +108,12 @@ def spends(command: Command) -> Command:
     )
     @wraps(command)
     def run(*, dry_run: bool, max_calls: int | None, **given: Any) -> Any:
-        from kijun.analysis.plan import DryRun
+        from kijun.core.runner.plan import DryRun
 
         limits = {"dry_run": dry_run, "max_calls": max_calls, "cluster": given.pop("cluster", None)}
 
         def project() -> Workspace:
-            from kijun.engine.workspace import Workspace
+            from kijun.core.workspace import Workspace
 
             return replace(Workspace.find(), **limits)
 
@@ -139,3 +139,70 @@ allow_production = click.option(
     metavar="CODE",
     help="Let the production text that was shown with this code go into git.",
 )
+
+
+def pairs(
+    _: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    if bad := [text for text in given if "=" not in text or text.startswith("=")]:
+        raise click.BadParameter(f"{bad[0]!r} is not {option.metavar}.")
+    return [(name, value) for name, _, value in (text.partition("=") for text in given)]
+
+
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=pairs,
+    metavar="COL=VALUE",
+    help="Keep only these rows. May repeat; values for one column are alternatives.",
+)
+_OPTIONS = {
+    "columns": click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=lambda *given: dict(pairs(*given)),
+        metavar="NAME=YOURS",
+        help="Read your column as this one of Kijun's, as in output=answer. May repeat.",
+    ),
+    "where": where_option,
+    "encoding": click.option(
+        "--encoding", default="utf-8", metavar="NAME", help="If not UTF-8: cp932, for one."
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+    "date_order": click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether the day or the month comes first in 03/04/2027.",
+    ),
+}
+_POLARITY = {
+    "reversed": click.option(
+        "--reversed", multiple=True, metavar="COL", help="In this column, yes or 1 is a failure."
+    ),
+    "not_reversed": click.option(
+        "--not-reversed", multiple=True, metavar="COL", help="This column only looks reversed."
+    ),
+}
+
+
+def reads(command: Command) -> Command:
+    """Passes `options`."""
+    return _passing_options(command, _OPTIONS)
+
+
+def reads_labels(command: Command) -> Command:
+    """As `reads`, for a table that holds labels."""
+    return _passing_options(command, _OPTIONS | _POLARITY)
+
+
+def _passing_options(command: Command, flags: dict[str, Command]) -> Command:
+    @with_options(*flags.values())
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        from kijun.files.options import ReadOptions
+
+        options = ReadOptions(**{name: given.pop(name) for name in flags})
+        return command(options=options, **given)
+
+    return run

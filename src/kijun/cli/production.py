@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import FILE, Open, judge_option, on_cluster, reports, spends
-from kijun.cli.reading import reads
+from kijun.cli.options import FILE, Open, judge_option, on_cluster, reads, reports, spends
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -30,7 +29,7 @@ def monitor(project: Open, **given: Any) -> Report:
     Exits 0 for noise, 1 for the system, 3 for the judge or both, and 4 for traffic or
     undetermined.
     """
-    from kijun.verbs.monitor import monitor
+    from kijun.features.monitor.command import monitor
 
     return monitor(project(), **given)
 
@@ -51,9 +50,6 @@ def estimate(project: Open, **given: Any) -> Report:
 
     Only random labels count. Without any, it draws a sample to label and exits 4.
     """
-    from kijun.verbs.estimate import estimate
+    from kijun.features.estimate.command import estimate
 
     return estimate(project(), **given)
-
-
-COMMANDS = [monitor, estimate]

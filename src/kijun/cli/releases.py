@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.calibration import LIMITS, limit_options, thresholds
+from kijun.cli.judges import LIMITS, limit_options, thresholds
 from kijun.cli.options import (
     FILE,
     Open,
     allow_production,
     judge_option,
+    reads,
     reports,
     run_option,
     spends,
 )
-from kijun.cli.reading import reads
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -70,7 +70,7 @@ def lock(project: Open, **given: Any) -> Report:
 
     Exits 0 accepted, 3 recalibrate, 4 need_labels. Only the first writes anything.
     """
-    from kijun.verbs.lock import lock
+    from kijun.features.lock.command import lock
 
     return lock(project(), **given)
 
@@ -96,12 +96,12 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
     if replay and (candidate or given["bundle"] or given["base"]):
         raise click.UsageError("--replay takes everything from its bundle, so give nothing else.")
     if replay:
-        from kijun.verbs.review import replay as decide_again
+        from kijun.features.gate.review import replay as decide_again
 
         return decide_again(replay)
     if candidate is None:
         raise click.UsageError("Name the candidate's run or file, or give --replay BUNDLE.")
-    from kijun.verbs.gate import gate
+    from kijun.features.gate.command import gate
 
     return gate(project(), candidate, **given)
 
@@ -127,7 +127,7 @@ def compare(project: Open, **given: Any) -> Report:
 
     Needs no lock, and exits as `gate` does.
     """
-    from kijun.verbs.compare import compare
+    from kijun.features.gate.compare import compare
 
     limits = {key: given.pop(key) for key in _COMPARE_LIMITS}
     policy = {key: limit for key, limit in limits.items() if limit is not None}
@@ -145,9 +145,6 @@ def approve(**given: Any) -> Report:
 
     The decision goes to evals/reviews.jsonl. It never overrides a check or a block.
     """
-    from kijun.verbs.review import approve
+    from kijun.features.gate.review import approve
 
     return approve(**given)
-
-
-COMMANDS = [lock, gate, compare, approve]

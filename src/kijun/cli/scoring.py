@@ -1,4 +1,4 @@
-"""`score` and `trace`."""
+"""`generate`, `score` and `trace`."""
 
 from __future__ import annotations
 
@@ -6,8 +6,40 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kijun.cli.options import FILE, Open, in_project, judge_option, on_cluster, reports, spends
-from kijun.cli.reading import reads
+from kijun.cli.options import (
+    FILE,
+    Open,
+    in_project,
+    judge_option,
+    on_cluster,
+    reads,
+    reports,
+    spends,
+)
+
+if TYPE_CHECKING:
+    from kijun.render.report import Report
+
+
+@click.command()
+@click.argument("cases", type=FILE)
+@click.option("--system", required=True, metavar="NAME", help="Its entry: [systems.NAME].")
+@click.option("--run", required=True, metavar="NAME", help="Store the outputs under this name.")
+@click.option("--trials", type=click.IntRange(1), default=1, help="Calls for each case.")
+@click.option("--product-version", metavar="TEXT", help="In place of the system's `version`.")
+@on_cluster
+@reports()
+@spends
+@reads
+def generate(project: Open, cases: str, **given: Any) -> Report:
+    """Call the system under test and store what it says.
+
+    CASES is a table with the columns `id` and `input`. Run again, the same command resumes.
+    """
+    from kijun.features.generate.command import generate
+
+    return generate(project(), cases, **given)
+
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
@@ -29,7 +61,7 @@ def score(project: Open, **given: Any) -> Report:
 
     Run again, it resumes, or reprints with no call. Exits 1 if a blocking check fails.
     """
-    from kijun.verbs.score import score
+    from kijun.features.score.command import score
 
     return score(project(), **given)
 
@@ -41,9 +73,6 @@ def score(project: Open, **given: Any) -> Report:
 @in_project
 def trace(**given: Any) -> Report:
     """Show every rating of one output, and where each came from."""
-    from kijun.verbs.trace import trace
+    from kijun.features.score.trace import trace
 
     return trace(**given)
-
-
-COMMANDS = [score, trace]

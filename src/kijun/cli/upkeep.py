@@ -1,8 +1,9 @@
-"""`db` and `schema`: looking after the store and the config."""
+"""`serve`, `token`, `db` and `schema`: running and looking after a project."""
 
 from __future__ import annotations
 
 from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,84 @@ import click
 from kijun.cli.options import in_project, reports
 
 if TYPE_CHECKING:
-    from kijun.engine.workspace import Workspace
+    from kijun.core.workspace import Workspace
+    from kijun.render.report import Report
+    from kijun.store.tokens import Role
+
+PORT = 8765
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=PORT,
+    show_default=True,
+    help="The port to listen on; 0 takes a free one.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--url", help="The address that people type, where it is not HOST and PORT.")
+@click.option(
+    "--bundle",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Review the evidence that `kijun gate --bundle` saved. Needs no project.",
+)
+def serve(port: int, host: str, url: str | None, bundle: Path | None) -> None:
+    """Label, settle, review and see dashboards in a browser."""
+    from kijun.web.app import serve
+
+    serve(host, port, url, bundle, announce=click.echo)
+
+
+@click.group()
+def token() -> None:
+    """Give people their own links to the web app."""
+
+
+@token.command("add")
+@click.argument("name")
+@click.option(
+    "--role",
+    type=click.Choice(["rater", "admin"]),
+    default="rater",
+    show_default=True,
+    help="A rater labels. An admin also rules, reviews releases and sees everything.",
+)
+@click.option(
+    "--url", default=f"http://127.0.0.1:{PORT}", show_default=True, help="Where the app is served."
+)
+@reports()
+@in_project
+def add(workspace: Workspace, name: str, role: Role, url: str) -> Report:
+    """Print a link for NAME. It replaces any that they had."""
+    from kijun.features.upkeep.tokens import add_token
+
+    return add_token(workspace, name, role, url)
+
+
+@token.command("list")
+@reports()
+@in_project
+def list_(workspace: Workspace) -> Report:
+    """Show who has a token."""
+    from kijun.features.upkeep.tokens import list_tokens
+
+    return list_tokens(workspace)
+
+
+@token.command()
+@click.argument("name")
+@reports()
+@in_project
+def revoke(workspace: Workspace, name: str) -> Report:
+    """End NAME's access at once. Their labels stay."""
+    from kijun.features.upkeep.tokens import revoke_token
+
+    return revoke_token(workspace, name)
+
+
+if TYPE_CHECKING:
+    from kijun.core.workspace import Workspace
     from kijun.render.report import Report
 
 
@@ -24,7 +102,7 @@ def db() -> None:
 @in_project
 def verify(workspace: Workspace) -> Report:
     """Read the whole store, and exit 1 if any of it is damaged."""
-    from kijun.verbs.db import db_verify
+    from kijun.features.upkeep.db import db_verify
 
     return db_verify(workspace)
 
@@ -34,7 +112,7 @@ def verify(workspace: Workspace) -> Report:
 @in_project
 def migrate(workspace: Workspace) -> Report:
     """Update the store's format, and encrypt it if KIJUN_KEY is newly set."""
-    from kijun.verbs.db import db_migrate
+    from kijun.features.upkeep.db import db_migrate
 
     return db_migrate(workspace)
 
@@ -50,7 +128,7 @@ def purge(workspace: Workspace, case: str | None, run: str | None, dry_run: bool
 
     With no option, it removes the production text that is past `retention_days`.
     """
-    from kijun.verbs.db import db_purge
+    from kijun.features.upkeep.db import db_purge
 
     return db_purge(workspace, case, run, dry_run)
 
@@ -61,7 +139,7 @@ def purge(workspace: Workspace, case: str | None, run: str | None, dry_run: bool
 @in_project
 def export(workspace: Workspace, file: str) -> Report:
     """Write the whole store to FILE, gzipped if it ends in .gz."""
-    from kijun.verbs.db import db_export
+    from kijun.features.upkeep.db import db_export
 
     return db_export(workspace, file)
 
@@ -72,7 +150,7 @@ def export(workspace: Workspace, file: str) -> Report:
 @in_project
 def import_(workspace: Workspace, file: str) -> Report:
     """Fill an empty store from a FILE that `db export` wrote."""
-    from kijun.verbs.db import db_import
+    from kijun.features.upkeep.db import db_import
 
     return db_import(workspace, file)
 
@@ -81,6 +159,3 @@ def import_(workspace: Workspace, file: str) -> Report:
 def schema() -> None:
     """Print the JSON Schema of kijun.toml, which describes every key."""
     click.echo((files("kijun") / "kijun.schema.json").read_text("utf-8"), nl=False)
-
-
-COMMANDS: list[click.Command] = [db, schema]

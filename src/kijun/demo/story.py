@@ -1,27 +1,90 @@
-"""The story. Its words set each scene, and every result comes from a command's report."""
+"""The demo's story. It runs each command for real, and shows the start of its report."""
 
 import os
 import shlex
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stderr
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from io import StringIO
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
+from rich.console import Console
 from rich.live import Live
 from rich.text import Text as Styled
 
-from kijun.analysis.calibration.report import Calibration
-from kijun.analysis.gate.decision import Decision
-from kijun.analysis.lock import Locked
-from kijun.analysis.monitor.report import Monitored
 from kijun.demo import folder, shop
-from kijun.demo.stage import Command, Stage, environment
+from kijun.features.calibrate.report import Calibration
+from kijun.features.gate.analysis.decision import Decision
+from kijun.features.lock.report import LockReport
+from kijun.features.monitor.report import MonitorReport
 from kijun.files.options import ReadOptions
 from kijun.files.outputs import read_outputs
-from kijun.render.blocks import Excerpt, Heading, Headline, Text
+from kijun.render import text
+from kijun.render.blocks import Block, Excerpt, Heading, Headline, Text
 from kijun.render.figures import number, percent
 from kijun.render.report import Report
+
+AnyReport = TypeVar("AnyReport", bound=Report)
+Command = Callable[[Sequence[str]], Report]  # from the words after `kijun` to its report
+
+
+@dataclass
+class Stage:
+    command: Command
+    console: Console = field(default_factory=lambda: Console(highlight=False))
+    _scenes: int = 0
+
+    def scene(self, title: str, setting: str) -> None:
+        self._scenes += 1
+        self.console.print()
+        self.show(Heading(f"{self._scenes}. {title}"), Text(setting))
+        self.console.print()
+
+    def show(self, *blocks: Block) -> None:
+        for block in blocks:
+            text.show([block], "", self.console)
+
+    def prompt(self, line: str, comment: str = "") -> None:
+        typed = Styled.assemble(
+            ("$ ", "dim"), (line, "cyan"), (comment and f"  # {comment}", "dim")
+        )
+        self.console.print(typed, soft_wrap=True)
+
+    def run(self, line: str, kind: type[AnyReport], *, quietly: bool = False) -> AnyReport:
+        """`line` is as one types it: `kijun` and its arguments, after any NAME=VALUE."""
+        if not quietly:
+            self.prompt(line)
+        words = shlex.split(line)
+        start = words.index("kijun")
+        settings = dict(word.split("=") for word in words[:start])
+        with environment(**settings), redirect_stderr(StringIO()):  # progress bars would flicker
+            report = self.command(words[start + 1 :])
+        assert isinstance(report, kind)
+        return report
+
+    def decide(self, line: str, kind: type[AnyReport]) -> AnyReport:
+        """Run it, and show the sentence that its report opens with."""
+        report = self.run(line, kind)
+        self.show(next(report.blocks()))
+        return report
+
+
+@contextmanager
+def environment(**values: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
 
 _JUDGE = "faithful"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -75,7 +138,7 @@ def _better_judge(stage: Stage) -> None:
     folder.change_judge(Path())
     stage.decide("kijun calibrate", Calibration)
     stage.console.print()
-    stage.decide("kijun lock --baseline releases/current.jsonl", Locked)
+    stage.decide("kijun lock --baseline releases/current.jsonl", LockReport)
 
 
 def _releases(stage: Stage) -> None:
@@ -121,7 +184,7 @@ def _production(stage: Stage, days: Sequence[date]) -> None:
     reports = []
     with Live(console=stage.console, auto_refresh=False, transient=True) as growing:
         for line in lines:
-            reports.append(stage.run(line, Monitored, quietly=True))
+            reports.append(stage.run(line, MonitorReport, quietly=True))
             growing.update(_chart(reports), refresh=True)
     stage.console.print(_chart(reports), end="\n\n", soft_wrap=True)
     for place, (was, now) in enumerate(pairwise(reports), 2):
@@ -129,7 +192,7 @@ def _production(stage: Stage, days: Sequence[date]) -> None:
             stage.show(Headline(f"Day {place}: {now.sentence}", now.badge))
 
 
-def _chart(days: Sequence[Monitored]) -> Styled:
+def _chart(days: Sequence[MonitorReport]) -> Styled:
     found, alarms = [day.judges[_JUDGE] for day in days], [day.cause != "noise" for day in days]
     strips = (
         _strip("Production", [day.pass_rate.value or 0 for day in found], alarms),

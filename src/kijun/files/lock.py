@@ -1,7 +1,8 @@
-"""Reading and writing what git holds: `kijun.lock`, the anchors and the baseline."""
+"""Reading and writing what git holds: `kijun.lock`, the anchors, the baseline and the reviews."""
 
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import orjson
 
 from kijun.errors import KijunError
-from kijun.files.project import json_lines, parse_versioned, read_text, write_whole
+from kijun.files.project import json_lines, nearest_root, parse_versioned, read_text, write_whole
 from kijun.records.base import digest
-from kijun.records.lock import Anchor, Lock
+from kijun.records.lock import Anchor, Approval, Lock, Review, Ruling
 from kijun.records.outputs import Output
 
 LOCK = "kijun.lock"
@@ -51,7 +52,7 @@ def _git(root: Path, *args: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Approved:
+class LockedFiles:
     """A lock, and the files that it vouches for, each checked against its digest when read."""
 
     lock: Lock
@@ -89,14 +90,48 @@ class Approved:
         return rows
 
 
-def read_approved(read: Read) -> Approved | None:
+def read_locked(read: Read) -> LockedFiles | None:
     text = read(LOCK)
-    return None if text is None else Approved(parse_versioned(Lock, text, LOCK, _RESTORE), read)
+    return None if text is None else LockedFiles(parse_versioned(Lock, text, LOCK, _RESTORE), read)
 
 
-def write_approved(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]]) -> list[str]:
+def write_locked(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]]) -> list[str]:
     """Write the lock and the rows of its new `files`, and list the paths."""
     texts = {path: json_lines(rows) for path, rows in files.items()}
     texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
     write_whole({root / path: text for path, text in texts.items()})
     return list(texts)
+
+
+REVIEWS = "evals/reviews.jsonl"
+
+
+def reviews_root(start: Path) -> Path:
+    """The project that `start` is in, or else `start`: a bundle can be reviewed anywhere."""
+    return nearest_root(start) or start.resolve()
+
+
+def read_reviews(root: Path) -> list[Review]:
+    return parse_reviews(read_text(root, REVIEWS), REVIEWS) if (root / REVIEWS).exists() else []
+
+
+def parse_reviews(text: str, source: str) -> list[Review]:
+    lines = enumerate(text.split("\n"), 1)
+    return [_review(line, f"{source}, line {number},") for number, line in lines if line.strip()]
+
+
+def add_review(root: Path, review: Review) -> None:
+    """One appended write, so that two people at once lose nothing."""
+    path = root / REVIEWS
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unended = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
+    with path.open("ab", buffering=0) as file:
+        file.write(b"\n" * unended + review.model_dump_json().encode() + b"\n")
+
+
+def _review(line: str, place: str) -> Review:
+    fix = "Correct or remove that line."
+    with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place
+        if "approved" in orjson.loads(line):
+            return parse_versioned(Approval, line, place, fix)
+    return parse_versioned(Ruling, line, place, fix)

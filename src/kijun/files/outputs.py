@@ -1,19 +1,22 @@
-"""Reading a file of outputs, a row at a time."""
+"""Reading a file of outputs, a row at a time, or of a judge's examples."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
-from kijun.files import columns, limits
+from kijun.files import columns
+from kijun.files import streams as limits
 from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page, accepted_values, read_pages
 from kijun.files.streams import name_of
 from kijun.files.tables import nothing_kept
 from kijun.files.values import parse_json, plain, typed
-from kijun.records.criteria import fold
-from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
+from kijun.records.calls import Example
+from kijun.records.criteria import REVIEW, Criterion, fold
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 
 TEXTS = ("input", "context", "reference", *ANSWERS)
 _NAMES = ("id", "case_id", "system", "system_a", "system_b")
@@ -167,3 +170,24 @@ def _name(column: str, value: Any, place: str) -> str | None:
             "Use a short key.",
         )
     return text
+
+
+def read_examples(root: Path, path: str, criterion: Criterion) -> tuple[Example, ...]:
+    """A table with the columns that the judge sees, `label`, and optionally `reason`."""
+    examples = []
+    for row, fields, slices, _ in read_rows(root / path, ReadOptions(), ["reason"], ["label"]):
+        given, reason = as_text(fields.pop("label", "")), as_text(fields.pop("reason", ""))
+        label = REVIEW if fold(given) == REVIEW else criterion.read(given)
+        if label is None:
+            raise KijunError(
+                f"{path}, row {row}: label {given[:80]!r} is not a known label.",
+                f"Give every example one of: {', '.join(criterion.labels)}.",
+            )
+        # A checkout's line endings must not change the judge's digest.
+        shown = {name: _unix(value) for name, value in (slices | fields).items()}
+        examples.append(Example(shown=shown, label=label, reason=reason.replace("\r\n", "\n")))
+    return tuple(examples)
+
+
+def _unix(value: object) -> object:
+    return value.replace("\r\n", "\n") if isinstance(value, str) else value

@@ -12,12 +12,12 @@ from typing import Literal
 import polars as pl
 
 from kijun.errors import KijunError
-from kijun.files import cells
-from kijun.files.columns import key, listed
+from kijun.files import tables as cells
+from kijun.files.columns import key, shown_names
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
 from kijun.files.sheets import TICKET
-from kijun.files.tables import ROW, Table, read_columns
+from kijun.files.tables import ROW, TextTable, read_columns
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, Criterion, fold
 from kijun.records.outputs import ANSWERS
@@ -43,7 +43,7 @@ class RatingsReader:
     raters: Sequence[str] = ()  # a name for the table's one rater, or a column for each
     criterion: str | None = None
 
-    def table(self, source: Source, options: ReadOptions) -> Table:
+    def table(self, source: Source, options: ReadOptions) -> TextTable:
         """Every row, with those columns of `options.where` that the table has itself."""
         own = _LABELS if self.by == "rater" else _VERDICTS
         names = [*own, *self.raters, *dict(options.where), *ANSWERS]
@@ -52,11 +52,11 @@ class RatingsReader:
         table.require("id")
         return table
 
-    def read(self, table: Table) -> pl.DataFrame:
+    def read(self, table: TextTable) -> pl.DataFrame:
         parts = [self._column(table, *found) for found in self._answer_columns(table)]
         return pl.concat(parts, how="diagonal").sort(ROW, maintain_order=True)
 
-    def _answer_columns(self, table: Table) -> list[tuple[str, str | None, str | None]]:
+    def _answer_columns(self, table: TextTable) -> list[tuple[str, str | None, str | None]]:
         """Each column that holds answers, with the rater or the criterion that it stands for."""
         if len(self.raters) > 1 or any(name in table for name in self.raters):
             table.require(*self.raters)
@@ -74,12 +74,12 @@ class RatingsReader:
             own = self.by in table or self.raters
             return [(name, None if own else name, None) for name in likely]
         raise KijunError(
-            f"{table.name} has no column 'label'. It has: {listed(table.available, 30)}.",
+            f"{table.name} has no column 'label'. It has: {shown_names(table.available, 30)}.",
             f"Say which holds the answers with --column label=YOURS, or with --{self.by} COLUMN "
             f"for each {self.by} that has a column.",
         )
 
-    def _label_like(self, table: Table) -> list[str]:
+    def _label_like(self, table: TextTable) -> list[str]:
         criterion = self.config.criteria.get(self.criterion or self._only() or "", PASS_FAIL)
         reserved = {*map(key, (*_LABELS, *KNOWN, *self.config.slices, *dict(table.options.where)))}
         likely = [
@@ -94,7 +94,7 @@ class RatingsReader:
         return likely
 
     def _column(
-        self, table: Table, column: str, rater: str | None, criterion: str | None
+        self, table: TextTable, column: str, rater: str | None, criterion: str | None
     ) -> pl.DataFrame:
         if self.by == "rater":  # a person who gave no label has not rated; a judge has failed
             table = table.where(pl.col(column).is_not_null())
@@ -110,12 +110,13 @@ class RatingsReader:
             parts.append(self._ratings(group, column, under))
         return pl.concat(parts, how="diagonal")
 
-    def _rater(self, table: Table, column: str, rater: str | None) -> pl.Expr:
+    def _rater(self, table: TextTable, column: str, rater: str | None) -> pl.Expr:
         given = rater or next(iter(self.raters), None)
         if rater or self.by not in table:
             if given is None and self.by == "judge" and column in ("label", "score"):
                 raise KijunError(
-                    f"{table.name} has no column 'judge'. It has: {listed(table.available, 30)}.",
+                    f"{table.name} has no column 'judge'. "
+                    f"It has: {shown_names(table.available, 30)}.",
                     "Name the judge with --judge NAME, or its column with --column judge=YOURS.",
                 )
             return pl.lit(given or (ANYONE if self.by == "rater" else f"recorded/{column}"))
@@ -123,7 +124,7 @@ class RatingsReader:
             table.refuse(pl.col("judge").is_null(), "judge", "", "Name each verdict's judge.")
         return pl.col(self.by).fill_null(given or ANYONE)
 
-    def _criterion(self, table: Table, criterion: str | None) -> pl.Expr:
+    def _criterion(self, table: TextTable, criterion: str | None) -> pl.Expr:
         if criterion:
             return pl.lit(criterion)
         entries = {name: j.criterion for name, j in self.config.judges.items() if j.criterion}
@@ -138,7 +139,7 @@ class RatingsReader:
         if unnamed := named.filter(pl.col("criterion").is_null())[ROW].to_list():
             raise KijunError(
                 f"{table.name}, row {unnamed[0]} names no criterion, and the project has "
-                f"{listed(self.config.criteria) or 'none'}.",
+                f"{shown_names(self.config.criteria) or 'none'}.",
                 "Say which with --criterion NAME, or add a criterion column.",
             )
         known = {key(name): name for name in self.config.criteria}
@@ -148,7 +149,7 @@ class RatingsReader:
     def _only(self) -> str | None:
         return next(iter(self.config.criteria)) if len(self.config.criteria) == 1 else None
 
-    def _ratings(self, table: Table, column: str, criterion: Criterion | None) -> pl.DataFrame:
+    def _ratings(self, table: TextTable, column: str, criterion: Criterion | None) -> pl.DataFrame:
         if self.by == "judge":
             answers = _verdicts(table, column, criterion)
         elif criterion:
@@ -186,7 +187,7 @@ def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
     if clashes.height:
         first = clashes.join(clashes.head(1), on=_SLOT, how="semi")
         raise KijunError(
-            f"{source}: rows {listed(first[ROW].sort())} give different answers from "
+            f"{source}: rows {shown_names(first[ROW].sort())} give different answers from "
             f"{first['rater'][0]!r} for the output {first['id'][0]!r}.",
             "Keep one of them, or tell them apart with a rater, criterion, repeat or order column. "
             "If yours has another name, add --column rater=YOURS or the like.",
@@ -194,7 +195,7 @@ def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
     return distinct
 
 
-def _verdicts(table: Table, column: str, criterion: Criterion | None) -> dict[str, pl.Series]:
+def _verdicts(table: TextTable, column: str, criterion: Criterion | None) -> dict[str, pl.Series]:
     """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
     typed = table.frame[column]
     nothing = typed.clear(len(typed))
@@ -214,7 +215,7 @@ def _verdicts(table: Table, column: str, criterion: Criterion | None) -> dict[st
     return {"label": labels.fill_null(typed), "score": scores}
 
 
-def _steps(table: Table, criterion: Criterion | None) -> pl.Series | int:
+def _steps(table: TextTable, criterion: Criterion | None) -> pl.Series | int:
     stepwise = criterion is not None and criterion.subject == "step"
     if stepwise:
         table.require("step")
@@ -229,7 +230,7 @@ def _steps(table: Table, criterion: Criterion | None) -> pl.Series | int:
     return steps
 
 
-def _orders(table: Table) -> pl.Expr:
+def _orders(table: TextTable) -> pl.Expr:
     if "order" not in table:
         return pl.lit("")
     order = pl.col("order").str.normalize("NFKC").str.to_uppercase()

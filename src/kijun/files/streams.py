@@ -1,4 +1,4 @@
-"""From a path or standard input to bytes or lines, unpacked and within the limits."""
+"""From a path or standard input to bytes or lines, unpacked and within the limits of size."""
 
 import codecs
 import gzip
@@ -13,8 +13,47 @@ from pathlib import Path
 from typing import IO, cast
 
 from kijun.errors import KijunError
-from kijun.files import limits
 from kijun.files.options import NamedRows, Source
+
+MB = 2**20
+ROW_CHARACTERS = 32 * MB
+FILE_BYTES = 4096 * MB  # once unpacked
+WHOLE_BYTES = 1024 * MB  # of what cannot be streamed: one JSON document, a workbook, a log
+PACKING = 500  # how many times a file may grow when unpacked, past the next size
+SMALL_BYTES = 256 * MB
+ROWS = 10_000_000
+COLUMNS = 2_000
+SHEET_CELLS = 50_000_000
+NESTING = 100
+ID_CHARACTERS = 500
+
+
+def row_too_long(place: str) -> KijunError:
+    return KijunError(
+        f"{place} is longer than the limit of {ROW_CHARACTERS:,} characters for a row.",
+        "Shorten it, or look for a missing line break or closing quote.",
+    )
+
+
+def too_deep(place: str) -> KijunError:
+    return KijunError(f"{place} is nested deeper than the limit of {NESTING}.", "Flatten it.")
+
+
+def most_unpacked(packed: int) -> int:
+    return min(FILE_BYTES, max(SMALL_BYTES, PACKING * packed))
+
+
+def require_modest_packing(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > (most := most_unpacked(packed)):
+        why = "" if most == FILE_BYTES else " for a packed file of its size"
+        raise too_large(name, f"{most // MB:,} MB once unpacked{why}")
+
+
+def too_large(name: str, limit: str) -> KijunError:
+    return KijunError(
+        f"{name} is larger than the limit of {limit}.", "Split it, or leave out what is not needed."
+    )
+
 
 ZIP = b"PK\x03\x04"
 GZIP = b"\x1f\x8b"
@@ -47,15 +86,13 @@ def opened(path: str | Path) -> Iterator[IO[bytes]]:
             ) from None
         if not stream.seekable():
             spool = stack.enter_context(tempfile.TemporaryFile())
-            while spool.tell() <= limits.FILE_BYTES and (chunk := stream.read(limits.MB)):
+            while spool.tell() <= FILE_BYTES and (chunk := stream.read(MB)):
                 spool.write(chunk)
             stream = spool
         packed = size(stream, name)
         if head(stream).startswith(GZIP):
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
-        limits.require_modest_packing(
-            name, packed, size(stream, name, limits.most_unpacked(packed))
-        )
+        require_modest_packing(name, packed, size(stream, name, most_unpacked(packed)))
         if head(stream).startswith(_OLD_EXCEL):
             raise KijunError(
                 f"{name} is in Excel's old format, or is protected by a password.",
@@ -88,9 +125,9 @@ def whole(stream: IO[bytes], name: str) -> bytes:
 
 
 def require_fits_in_memory(length: int, name: str) -> None:
-    if length > limits.WHOLE_BYTES:
-        megabytes = limits.WHOLE_BYTES // limits.MB
-        raise limits.too_large(name, f"{megabytes:,} MB, once unpacked, for a file of its format")
+    if length > WHOLE_BYTES:
+        megabytes = WHOLE_BYTES // MB
+        raise too_large(name, f"{megabytes:,} MB, once unpacked, for a file of its format")
 
 
 @contextmanager
@@ -117,14 +154,14 @@ def decoded(stream: IO[bytes], name: str, encoding: str) -> Iterator[IO[str]]:
 
 def lines(text: IO[str], name: str) -> Iterator[str]:
     number = 0
-    while line := text.readline(limits.ROW_CHARACTERS + 1):
+    while line := text.readline(ROW_CHARACTERS + 1):
         number += 1
-        if len(line) > limits.ROW_CHARACTERS:
-            raise limits.row_too_long(f"{name}, line {number}")
+        if len(line) > ROW_CHARACTERS:
+            raise row_too_long(f"{name}, line {number}")
         yield line
 
 
-def size(stream: IO[bytes], name: str, most: int = limits.WHOLE_BYTES) -> int:
+def size(stream: IO[bytes], name: str, most: int = WHOLE_BYTES) -> int:
     """The size once unpacked. Unpacking stops just past `most`."""
     try:
         packed = isinstance(stream, gzip.GzipFile)

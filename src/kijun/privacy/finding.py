@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from kijun.privacy.detector import Detector, Span
+from kijun.privacy.detector import PersonalDataDetector, Span
 from kijun.records.outputs import Output, as_text
 from kijun.records.texts import path_text
 
@@ -30,7 +30,7 @@ class PersonalValue:
     sure: bool
 
 
-def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal]:
+def personal_in(value: Any, detector: PersonalDataDetector, root: str = "") -> list[Personal]:
     """The kinds of identifier in `value`, such as phone numbers, and where. Never the data."""
     found: list[Personal] = []
 
@@ -46,7 +46,9 @@ def personal_in(value: Any, detector: Detector, root: str = "") -> list[Personal
     return found
 
 
-def personal_values(value: Any, detector: Detector, label: str = "") -> list[PersonalValue]:
+def personal_values(
+    value: Any, detector: PersonalDataDetector, label: str = ""
+) -> list[PersonalValue]:
     """Each piece of personal data in `value`, itself. `label` is the name of its field."""
     found: list[PersonalValue] = []
 
@@ -59,11 +61,11 @@ def personal_values(value: Any, detector: Detector, label: str = "") -> list[Per
     return found
 
 
-def redacted(text: str, detector: Detector) -> str:
+def redacted(text: str, detector: PersonalDataDetector) -> str:
     return replaced(text, detector.spans(text), _kind_alone)
 
 
-def quotable(quote: str, output: Output, detector: Detector) -> str | None:
+def quotable(quote: str, output: Output, detector: PersonalDataDetector) -> str | None:
     """`quote` without personal data, or None where it may be a piece of some in `output`."""
     values = {value.text: value.kind for value in personal_values(output.fields, detector)}
     quote = redacted(quote, detector)

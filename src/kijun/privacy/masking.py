@@ -1,19 +1,46 @@
-"""Replaces personal data with placeholders: within an output, one value has one placeholder."""
+"""Replaces personal data with placeholders, rarer spellings included."""
 
 import re
+from base64 import b64decode
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from stdnum import luhn
+
 from kijun.errors import KijunError
-from kijun.privacy.detector import Detector, Span, identity, merged
+from kijun.privacy.detector import DOMAIN, PersonalDataDetector, Span, identity, merged
 from kijun.privacy.finding import Path, replaced, rewritten
-from kijun.privacy.spellings import rare_spellings
 from kijun.privacy.vault import Vault
 from kijun.records.base import digest
 from kijun.records.outputs import Output, as_text
 from kijun.records.privacy import PrivacyConfig
-from kijun.records.texts import inside_word, narrow
+from kijun.records.texts import LATIN, inside_word, narrow
+
+_CARD = re.compile(r"[0-9](?<![0-9].)[0-9]{3}([./])[0-9]{4}\1[0-9]{4}\1[0-9]{4}(?![0-9])")
+_PHONE = re.compile(r"0(?<![0-9/].)[1-9][0-9]{0,3}/[0-9]{1,4}/[0-9]{3,4}(?![0-9])")
+# Japanese has no spaces, so a local part begins after the last hiragana, which is often a particle.
+_EMAIL = re.compile(
+    rf"(?:[^\Wぁ-ん]|[.+-]){{0,64}}(?:[^\W0-9_{LATIN}ぁ-ん]|[ぁ-ん]{{2,16}})@{DOMAIN}"
+)
+_BASIC = re.compile(r"[Bb]asic ((?:[A-Za-z0-9+/]{4})++(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)")
+_CREDENTIALS = re.compile(rb"[!-9;-~]+:[ -~]*")
+
+
+def rare_spellings(text: str) -> Iterator[Span]:
+    seen = narrow(text)
+    for match in _CARD.finditer(seen):
+        if luhn.is_valid(match[0].replace(match[1], "")):
+            yield Span(*match.span(), "card")
+    for match in _PHONE.finditer(seen):
+        if len(match[0].replace("/", "")) in (10, 11):  # a date has fewer digits
+            yield Span(*match.span(), "phone")
+    if "@" in seen and not seen.isascii():
+        yield from (Span(*match.span(), "email") for match in _EMAIL.finditer(seen))
+    for match in _BASIC.finditer(seen):
+        if _CREDENTIALS.fullmatch(b64decode(match[1])):
+            yield Span(*match.span(1), "api_key")
+
 
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
 _FOUND_ANYWHERE = ("email", "iban")  # by their own shape, with no word beside them to help
@@ -34,7 +61,7 @@ class Masker:
                 'Under [privacy], set names = "mask" (needs the `names` extra) or "keep".',
             )
         self._vault = vault or Vault()
-        self._detector = Detector(config)
+        self._detector = PersonalDataDetector(config)
         self._names: Callable[[str, str], list[Span]] = lambda text, label: []
         if config.names == "mask":
             from kijun.privacy.names import Names

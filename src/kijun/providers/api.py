@@ -12,8 +12,7 @@ import aiohttp
 import httpx2
 import orjson
 
-from kijun.providers.access import Access, ambient_headers
-from kijun.providers.failures import Failure, Kind, read_error, retry_after
+from kijun.providers.failures import Access, Failure, Kind, ambient_headers, read_error, retry_after
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer

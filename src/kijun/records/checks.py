@@ -14,8 +14,7 @@ from pydantic import (
 
 from kijun.records.agents import CallCheck
 from kijun.records.findings import CheckEntry
-from kijun.records.patterns import PatternSource
-from kijun.records.texts import plain
+from kijun.records.texts import PatternSource, plain
 
 
 def _visible(phrase: str) -> str:
@@ -140,7 +139,7 @@ class PersonalData(TextCheck):
     )
 
 
-class Call(CheckEntry):
+class FunctionCheck(CheckEntry):
     type: Literal["call"] = Field(
         "call", description="A function of your own must pass the output."
     )
@@ -178,7 +177,7 @@ CheckConfig = Annotated[
     | Citations
     | Urls
     | PersonalData
-    | Call
+    | FunctionCheck
     | CallCheck,
     Field(discriminator="type"),
     BeforeValidator(_typed),

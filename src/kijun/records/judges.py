@@ -1,13 +1,34 @@
-"""A judge's entry in `kijun.toml`: `[judges.NAME]`."""
+"""A judge's entry in `kijun.toml`, `[judges.NAME]`, which must hold no key."""
 
 import os
 import re
+from collections.abc import Callable
 from typing import Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from kijun.records.base import Strict, canonical
-from kijun.records.secrets import hiding
+
+HIDDEN = "[hidden]"
+
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET)$")
+_SHORTEST = 8  # below this it is a local server's placeholder, and may well be an ordinary word
+
+
+def hiding(*more: str) -> Callable[[str], str]:
+    """A function that takes the environment's secrets, and `more`, out of a text."""
+    held = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    secrets = {secret for secret in (*held, *more) if len(secret) >= _SHORTEST}
+    spellings = secrets | {secret.replace("/", r"\/") for secret in secrets}  # as JSON may have it
+    longest_first = sorted(spellings, key=len, reverse=True)
+
+    def hide(text: str) -> str:
+        for secret in longest_first:
+            text = text.replace(secret, HIDDEN)
+        return text
+
+    return hide
+
 
 PROVIDERS = ("openai", "anthropic", "azure")
 ADDRESS_VARIABLES = {
@@ -94,7 +115,7 @@ class JudgeConfig(Strict):
     api_key_env: str | None = Field(
         None,
         pattern=r"^[A-Z_][A-Z0-9_]*$",
-        description="The variable that holds the key. Without it, another server is sent none.",
+        description="The variable that holds the key; without it, another server is sent none.",
     )
     concurrency: int = Field(
         16,

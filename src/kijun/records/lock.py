@@ -1,18 +1,20 @@
-"""What was approved, as git holds it: `kijun.lock`, and the anchors that it names.
+"""What was approved, as git holds it: `kijun.lock`, its anchors, and people's reviews.
 
 An anchor is a labelled output that is scored again at every gate. Neither its text nor its label
 changes, so when its verdicts do, the judge has.
+
+Each is tied to content by its digest, so none carries over to changed text. The last line wins.
+Since version 2 each also records what the judges saw, so that it outlasts a change elsewhere.
 """
 
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from kijun.records.base import Strict, digest
 from kijun.records.outputs import Output
-from kijun.records.policy import Policy
-from kijun.records.surface import Lean
+from kijun.records.policy import Lean, Policy
 
 ANCHOR_REPEATS = 3
 
@@ -107,3 +109,38 @@ class Lock(Strict):
         judges = {"__all__": {"criterion", "contract", "code", "reading", "policy"}}
         held_to: dict[str, Any] = {"judges": judges, "checks": True, "slices": True, "best": True}
         return digest(self.model_dump(mode="json", include=held_to))
+
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)]
+
+
+class Signed(Strict):
+    version: Literal[1, 2] = 2
+    name: Words
+    reason: Words
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+
+
+class Ruling(Signed):
+    """A person's label on one output, or one of its steps. It stands in for the judge's."""
+
+    kind: Literal["ruling"] = "ruling"
+    criterion: str
+    id: str  # for readers; the digest decides
+    output: str  # its digest
+    seen: str | None = None  # a digest of its id and of what the judge saw
+    step: int = 0
+    label: str
+
+
+class Approval(Signed):
+    """A person's decision on a whole candidate, against one baseline."""
+
+    kind: Literal["approval"] = "approval"
+    candidate: str  # its digest
+    baseline: str
+    seen: dict[str, str] = {}  # a digest of each of the candidate's columns that a judge saw
+    approved: bool
+
+
+Review = Ruling | Approval

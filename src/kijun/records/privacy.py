@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, field_validator
 
 from kijun.records.base import Strict
-from kijun.records.patterns import PatternSource
+from kijun.records.texts import PatternSource
 
 KindName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 Patterns = dict[KindName, PatternSource]

@@ -9,7 +9,7 @@ from typing import Any
 
 
 @dataclass(slots=True)
-class Said:
+class Utterance:
     role: str  # system, user or assistant
     text: str
 
@@ -23,7 +23,7 @@ class Reasoning:
 
 
 @dataclass(slots=True)
-class Result:
+class ToolResult:
     text: str
     error: bool
     step: int = 0  # of the call that it answers
@@ -31,21 +31,21 @@ class Result:
 
 
 @dataclass(slots=True)
-class Call:
+class ToolCall:
     tool: str
     arguments: Any  # an object, or else the text that could not be read as one
     fault: str | None = None  # why the arguments could not be read
     step: int = 0
     batch: int = 0  # calls that were made in parallel share one
-    result: Result | None = None
+    result: ToolResult | None = None
     id: str = field(default="", compare=False)
 
 
-Step = Reasoning | Call
-Event = Said | Reasoning | Call | Result
+Step = Reasoning | ToolCall
+Event = Utterance | Reasoning | ToolCall | ToolResult
 
 Signature = tuple[str, bytes]  # equal where two calls ask the same of the same tool
-Signed = list[tuple[Call, Signature]]
+Signed = list[tuple[ToolCall, Signature]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +57,8 @@ class Trajectory:
         return [event for event in self.events if isinstance(event, Step)]
 
     @property
-    def calls(self) -> list[Call]:
-        return [event for event in self.events if isinstance(event, Call)]
+    def calls(self) -> list[ToolCall]:
+        return [event for event in self.events if isinstance(event, ToolCall)]
 
     def up_to(self, step: int) -> list[Event]:
         """The events that end with that step, or none where there is no such step."""
@@ -76,7 +76,7 @@ class Flag:
 
 
 @dataclass(frozen=True, slots=True)
-class Conduct:
+class CallCounts:
     """How one run used its tools. The counts are never merged: each has a cause of its own."""
 
     path: tuple[int, ...]  # a number for each call, equal where the calls are the same

@@ -104,7 +104,7 @@ Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Next
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class TestResult:
     """One step of a decision, which JUnit lists as one test."""
 
     name: str

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kijun.render import text
-from kijun.render.blocks import Step
+from kijun.render.blocks import TestResult
 from kijun.render.writing import one_line
 
 _TAGS = {"passed": "system-out", "failed": "failure", "skipped": "skipped"}
 
 
-def write(steps: Sequence[Step], footer: str = "") -> str:
+def write(steps: Sequence[TestResult], footer: str = "") -> str:
     results = [step.result for step in steps]
     totals = {
         "name": "kijun",

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict
 
 from kijun.errors import KijunError
-from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Step, Table
+from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Table, TestResult
 from kijun.render.figures import count
 from kijun.render.writing import without_empty_columns
 
@@ -23,14 +23,14 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Tokens(Part):
+class TokenUsage(Part):
     input: int = 0
     output: int = 0
 
 
 class Report(Part):
     calls: int = 0
-    tokens: Tokens = Tokens()
+    tokens: TokenUsage = TokenUsage()
     cost: float | None = None  # where the config has prices
     cut_short: bool = False  # by --max-calls
 
@@ -42,12 +42,12 @@ class Report(Part):
         """A headline, the evidence, then the next step."""
         raise NotImplementedError
 
-    def junit_steps(self) -> Iterator[Step]:
+    def junit_steps(self) -> Iterator[TestResult]:
         """What a CI server lists as tests. Unless a report says otherwise, it is one test."""
         blocks = list(self.blocks())
         summary = " ".join(block.text for block in blocks if isinstance(block, Headline))
         evidence = [block for block in blocks if not isinstance(block, Headline)]
-        yield Step("report", "failed" if self.exit_code else "passed", summary, evidence)
+        yield TestResult("report", "failed" if self.exit_code else "passed", summary, evidence)
 
     def render(self, format: Format = "text", *, excerpts: bool = False) -> str:
         """Markdown and JUnit get posted, so they quote users' text only with `excerpts`."""
@@ -57,7 +57,7 @@ class Report(Part):
         if format == "json":
             return self.model_dump_json(indent=2)
         posted = list if excerpts else _unquoted
-        content: list[Step] | list[Block]
+        content: list[TestResult] | list[Block]
         if format == "junit":
             content = [replace(step, evidence=posted(step.evidence)) for step in self.junit_steps()]
         else:

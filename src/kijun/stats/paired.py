@@ -1,10 +1,13 @@
-"""Is a candidate worse than its baseline? Each case gives one difference, from -1 to 1.
+"""Is a candidate worse than its baseline? Each case gives one difference, and the sample may grow.
 
 For pass/fail verdicts the two tests are Tango's (1998) score test and McNemar's exact test. Both
 are written so that they also take the fractions that repeats, trials and scales give. Unlike a t
 interval, they stay honest when few cases differ: unseen cases may still have fallen all the way.
 
 A sample is `counts[..., k]` cases at each of `values[k]`, so that many can be tested at once.
+
+A test repeated after every new case would sooner or later succeed by chance. So the sample is
+tested only at sizes fixed in advance, called looks, and their levels add up to less than 5%.
 """
 
 import math
@@ -220,3 +223,27 @@ def _lowest_allowed(values: Floats, counts: Floats, mean: float) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if score(values, counts, middle) > _Z_975 else (low, middle)
     return low
+
+
+def looks(planned: int, total: int) -> dict[int, float]:
+    """The one-sided level at each size, for a sample of `planned` that may grow to `total`."""
+    levels = {math.ceil(planned / 4): 0.005, math.ceil(planned / 2): 0.01, planned: 0.025}
+    size, level = planned, 0.01
+    while 0 < size < total:
+        size, level = min(2 * size, total), level / 2
+        levels[size] = level
+    return levels
+
+
+def shown_above(values: Floats, counts: ArrayLike, bound: float, level: float) -> NDArray[np.bool_]:
+    """Whether the mean of each sample is shown to be above `bound`, by Tango's score test.
+
+    A sample is `counts[..., k]` cases at each of `values[k]`, which may reach past 1.
+    """
+    held = np.asarray(counts, float)
+    reach = float(np.abs(values[held.reshape(-1, len(values)).any(0)]).max(initial=1))
+    if abs(bound) >= reach:
+        return np.full(held.shape[:-1], bound < 0)
+    scaled = np.clip(values / reach, -1, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # every case may lie on the bound
+        return score(scaled, held, bound / reach) > float(special.ndtri(1 - level))

@@ -1,10 +1,16 @@
-"""Shares, with exact intervals (Clopper and Pearson, 1934), which hold when no event is seen."""
+"""Shares with exact intervals (Clopper and Pearson, 1934), plain, clustered or stratified.
+
+The verdicts only sort outputs into strata, so a poor judge widens the interval and biases nothing.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from kijun.stats.estimate import Rate
+from kijun.stats.estimate import Estimate, Rate
 
 
 def lower_bound(count: float, n: float, tail: float = 0.05) -> float:
@@ -46,3 +52,70 @@ def design_effect(events: ArrayLike, clusters: ArrayLike) -> float:
     variance = groups / (groups - 1) * (residuals @ residuals) / n**2
     few_clusters = (special.stdtrit(groups - 1, 0.975) / special.stdtrit(n - 1, 0.975)) ** 2
     return float(max(1, variance / (share * (1 - share) / n) * few_clusters))
+
+
+_MOST = 1_000_000
+
+
+def needed_with(
+    errors: int, limit: float, design_effect: float = 1, tail: float = 0.05
+) -> int | None:
+    """The fewest observations among which this many errors are shown to be within `limit`."""
+    return _fewest(lambda _: errors, limit, design_effect, tail)
+
+
+def needed_at(error_rate: float, limit: float, design_effect: float = 1) -> int | None:
+    """The same, where errors go on coming at this rate. None if no practical number would do."""
+    return _fewest(lambda n: error_rate * n, limit, design_effect, 0.05)
+
+
+def _fewest(
+    errors: Callable[[int], float], limit: float, design_effect: float, tail: float
+) -> int | None:
+    def enough(n: int) -> bool:
+        return n > 0 and upper_bound(errors(n) / design_effect, n / design_effect, tail) <= limit
+
+    fewest = bisect_left(range(_MOST), True, key=enough)
+    return fewest if fewest < _MOST else None
+
+
+LABELS_A_BAND = 20
+MOST_BANDS = 5
+
+
+def stratified_share(strata: ArrayLike, labels: ArrayLike, design_effect: float = 1) -> Estimate:
+    """`strata` has an entry for every output. `labels` is 1 or 0 where drawn, and NaN elsewhere.
+
+    Each stratum's share has a beta posterior. The interval is that of the beta law with the mean
+    and variance of their weighted sum.
+    """
+    _, stratum, sizes = np.unique(np.asarray(strata), return_inverse=True, return_counts=True)
+    given = np.asarray(labels, float)
+    drawn = ~np.isnan(given)
+    if not drawn.any():
+        return Estimate(None, None, None, 0)
+    weights = sizes / sizes.sum()
+    n = np.bincount(stratum, drawn)
+    events = np.bincount(stratum, np.nan_to_num(given))
+    prior = min(0.5, 1 / len(sizes))  # many strata must not pull harder toward a half than two do
+    shares = (events + prior) / (n + 2 * prior)
+    mean = weights @ shares
+    variance = weights**2 @ (shares * (1 - shares) / (n + 2 * prior + 1))
+    variance += weights @ (shares - mean) ** 2 / sizes.sum()
+    worth = (mean * (1 - mean) / variance - 1) / design_effect
+    low, high = special.betaincinv(mean * worth, (1 - mean) * worth, [0.025, 0.975])
+    # Labels that are all alike cannot rule out that every output is like them.
+    low, high = low if events.any() else 0, high if (events < n).any() else 1
+    return Estimate(float(mean), float(low), float(high), int(drawn.sum()))
+
+
+def bands(values: ArrayLike, labels: int) -> NDArray[np.intp]:
+    """Strata from a judge's grades or scores: as many as the labels can fill, and -1 for NaN."""
+    scores = np.asarray(values, float)
+    known = ~np.isnan(scores)
+    count = int(np.clip(labels // LABELS_A_BAND, 2, MOST_BANDS))
+    cuts = np.unique(scores[known])
+    if len(cuts) > count:
+        cuts = np.quantile(scores[known], np.arange(1, count) / count)
+    # A score that many outputs share lies on a cut. Those above it go in the next band.
+    return np.where(known, np.searchsorted(cuts, scores), -1)

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from kijun.store.database import Database
 from kijun.store.documents import Documents
-from kijun.store.occasions import Occasions
 from kijun.store.queue import Queues
-from kijun.store.raters import Raters
-from kijun.store.ratings import Ratings
+from kijun.store.ratings import Occasions, Raters, Ratings
 from kijun.store.runs import Runs
 
 

@@ -1,11 +1,14 @@
-"""Small questions that a page can ask of a large store on every request."""
+"""Small questions about a large store: for a page, or about one output."""
 
+from typing import Any
+
+import orjson
 import polars as pl
 import sqlalchemy as sa
 
 from kijun.records.outputs import Run
 from kijun.store.database import Database
-from kijun.store.schema import outputs, raters, ratings, texts
+from kijun.store.schema import occasions, outputs, raters, ratings, texts
 
 
 class Browsing:
@@ -41,3 +44,27 @@ class Browsing:
     def run_of(self, output: int) -> int | None:
         found = self._db.rows(sa.select(outputs.c.run).where(outputs.c.key == output))
         return found[0].run if found else None
+
+
+_KEYS = ("key", "rater", "output", "kind")  # of no use outside the store, or renamed below
+
+
+def history(database: Database, output: int) -> list[dict[str, Any]]:
+    """Oldest first, superseded ratings included."""
+    query = (
+        sa.select(
+            *(column for column in ratings.c if column.name not in _KEYS),
+            raters.c.name.label("rater"),
+            *raters.c["kind", "digest", "contract"],
+            occasions.c.purpose,
+        )
+        .select_from(ratings.join(raters).join(occasions))
+        .where(ratings.c.output == output)
+        .order_by(ratings.c.key)
+    )
+    return [
+        row._asdict()
+        | {"reason": database.unseal(row.reason), "raw": database.unseal(row.raw)}
+        | {"contract": orjson.loads(database.vault.unseal(row.contract))}
+        for row in database.rows(query)
+    ]

@@ -136,10 +136,11 @@ class Database:
         """Create the tables, encrypted if there is a key, or bring them up to date."""
         if self.stored_format() is None:
             self._create(key)
-        if self.stored_format() != schema.FORMAT:
+        if (found := self.stored_format()) != schema.FORMAT:
             from kijun.store.migrations import upgrade
 
-            upgrade(self)
+            with self.write() as connection:
+                upgrade(connection, found, self.name)
 
     def stored_format(self) -> str | None:
         with self.read() as connection:

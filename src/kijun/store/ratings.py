@@ -1,19 +1,102 @@
-"""Ratings are append-only events. A correction supersedes, and the old row stays."""
+"""Ratings, who gave them, and on which occasion. A correction supersedes; only a purge deletes."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+import orjson
 import polars as pl
 import sqlalchemy as sa
 
+from kijun.records.base import canonical, digest
 from kijun.records.outputs import Run
 from kijun.records.ratings import RATINGS, RaterKind, Slot, as_ratings
 from kijun.store.database import Database
-from kijun.store.occasions import Occasions
-from kijun.store.raters import Raters
 from kijun.store.runs import pages
 from kijun.store.schema import occasions, outputs, raters, ratings
+
+# After this long, the judge may no longer be the one that began an interrupted occasion.
+RESUMABLE_FOR = timedelta(hours=12)
+
+
+class Occasions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def latest(self, purpose: str, topic: str) -> int:
+        """The newest occasion on this topic, finished or not; the first is begun if need be."""
+        return self._open(purpose, topic, reuse=sa.true())
+
+    def fresh(self, purpose: str, topic: str) -> int:
+        """A new occasion, unless the same command was interrupted a short while ago."""
+        recent = occasions.c.created > datetime.now(UTC) - RESUMABLE_FOR
+        return self._open(purpose, topic, reuse=~occasions.c.finished & recent)
+
+    def new(self, purpose: str, topic: str = "") -> int:
+        return self._open(purpose, topic, reuse=sa.false())
+
+    def finish(self, *keys: int) -> None:
+        with self._db.write() as connection:
+            connection.execute(
+                occasions.update().where(occasions.c.key.in_(keys)).values(finished=True)
+            )
+
+    def _open(self, purpose: str, topic: str, reuse: sa.ColumnElement[bool]) -> int:
+        newest = (
+            sa.select(occasions.c.key, occasions.c.serial, reuse.label("reuse"))
+            .where(occasions.c.purpose == purpose, occasions.c.topic == topic)
+            .order_by(occasions.c.serial.desc())
+            .limit(1)
+        )
+        with self._db.write() as connection:
+            last = connection.execute(newest).first()
+            if last and last.reuse:
+                return int(last.key)
+            row = {"purpose": purpose, "topic": topic, "serial": last.serial + 1 if last else 1}
+            insert = occasions.insert().returning(occasions.c.key)
+            return int(connection.execute(insert, row).scalar_one())
+
+
+@dataclass(frozen=True, slots=True)
+class Rater:
+    key: int
+    name: str
+    kind: RaterKind
+    digest: str
+    contract: dict[str, Any]
+    created: datetime
+
+
+class Raters:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def key(
+        self, name: str, kind: RaterKind, contract: dict[str, Any] | None = None, code: str = ""
+    ) -> int:
+        """The key of this rater, which is stored on first sight."""
+        row = {"name": name, "kind": kind, "digest": digest(contract) if contract else ""}
+        row["code"] = code
+        known = sa.select(raters.c.key).filter_by(**row)
+        if not self._db.rows(known):
+            with self._db.write() as connection:
+                sealed = self._db.seal(canonical(contract or {}).decode())
+                connection.execute(self._db.insert_new(raters), {**row, "contract": sealed})
+        return int(self._db.rows(known)[0].key)
+
+    def all(self, *kinds: RaterKind) -> list[Rater]:
+        """Oldest first, so a live judge's entries are the history of its contract."""
+        query = sa.select(raters).where(raters.c.kind.in_(kinds)).order_by(raters.c.key)
+        return [
+            Rater(r.key, r.name, r.kind, r.digest, self._contract(r.contract), r.created)
+            for r in self._db.rows(query)
+        ]
+
+    def _contract(self, sealed: bytes) -> dict[str, Any]:
+        contract: dict[str, Any] = orjson.loads(self._db.vault.unseal(sealed))
+        return contract
+
 
 _SLOT = ["rater", "criterion", "output", "step", "presentation", "repeat", "ruling"]
 _CONTENT = ["label", "score", "unanswered", "reason", "queue", "kind"]
@@ -21,7 +104,7 @@ _standing = ~ratings.c.superseded
 
 
 @dataclass(frozen=True, slots=True)
-class Added:
+class AddedCounts:
     new: int
     corrected: int
     unchanged: int
@@ -50,7 +133,7 @@ class Ratings:
         with self._db.write() as connection:
             connection.execute(self._insert, sealed)
 
-    def add(self, given: pl.DataFrame, kind: Literal["person", "recorded"]) -> Added:
+    def add(self, given: pl.DataFrame, kind: Literal["person", "recorded"]) -> AddedCounts:
         """Store people's labels or recorded verdicts, all or none.
 
         `given` has columns of `RATINGS`, and may have `raw`. A rater's new answer on a subject
@@ -75,7 +158,9 @@ class Ratings:
                 )
                 for page in rows.iter_slices(5000):
                     self.append(page.to_dicts())
-        return Added(changed.height - len(outdated), len(outdated), frame.height - changed.height)
+        return AddedCounts(
+            changed.height - len(outdated), len(outdated), frame.height - changed.height
+        )
 
     def frame(
         self,

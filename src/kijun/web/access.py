@@ -11,10 +11,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from kijun.errors import KijunError
+from kijun.features.upkeep.tokens import checked_name
 from kijun.store.tokens import Role
-from kijun.verbs.tokens import checked_name
-from kijun.web.site import Site
-from kijun.web.visit import Visit, redirect
+from kijun.web.visit import Site, Visit, redirect
 
 Page = Callable[[Visit], Response]
 

@@ -1,7 +1,13 @@
-"""The routes, and who may use each."""
+"""The app's routes, who may use each, and starting the server."""
 
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
@@ -11,23 +17,18 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.gate.release import read_bundle
+from kijun.files.lock import REVIEWS
+from kijun.files.project import nearest_root
 from kijun.render.html import stylesheet
 from kijun.store.tokens import Role
 from kijun.web.access import Page, guarded, welcome
-from kijun.web.pages import (
-    home,
-    judges,
-    labelling,
-    outputs,
-    people,
-    production,
-    releases,
-    reviewing,
-    runs,
-    settling,
-)
-from kijun.web.site import Site
-from kijun.web.visit import Visit
+from kijun.web.pages import home, judges, labelling, people, production, releases, runs, settling
+from kijun.web.pages import releases as reviewing
+from kijun.web.pages import runs as outputs
+from kijun.web.visit import Site, Visit
 
 _LARGEST_FORM = 100_000  # bytes
 _HEADERS = {
@@ -44,9 +45,9 @@ ALWAYS: Routes = [
     ("GET", "/", "rater", home.home),
     ("GET", "/welcome", "rater", welcome),
     ("POST", "/welcome", "rater", welcome),
-    ("GET", "/releases/{release}", "admin", releases.one),
+    ("GET", "/releases/{release}", "admin", releases.release_page),
     ("POST", "/releases/{release}", "admin", releases.approve),
-    ("GET", "/releases/{release}/{case}", "admin", reviewing.case),
+    ("GET", "/releases/{release}/{case}", "admin", reviewing.case_page),
     ("POST", "/releases/{release}/{case}", "admin", reviewing.rule),
 ]
 IN_PROJECT: Routes = [
@@ -55,15 +56,15 @@ IN_PROJECT: Routes = [
     ("POST", "/label/next", "rater", labelling.answer),
     ("GET", "/label/progress", "rater", labelling.progress),
     ("GET", "/settle", "rater", settling.disputes),
-    ("GET", "/outputs/{output}", "rater", outputs.one),
+    ("GET", "/outputs/{output}", "rater", outputs.output_page),
     ("POST", "/outputs/{output}", "admin", settling.rule),
-    ("GET", "/judges", "admin", judges.every),
-    ("GET", "/judge", "admin", judges.one),
-    ("GET", "/releases", "admin", releases.every),
+    ("GET", "/judges", "admin", judges.judges_page),
+    ("GET", "/judge", "admin", judges.judge_page),
+    ("GET", "/releases", "admin", releases.releases_page),
     ("GET", "/production", "admin", production.periods),
-    ("GET", "/runs", "admin", runs.every),
-    ("GET", "/runs/{run}", "admin", runs.one),
-    ("GET", "/people", "admin", people.every),
+    ("GET", "/runs", "admin", runs.runs_page),
+    ("GET", "/runs/{run}", "admin", runs.run_page),
+    ("GET", "/people", "admin", people.people_page),
     ("POST", "/people", "admin", people.change),
 ]
 
@@ -108,3 +109,60 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
         await app(scope, receive, sending)
 
     return wrapped
+
+
+def serve(
+    host: str, port: int, url: str | None, bundle: Path | None, announce: Callable[[str], None]
+) -> None:
+    """Runs until it is interrupted."""
+    public = _public_address(host, url)
+    workspace = Workspace.find() if bundle is None or nearest_root(Path()) else None
+    evidence = read_bundle(bundle) if bundle else None
+    with _listen(host, port) as listener:
+        name, port = f"[{host}]" if ":" in host else host.lower(), listener.getsockname()[1]
+        site = Site(workspace, public or f"http://{name}:{port}", evidence)
+        if workspace:
+            site.desk().studies(0)  # so that no page has to wait for the first reading
+        announce(
+            f"Open this link. It lets anyone in as admin, so keep it private:\n\n  {site.link}\n"
+        )
+        if site.url.startswith("http:") and not ip_address(listener.getsockname()[0]).is_loopback:
+            announce("Other machines can reach this, unencrypted. Put an HTTPS proxy in front.")
+        if evidence:
+            announce(f"Rulings go to {site.root / REVIEWS}.")
+        if workspace:
+            announce("`kijun token add NAME` makes a link for someone else.")
+        announce("Ctrl+C stops the server.")
+        # No access log, since the first request carries a token.
+        config = uvicorn.Config(create_app(site), log_level="warning", access_log=False, ws="none")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise KijunError(
+            f"Kijun cannot listen on {host}, port {port}: {error.strerror}.",
+            "Choose another with --port or --host. `--port 0` takes any free port.",
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each page waits 40 ms
+    return listener
+
+
+def _public_address(host: str, url: str | None) -> str | None:
+    """Where browsers find the app, if not at `host`. Requests for any other name are refused."""
+    fix = "Give the address that people will type, such as --url https://kijun.example.com."
+    if url is None and not host.strip("0.:"):  # every address of the machine
+        raise KijunError(f"--host {host} does not say what this machine is called.", fix)
+    if url is None:
+        return None
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        named = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if named and parts.path in ("", "/") and not parts.username:
+            usual = {"http": ":80", "https": ":443"}[parts.scheme]  # browsers leave it out
+            return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual)}"
+    raise KijunError(f"--url {url} is not a scheme and a host, with no path.", fix)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kijun.engine.people.study import JudgeStudy
+from kijun.features.labelling.calibrations import JudgeSummary
 from kijun.web.visit import Visit
 from kijun.web.words import Words
 
@@ -35,7 +35,7 @@ def progress_of(visit: Visit, criterion: str, patience: float) -> Progress:
     )
 
 
-def wanted(judge: JudgeStudy, say: Words) -> list[str]:
+def wanted(judge: JudgeSummary, say: Words) -> list[str]:
     """What stands between a judge and acceptance."""
     return [
         {
@@ -47,7 +47,7 @@ def wanted(judge: JudgeStudy, say: Words) -> list[str]:
     ]
 
 
-def _share(judge: JudgeStudy) -> float:
+def _share(judge: JudgeSummary) -> float:
     """How far the scarcest kind of label has come."""
     rows, needed = judge.rows, judge.found.needed if judge.found else {}
     passes = int(rows["human_passed"].sum())

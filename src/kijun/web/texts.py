@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from kijun.raters.trajectories import read
+from kijun.core.agents.messages import read_messages
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
-from kijun.records.trajectories import Call, Event, Reasoning, Result, Said, Trajectory
+from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 from kijun.render.writing import clip, one_line
 from kijun.web.words import Words
 
@@ -48,7 +48,7 @@ def texts_of(
     """`up_to` hides all that follows a step. `swapped` names a pair by position, not as stored."""
     columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _TELLING + _ANSWERS)])
     background = [(say.term(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
-    events = read(output).events if isinstance(output.fields.get("messages"), list) else []
+    events = read_messages(output).events if isinstance(output.fields.get("messages"), list) else []
     if up_to:
         return Texts(background, [_turn(event, say) for event in Trajectory(events).up_to(up_to)])
     turns = [_turn(event, say) for event in events]
@@ -90,7 +90,7 @@ def _answers(output: Output, say: Words, swapped: bool | None) -> Iterator[tuple
 
 def _turn(event: Event, say: Words) -> Turn:
     match event:
-        case Said():
+        case Utterance():
             kind = event.role if event.role in ("user", "assistant") else "system"
             names = {
                 "user": say("User"),
@@ -100,9 +100,9 @@ def _turn(event: Event, say: Words) -> Turn:
             return Turn(kind, names[kind], event.text)
         case Reasoning():
             return Turn("reasoning", say("Step {}: reasoning", event.step), event.text, event.step)
-        case Call():
+        case ToolCall():
             caption = say("Step {}: calls {}", event.step, event.tool)
             return Turn("call", caption, pretty(event.arguments), event.step)
-        case Result() if event.error:
+        case ToolResult() if event.error:
             return Turn("error", say("Error from step {}", event.step), event.text)
     return Turn("result", say("Result of step {}", event.step), event.text)

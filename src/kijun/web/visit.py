@@ -1,8 +1,11 @@
-"""One request by one person: who they are, what they sent, and the page that they get."""
+"""One request by one person to a running server: who they are, what they sent, and the page."""
 
-from collections.abc import Collection, Mapping
+import secrets
+import threading
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -12,15 +15,61 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from kijun.engine.people.desk import Desk
+from kijun.core.workspace import Workspace
+from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.history import Releases
+from kijun.features.labelling.labelling import Labelling
+from kijun.files.project import CONFIG
 from kijun.render import figures
 from kijun.render.html import Html, sentence
 from kijun.render.writing import one_line, visible
-from kijun.store.tokens import Role
+from kijun.store.tokens import Holder, Role, Tokens, new_token
 from kijun.web.phrases import Phrases
-from kijun.web.site import Site
 from kijun.web.texts import pretty
 from kijun.web.words import LANGUAGES, Words
+
+
+class Site:
+    """`workspace` is None where a bundle is reviewed outside any project."""
+
+    def __init__(self, workspace: Workspace | None, url: str, bundle: Evidence | None) -> None:
+        self.url, self.has_project, self.has_bundle = url, bool(workspace), bool(bundle)
+        self.root = workspace.root if workspace else Path.cwd()
+        self.releases = Releases(
+            self.root, workspace.store.documents if workspace else None, bundle
+        )
+        self._owner_token = new_token()  # never stored, so it ends with the server
+        self._lock = threading.Lock()
+        self._desk = Labelling(workspace) if workspace else None
+        self._edited = list(self._edit_times())
+
+    @property
+    def link(self) -> str:
+        return f"{self.url}/?token={self._owner_token}"
+
+    def is_owner(self, token: str) -> bool:
+        return secrets.compare_digest(token.encode(), self._owner_token.encode())
+
+    def holder(self, token: str) -> Holder | None:
+        return Tokens(self._desk.store.database).holder(token) if self._desk else None
+
+    def desk(self) -> Labelling:
+        """In step with the store, and with edits to the config, rubrics and examples."""
+        with self._lock:
+            if (edited := list(self._edit_times())) != self._edited:
+                self._desk, self._edited = Labelling(Workspace.find(self.root)), edited
+            assert self._desk is not None
+            self._desk.ledger.refresh()
+            return self._desk
+
+    def _edit_times(self) -> Iterator[object]:
+        if self._desk:
+            judges = self._desk.workspace.judges.values()
+            code = (name for judge in judges if judge.function for name in judge.function.files)
+            named = (name for j in judges for name in (j.config.rubric, j.config.examples) if name)
+            for path in (self.root / name for name in (CONFIG, *named, *code)):
+                yield path.exists() and path.stat().st_mtime_ns
+
 
 LONGEST_NOTE = 4000
 PAGE_ROWS = 50
@@ -64,7 +113,7 @@ class Visit:
     role: Role | None = None
 
     @cached_property
-    def desk(self) -> Desk:
+    def desk(self) -> Labelling:
         return self.site.desk()
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import IO, Any
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.files.exports import api_calls, inspect, label_studio, langfuse, otel, promptfoo
-from kijun.files.exports.found import Export
+from kijun.files.exports.common import Export
 from kijun.files.pages import json_values
 
 _FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)

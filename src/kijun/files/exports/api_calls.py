@@ -5,8 +5,8 @@ The calls of one conversation make one output. Only bodies are read, since heade
 
 from typing import Any
 
-from kijun.files.exports import chats
-from kijun.files.exports.found import Export, has
+from kijun.files.exports import common as chats
+from kijun.files.exports.common import Export, has
 
 TOOL = "recorded API calls"
 

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from kijun.files import limits, streams
-from kijun.files.exports import chats
-from kijun.files.exports.found import Export, has
+from kijun.files import streams
+from kijun.files import streams as limits
+from kijun.files.exports import common as chats
+from kijun.files.exports.common import Export, has
 from kijun.files.values import parse_json
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kijun.files.exports.found import Export, has
+from kijun.files.exports.common import Export, has
 from kijun.records.criteria import A, B
 
 TOOL = "Label Studio"

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from kijun.files.exports import chats
-from kijun.files.exports.found import Export, first, has
+from kijun.files.exports import common as chats
+from kijun.files.exports.common import Export, first, has
 
 TOOL = "Langfuse"
 Record = dict[str, Any]

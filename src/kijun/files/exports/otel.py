@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kijun.files.exports import chats
-from kijun.files.exports.found import Export, first, has
+from kijun.files.exports import common as chats
+from kijun.files.exports.common import Export, first, has
 
 TOOL = "OpenTelemetry"
 Attributes = dict[str, Any]

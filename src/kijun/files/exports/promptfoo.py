@@ -7,8 +7,8 @@ repeats no index. All three are undone here.
 from collections import Counter, defaultdict
 from typing import Any
 
-from kijun.files.exports import chats
-from kijun.files.exports.found import Export, has
+from kijun.files.exports import common as chats
+from kijun.files.exports.common import Export, has
 from kijun.records.base import digest, short
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR

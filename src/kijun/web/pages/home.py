@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from kijun.engine.people.releases import BUNDLE
-from kijun.engine.production.periods import Periods
+from kijun.features.gate.history import BUNDLE
+from kijun.features.monitor.history import Periods
 from kijun.web.pages import judges, releases, settling
 from kijun.web.progress import wanted
 from kijun.web.visit import Visit, redirect

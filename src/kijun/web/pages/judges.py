@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 from starlette.responses import Response
 
-from kijun.analysis.calibration import JudgeCalibration
-from kijun.analysis.probes.bias import Bias
-from kijun.analysis.probes.effects import Effect, badge
-from kijun.engine.people import dossier
-from kijun.engine.people.study import JudgeStudy
+from kijun.features.calibrate.analysis.judge import JudgeCalibration
+from kijun.features.labelling import judge_history as dossier
+from kijun.features.labelling.calibrations import JudgeSummary
+from kijun.features.probe.analysis.bias import Bias
+from kijun.features.probe.analysis.effects import Effect, effect_badge
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.render.blocks import Badge, Cell, Diff, Figure, Table, Unit
 from kijun.stats.estimate import Estimate
@@ -32,13 +32,13 @@ class Confusion:
     cells: dict[tuple[str, str | None], tuple[int, bool | None]]  # a count, and whether they agree
 
 
-def every(visit: Visit) -> Response:
+def judges_page(visit: Visit) -> Response:
     studies, fresh = visit.desk.studies(0.25)
     judges = [judge for study in studies.values() for judge in study.judges]
     return visit.page("judges.html", table=summary(visit, judges), fresh=fresh)
 
 
-def summary(visit: Visit, judges: list[JudgeStudy]) -> Table:
+def summary(visit: Visit, judges: list[JudgeSummary]) -> Table:
     say, gating = visit.say, dossier.gating(visit.desk.workspace)
     rows: list[list[Cell]] = []
     for judge in judges:
@@ -58,7 +58,7 @@ def summary(visit: Visit, judges: list[JudgeStudy]) -> Table:
     return Table([*names, say.term("measure:kappa"), say.term("measure:false_accept")], rows)
 
 
-def one(visit: Visit) -> Response:
+def judge_page(visit: Visit) -> Response:
     desk, say, workspace = visit.desk, visit.say, visit.desk.workspace
     criterion = visit.one_of("criterion", desk.criteria)
     studies, fresh = desk.studies(0.25)
@@ -102,7 +102,7 @@ def _figures(found: JudgeCalibration) -> Iterator[tuple[str, Figure, str | None]
             yield key, Figure(estimate, unit), None
 
 
-def _confusion(judge: JudgeStudy, criterion: Criterion) -> Confusion:
+def _confusion(judge: JudgeSummary, criterion: Criterion) -> Confusion:
     agreed = (pl.col("said") == pl.col("truth")).first()
     counts = judge.rows.group_by("human", "label").agg(pl.len(), agreed)
     given = set(counts["label"])
@@ -151,7 +151,7 @@ def _slice_value(value: str, say: Words) -> str:
     return value
 
 
-def _repeats(probed: dossier.Probed, say: Words) -> Table:
+def _repeats(probed: dossier.LastProbe, say: Words) -> Table:
     rows: list[tuple[str, Figure, Cell]] = []
     if repeats := probed.repeats:
         flips = Figure(repeats.flip_rate, limit=repeats.max_flip)
@@ -167,7 +167,7 @@ def _repeats(probed: dossier.Probed, say: Words) -> Table:
 
 def _bias(bias: Bias, say: Words) -> Table:
     def row(name: str, effect: Effect, shift: Estimate, allowed: bool = False) -> list[Cell]:
-        tone = "allowed" if allowed else badge(effect, shift, bias.max_bias).tone
+        tone = "allowed" if allowed else effect_badge(effect, shift, bias.max_bias).tone
         return [name, Figure(shift, "points", bias.max_bias), say.badge(f"bias:{tone}")]
 
     rows = [
@@ -182,7 +182,7 @@ def _bias(bias: Bias, say: Words) -> Table:
     return Table([say("When an answer is"), say("The verdict moves by"), ""], rows)
 
 
-def _changes(old: dossier.Version, new: dossier.Version) -> list[Diff]:
+def _changes(old: dossier.JudgeVersion, new: dossier.JudgeVersion) -> list[Diff]:
     def text(contract: dict[str, Any], key: str) -> str:
         return pretty(contract[key]) if key in contract else ""
 

@@ -5,9 +5,9 @@ from typing import cast
 
 from starlette.responses import Response
 
-from kijun.engine.people.desk import Desk
-from kijun.engine.people.queues import Choice
-from kijun.engine.people.study import Study
+from kijun.features.labelling.calibrations import CriterionSummary
+from kijun.features.labelling.labelling import Labelling
+from kijun.features.labelling.queues import QueueChoice
 from kijun.records.base import digest
 from kijun.records.criteria import FAIL, PASS, TIE, A, B, Criterion
 from kijun.records.outputs import Output, Run
@@ -64,7 +64,7 @@ def choose(visit: Visit) -> Response:
     return visit.page("choose.html", cards=cards)
 
 
-def _offers(desk: Desk, name: str, study: Study) -> list[Offer]:
+def _offers(desk: Labelling, name: str, study: CriterionSummary) -> list[Offer]:
     """The likeliest first: a run that people are labelling, production, then the newest runs."""
     runs, done = desk.runs_for(desk.criteria[name]), study.subjects.unique("output")
     labelled = dict(done["run"].value_counts().iter_rows())
@@ -78,7 +78,7 @@ def _offers(desk: Desk, name: str, study: Study) -> list[Offer]:
     ]
 
     def queued(run: Run | None, queue: Queue) -> list[Offer]:
-        keys = desk.order(Choice(name, queue, run.key if run else 0))["output"]
+        keys = desk.order(QueueChoice(name, queue, run.key if run else 0))["output"]
         answered = int(keys.is_in(done["output"].implode()).sum())
         return [Offer(run, [queue], answered, len(keys))] if len(keys) else []
 
@@ -139,14 +139,14 @@ def progress(visit: Visit) -> Response:
     return visit.page("progress.html", progress=progress_of(visit, criterion, patience=0.3))
 
 
-def _choice(visit: Visit) -> Choice:
+def _choice(visit: Visit) -> QueueChoice:
     desk = visit.desk
     criterion = visit.one_of("criterion", desk.criteria)
     queue = cast(Queue, visit.one_of("queue", ("random", "informative", "production")))
     if queue == "production":
-        return Choice(criterion, queue)
+        return QueueChoice(criterion, queue)
     keys = [str(run.key) for run in desk.runs_for(desk.criteria[criterion])]
-    return Choice(criterion, queue, int(visit.one_of("run", keys)))
+    return QueueChoice(criterion, queue, int(visit.one_of("run", keys)))
 
 
 def _swapped(visit: Visit, output: Output) -> bool:

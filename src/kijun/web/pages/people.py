@@ -4,12 +4,12 @@ from typing import cast
 
 from starlette.responses import Response
 
+from kijun.features.upkeep.tokens import Issued, add_token, list_tokens, revoke_token
 from kijun.store.tokens import Role
-from kijun.verbs.tokens import Issued, add_token, list_tokens, revoke_token
 from kijun.web.visit import Visit, redirect
 
 
-def every(visit: Visit, issued: Issued | None = None) -> Response:
+def people_page(visit: Visit, issued: Issued | None = None) -> Response:
     desk = visit.desk
     counts = dict(desk.ledger.labels["rater"].value_counts().iter_rows())
     people = list_tokens(desk.workspace).people
@@ -23,4 +23,4 @@ def change(visit: Visit) -> Response:
         revoke_token(workspace, visit.given["revoke"])
         return redirect("/people")
     role = cast(Role, visit.one_of("role", ("rater", "admin")))
-    return every(visit, add_token(workspace, visit.note("name"), role, visit.site.url))
+    return people_page(visit, add_token(workspace, visit.note("name"), role, visit.site.url))

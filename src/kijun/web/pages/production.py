@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from starlette.responses import Response
 
-from kijun.analysis.monitor.report import Monitored
-from kijun.analysis.monitor.timeline import charts
-from kijun.engine.people.desk import Desk
-from kijun.engine.production.periods import Periods
+from kijun.features.labelling.labelling import Labelling
+from kijun.features.monitor.history import Periods
+from kijun.features.monitor.report import MonitorReport, charts
 from kijun.render.blocks import Block, Cell, Chart, Headline, Quote, Table
 from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, link
@@ -41,7 +40,7 @@ def _with_causes_in_words(chart: Chart, say: Words) -> Chart:
     return replace(chart, marks=marks)
 
 
-def _evidence(visit: Visit, report: Monitored) -> Iterator[Block]:
+def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
     failures = dict(_failures(visit.desk, report))
     for block in report.blocks():
         if isinstance(block, Table) and block.rows and all(r[0] in failures for r in block.rows):
@@ -50,7 +49,7 @@ def _evidence(visit: Visit, report: Monitored) -> Iterator[Block]:
             yield block
 
 
-def _failures(desk: Desk, report: Monitored) -> Iterator[tuple[Cell, list[Cell]]]:
+def _failures(desk: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, list[Cell]]]:
     """The history keeps only their ids. Until it is purged, the store has the rest."""
     if run := desk.store.runs.find(report.run):
         ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)

@@ -1,16 +1,29 @@
-"""The history of the gate, and one decision with its six steps."""
+"""The history of the gate, one decision with its steps, and one case that holds a release."""
 
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from kijun.analysis.sensitivity import rounded
-from kijun.engine.people.releases import BUNDLE, Release
-from kijun.engine.reviewing import approve_candidate
+from kijun.features.gate import review as reviewing
+from kijun.features.gate.analysis.cases import PairedCase, SubjectScores
+from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.analysis.judge_result import ReviewCase
+from kijun.features.gate.analysis.sensitivity import rounded
+from kijun.features.gate.history import BUNDLE, Release
+from kijun.features.gate.review import approve_candidate
+from kijun.records.base import digest
+from kijun.records.criteria import TIE, A, B
 from kijun.render.blocks import Excerpt, Figure, Next
 from kijun.render.drawings import Span, span
+from kijun.render.html import differences
+from kijun.web.texts import Texts, texts_of
 from kijun.web.visit import Visit, redirect
+from kijun.web.words import Words
 
 
-def every(visit: Visit) -> Response:
+def releases_page(visit: Visit) -> Response:
     rows = visit.rows
     found = visit.site.releases.history(slice(rows.start, rows.stop + 1))
     shown = found[: rows.stop - rows.start]
@@ -30,7 +43,7 @@ def _worst(release: Release) -> Figure | None:
     return Figure(worst.difference, "points", -rounded(worst.margin)) if worst else None
 
 
-def one(visit: Visit) -> Response:
+def release_page(visit: Visit) -> Response:
     release = chosen(visit)
     places = list(enumerate(release.cases, 1))
     waiting = (place for place, case in places if (case.judge, case.case) in release.waiting)
@@ -61,3 +74,118 @@ def chosen(visit: Visit) -> Release:
     if release is None:
         raise visit.missing()
     return release
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """One output of the case. Each of its subjects has the name of its field in the form."""
+
+    texts: Texts | None  # None where the evidence has no room for it
+    subjects: list[tuple[str, SubjectScores]]
+
+
+def case_page(visit: Visit) -> Response:
+    release, evidence, listed = _held(visit)
+    judge, judged = evidence.judges[listed.judge], _judged(evidence, listed)
+    before = _shown(evidence, judged.before, 0, visit.say)
+    after = _shown(evidence, judged.after, len(judged.before), visit.say)
+    shared, (before, after) = _share_background([before, after])
+    say, sides = visit.say, {visit.say("Baseline"): before, visit.say("Candidate"): after}
+    names = say.terms(judge.criterion.labels)
+    if listed.new:
+        sides = {say("New case"): after}
+    elif not before:
+        names = {A: say("The baseline is better"), TIE: say.term(TIE)}
+        names, sides = names | {B: say("The candidate is better")}, {"": after}
+    return visit.page(
+        "case.html",
+        release=release,
+        listed=listed,
+        place=visit.number("case"),
+        case_key=_key(listed),
+        criterion=judge.criterion,
+        rubric=_rubric(visit, listed.judge),
+        shared=Texts(shared),
+        sides=sides,
+        names=names,
+        marked=_marked([*before, *after]),
+        rulings=judge.rulings(release.decision.reviews),
+        all_required=len(judged.subjects) <= 2,
+    )
+
+
+def rule(visit: Visit) -> Response:
+    release, evidence, listed = _held(visit)
+    labels = evidence.judges[listed.judge].criterion.labels
+    if visit.given.get("case_key") != _key(listed):
+        raise HTTPException(409, visit.say("Someone else changed the list. Nothing was stored."))
+    given = [
+        (said, visit.one_of(field, labels))
+        for place, said in enumerate(_judged(evidence, listed).subjects)
+        if (field := f"label-{place}") in visit.given
+    ]
+    if not given:
+        raise HTTPException(400, visit.say("Go back and choose a verdict. Nothing was stored."))
+    signed = {"name": visit.person, "reason": visit.note("reason", required=True)}
+    for said, label in given:
+        reviewing.add_ruling(visit.site.root, evidence, listed.judge, said, label=label, **signed)
+    now, here = chosen(visit), visit.number("case")
+    waiting = [n for n, c in enumerate(now.cases, 1) if (c.judge, c.case) in now.waiting]
+    following = next((n for n in waiting if n > here), next(iter(waiting), None))
+    return redirect(f"/releases/{release.key}" + (f"/{following}" if following else ""))
+
+
+def _held(visit: Visit) -> tuple[Release, Evidence, ReviewCase]:
+    release, place = chosen(visit), visit.number("case")
+    if release.evidence is None or not 0 < place <= len(release.cases):
+        raise visit.missing()
+    return release, release.evidence, release.cases[place - 1]
+
+
+def _key(listed: ReviewCase) -> str:
+    """A ruling must land on the case that was read, even if its place has changed meanwhile."""
+    return digest([listed.judge, listed.case])
+
+
+def _rubric(visit: Visit, name: str) -> str:
+    judge = visit.desk.workspace.judges.get(name) if visit.site.has_project else None
+    return judge.rubric if judge else ""
+
+
+def _judged(evidence: Evidence, listed: ReviewCase) -> PairedCase:
+    """As the judge left it, whatever has been ruled since."""
+    judge = evidence.judges[listed.judge]
+    return next(case for case in (*judge.cases, *judge.new_cases) if case.id == listed.case)
+
+
+def _shown(
+    evidence: Evidence, side: tuple[SubjectScores, ...], first: int, say: Words
+) -> list[Shown]:
+    fields = [(f"label-{place}", said) for place, said in enumerate(side, first)]
+    shown = []
+    for _, group in groupby(fields, key=lambda field: field[1].digest):
+        subjects = list(group)
+        output = evidence.output(subjects[0][1])
+        texts = texts_of(output, say) if output else None
+        if texts and len(texts.answers) == 2:  # head to head
+            captions = say("Baseline"), say("Candidate")
+            answers = [(c, text) for c, (_, text) in zip(captions, texts.answers, strict=True)]
+            texts = replace(texts, answers=answers)
+        shown.append(Shown(texts, subjects))
+    return shown
+
+
+def _share_background(sides: list[list[Shown]]) -> tuple[list[tuple[str, str]], list[list[Shown]]]:
+    """What every output has in common is shown once, above them."""
+    every = [shown.texts.background for side in sides for shown in side if shown.texts]
+    shared = [part for part in next(iter(every), []) if all(part in other for other in every)]
+
+    def own(texts: Texts) -> Texts:
+        return replace(texts, background=[part for part in texts.background if part not in shared])
+
+    return shared, [[replace(s, texts=s.texts and own(s.texts)) for s in side] for side in sides]
+
+
+def _marked(shown: list[Shown]) -> dict[str, str]:
+    answers = [text for s in shown if s.texts for _, text in s.texts.answers]
+    return dict(zip(answers, differences(*answers), strict=True)) if len(answers) == 2 else {}

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 from starlette.responses import Response
 
-from kijun.engine.people.study import Study
+from kijun.features.labelling.calibrations import CriterionSummary
 from kijun.records.ratings import SUBJECT
 from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, redirect
@@ -45,7 +45,9 @@ def disputes(visit: Visit) -> Response:
     )
 
 
-def open_lists(visit: Visit, name: str, study: Study) -> dict[tuple[str, str], pl.DataFrame]:
+def open_lists(
+    visit: Visit, name: str, study: CriterionSummary
+) -> dict[tuple[str, str], pl.DataFrame]:
     """By view and judge. A rater sees only subjects that they have labelled themselves."""
     labels = visit.desk.ledger.under(name)
     ruled = labels.filter("ruling")[SUBJECT]
@@ -91,7 +93,9 @@ def _list(visit: Visit) -> dict[str, str]:
     }
 
 
-def _chosen(visit: Visit, study: Study, lists: dict[tuple[str, str], pl.DataFrame]) -> pl.DataFrame:
+def _chosen(
+    visit: Visit, study: CriterionSummary, lists: dict[tuple[str, str], pl.DataFrame]
+) -> pl.DataFrame:
     view, name, human, said = _list(visit).values()
     judge = next((judge for judge in study.judges if judge.name == name), None)
     if view == "cell" and judge and visit.role == "admin":

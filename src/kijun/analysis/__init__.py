@@ -1,1 +1,0 @@
-"""Pure functions from ratings to reports: no I/O, no clock, no unseeded randomness."""

@@ -1,1 +1,0 @@
-"""What one period of production traffic says, beside the periods before it."""

@@ -1,0 +1,1 @@
+"""Agents' runs: reading their messages, counting their tool calls, and comparing trials."""

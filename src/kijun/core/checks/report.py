@@ -1,0 +1,202 @@
+"""What the checks found in a run, and what moved since the baseline."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from kijun.core.agents.report import CountExamples
+from kijun.records.checks import CheckConfig
+from kijun.render.blocks import Badge, Block, Figure, Table, Text, Unit, quoted
+from kijun.render.figures import count
+from kijun.render.report import Part
+from kijun.stats.clusters import Floats
+from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.means import mean, rise, shift
+from kijun.stats.rates import clustered_rate, rate
+from kijun.stats.significance import holm
+
+FINDINGS_KEPT = 20  # for each check
+_FALSE_ALERTS = 0.05  # the chance of any warning, where nothing moved
+_SLIGHT = 0.02  # a measure that moves by less than this share of itself is not worth a warning
+
+
+class CheckFailure(Part):
+    id: str
+    problem: str
+    place: str
+    quote: str | None = None  # users' text, with personal data taken out
+
+
+@dataclass(slots=True)
+class CheckTally:
+    """What one pass over a run saw. `cases` has each output's case, by the output's key."""
+
+    cases: dict[int, str] = field(default_factory=dict)
+    failing: dict[str, set[int]] = field(default_factory=dict)
+    findings: dict[str, list[CheckFailure]] = field(default_factory=lambda: defaultdict(list))
+    measures: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+
+    def failures(self, check: str) -> dict[int, int]:
+        return {key: int(key in self.failing[check]) for key in self.cases}
+
+    def failure_rate(self, check: str) -> Rate:
+        if not self.cases:
+            return rate(0, 0)
+        cases = pl.Series(self.cases.values()).rank("dense")
+        return clustered_rate(list(self.failures(check).values()), cases.to_numpy())
+
+    def by_case(self, values: Mapping[int, float]) -> pl.DataFrame:
+        rows = {"case": [self.cases[key] for key in values], "value": list(values.values())}
+        frame = pl.DataFrame(rows, {"case": pl.String, "value": pl.Float64})
+        return frame.group_by("case", maintain_order=True).mean()
+
+
+class CheckResult(Part):
+    type: str
+    alert: bool
+    failed: int  # outputs, however many findings each has
+    rate: Rate
+    findings: list[CheckFailure]  # the first few
+
+    @property
+    def badge(self) -> Badge:
+        if not self.failed:
+            return Badge("pass", "good")
+        return Badge("alert only", "warn") if self.alert else Badge("block", "bad")
+
+
+class Alert(Part):
+    """A check's rate of failure, or a measure's mean, beside the baseline's. It never blocks."""
+
+    name: str
+    kind: Literal["check", "measure"]
+    baseline: Estimate
+    candidate: Estimate
+    change: Estimate
+    moved: bool  # beyond noise; for a check, upward
+
+    @property
+    def unit(self) -> Unit:
+        return "percent" if self.kind == "check" else "number"
+
+
+class ChecksReport(Part):
+    checks: dict[str, CheckResult] = {}
+    alerts: list[Alert] = []
+    agents: CountExamples | None = None
+    skipped: dict[str, str] = {}  # on production traffic, each check and the column that it lacks
+    purged: int = 0  # outputs that could not be checked, since their text is gone
+    failing: dict[str, frozenset[int]] = Field({}, exclude=True)  # the outputs' keys
+
+    @property
+    def blocking(self) -> list[str]:
+        return [name for name, check in self.checks.items() if check.failed and not check.alert]
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.blocking)
+
+    @property
+    def warnings(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.moved]
+
+    @property
+    def sentence(self) -> str:
+        if self.blocked:
+            failed = (
+                f"`{n}` failed on {count(self.checks[n].failed, 'output')}" for n in self.blocking
+            )
+            return f"The check {', and '.join(failed)}."
+        if not self.checks:
+            return "No check was run."
+        if any(check.failed for check in self.checks.values()):
+            return "No blocking check failed."
+        return f"Every output{' that still has text' * bool(self.purged)} passed every check."
+
+    def not_run(self) -> Iterator[str]:
+        for name, column in self.skipped.items():
+            yield f"The check `{name}` was not run: the traffic has no `{column}`."
+
+    def blocks(self) -> Iterator[Block]:
+        if self.checks:
+            rows = [(name, c.type, Figure(c.rate), c.badge) for name, c in self.checks.items()]
+            yield Table(("Check", "Type", "Failed", "Result"), rows, "Checks")
+        for name, check in self.checks.items():
+            if check.findings:
+                found = [(f.id, f.place, f.problem, quoted(f.quote)) for f in check.findings]
+                first = " first" if check.failed > len({f.id for f in check.findings}) else ""
+                yield Table(
+                    ("Output", "Place", "Problem", "Text"), found, f"Where {name}{first} failed"
+                )
+        yield from (Text(note, "warn") for note in self.not_run())
+        if self.purged:
+            yield Text(f"Purged, and so not checked: {count(self.purged, 'output')}.", "warn")
+        if self.alerts:
+            moves = [
+                (
+                    alert.name,
+                    Figure(alert.baseline, alert.unit),
+                    Figure(alert.candidate, alert.unit),
+                    Badge("moved", "warn") if alert.moved else Badge("within noise"),
+                )
+                for alert in self.alerts
+            ]
+            yield Table(("Watched", "Baseline", "Now", "Result"), moves, "Alerts, which only warn")
+        if self.agents:
+            yield from self.agents.blocks()
+
+
+def checks_report(
+    entries: Mapping[str, CheckConfig], now: CheckTally, before: CheckTally | None
+) -> ChecksReport:
+    results = {
+        name: CheckResult(
+            type=entries[name].type,
+            alert=entries[name].alert,
+            failed=len(failing),
+            rate=now.failure_rate(name),
+            findings=now.findings[name],
+        )
+        for name, failing in now.failing.items()
+    }
+    failing = {name: frozenset(keys) for name, keys in now.failing.items()}
+    return ChecksReport(
+        checks=results, alerts=_alerts(before, now) if before else [], failing=failing
+    )
+
+
+def _alerts(before: CheckTally, now: CheckTally) -> list[Alert]:
+    tested: list[tuple[float, Alert]] = []
+    for name in before.failing:
+        old, new = _aligned(before.by_case(before.failures(name)), now.by_case(now.failures(name)))
+        was: Estimate = before.failure_rate(name)
+        is_now: Estimate = now.failure_rate(name)
+        change, _ = shift(old, new)
+        alert = Alert(
+            name=name, kind="check", baseline=was, candidate=is_now, change=change, moved=False
+        )
+        tested.append((rise(old, new), alert))
+    for name in (name for name in now.measures if name in before.measures):
+        sides = before.by_case(before.measures[name]), now.by_case(now.measures[name])
+        was, is_now = (mean(side["value"].to_numpy()) for side in sides)
+        change, p = shift(*_aligned(*sides))
+        alert = Alert(
+            name=name, kind="measure", baseline=was, candidate=is_now, change=change, moved=False
+        )
+        slight = abs(change.value or 0) < _SLIGHT * abs(was.value or 0)
+        tested.append((1 if slight else p, alert))
+    moved = holm([p for p, _ in tested]) <= _FALSE_ALERTS
+    return [
+        alert.model_copy(update={"moved": bool(beyond_noise)})
+        for (_, alert), beyond_noise in zip(tested, moved, strict=True)
+    ]
+
+
+def _aligned(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Floats, Floats]:
+    both = old.join(new, on="case", how="full", maintain_order="left_right")
+    return np.asarray(both["value"], float), np.asarray(both["value_right"], float)

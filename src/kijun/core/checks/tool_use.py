@@ -1,0 +1,133 @@
+"""How the agent of a stored run used its tools, alone and beside a baseline."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from kijun.core.agents import counts as conduct
+from kijun.core.agents import messages as trajectories
+from kijun.core.agents.report import CountExamples, Measures, ObservedCalls, most_worsened
+from kijun.core.agents.tools import Tools, read_tools
+from kijun.core.agents.trajectory_tables import (
+    SideBySide,
+    TrajectoryEvent,
+    TrajectorySide,
+    side_by_side,
+    trajectory_events,
+)
+from kijun.core.agents.trials import CASE
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.privacy.detector import PersonalDataDetector
+from kijun.privacy.finding import redacted
+from kijun.records.agents import EXPECTED, REPEATS, MaxVariation
+from kijun.records.outputs import SYSTEM_ERROR, Output, Run
+from kijun.records.trajectories import CallCounts, Flag
+
+
+def toolkit(workspace: Workspace) -> Tools:
+    """The project's `[agents]` entry, with the file of tools that it names."""
+    config = workspace.config.agents
+    step_judges = [
+        name
+        for name, judge in workspace.judges.items()
+        if judge.criterion.subject == "step" and judge.criterion.steps != "reasoning"
+    ]
+    if config.unnecessary not in (known := [REPEATS, EXPECTED, *step_judges]):
+        raise KijunError(
+            f"agents.unnecessary: {config.unnecessary!r} is neither a rule nor a judge of calls.",
+            f"Use one of: {', '.join(known)}.",
+        )
+    return Tools(config, read_tools(workspace.root, config.tools) if config.tools else None)
+
+
+def observe(workspace: Workspace, run: Run, needless: pl.DataFrame | None = None) -> ObservedCalls:
+    """`needless` has the `output` and `step` of each call that the chosen judge failed."""
+    runs, tools = workspace.store.runs, toolkit(workspace)
+    judged = defaultdict(set)
+    for key, step in () if needless is None else needless.select("output", "step").iter_rows():
+        judged[key].add(step)
+    found, crashed = {}, []
+    for output in runs.outputs(run) if {"messages", SYSTEM_ERROR} & {*run.columns} else ():
+        if output.fields.get(SYSTEM_ERROR):
+            crashed.append(output.key)
+        if output.fields.get("messages"):
+            steps = None if needless is None else judged[output.key]
+            found[output.key] = _conduct(output, tools, steps)
+    trials = runs.frame([run]).with_columns(crashed=pl.col("output").is_in(crashed))
+    rule = tools.rule if EXPECTED in run.columns else REPEATS
+    return ObservedCalls(trials, found, rule if needless is None else tools.config.unnecessary)
+
+
+def watch(
+    workspace: Workspace, run: Run, baseline: Run
+) -> tuple[Measures, Measures, CountExamples | None]:
+    """The baseline's measures, the run's, and what best shows how they differ."""
+    if "messages" not in {*run.columns} & {*baseline.columns}:
+        return {}, {}, None
+    old, new = observe(workspace, baseline), observe(workspace, run)
+    shown = None
+    if worst := most_worsened(old, new):
+        case, keys = worst
+        sides = zip(("Baseline", "Now"), keys, (old, new), strict=True)
+        shown = compared(workspace, f"Where the counts rose most: {case}", sides)
+    return (
+        old.measures(),
+        new.measures(),
+        CountExamples(unnecessary_by=new.unnecessary_by, side_by_side=shown),
+    )
+
+
+def compared(
+    workspace: Workspace, title: str, sides: Iterable[tuple[str, int, ObservedCalls]]
+) -> SideBySide:
+    """Each of the two sides is a caption, an output's key, and what was observed of its run."""
+    tools = toolkit(workspace)
+
+    def side(caption: str, key: int, observed: ObservedCalls) -> TrajectorySide:
+        [output] = workspace.store.runs.fetch([key])
+        calls = conduct.in_order(conduct.signed(trajectories.read_messages(output).calls, tools))
+        return TrajectorySide(caption, output.id, calls, observed.conduct[key])
+
+    left, right = (side(*each) for each in sides)
+    redact = partial(redacted, detector=PersonalDataDetector(workspace.config.privacy))
+    return side_by_side(title, left, right, redact)
+
+
+def steps_of(workspace: Workspace, output: Output) -> list[TrajectoryEvent]:
+    return list(
+        trajectory_events(
+            trajectories.read_messages(output), conduct.count_calls(output, toolkit(workspace))
+        )
+    )
+
+
+def variation(workspace: Workspace, runs: Sequence[Run | None]) -> dict[int, float]:
+    """Of each output's case, where a check limits it. The first run is the one being checked."""
+    limits = [n for n, entry in workspace.config.checks.items() if isinstance(entry, MaxVariation)]
+    found: dict[int, float] = {}
+    for run in filter(None, runs if limits else ()):
+        observed = observe(workspace, run)
+        found |= observed.variation()
+        checkable = run is runs[0] and run.role != "production" and "trial" in run.columns
+        if checkable and observed.trials[CASE].is_unique().all():
+            raise KijunError(
+                f"checks.{limits[0]} compares trials, and no case of {run.title} has two.",
+                "Generate it with --trials 2 or more, or give a case's trials the same case_id.",
+            )
+    return found
+
+
+def _conduct(output: Output, tools: Tools, needless: set[int] | None) -> CallCounts:
+    found = conduct.count_calls(output, tools)
+    if needless is None:
+        return found
+    flags = [
+        Flag(call.step, call.tool)
+        for call in trajectories.read_messages(output).calls
+        if call.step in needless and not tools.ignores(call.tool)
+    ]
+    return replace(found, unnecessary_calls=flags)

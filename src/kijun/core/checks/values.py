@@ -1,0 +1,175 @@
+"""Checks on the values in an answer: against its reference, as numbers, and as JSON."""
+
+import re
+import string
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from itertools import islice, takewhile
+from operator import eq
+from typing import Any
+
+import jsonschema_rs
+import orjson
+
+from kijun.core.agents import tools as schemas
+from kijun.core.checks.text import ANSWER, InspectText, at
+from kijun.errors import KijunError
+from kijun.records.base import canonical
+from kijun.records.checks import Equals, Number, RequiredFields
+from kijun.records.findings import Finding
+from kijun.records.outputs import Output, as_text
+from kijun.records.texts import KANJI, narrow, one_width, path_text
+
+_SMALL = {"十": 10, "百": 100, "千": 1000}
+_LARGE = {"万": 10**4, "億": 10**8, "兆": 10**12}
+_WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_KANJI_DIGITS = "〇一二三四五六七八九"
+_AS_ARABIC = str.maketrans(_KANJI_DIGITS, "0123456789", ", ")
+
+_DIGITS = r"[0-9]{0,40}(?:,[0-9]{3}(?![0-9])){0,12}(?:\.[0-9]{1,40})?"  # after the first digit
+_NUMBER = re.compile(
+    rf"[0-9{_KANJI_DIGITS}十百千](?:"
+    rf"(?<=[0-9]){_DIGITS}(?:[eE][+-]?[0-9]{{1,3}}| ?(?i:{'|'.join(_WORDS)})(?![a-z])"
+    rf"|(?: ?[十百千万億兆]{{1,2}}(?:[0-9]{_DIGITS})?){{0,12}})"
+    rf"|(?<![0-9])[{_KANJI_DIGITS}十百千万億兆]{{0,30}})"
+)
+_PIECE = re.compile(r"[0-9.]+(?:e[+-]?[0-9]+)?|[a-z]+|.")
+_MINUS = re.compile(r"(?:(?<![0-9A-Za-z%)])-[$¥￥€£]?|[▲△]|マイナス|minus )$")
+_LETTERS = frozenset(string.ascii_letters)
+_CURRENCIES = ("USD", "JPY", "EUR", "GBP")
+# Kanji numerals are also parts of words (一般, 千葉, 十分), so they need a counter or an ending.
+_COUNTER = re.compile(
+    r"[円人個件回年月日歳才本枚台倍点名%秒つ匹冊階。]|時間|です|でした|になり|ドル|キロ|$"
+)
+_IN_A_WORD = re.compile(rf"(?![約計第額金])[{KANJI}]")
+
+
+def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, int, int]]:
+    """Each number's value, start and end."""
+    text = narrow(text)
+    matches = _NUMBER.finditer(text)
+    for match in reversed(list(matches)) if backwards else matches:
+        written, (start, end) = match[0], match.span()
+        before = text[max(0, start - 7) : start]
+        if written[0].isascii():
+            if before[-1:] in _LETTERS and not before.endswith(_CURRENCIES):
+                continue  # part of a code, such as A4 or H2O
+            if before.endswith(".") and not before[-2:-1].isalnum():
+                written = "." + written.partition(".")[0]
+        elif not _COUNTER.match(text, end) or (
+            len(written) == 1 and _IN_A_WORD.match(before[-1:])  # 唯一です, but not 税込三千円
+        ):
+            continue
+        value = Decimal(written) if written.isascii() and written.isdigit() else _value(written)
+        minus = _MINUS.search(before)
+        yield (-value, start - len(minus[0]), end) if minus else (value, start, end)
+
+
+def _value(written: str) -> Decimal:
+    total = group = Decimal(0)
+    digits: Decimal | None = None
+    for piece in _PIECE.findall(written.lower().translate(_AS_ARABIC)):
+        if piece in _SMALL:
+            group, digits = group + (1 if digits is None else digits) * _SMALL[piece], None
+        elif unit := _LARGE.get(piece) or _WORDS.get(piece):
+            total, group, digits = total + (group + (digits or 0)) * unit, Decimal(0), None
+        else:
+            digits = Decimal(piece)
+    return total + group + (digits or 0)
+
+
+def equals(entry: Equals) -> InspectText:
+    def form(text: str) -> str:
+        even = " ".join(one_width(_sorted_json(text)).split())
+        return even.casefold() if entry.ignore_case else even
+
+    def inspect(text: str, output: Output) -> Iterator[Finding]:
+        if (given := output.get("reference")) is None:
+            yield Finding("There is no reference to compare it with.", "reference")
+        elif text != (reference := as_text(given)) and form(text) != form(reference):
+            shared = sum(takewhile(bool, map(eq, text, reference)))
+            yield Finding("It differs from the reference.", at(shared), text)
+
+    return inspect
+
+
+def number(entry: Number) -> InspectText:
+    tolerance = Decimal(str(entry.tolerance))  # in binary, 1.1 is more than 0.1 from 1
+
+    def inspect(text: str, output: Output) -> Iterator[Finding]:
+        wanted = {value for value, _, _ in numbers_in(as_text(output.get("reference")))}
+        if len(wanted) != 1:
+            yield Finding("The reference does not hold exactly one number.", "reference")
+            return
+        (reference,) = wanted
+        allowed = tolerance * abs(reference) if entry.relative else tolerance
+        found = numbers_in(text, backwards=entry.pick == "last")
+        misses = []
+        for value, start, end in islice(found, None if entry.pick == "any" else 1):
+            if abs(value - reference) <= allowed:
+                return
+            misses.append((abs(value - reference), start, end))
+        if not misses:
+            yield Finding("It holds no number.", ANSWER)
+            return
+        _, start, end = min(misses)
+        yield Finding("The number differs from the reference.", at(start), text[start:end])
+
+    return inspect
+
+
+def _sorted_json(text: str) -> str:
+    """An object or list in one spelling, whatever its order of keys and its spacing."""
+    try:
+        return canonical(orjson.loads(text)).decode() if text.lstrip()[:1] in "{[" else text
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return text
+
+
+def json_schema(schema: Any, where: str) -> InspectText:
+    validator = schemas.validator(schema, where)
+
+    def inspect(answer: Any) -> Iterator[Finding]:
+        for error in validator.iter_errors(answer):
+            if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded):
+                raise KijunError(
+                    f"{where}: a pattern of the schema takes too long to match.",
+                    "Rewrite it without a repeat inside a repeat, such as (a|aa)+ or (.*)*.",
+                )
+            place = path_text(ANSWER, error.instance_path)
+            yield Finding(f"It breaks the schema's `{error.kind.name}`.", place, error.message)
+
+    return _on_json(inspect)
+
+
+def required_fields(entry: RequiredFields) -> InspectText:
+    def inspect(answer: Any) -> Iterator[Finding]:
+        for name in entry.fields:
+            value = _field(answer, name)
+            if value is None or (isinstance(value, str) and not value.strip()):
+                yield Finding("The field is missing or empty.", f"{ANSWER}.{name}")
+
+    return _on_json(inspect)
+
+
+def _field(value: Any, name: str) -> Any:
+    """`name` is a key, or a path of keys and list positions with dots between."""
+    if isinstance(value, list):
+        value = {str(position): item for position, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return None
+    first, dot, rest = name.partition(".")
+    return _field(value.get(first), rest) if dot and name not in value else value.get(name)
+
+
+def _on_json(inspect: Callable[[Any], Iterator[Finding]]) -> InspectText:
+    def on_text(text: str, _: Output) -> Iterator[Finding]:
+        try:
+            answer = orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            why = "it is inside a code fence" if text.lstrip().startswith("```") else error.msg
+            yield Finding(f"It is not JSON: {why}.", at(error.pos))
+        else:
+            yield from inspect(answer)
+
+    return on_text

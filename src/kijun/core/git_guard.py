@@ -1,0 +1,220 @@
+"""Keeps personal data, and production text that nobody has read, out of the files that git holds.
+
+Both refusals quote users' text. They are errors, so that no report or stored document holds it.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.lock import LockedFiles
+from kijun.privacy.detector import PersonalDataDetector, identity
+from kijun.privacy.finding import personal_values, redacted
+from kijun.privacy.masking import PLACEHOLDER
+from kijun.records.base import digest, short
+from kijun.records.lock import Anchor
+from kijun.records.outputs import ANSWERS, Output, as_text
+from kijun.records.privacy import PrivacyConfig
+
+_CONVERSATION = ("input", "messages", *ANSWERS)
+_NOT_IN_CI = "The text is not shown, since CI is set and logs are kept. Run this on your machine."
+
+
+@dataclass(frozen=True)
+class PrivateValue:
+    text: str  # as it is first spelled
+    kind: str
+    places: list[tuple[str, str]] = field(default_factory=list)  # each row's id, and the column
+
+
+def guard_lock(
+    workspace: Workspace,
+    approved: LockedFiles | None,
+    baseline: Sequence[Output],
+    anchors: Sequence[Anchor],
+    code: str | None,
+) -> None:
+    """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
+    privacy, tracked = workspace.config.privacy, _tracked(approved)
+    rows = {f"the baseline's row {output.id}": output for output in baseline}
+    rows |= {f"the anchor {anchor.id}": Output.from_row(anchor.output) for anchor in anchors}
+    unchanged = {output.digest for output in tracked}
+    new = {name: output for name, output in rows.items() if output.digest not in unchanged}
+    unread = {name: new[name].row for name in _from_production(workspace, new, tracked)}
+    refusals = [
+        _personal_data_refusal(privacy, private_values(privacy, [*new.values()], tracked)),
+        _production_refusal(
+            unread,
+            code,
+            "To leave an anchor out, add --drop-anchor ID. For the baseline, choose other outputs.",
+        ),
+    ]
+    match [refusal for refusal in refusals if refusal]:
+        case [refusal]:
+            raise refusal
+        case [first, second]:
+            raise KijunError(f"{first}\n\n{second.problem}", second.fix)
+
+
+def guard_proposal(
+    workspace: Workspace, proposed: Judge, tuned_on: Iterable[Output], code: str | None
+) -> None:
+    """Refuse a proposal that was tuned on production text, until a person has read it."""
+    if not _from_production(workspace, {str(output.key): output for output in tuned_on}):
+        return
+    shown: dict[str, Mapping[str, Any]] = {"the proposal": {"rubric": proposed.rubric}}
+    for number, example in enumerate(proposed.examples, 1):
+        shown[f"the example {number}"] = example.shown | {"reason": example.reason}
+    other_way = "To propose without production text, name the other runs with --run."
+    if refusal := _production_refusal(shown, code, other_way):
+        raise refusal
+
+
+def private_values(
+    privacy: PrivacyConfig, rows: Sequence[Output], tracked: Iterable[Output] = ()
+) -> list[PrivateValue]:
+    """Each distinct personal value in `rows`, but for those in a public column or `tracked` row."""
+    detector, public = PersonalDataDetector(privacy), privacy.public_columns
+    found: dict[str, PrivateValue] = {}
+    for row in rows:
+        for column, content in row.row.items():
+            values = [] if column in public else personal_values({column: content}, detector)
+            for value in (value for value in values if value.sure):
+                same = found.setdefault(identity(value.text), PrivateValue(value.text, value.kind))
+                same.places.append((row.id, column))
+    if found:
+        published = [{column: row.get(column) for column in public} for row in rows]
+        for value in personal_values([published, [row.row for row in tracked]], detector):
+            found.pop(identity(value.text), None)
+    return list(found.values())
+
+
+def without_private_values(
+    privacy: PrivacyConfig, rows: Sequence[Output], tracked_text: str
+) -> Callable[[str], str]:
+    """A function that takes the private values of `rows` out of a text that may quote them."""
+    values = [value for value in private_values(privacy, rows) if value.text not in tracked_text]
+
+    def clean(text: str) -> str:
+        for value in values:
+            text = text.replace(value.text, f"<{value.kind.upper()}>")
+        return text
+
+    return clean
+
+
+def _from_production(
+    workspace: Workspace, rows: Mapping[str, Output], tracked: Sequence[Output] = ()
+) -> list[str]:
+    """The names of the `rows` that hold production text which no `tracked` row holds.
+
+    A row is known by its case id and its text, so a copy in a file or another run counts too.
+    """
+    runs = workspace.store.runs
+    if not (rows and (periods := runs.all("production"))):
+        return []
+    cases = {row.case_id for row in rows.values()}
+    keys = runs.frame(periods).filter(pl.col("case_id").is_in(cases))["output"]
+    sampled = defaultdict(list)
+    for output in runs.fetch(keys):
+        sampled[output.case_id].append(output)
+
+    def held(row: Output) -> set[tuple[int, str]]:
+        return {(o.key, column) for o in sampled[row.case_id] for column in _copied(o, row)}
+
+    known = set(chain.from_iterable(map(held, tracked)))
+    return [name for name, row in rows.items() if held(row) - known]
+
+
+def _copied(sampled: Output, row: Output) -> list[str]:
+    """The columns of `sampled` that stand in `row`, masked or not, and under any name."""
+    if sampled.fields == row.fields:
+        return list(sampled.fields)
+    texts = [as_text(value) for value in row.fields.values()]
+
+    def stands(value: Any) -> bool:
+        unmasked = PLACEHOLDER.split(as_text(value))[::2]
+        return any(all(piece in text for piece in unmasked) for text in texts)
+
+    return [c for c in _CONVERSATION if sampled.fields.get(c) and stands(sampled.fields[c])]
+
+
+def _tracked(approved: LockedFiles | None) -> list[Output]:
+    """The rows that git already holds. A new lock may replace a baseline that is lost."""
+    if approved is None:
+        return []
+    anchors = [Output.from_row(anchor.output) for anchor in approved.anchors()]
+    try:
+        return anchors + approved.baseline()
+    except KijunError:
+        return anchors
+
+
+def _production_refusal(
+    rows: Mapping[str, Mapping[str, Any]], code: str | None, other_way: str
+) -> KijunError | None:
+    """The code is a digest of what is shown, so it agrees to that text and to no other."""
+    expected = short(digest(sorted(map(digest, rows.values()))))[:8]
+    if not rows or code == expected:
+        return None
+    problem = "Text from production would go into git, where no purge can reach it."
+    if code:
+        problem += f" The code {code} was not given for this text."
+    if _in_ci():
+        return KijunError(problem, _NOT_IN_CI)
+    shown = (
+        f"\n\n  {_printable(name)}"
+        + "".join(f"\n    {_printable(c)}: {_printable(as_text(v))}" for c, v in row.items())
+        for name, row in rows.items()
+    )
+    return KijunError(
+        f"{problem}{''.join(shown)}\n",
+        "Read it: masking misses some personal data. If all of it may be committed, run this again "
+        f'with --allow-production {expected} (in Python, allow_production="{expected}").\n'
+        + other_way,
+    )
+
+
+def _personal_data_refusal(
+    privacy: PrivacyConfig, values: Sequence[PrivateValue]
+) -> KijunError | None:
+    if not values:
+        return None
+    detector = PersonalDataDetector(privacy)
+    problem = "These values look like personal data, and would go into git:"
+    problem += "".join(f"\n  {_described(value, detector)}" for value in values)
+    if _in_ci():
+        return KijunError(problem, _NOT_IN_CI)
+    allow = json.dumps([*privacy.allow, *(value.text for value in values)], ensure_ascii=False)
+    return KijunError(
+        problem,
+        "Remove from the rows what is private. For what is public, put this line under [privacy] "
+        f"in kijun.toml, in place of any `allow` there:\n\nallow = {allow}\n\n"
+        "If a whole column is public, such as retrieved help pages, name it there instead, as in "
+        'public_columns = ["context"].',
+    )
+
+
+def _described(value: PrivateValue, detector: PersonalDataDetector) -> str:
+    ids, columns = zip(*value.places, strict=True)
+    named = ", ".join(redacted(column, detector) for column in sorted(set(columns)))
+    where = f"columns: {named}; rows: {len(set(ids))}; first: {redacted(ids[0], detector)}"
+    return _printable(f"{value.kind}{'' if _in_ci() else ' ' + value.text} ({where})")
+
+
+def _printable(text: str) -> str:
+    """Control characters are spelled out, or a row could hide text from the reader's terminal."""
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def _in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")

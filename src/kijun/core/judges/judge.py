@@ -1,0 +1,177 @@
+"""A live judge: its contract, the subjects that it rates, and what it is shown of each.
+
+Output, pair and step judges differ only in those subjects and in which answers are valid.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kijun.core.agents import steps
+from kijun.core.judges import prompts, replies
+from kijun.core.usercode import Function
+from kijun.errors import KijunError
+from kijun.records.base import digest
+from kijun.records.calls import Example, Prompt
+from kijun.records.criteria import A, B, Criterion
+from kijun.records.judges import JudgeConfig
+from kijun.records.outputs import ANSWERS, NO_ANSWER, SYSTEM_ERROR, Output
+from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind, Slot
+
+_USUAL = {
+    "output": ("input", "context", "output"),
+    "pair": ("input", "context", "output_a", "output_b"),
+    "step": ("messages",),
+}
+_OPTIONAL = ("input", "context")  # unless `sees` names them
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One call to make. A presentation that starts with BA shows a pair swapped."""
+
+    output: Output
+    step: int = WHOLE
+    presentation: str = ""
+    repeat: int = 0
+
+    @property
+    def slot(self) -> Slot:
+        return self.output.key, self.step, self.presentation, self.repeat
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str
+    config: JudgeConfig
+    criterion_name: str
+    criterion: Criterion
+    rubric: str = ""
+    examples: tuple[Example, ...] = ()
+    function: Function | None = None
+
+    @property
+    def kind(self) -> RaterKind:
+        return "function" if self.function else "model"
+
+    @cached_property
+    def sees(self) -> tuple[str, ...]:
+        columns = self.config.sees or _USUAL[self.criterion.subject]
+        if self.criterion.subject == "pair":
+            return (*(c for c in columns if c not in ANSWERS), "output_a", "output_b")
+        # Outputs of one case share all but their answer, and so a prefix that providers cache.
+        return tuple(sorted(columns, key=lambda column: column in ANSWERS))
+
+    @cached_property
+    def contract(self) -> dict[str, Any]:
+        """All that decides what the judge answers. Keys, addresses and timeouts do not."""
+        shared = {
+            "subject": self.criterion.subject,
+            "question": self.criterion.question,
+            "labels": list(self.criterion.labels),
+            "sees": list(self.sees),
+            "aggregation": "majority",
+        }
+        if self.criterion.subject == "step":
+            shared["steps"] = self.criterion.steps
+        if self.function:
+            return shared | {"call": self.config.call, "params": self.config.params}
+        return shared | {
+            "model": self.config.model,
+            "params": self.config.sent_params,
+            "rubric": self.rubric,
+            "examples": [example.model_dump() for example in self._examples],
+            "template": prompts.VERSION,
+            "reply_schema": self._template.schema if self.config.structured else None,
+            "parser": replies.VERSION,
+        }
+
+    @property
+    def digest(self) -> str:
+        return digest(self.contract)
+
+    def require(self, columns: Collection[str], source: str) -> None:
+        """Refuse, before any call, outputs that lack a column which the judge must see."""
+        if column := self.lacks(columns):
+            raise KijunError(
+                f"The judge {self.name} sees the column {column!r}, and {source} has none. "
+                f"Its columns are: {', '.join(sorted(columns))}.",
+                f"Read the file with --column {column}=YOURS (a stored run needs a new name), or "
+                f"change `sees` under [judges.{self.name}].",
+            )
+
+    def lacks(self, columns: Collection[str]) -> str | None:
+        """The first column that the judge must see and that is not among `columns`."""
+        present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
+        if SYSTEM_ERROR in columns and "output" not in columns:  # it crashed on every case
+            present.add("messages")
+        return next((c for c in self.sees if c not in present and self._needs(c)), None)
+
+    def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:
+        orders = (AB, BA) if self.criterion.subject == "pair" else ("",)
+        for output in outputs:
+            for step in self._steps(output):
+                for repeat in repeats:
+                    for order in orders:
+                        yield Task(output, step, order, repeat)
+
+    def view(self, task: Task) -> dict[str, Any]:
+        """Everything that the judge is shown, and nothing else."""
+        if task.step != WHOLE:
+            return steps.view(task.output, task.step, self.sees)
+        shown = {column: task.output.get(column) for column in self.sees}
+        if task.presentation.startswith(BA):
+            shown |= {"output_a": shown["output_b"], "output_b": shown["output_a"]}
+        return shown
+
+    def prompt(self, task: Task) -> Prompt:
+        return self._template.prompt(self._laid_out(self.view(task)))
+
+    def automatic_failure(self, task: Task) -> Answer | None:
+        """A system that crashed, or left nothing to judge, has failed: no judge is asked."""
+        fields = task.output.fields
+        absent = "output" in self.sees and fields.get("output") is None and "messages" not in fields
+        if (absent or fields.get(SYSTEM_ERROR)) and self.criterion.subject != "pair":
+            return Answer(label=self.criterion.labels[0], reason=NO_ANSWER)
+        return None
+
+    def stored_label(self, presentation: str, label: str | None) -> str | None:
+        """A judge names a pair's position. The store keeps which output that was."""
+        return {A: B, B: A}.get(label or "", label) if presentation.startswith(BA) else label
+
+    def _steps(self, output: Output) -> Iterable[int]:
+        if self.criterion.subject == "step":
+            return steps.numbers(output, self.criterion.steps)
+        return (WHOLE,)
+
+    def _laid_out(self, view: dict[str, Any]) -> dict[str, Any]:
+        """An empty column is shown as empty, unless nobody asked for it."""
+        return {
+            column: "" if value is None else value
+            for column, value in view.items()
+            if value is not None or self._needs(column)
+        }
+
+    def _needs(self, column: str) -> bool:
+        return bool(self.config.sees) or column not in _OPTIONAL
+
+    @cached_property
+    def _examples(self) -> tuple[Example, ...]:
+        """An example shows what a call shows, and not its file's other columns."""
+        if self.criterion.subject == "step":
+            return self.examples
+        given = {column for example in self.examples for column in example.shown}
+        if self.examples and not given & (set(self.sees) - set(_OPTIONAL) or set(self.sees)):
+            raise KijunError(
+                f"The examples of the judge {self.name} lack what it judges.",
+                f"Give {self.config.examples} the columns that it sees: {', '.join(self.sees)}.",
+            )
+        return tuple(
+            e.model_copy(update={"shown": self._laid_out({c: e.shown.get(c) for c in self.sees})})
+            for e in self.examples
+        )
+
+    @cached_property
+    def _template(self) -> prompts.Template:
+        return prompts.Template(self.criterion, self.rubric, self._examples)

@@ -1,0 +1,121 @@
+"""The project's lock, and how today's judges and checks differ from those that it holds."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from kijun.core.checks.run import check_function, definitions
+from kijun.core.judges.judge import Judge
+from kijun.core.usercode import Function
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.files.lock import LOCK, LockedFiles, from_disk, read_locked
+from kijun.files.project import CONFIG, parse_config
+from kijun.records.checks import FunctionCheck, JsonSchema
+from kijun.records.lock import Lock, LockedJudge
+from kijun.render.figures import listed
+
+
+def find_lock(workspace: Workspace) -> LockedFiles | None:
+    return read_locked(from_disk(workspace.root))
+
+
+def require_lock(workspace: Workspace) -> LockedFiles:
+    if approved := find_lock(workspace):
+        return approved
+    raise KijunError(
+        f"There is no {LOCK}, so no judge or baseline has been approved.",
+        "Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes.",
+    )
+
+
+def reading(judge: Judge) -> dict[str, Any]:
+    """What turns the judge's answers into passes. A change here needs a new lock, but no call."""
+    band = judge.config.review_band
+    return {
+        "threshold": judge.config.threshold,
+        "review_band": band and list(band),
+        "pass_from": judge.criterion.pass_from,
+    }
+
+
+def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
+    if locked is None:
+        return [f"it is not in {LOCK}"]
+    was = locked.contract | locked.reading | {"criterion": locked.criterion}
+    now = judge.contract | reading(judge) | {"criterion": judge.criterion_name}
+    changes = [
+        _change(term, was.get(term), now.get(term))
+        for term in sorted({*was, *now})
+        if was.get(term) != now.get(term)
+    ]
+    if judge.function and was.get("call") == now["call"]:
+        module_code = "".join(locked.served).removeprefix("code ")
+        if edited := _edited(judge.function, module_code if locked.code is None else locked.code):
+            changes.append(f"its code changed in {listed(edited)}")
+    return changes
+
+
+def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    return {name: check for name, check in definitions(workspace).items() if not check["alert"]}
+
+
+def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
+    """Nothing can tell whether an edited check is stricter, so any edit counts."""
+    now, changes = blocking_checks(workspace), []
+    for name, was in lock.checks.items():
+        if name not in now:
+            changes.append(f"the check {name} no longer blocks")
+        elif now[name] | {"code": None} != was | {"code": None}:
+            changes.append(f"the check {name} changed")
+        elif "code" in was and (edited := _edited(check_function(workspace, name), was["code"])):
+            changes.append(f"the check {name} changed in {listed(edited)}")
+    return changes
+
+
+def unrecorded_edits(workspace: Workspace, approved: LockedFiles) -> list[str]:
+    """Edits that the lock cannot show, and that the files at the ref of `--base` can.
+
+    Version 1 recorded only each function's own module, and a check may be newer than the lock.
+    """
+    lock, paths = approved.lock, set[str]()
+    for name, judge in workspace.judges.items():
+        if judge.function and name in lock.judges and lock.judges[name].code is None:
+            paths |= judge.function.files.keys()
+    for name, check in parse_config(approved.read(CONFIG) or "").checks.items():
+        locked = lock.checks.get(name)
+        if check.alert or (locked and not isinstance(locked.get("code"), str)):
+            continue
+        if isinstance(check, FunctionCheck):
+            paths |= check_function(workspace, name).files.keys()
+        if isinstance(check, JsonSchema) and isinstance(check.shape, str):
+            paths.add(check.shape)
+    changes, on_disk = [], from_disk(workspace.root)
+    for path in sorted(paths):
+        with suppress(KijunError, UnicodeDecodeError):  # only text can be compared
+            if approved.read(path) not in (None, on_disk(path)):
+                changes.append(f"{path} changed, and a judge or a check depends on it")
+    return changes
+
+
+def served(workspace: Workspace, judge: Judge, occasions: Collection[int]) -> tuple[str, ...]:
+    """What answered on these occasions. A change is a clue to why a judge moved, never proof."""
+    if judge.function:
+        return (f"code {code}",) if (code := judge.function.module_code) else ()
+    found = workspace.store.ratings.served(workspace.rater(judge), occasions)
+    return tuple(sorted(" ".join(filter(None, (s.model, s.fingerprint))) for s in found))
+
+
+def _edited(function: Function, recorded: Mapping[str, str] | str) -> list[str]:
+    """The files that differ from those recorded. Version 1 recorded one module's digest alone."""
+    if isinstance(recorded, str):
+        return [] if recorded == function.module_code else [function.module]
+    now = function.files
+    return [path for path in sorted({*recorded, *now}) if recorded.get(path) != now.get(path)]
+
+
+def _change(term: str, was: Any, now: Any) -> str:
+    name = term.replace("_", " ")
+    if term in ("rubric", "examples", "reply_schema", "question"):
+        return f"its {name} changed"
+    return f"its {name} changed from {was} to {now}"

@@ -1,0 +1,1 @@
+"""Finding stored ratings, and turning them into verdicts."""

@@ -1,0 +1,59 @@
+"""The orders in which people are asked to label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from kijun.core.ratings.golden import verdicts_of
+from kijun.core.ratings.verdicts import interpret
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.judges import JudgeConfig
+from kijun.records.outputs import Run
+from kijun.records.ratings import AS_STORED, SUBJECT
+
+_label = pl.col("label")
+
+
+def shuffled(keys: pl.Series, seed: int) -> pl.Series:
+    """However far people get through this order, they hold a uniform sample."""
+    return keys.gather(np.random.default_rng(seed).permutation(len(keys)))
+
+
+def draw_at_random(run: Run, keys: pl.Series, sample: pl.Series) -> pl.Series:
+    """A sample drawn for labelling comes first. Production holds flagged outputs too."""
+    first = shuffled(sample, run.seed)
+    if run.role == "production":
+        return first
+    rest = shuffled(keys, run.seed)
+    return pl.concat([first, rest.filter(~rest.is_in(sample.implode()))])
+
+
+def most_informative(
+    judges: Sequence[tuple[pl.DataFrame, JudgeConfig | None]], criterion: Criterion
+) -> pl.DataFrame:
+    """The subjects that these judges rated, those that they are least sure of first.
+
+    Each stretch of the order keeps the first judge's mix of verdicts. Taking what it failed first
+    would find failures sooner, but only those that it catches, and so would flatter it.
+    """
+    doubts = pl.concat(_doubts(ratings, judge, criterion) for ratings, judge in judges)
+    subjects = doubts.group_by(SUBJECT).agg(
+        verdict=_label.first(), doubt=pl.col("doubt").max() + _label.drop_nulls().n_unique().clip(1)
+    )
+    place = (pl.int_range(pl.len()) + 0.5) / pl.len()
+    return (
+        subjects.sort("doubt", pl.struct(SUBJECT).hash(), descending=True)
+        .sort(place.over("verdict"), maintain_order=True)
+        .select(SUBJECT)
+    )
+
+
+def _doubts(ratings: pl.DataFrame, judge: JudgeConfig | None, criterion: Criterion) -> pl.DataFrame:
+    """From 0 to 1: a review, repeats or orders that differ, or a score close to the threshold."""
+    as_stored = ratings.filter(AS_STORED)
+    verdicts = verdicts_of(interpret(as_stored, criterion, judge), criterion)
+    signs = [(_label == REVIEW).cast(pl.Float64), 2 * pl.col("dissent") / pl.col("votes").clip(1)]
+    if judge and judge.threshold is not None:
+        signs.append(1 - (pl.col("value") - judge.threshold).abs().rank() / pl.len())
+    return verdicts.select(*SUBJECT, "label", doubt=pl.max_horizontal(signs).clip(0, 1))

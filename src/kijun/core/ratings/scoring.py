@@ -1,0 +1,100 @@
+"""Ordinary verdicts on stored outputs, which commands share so that none is paid for twice.
+
+Repeats and anchors are another matter: their verbs open an occasion of their own.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import get_args
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.records.outputs import NO_ANSWER, Run
+from kijun.records.ratings import Cause
+
+_PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
+
+
+def score_occasion(
+    workspace: Workspace, judge: Judge, run: Run, repeats: int = 1, fresh: bool = False
+) -> int:
+    topic = f"run {run.key}, rater {workspace.rater(judge)}, repeats {repeats}"
+    occasions = workspace.store.occasions
+    return occasions.fresh("score", topic) if fresh else occasions.latest("score", topic)
+
+
+def stored_ratings(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> pl.DataFrame:
+    """This version of the judge's ratings on each subject, from the last time that it rated it."""
+    ratings = workspace.store.ratings.frame(
+        rater=workspace.rater(judge), runs=runs, purposes=_PURPOSES
+    )
+    newest = pl.col("occasion").max().over("output", "step", "presentation")
+    return ratings.filter(pl.col("occasion") == newest)
+
+
+def ensure_rated(
+    runner: Runner,
+    judges: Sequence[Judge],
+    runs: Collection[Run],
+    only: Mapping[str, Collection[int]] | None = None,
+    fresh: bool = False,
+) -> dict[str, pl.DataFrame]:
+    """Each judge's ratings on `runs`, asking for those that are missing, or with `fresh` for all.
+
+    `only` narrows the outputs that each judge is asked about, by their keys.
+    """
+    workspace, sittings = runner.workspace, []
+    with workspace.store.database.write():  # so that a dry run leaves no empty occasion behind
+        for run in runs:
+            held = set(workspace.store.runs.frame([run])["output"])
+            for judge in judges:
+                if keys := held if only is None else held & set(only[judge.name]):
+                    sittings.append(_sitting(workspace, judge, run, keys, fresh))
+        runner.expect(*sittings)
+    runner.rate(*sittings)
+    finish(runner, sittings)
+    ratings = {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
+    for judge in judges:
+        require_working(workspace, judge, ratings[judge.name])
+    return ratings
+
+
+def ask_again(workspace: Workspace, sittings: Iterable[TaskGroup]) -> None:
+    """Free the slots that went unanswered, so that these sittings fill them anew."""
+    occasions = [sitting.occasion for sitting in sittings]
+    workspace.store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
+
+
+def finish(runner: Runner, sittings: Iterable[TaskGroup]) -> None:
+    """An occasion that `--max-calls` cut short stays open, for the same command to resume."""
+    if not runner.cut_short:
+        runner.workspace.store.occasions.finish(*(sitting.occasion for sitting in sittings))
+
+
+def require_working(workspace: Workspace, judge: Judge, ratings: pl.DataFrame) -> None:
+    """A function that raises on every output is a broken set-up, so it is asked again next time."""
+    asked = ratings.filter(pl.col("reason").ne_missing(NO_ANSWER))
+    if asked.height and asked["unanswered"].eq_missing("crashed").all():
+        crashes = {"occasion": set(asked["occasion"]), "unanswered": ["crashed"]}
+        workspace.store.ratings.withdraw(crashes | {"rater": [workspace.rater(judge)]})
+        raise KijunError(
+            f"judges.{judge.name}: {judge.config.call} raised on every output. The first error: "
+            f"{asked['reason'][0]}",
+            "Correct the function, then run the same command again.",
+        )
+
+
+def _sitting(
+    workspace: Workspace, judge: Judge, run: Run, keys: set[int], fresh: bool
+) -> TaskGroup:
+    judge.require(run.columns, f"the run {run.name}")
+    known = stored_ratings(workspace, judge, [] if fresh else [run])
+    rated = set(known.select("output", "step", "presentation").iter_rows())
+    if judge.criterion.subject == "output":  # one task each, so the rated need not be loaded
+        keys = keys - set(known["output"])
+    tasks = (t for t in judge.tasks(workspace.store.runs.fetch(keys)) if t.slot[:3] not in rated)
+    size = len(keys) if judge.criterion.subject == "output" else None
+    return TaskGroup(judge, score_occasion(workspace, judge, run, fresh=fresh), tasks, size)

@@ -1,0 +1,178 @@
+"""From many ratings to one verdict for each subject: the join that every analysis shares.
+
+Several people: a ruling wins, else the majority (the median on a scale). A judge's repeats go by
+majority too. A tie falls to the worse side, so a pass/fail tie is a fail.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import polars as pl
+
+from kijun.records.criteria import FAIL, PASS, REVIEW, TIE, Criterion
+from kijun.records.judges import JudgeConfig
+from kijun.records.outputs import SLICE
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+
+_label, _score, _value = pl.col("label"), pl.col("score"), pl.col("value")
+
+
+def interpret(
+    ratings: pl.DataFrame, criterion: Criterion, judge: JudgeConfig | None = None
+) -> pl.DataFrame:
+    """Give each of one judge's ratings, or of people's, its meaning under `criterion`.
+
+    `label` becomes a label of the criterion, "review", or null; a score cut at a threshold gives
+    "pass" or "fail" whatever the scale. `value` rises with quality (for a pair, toward B), and
+    `passed` is null where passing has no meaning. A score with neither a threshold nor a scale to
+    give it meaning keeps only its `value`.
+    """
+    typed = ratings["label"].drop_nulls().unique()
+    meant = {text: criterion.read_verdict(text) for text in typed}
+    label = _label.replace_strict(meant, default=None, return_dtype=pl.String)
+    ends = {FAIL: min(criterion.values.values()), PASS: max(criterion.values.values())}
+    value = label.replace_strict(ends | criterion.values, default=None, return_dtype=pl.Float64)
+    off_scale = _label.is_not_null() & label.is_null()
+    passing = criterion.passing
+    if passing and PASS not in criterion.labels:
+        passing = (*passing, PASS)
+    if judge and judge.threshold is not None:
+        label, value = pl.coalesce(_cut(judge), label), pl.coalesce(_score, value)
+        passing = (*passing, PASS)
+    elif _on_scale(ratings["score"], criterion):
+        inside = _score.is_between(ends[FAIL], ends[PASS])
+        label = pl.when(inside).then(_nearest(_score, criterion)).otherwise(label)
+        value = pl.when(inside).then(_score).otherwise(value)
+        off_scale = off_scale | ~inside.fill_null(True)
+    else:
+        value = pl.coalesce(value, _score)
+    cause = pl.coalesce("unanswered", pl.when(off_scale).then(pl.lit("off_scale")))
+    return ratings.with_columns(label=label, value=value, unanswered=cause).with_columns(
+        passed=pl.when((_label != REVIEW) & bool(passing)).then(_label.is_in(list(passing)))
+    )
+
+
+def settle(rated: pl.DataFrame, criterion: Criterion, by: Sequence[str] = SUBJECT) -> pl.DataFrame:
+    """One verdict for each group of interpreted ratings.
+
+    Its columns are `label`, `passed`, `value` (the mean), `reason`, `unanswered` (only where no
+    rating answered), and the counts `votes`, `passes` and `dissent` (votes for another label).
+    """
+    rank = {FAIL: 0, PASS: 1} | {label: i for i, label in enumerate(criterion.labels)}
+    if rated.n_unique(by) == rated.height:  # one rating each, so the costly windows can be spared
+        counted = {"votes": _label.is_in(list(rank)), "passes": pl.col("passed")}
+        return rated.select(
+            *by,
+            pl.col("label", "passed", "value", "reason", "unanswered"),
+            **{name: vote.fill_null(False).cast(pl.Int64) for name, vote in counted.items()},
+            dissent=pl.lit(0, pl.Int64),
+        ).sort(by)
+    if rated["ruling"].any():
+        last_ruling = pl.col("occasion").filter("ruling").max().over(by)
+        rated = rated.filter(
+            last_ruling.is_null() | (pl.col("ruling") & (pl.col("occasion") == last_ruling))
+        )
+    ranked = rated.with_columns(
+        rank=_label.replace_strict(rank, default=None, return_dtype=pl.Int32)
+    )
+    counts = {
+        "votes": pl.col("rank").count().over(by),
+        "passes": pl.col("passed").sum().over(by),
+        "reviews": (_label == REVIEW).sum().over(by),
+        "value": _value.mean().over(by),
+        "agreeing": pl.col("rank").count().over(*by, "rank"),
+    }
+    place = pl.int_range(pl.len()).over(by)
+    # The lower median is the majority wherever there is one, and the worse side of a tie.
+    median = (
+        ranked.sort("rank", pl.col("unanswered").is_not_null(), _label.is_null(), nulls_last=True)
+        .with_columns(**counts)
+        .filter(place == ((pl.col("votes").cast(pl.Int64) - 1) // 2).clip(0))
+    )
+    unsure = pl.col("reviews") > pl.col("agreeing")
+    label = pl.when(unsure).then(pl.lit(REVIEW)).otherwise(_label)
+    if criterion.subject == "pair":
+        split = (pl.col("votes") > 0) & (pl.col("agreeing") * 2 <= pl.col("votes"))
+        label = pl.when(split & ~unsure).then(pl.lit(TIE)).otherwise(label)
+    return median.select(
+        *by,
+        label.alias("label"),
+        pl.when(~unsure).then("passed").alias("passed"),
+        "value",
+        "reason",
+        "unanswered",
+        pl.col("votes", "passes").cast(pl.Int64),
+        dissent=(pl.col("votes") - pl.col("agreeing")).cast(pl.Int64),
+    ).sort(by)
+
+
+def settle_labels(labels: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
+    """People's verdict on each subject, from their labels as stored."""
+    return settle(interpret(labels, criterion), criterion)
+
+
+def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:
+    """Whether each row of a frame of outputs lies in the policy's high-risk slice."""
+    tests = [
+        pl.col(SLICE + name).is_in(
+            [
+                v
+                for v in outputs[SLICE + name].drop_nulls().unique()
+                if policy.is_high_risk({name: v})
+            ]
+        )
+        for name in policy.high_risk
+        if SLICE + name in outputs.columns
+    ]
+    return pl.any_horizontal(pl.lit(False), *tests).fill_null(False)
+
+
+def unanswered_by_cause(verdicts: pl.DataFrame) -> dict[str, int]:
+    return dict(verdicts["unanswered"].drop_nulls().value_counts().sort("unanswered").iter_rows())
+
+
+def _cut(judge: JudgeConfig) -> pl.Expr:
+    low, high = judge.review_band or (judge.threshold, judge.threshold)
+    return (
+        pl.when(_score >= high)
+        .then(pl.lit(PASS))
+        .when(_score < low)
+        .then(pl.lit(FAIL))
+        .when(_score.is_not_null())
+        .then(pl.lit(REVIEW))
+    )
+
+
+def _on_scale(scores: pl.Series, criterion: Criterion) -> bool:
+    """Scores are read on the scale unless they plainly use another, as 0 to 1 beside 1 to 4."""
+    if not criterion.numeric or scores.count() == 0:
+        return False
+    low, *_, high = criterion.values.values()
+    fractions = low >= 1 and scores.is_between(0, 1).all() and scores.is_between(0, 1, "none").any()
+    return not fractions and scores.is_between(low, high).any()
+
+
+def _nearest(score: pl.Expr, criterion: Criterion) -> pl.Expr:
+    values = list(criterion.values.values())
+    steps_up = pl.sum_horizontal(score > (a + b) / 2 for a, b in pairwise(values))
+    return steps_up.replace_strict(dict(enumerate(criterion.labels)), return_dtype=pl.String)
+
+
+# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
+ALL_PASSED = pl.when(pl.col("passed").null_count() == 0).then(pl.col("passed").all())
+
+
+def outcomes(rated: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
+    """From interpreted ratings."""
+    return (
+        settle(rated, criterion)
+        .group_by("output", maintain_order=True)
+        .agg(
+            passed=ALL_PASSED,
+            value=pl.col("value").mean(),
+            unsure=pl.col("label").eq_missing(REVIEW).any(),
+            unanswered=pl.col("unanswered").drop_nulls().first(),
+            steps=pl.len(),
+        )
+    )

@@ -1,0 +1,129 @@
+"""An event loop behind a synchronous API, and a fixed number of jobs kept in flight on it."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
+from concurrent import futures
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Self, TypeVar
+
+from kijun.records.calls import BudgetSpent
+
+T = TypeVar("T")
+
+_WAKE_EVERY = 0.1  # seconds
+
+
+class Loop:
+    """It has a thread of its own, so that it also works inside a notebook's event loop."""
+
+    def __init__(self) -> None:
+        self._connections = AsyncExitStack()  # closed with the loop
+        self._waited: asyncio.Future[Any] | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        outcome = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+        while not outcome.done():  # Ctrl-C does not always break a wait that has no end
+            futures.wait([outcome], _WAKE_EVERY)
+        return outcome.result()
+
+    async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
+        self._waited = task = asyncio.ensure_future(work)
+        return await task
+
+    def _serve(self) -> None:
+        """These two break out of a loop. It must go on, to hand them to the caller of `wait`."""
+        while True:
+            with suppress(KeyboardInterrupt, SystemExit):
+                return self._loop.run_forever()
+
+    async def _close(self) -> None:
+        """Cancel what Ctrl-C left running, which saves the answers that it holds."""
+        if self._waited:
+            await cancel([self._waited])
+        await self._connections.aclose()
+        await cancel(asyncio.all_tasks() - {asyncio.current_task()})  # what users' code began
+
+
+async def cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
+    """End these, and wait for them to tidy up."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def together(*works: Coroutine[Any, Any, T]) -> list[T]:
+    """Like `gather`, but the first error ends the others."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await cancel(tasks)
+
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+SAVE_EVERY = 0.05  # seconds
+
+
+async def run_jobs(
+    jobs: Iterable[Job],
+    work: Callable[[Job], Awaitable[Result]],
+    save: Callable[[list[Result]], None],
+    concurrency: int,
+) -> bool:
+    """Do every job, and say whether the budget allowed them all.
+
+    Results are saved in groups of at most `concurrency`, so a killed process loses at most twice
+    that many calls: those in flight, and those not yet saved.
+    """
+    waiting = iter(jobs)
+    unsaved: list[Result] = []
+    complete = True
+
+    def flush() -> None:
+        if unsaved:
+            save(unsaved)
+            unsaved.clear()
+
+    async def worker() -> None:
+        nonlocal complete
+        for job in waiting:
+            try:
+                unsaved.append(await work(job))
+            except BudgetSpent:
+                complete = False
+                return
+            if len(unsaved) >= concurrency:
+                flush()
+                await asyncio.sleep(0)  # work that never waits must still let Ctrl-C in
+
+    workers = {asyncio.create_task(worker()) for _ in range(concurrency)}
+    try:
+        while workers:
+            done, workers = await asyncio.wait(
+                workers, timeout=SAVE_EVERY, return_when=asyncio.FIRST_EXCEPTION
+            )
+            await asyncio.gather(*done)
+            flush()
+    finally:
+        try:
+            await cancel(workers)
+        finally:
+            flush()
+    return complete

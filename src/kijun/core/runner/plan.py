@@ -1,0 +1,78 @@
+"""What a command would spend: the report of `--dry-run`."""
+
+from collections.abc import Iterable, Iterator
+
+from kijun.records.calls import Prompt
+from kijun.records.judges import JudgeConfig
+from kijun.render.blocks import Block, Headline, Next, Table
+from kijun.render.figures import count
+from kijun.render.report import Part, Report
+
+REPLY_TOKENS = 80  # a verdict and a sentence or two of reason
+
+
+class PlannedCalls(Part):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+class Plan(Report):
+    planned: PlannedCalls
+    judges: dict[str, PlannedCalls]
+
+    def blocks(self) -> Iterator[Block]:
+        yield Headline(f"This would make up to {count(self.planned.calls, 'call')}. None was made.")
+        yield Table(
+            ["Judge", "Calls", "Tokens in, about", "Tokens out, about", "Cost, about"],
+            [
+                [
+                    name,
+                    p.calls,
+                    p.input_tokens,
+                    p.output_tokens,
+                    f"{p.cost:,.4f}" if p.cost else None,
+                ]
+                for name, p in self.judges.items()
+            ],
+        )
+        yield Next("Run it without `--dry-run`. `--max-calls N` caps what it may spend.")
+
+
+class DryRun(Exception):
+    """Ends a dry run where its first call would have been."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+
+def plan_for(work: Iterable[tuple[str, JudgeConfig, Iterable[Prompt | None]]]) -> Plan:
+    """`work` holds each judge's prompts; a function judge has None for each of its calls."""
+    judges: dict[str, PlannedCalls] = {}
+    for name, config, prompts in work:
+        calls, read, wrote = 0, 0, 0
+        for prompt in prompts:
+            calls += 1
+            if prompt:
+                read, wrote = read + _tokens(prompt.system + prompt.user), wrote + REPLY_TOKENS
+        cost = config.price.of(read, wrote) if config.price else None
+        more = PlannedCalls(calls=calls, input_tokens=read, output_tokens=wrote, cost=cost)
+        judges[name] = _total([judges.get(name, PlannedCalls()), more])
+    return Plan(planned=_total(list(judges.values())), judges=judges)
+
+
+def _total(parts: list[PlannedCalls]) -> PlannedCalls:
+    costs = [part.cost for part in parts if part.cost is not None]
+    return PlannedCalls(
+        calls=sum(part.calls for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+        cost=sum(costs) if costs else None,
+    )
+
+
+def _tokens(text: str) -> int:
+    """About four ASCII characters make a token, and one Japanese character does."""
+    ascii_characters = len(text.encode("ascii", "ignore"))
+    return ascii_characters // 4 + len(text) - ascii_characters

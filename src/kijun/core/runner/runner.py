@@ -1,0 +1,134 @@
+"""The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+from kijun.core.judges.judge import Judge, Task
+from kijun.core.runner.calls import Ask, asking
+from kijun.core.runner.concurrency import Loop, run_jobs, together
+from kijun.core.runner.plan import DryRun, plan_for
+from kijun.core.workspace import Workspace
+from kijun.records.calls import Budget, Prompt
+from kijun.records.judges import JudgeConfig
+from kijun.records.ratings import Answer, Slot
+from kijun.render.progress import Advance, progress
+from kijun.render.report import Report, TokenUsage
+
+AnyReport = TypeVar("AnyReport", bound=Report)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskGroup:
+    """Tasks for one judge on one occasion. Those that the store already holds are skipped."""
+
+    judge: Judge
+    occasion: int
+    tasks: Iterable[Task]
+    size: int | None = None  # how many, where `tasks` is lazy
+
+
+@dataclass(frozen=True, slots=True)
+class RatingKeys:
+    """Under which keys a sitting's answers are stored."""
+
+    judge: Judge
+    occasion: int
+    rater: int
+
+    def row(self, slot: Slot, answer: Answer) -> dict[str, Any]:
+        output, step, presentation, repeat = slot
+        return {name: getattr(answer, name) for name in answer.__slots__} | {
+            "occasion": self.occasion,
+            "rater": self.rater,
+            "criterion": self.judge.criterion_name,
+            "output": output,
+            "step": step,
+            "presentation": presentation,
+            "repeat": repeat,
+            "label": self.judge.stored_label(presentation, answer.label),
+        }
+
+
+Job = tuple[RatingKeys, Task]
+
+
+class Runner(Loop):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.budget = Budget(workspace.max_calls)
+        self.cut_short = False
+        self._asks: dict[int, Ask] = {}  # by rater
+
+    def expect(self, *sittings: TaskGroup) -> None:
+        """On a dry run, stop here with the plan. A verb that rates in stages names them all."""
+        if self.workspace.dry_run:
+            raise DryRun(plan_for([self._estimate(sitting) for sitting in sittings]))
+
+    def rate(self, *sittings: TaskGroup) -> None:
+        """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set."""
+        self.expect(*sittings)
+        sizes = [len(s.tasks) if isinstance(s.tasks, Sized) else s.size for s in sittings]
+        total = None if None in sizes else sum(size or 0 for size in sizes)
+        with progress("Judging", total) as advance:
+            self.wait(self._rate(sittings, advance))
+
+    def awaits(self, judge: Judge, occasion: int) -> bool:
+        """Whether calls of that occasion are paid for, and their answers still to come."""
+        return False
+
+    def with_usage(self, report: AnyReport) -> AnyReport:
+        """`report` with what this runner spent."""
+        spent = self.budget
+        tokens = TokenUsage(input=spent.input_tokens, output=spent.output_tokens)
+        usage = {"calls": spent.calls, "tokens": tokens, "cost": spent.cost}
+        return report.model_copy(update=usage | {"cut_short": self.cut_short})
+
+    async def _rate(self, sittings: Sequence[TaskGroup], advance: Advance) -> None:
+        """Judges work side by side, each within its own concurrency."""
+
+        def save(rows: list[dict[str, Any]]) -> None:
+            self.workspace.store.ratings.append(rows)
+            advance(len(rows))
+
+        lanes = []
+        for name, judge in {sitting.judge.name: sitting.judge for sitting in sittings}.items():
+            jobs = self._jobs([s for s in sittings if s.judge.name == name], advance)
+            # A missing key must show before any judge is paid, and only if there is work for it.
+            if first := next(jobs, None):
+                await self._connect(first[0])
+                lanes.append((chain([first], jobs), judge.config.concurrency))
+        complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in lanes))
+        self.cut_short |= not all(complete)
+
+    async def _work(self, job: Job) -> dict[str, Any]:
+        seat, task = job
+        ask = await self._connect(seat)
+        return seat.row(task.slot, seat.judge.automatic_failure(task) or await ask(task))
+
+    async def _connect(self, seat: RatingKeys) -> Ask:
+        if seat.rater not in self._asks:
+            opening = asking(seat.judge, self.budget, self.workspace.cluster)
+            self._asks[seat.rater] = await self._connections.enter_async_context(opening)
+        return self._asks[seat.rater]
+
+    def _jobs(self, sittings: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
+        """The tasks that the store has no answer to."""
+        for sitting in sittings:
+            seat = RatingKeys(sitting.judge, sitting.occasion, self.workspace.rater(sitting.judge))
+            filled = self.workspace.store.ratings.filled(seat.occasion, seat.rater)
+            for task in sitting.tasks:
+                if task.slot in filled:
+                    advance(1)
+                else:
+                    yield seat, task
+
+    def _estimate(self, sitting: TaskGroup) -> tuple[str, JudgeConfig, Iterator[Prompt | None]]:
+        judge = sitting.judge
+        tasks = (
+            t for _, t in self._jobs([sitting], lambda _: None) if not judge.automatic_failure(t)
+        )
+        prompts = (None if judge.function else judge.prompt(task) for task in tasks)
+        return judge.name, judge.config, prompts

@@ -1,1 +1,0 @@
-"""Taking in production traffic: sampling it, rating it, and remembering what it showed."""

@@ -1,0 +1,1 @@
+"""How far a judge is from people, and whether that is near enough."""

@@ -1,0 +1,235 @@
+"""How far a judge's verdicts are from people's, and whether that meets each limit of its policy.
+
+A limit is "met" when the labels show the judge to be within it, "unproven" while they cannot say,
+"exceeded" when the observed value is outside it, and "shown_exceeded" when that is beyond chance.
+A subject with no verdict counts as an error here, so that no judge gains by dodging hard cases.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from kijun.core.ratings.golden import Basis, MatchedVerdicts
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.policy import Policy
+from kijun.render.figures import count, percent, tolerance
+from kijun.render.report import Part
+from kijun.stats.agreement import kappa, sensitivity, weighted_kappa
+from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.rates import (
+    clustered_rate,
+    design_effect,
+    lower_bound,
+    needed_at,
+    needed_with,
+    upper_bound,
+)
+
+wrong = pl.col("said") != pl.col("truth")
+people_failed, people_passed = pl.col("truth") == 0, pl.col("truth") == 1
+
+
+class Agreement(Part):
+    """Over the subjects that have a verdict. The error rates need labels that pass and fail."""
+
+    agreement: Rate
+    kappa: Estimate  # weighted, on a scale where no label is said to pass
+    false_accept: Rate
+    false_reject: Rate
+
+
+def agreement_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> Agreement:
+    answered = rows.select("truth", "said", "case").drop_nulls()
+    passable = answered if basis == "pass" else answered.clear()
+    return Agreement(
+        agreement=share(answered, ~wrong),
+        kappa=kappa_of(answered, criterion, basis),
+        false_accept=share(passable.filter(people_failed), wrong),
+        false_reject=share(passable.filter(people_passed), wrong),
+    )
+
+
+def kappa_of(answered: pl.DataFrame, criterion: Criterion, basis: Basis) -> Estimate:
+    truth, said, cases = arrays(answered, "truth", "said", "case")
+    if basis == "scale":
+        return weighted_kappa(truth, said, list(criterion.values.values()), cases)
+    return kappa(truth, said, cases)
+
+
+def sensitivity_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> float | None:
+    """The share of a drop in people's score that shows in the judge's, as a gate scores both."""
+    if basis == "rank":
+        return None
+    values = np.array([0, 1] if basis == "pass" else list(criterion.values.values()))
+    scores = (values - values.min()) / np.ptp(values)
+    truth, said = arrays(rows.select("truth", "said").drop_nulls(), "truth", "said")
+    return sensitivity(scores[truth], scores[said])
+
+
+def at_worst(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> pl.DataFrame:
+    """`rows`, with each missing verdict replaced by the one farthest from people's."""
+    top = 1 if basis == "pass" else len(criterion.labels) - 1
+    farthest = pl.when(pl.col("truth") * 2 > top).then(0).otherwise(top)
+    return rows.with_columns(pl.col("said").fill_null(farthest))
+
+
+def share(rows: pl.DataFrame, event: pl.Expr) -> Rate:
+    """How often `event` holds, among the rows for which it is not null."""
+    return clustered_rate(*arrays(rows.select("case", event=event).drop_nulls(), "event", "case"))
+
+
+def arrays(rows: pl.DataFrame, *columns: str) -> list[Any]:
+    return [rows[column].to_numpy() for column in columns]
+
+
+Verdict = Literal["accepted", "recalibrate", "need_labels"]
+Status = Literal["met", "unproven", "exceeded", "shown_exceeded"]
+Class = Literal["fail", "pass", "any"]
+
+EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}  # worst first
+
+_FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
+
+
+class Limit(Part):
+    status: Status
+    limit: float
+    observed: float | None
+    bound: float | None = None  # the worst value that the labels leave plausible
+    reason: str  # the finding, as a sentence
+    needs: Class = "any"  # which labels would settle an unproven limit,
+    at_least: int | None = None  # how many more if the judge gets them all right,
+    likely: int | None = None  # and how many if it goes on as it has
+
+
+def limits_of(matched: MatchedVerdicts, kappa: Estimate, policy: Policy) -> dict[str, Limit]:
+    """By the policy's keys. `kappa` counts the subjects with no verdict as errors."""
+    if matched.basis != "pass":
+        return {"min_kappa": _kappa_limit(matched, kappa, policy.min_kappa)}
+    rows = matched.rows.select("truth", "said", "case", "label")
+    failures, passes = rows.filter(people_failed), rows.filter(people_passed)
+    limits = {
+        "max_false_accept": _error_limit(matched, failures, "fail", policy.max_false_accept),
+        "max_false_reject": _error_limit(matched, passes, "pass", policy.max_false_reject),
+        "min_kappa": _kappa_limit(matched, kappa, policy.min_kappa),
+    }
+    if policy.max_missed is not None:
+        limits["max_missed"] = _missed_limit(failures, policy.max_missed)
+    return limits
+
+
+def labels_limit(held: int, at_lock: int) -> dict[str, Limit]:
+    """A limit that no judge meets, where fewer labels are `held` than the last lock tested on."""
+    if held >= at_lock:
+        return {}
+    reason = (
+        f"The last lock tested the judge on {at_lock:,} labelled rows, and only {held:,} are here. "
+        "Use the store that holds them all, with no --run, or add the labels that are missing."
+    )
+    short = Limit(
+        status="unproven", limit=at_lock, observed=held, reason=reason, likely=at_lock - held
+    )
+    return {"labels": short}
+
+
+def verdict_of(limits: Iterable[Limit]) -> Verdict:
+    statuses = {limit.status for limit in limits}
+    if statuses & {"exceeded", "shown_exceeded"}:
+        return "recalibrate"
+    return "accepted" if statuses == {"met"} else "need_labels"
+
+
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(EXIT_CODES).index, default="accepted")
+
+
+def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, limit: float) -> Limit:
+    """`rows` are those that people gave `label`."""
+    strict = at_worst(rows, matched.criterion, "pass").select("case", wrong=wrong)
+    n, errors = rows.height, int(strict["wrong"].sum())
+    effect = design_effect(*arrays(strict, "wrong", "case"))
+    worth = errors / effect, n / effect
+    observed, bound = errors / n if n else None, upper_bound(*worth)
+    reason = _errors_in_words(matched, rows, label, errors)
+    if observed is not None and observed > limit:
+        status: Status = "shown_exceeded" if lower_bound(*worth) > limit else "exceeded"
+        reason += f" That is {percent(observed)}, and the limit is {tolerance(limit)}."
+        return Limit(status=status, limit=limit, observed=observed, bound=bound, reason=reason)
+    if n and bound <= limit:
+        return Limit(status="met", limit=limit, observed=observed, bound=bound, reason=reason)
+    if n:
+        reason += f" The true rate could be {percent(bound)}, and the limit is {tolerance(limit)}."
+    if limit == 0:
+        reason += " No number of labels can show a rate of 0: raise the limit"
+        reason += ", and set `max_missed = 0` to allow no miss." if label == "fail" else "."
+    at_least, likely = needed_with(errors, limit, effect), needed_at(observed or 0, limit, effect)
+    return Limit(
+        status="unproven",
+        limit=limit,
+        observed=observed,
+        bound=bound,
+        reason=reason,
+        needs=label,
+        at_least=at_least and at_least - n,
+        likely=likely and likely - n,
+    )
+
+
+def _errors_in_words(
+    matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, errors: int
+) -> str:
+    judge_did, people_did = ("passed", "failed") if label == "fail" else ("failed", "passed")
+    noun, dodged = noun_for(matched), rows["said"].null_count()
+    if rows.is_empty():
+        return f"People {people_did} no {noun}, so nothing shows how the judge treats one."
+    of_all = f"{errors - dodged:,} of the {count(rows.height, noun)} that people {people_did}"
+    more = f", and gave no verdict on {dodged:,}, which counts against it" if dodged else ""
+    return f"The judge {judge_did} {of_all}{more}."
+
+
+def _kappa_limit(matched: MatchedVerdicts, kappa: Estimate, limit: float) -> Limit:
+    """Error rates guard against thin evidence. Where there are none, kappa's lower bound must."""
+    value, low, high = kappa.value, kappa.low, kappa.high
+    alone = matched.basis != "pass"
+    if value is None or low is None or high is None or matched.rows["truth"].n_unique() < 2:
+        reason = "Kappa needs labels of at least two kinds."
+        needed = max(1, _FIRST_LABELS - kappa.n) if alone else None
+        return Limit(status="unproven", limit=limit, observed=None, reason=reason, likely=needed)
+    reason = "Weighted kappa" if matched.basis == "scale" else "Kappa"
+    reason += f" is {value:.2f}"
+    if alone:
+        same, rows = matched.rows.filter(~wrong).height, count(kappa.n, noun_for(matched))
+        reason = f"The judge gave people's label to {same:,} of {rows}. {reason}"
+    if dodged := matched.rows["said"].null_count():
+        reason += f" with {count(dodged, 'missing verdict')} counted as wrong"
+    status: Status = "met"
+    likely = None
+    if value < limit:
+        status = "shown_exceeded" if high < limit else "exceeded"
+    elif alone and low < limit:
+        status, reason = "unproven", f"{reason} but could be {low:.2f}"
+        if value > limit:  # the interval narrows with the square root of the labels
+            likely = math.ceil(kappa.n * (((value - low) / (value - limit)) ** 2 - 1))
+    reason += f", and the policy asks for {limit:g}."
+    return Limit(
+        status=status, limit=limit, observed=value, bound=low, reason=reason, likely=likely
+    )
+
+
+def _missed_limit(failures: pl.DataFrame, most: int) -> Limit:
+    """A failure sent to review reaches a person, so it alone is not missed."""
+    missed = failures.filter(
+        pl.col("said").ne_missing(0), pl.col("label").ne_missing(REVIEW)
+    ).height
+    status: Status = "met" if missed <= most else "exceeded"
+    if lower_bound(missed, failures.height) * failures.height >= most + 1:
+        status = "shown_exceeded"
+    reason = f"The judge missed {count(missed, 'failure')}, and the policy allows {most}."
+    return Limit(status=status, limit=most, observed=missed, reason=reason)
+
+
+def noun_for(matched: MatchedVerdicts) -> str:
+    return "answer" if matched.criterion.subject == "output" else matched.criterion.subject

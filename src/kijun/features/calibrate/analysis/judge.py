@@ -1,0 +1,346 @@
+"""One judge against people: every figure, overall and by slice, and the verdict that follows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from kijun.core.ratings.golden import Basis, GoldenSet, MatchedVerdicts, class_of
+from kijun.core.ratings.verdicts import high_risk, settle, unanswered_by_cause
+from kijun.features.calibrate.analysis.acceptance import (
+    Agreement,
+    Class,
+    Limit,
+    Verdict,
+    agreement_of,
+    arrays,
+    at_worst,
+    kappa_of,
+    limits_of,
+    people_failed,
+    people_passed,
+    sensitivity_of,
+    share,
+    verdict_of,
+    wrong,
+)
+from kijun.features.calibrate.analysis.scores import (
+    Band,
+    NearThreshold,
+    band,
+    near_threshold,
+    ranking,
+)
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.judges import Costs, JudgeConfig
+from kijun.records.outputs import SLICE
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT, RaterKind, slice_names
+from kijun.render.report import Part
+from kijun.stats.agreement import alpha
+from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.rates import clustered_rate, design_effect
+from kijun.stats.significance import excess_p, holm
+
+Error = Literal["false_accept", "false_reject", "disagreement"]
+
+_MOST_VALUES = 30  # of one slice: the commonest
+_FALSE_ALARMS = 0.05  # for one judge, over all its slices together
+
+
+class SliceErrors(Part):
+    slice: str
+    value: str
+    error: Error
+    rate: Rate
+    p: float  # that a slice no worse than the rest looks this bad, adjusted for how many are tested
+    worse: bool
+
+
+def with_usual_slices(subjects: pl.DataFrame) -> pl.DataFrame:
+    """Adds the system and the thirds by length, unless the user has slices of those names."""
+    length = pl.col("length")
+    short, long = (subjects["length"].quantile(q, "lower") for q in (1 / 3, 2 / 3))
+    usual = {"system": pl.col("system")} if subjects["system"].count() else {}
+    if short is not None and long is not None:
+        usual["length"] = (
+            pl.when(length <= short)
+            .then(pl.lit(f"up to {short:,.0f} characters"))
+            .when(length <= long)
+            .then(pl.lit(f"{short + 1:,.0f} to {long:,.0f} characters"))
+            .when(length > long)
+            .then(pl.lit(f"over {long:,.0f} characters"))
+        )
+    return subjects.with_columns(
+        column.alias(SLICE + name)
+        for name, column in usual.items()
+        if SLICE + name not in subjects.columns
+    )
+
+
+def errors_by_slice(matched: MatchedVerdicts) -> list[SliceErrors]:
+    rows = matched.rows.select(pl.selectors.starts_with(SLICE), "case", "truth", wrong=wrong)
+    among: dict[Error, pl.Expr] = {"disagreement": pl.lit(True)}
+    if matched.basis == "pass":
+        among = {"false_accept": people_failed, "false_reject": people_passed}
+    tested = [
+        (name, value, error, rate, p)
+        for name in slice_names(rows)
+        for error, chosen in among.items()
+        for value, rate, p in _test(
+            rows.select("case", "wrong", value=SLICE + name, chosen=chosen).filter("chosen")
+        )
+    ]
+    adjusted = holm([p for *_, p in tested])
+    return [
+        SliceErrors(slice=name, value=value, error=error, rate=rate, p=p, worse=p <= _FALSE_ALARMS)
+        for (name, value, error, rate, _), p in zip(tested, adjusted.tolist(), strict=True)
+    ]
+
+
+def _test(rows: pl.DataFrame) -> Iterator[tuple[str, Rate, float]]:
+    rows = rows.drop_nulls()
+    sizes = rows["value"].value_counts().sort("count", "value", descending=[True, False])
+    if sizes.height < 2:
+        return
+    values = sorted(sizes["value"].head(_MOST_VALUES))
+    codes = rows["value"].replace_strict(values, range(len(values)), default=-1).to_numpy()
+    errors, cases = arrays(rows, "wrong", "case")
+    effect = design_effect(errors, cases)
+    for code, value in enumerate(values):
+        inside = np.flatnonzero(codes == code)
+        rate = clustered_rate(errors[inside], cases[inside])
+        yield value, rate, excess_p(rate.count, rate.n, int(errors.sum()), len(errors), effect)
+
+
+_MOST_LISTED = 100
+_HIGH_RISK = "high_risk."
+
+
+class Disagreement(Part):
+    output: int
+    step: int
+    run: str | None
+    id: str
+    people: str
+    judge: str
+    score: float | None
+    reason: str | None
+
+
+class Hesitation(Part):
+    """On subjects where people split, beside those where several agreed.
+
+    A judge hesitates when it says review, or when its repeats or its two orders disagree.
+    """
+
+    where_split: Rate
+    where_agreed: Rate
+    errors_where_split: Rate
+    errors_where_agreed: Rate
+
+
+class JudgeCalibration(Agreement):
+    verdict: Verdict
+    reasons: list[str]  # for the verdict, as sentences
+    basis: Basis
+    limits: dict[str, Limit]
+    needed: dict[Class, int]  # the fewest further labels that could earn acceptance
+    labelled: int
+    copies: int = 0  # labelled subjects left out for being identical to one that counts
+    conversations: int | None = None  # how many independent groups remain, where they link cases
+    unanswered: dict[str, int]
+    review: int
+    worst_case: Agreement | None = None  # with the unanswered and review verdicts as errors
+    sensitivity: float | None = None  # the share of a drop in people's score that the judge sees
+    weighted_kappa: Estimate | None = None
+    alpha: Estimate | None = None
+    spearman: Estimate | None = None
+    kendall: Estimate | None = None
+    auc: Estimate | None = None
+    orders: dict[str, Agreement] = {}  # a pair judge in each order alone
+    one_order: int = 0  # pairs that were shown in one order only
+    hesitation: Hesitation | None = None
+    near_threshold: NearThreshold | None = None
+    band: Band | None = None
+    slices: list[SliceErrors] = []
+    disagreements: list[Disagreement] = []  # the first hundred, missed failures first
+    # What only a project knows.
+    criterion: str | None = None
+    kind: RaterKind = "recorded"
+    gates: bool = False
+    from_anchors: int = 0  # labelled subjects that only the anchors hold
+    examples: int = 0  # labelled subjects left out for being in the judge's rubric
+    tuned: int = 0  # and those left out because `improve` tuned its rubric on their cases
+    due: date | None = None  # for recalibration, by the lock
+    due_because: list[str] = []  # why it is due already
+
+    @property
+    def shown_outside(self) -> list[str]:
+        """Each way in which the judge is outside its policy beyond chance. Empty if none."""
+        return [limit.reason for limit in self.limits.values() if limit.status == "shown_exceeded"]
+
+
+def calibrate_judge(
+    outputs: pl.DataFrame,
+    people: pl.DataFrame,
+    ratings: pl.DataFrame,
+    criterion: Criterion,
+    judge: JudgeConfig | None,
+    policy: Policy,
+) -> JudgeCalibration:
+    """One judge's raw `ratings` against `people`'s, on the labelled subjects of `outputs`."""
+    return calibrate_on(GoldenSet.of(outputs, people, criterion), ratings, judge, policy)
+
+
+def calibrate_on(
+    golden: GoldenSet,
+    ratings: pl.DataFrame,
+    judge: JudgeConfig | None,
+    policy: Policy,
+    further: Mapping[str, Limit] | None = None,
+) -> JudgeCalibration:
+    """The same, for a golden set that several judges share. `further` limits join the policy's."""
+    matched = golden.match(ratings, judge)
+    matched = replace(matched, rows=with_usual_slices(matched.rows))
+    rows = matched.rows
+    answered, worst_case = agreement_of(rows, matched.criterion, matched.basis), None
+    limits = dict(further or {})
+    if matched.basis != "rank":
+        if rows["said"].has_nulls():
+            worst_case = _worst_case(matched)
+        limits |= limits_of(matched, (worst_case or answered).kappa, policy)
+        limits |= _high_risk_limits(matched, policy)
+    verdict = "recalibrate" if matched.basis == "rank" else verdict_of(limits.values())
+    groups = rows["case"].n_unique()
+    return JudgeCalibration(
+        **dict(answered),
+        **ranking(matched),
+        **_on_the_scale(matched),
+        verdict=verdict,
+        reasons=_reasons(matched, verdict, limits),
+        basis=matched.basis,
+        limits=limits,
+        needed=_needed(limits) if verdict == "need_labels" else {},
+        labelled=rows.height,
+        copies=golden.copies,
+        conversations=groups if groups < rows["case_id"].n_unique() else None,
+        unanswered=unanswered_by_cause(rows),
+        review=int((rows["label"] == REVIEW).sum()),
+        worst_case=worst_case,
+        sensitivity=sensitivity_of(rows, matched.criterion, matched.basis),
+        orders=_by_order(matched),
+        one_order=int((rows["orders"] == 1).sum()) if matched.basis == "pair" else 0,
+        hesitation=_hesitation(rows),
+        near_threshold=near_threshold(matched, judge.threshold if judge else None),
+        band=band(matched, (judge and judge.costs) or Costs()),
+        slices=errors_by_slice(matched),
+        disagreements=_listed(matched),
+    )
+
+
+def disagreements(matched: MatchedVerdicts) -> pl.DataFrame:
+    """The rows on which the judge differs from people, its most lenient first."""
+    lenience = pl.col("said") - pl.col("truth")
+    confidence = pl.col("value") * lenience.sign()
+    return matched.rows.filter(wrong).sort(
+        lenience.abs() if matched.basis == "pair" else lenience,
+        confidence,
+        descending=True,
+        maintain_order=True,
+    )
+
+
+def _listed(matched: MatchedVerdicts) -> list[Disagreement]:
+    first = disagreements(matched).head(_MOST_LISTED)
+    score = pl.when(matched.scored).then("value")
+    shown = first.select(
+        *SUBJECT, "run", "id", "reason", people="human", judge="label", score=score
+    )
+    return [Disagreement(**row) for row in shown.iter_rows(named=True)]
+
+
+def _worst_case(matched: MatchedVerdicts) -> Agreement:
+    strict = at_worst(matched.rows, matched.criterion, matched.basis)
+    return agreement_of(strict, matched.criterion, matched.basis)
+
+
+def _high_risk_limits(matched: MatchedVerdicts, policy: Policy) -> dict[str, Limit]:
+    """The slice is small, so it counts against a judge only where the evidence is beyond chance."""
+    if not policy.high_risk:
+        return {}
+    risky = replace(matched, rows=matched.rows.filter(high_risk(matched.rows, policy)))
+    limits = limits_of(risky, _worst_case(risky).kappa, policy)
+    held_to = ("max_false_accept", "max_false_reject") if risky.basis == "pass" else ("min_kappa",)
+    return {
+        _HIGH_RISK + key: limit.model_copy(update={"reason": f"High-risk slice: {limit.reason}"})
+        for key, limit in limits.items()
+        if key in held_to and limit.status == "shown_exceeded"
+    }
+
+
+def _reasons(matched: MatchedVerdicts, verdict: Verdict, limits: dict[str, Limit]) -> list[str]:
+    if matched.basis == "rank":
+        lacking = "has no threshold" if matched.criterion.passing else "has no pass mark to meet"
+        return [f"The judge gives scores but {lacking}, so only their order can be assessed."]
+    deciding = {
+        "accepted": ("met",),
+        "need_labels": ("unproven",),
+        "recalibrate": ("exceeded", "shown_exceeded"),
+    }
+    return [limit.reason for limit in limits.values() if limit.status in deciding[verdict]]
+
+
+def _needed(limits: dict[str, Limit]) -> dict[Class, int]:
+    wanted = [
+        (n, limit.needs) for limit in limits.values() if (n := limit.at_least or limit.likely)
+    ]
+    return {needs: max(n for n, kind in wanted if kind == needs) for _, needs in wanted}
+
+
+def _on_the_scale(matched: MatchedVerdicts) -> dict[str, Estimate]:
+    """Agreement on the labels themselves, for a judge that answers on a graded scale."""
+    criterion = matched.criterion
+    if not criterion.graded:
+        return {}
+    rows = matched.rows.select(
+        "case", truth=class_of("human", criterion), said=class_of("label", criterion)
+    ).drop_nulls()
+    if rows.is_empty():
+        return {}
+    long = rows.with_row_index("unit").unpivot(["truth", "said"], index=["unit", "case"])
+    units, values, cases = arrays(long, "unit", "value", "case")
+    return {
+        "weighted_kappa": kappa_of(rows, criterion, "scale"),
+        "alpha": alpha(units, values, "ordinal", cases),
+    }
+
+
+def _by_order(matched: MatchedVerdicts) -> dict[str, Agreement]:
+    if matched.basis != "pair" or matched.ratings["presentation"].n_unique() < 2:
+        return {}
+    criterion, people = matched.criterion, matched.rows.select(*SUBJECT, "truth", "case")
+    rows = people.join(
+        settle(matched.ratings, criterion, [*SUBJECT, "presentation"]), on=SUBJECT
+    ).with_columns(said=class_of("label", criterion))
+    return {
+        order or "unstated": agreement_of(shown, criterion, "pair")
+        for (order,), shown in sorted(rows.partition_by("presentation", as_dict=True).items())
+    }
+
+
+def _hesitation(rows: pl.DataFrame) -> Hesitation | None:
+    if not rows["split"].any():
+        return None
+    rows = rows.select("case", "split", "label", "dissent", "truth", "said")
+    split, agreed = rows.filter("split"), rows.filter(~pl.col("split"))
+    hesitant = (pl.col("label") == REVIEW) | (pl.col("dissent") > 0)
+    return Hesitation(
+        where_split=share(split, hesitant),
+        where_agreed=share(agreed, hesitant),
+        errors_where_split=share(split, wrong),
+        errors_where_agreed=share(agreed, wrong),
+    )

@@ -1,0 +1,150 @@
+"""`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.lock_changes import contract_changes, find_lock
+from kijun.core.ratings.golden import GoldenSet
+from kijun.core.ratings.recorded import cut_at, named_judges, recorded_judges
+from kijun.core.ratings.scoring import ensure_rated
+from kijun.core.runner.runner import Runner
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.calibrate.analysis.judge import JudgeCalibration
+from kijun.features.calibrate.analysis.people import (
+    among_people,
+    audit_golden_set,
+    judges_supported,
+)
+from kijun.features.calibrate.analysis.scores import Thresholds, by_judge
+from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_recorded
+from kijun.features.calibrate.report import Calibration
+from kijun.records.lock import Lock
+from kijun.records.outputs import NAMED_BY_USER
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+from kijun.render.figures import listed
+
+_RECENT = 30  # runs whose slices the golden set should cover
+_ONLY_THESE_RUNS = (
+    "Only the runs that --run names are measured. `kijun lock` also tests the judge on the labels "
+    "that the last lock knew."
+)
+
+
+def calibrate(
+    workspace: Workspace,
+    *,
+    runs: Collection[str] = (),
+    judges: Collection[str] = (),
+    threshold: Thresholds = None,
+    fresh: bool = False,
+) -> Calibration:
+    """Measure each judge, live or recorded, against people's labels on every labelled run.
+
+    The lock's anchors count too, unless `runs` names the only runs to measure. A live judge is
+    asked only about the labelled outputs that it has not rated, or with `fresh` about all of them.
+    `threshold` cuts recorded scores: one number, or one for each judge by name.
+    """
+    config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
+    recorded = recorded_judges(workspace, labelled_runs)
+    live, recorded = named_judges(workspace, judges, recorded)
+    cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
+    people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
+    reader = LabelReader(workspace)
+    outputs = reader.described(workspace.store.runs.frame(labelled_runs), people)
+    golden = {
+        name: GoldenSet.of(outputs, people.filter(criterion=name), criterion)
+        for name, criterion in config.criteria.items()
+    }
+    if not live and not any(found.subjects.height for found in golden.values()):
+        raise KijunError(
+            "No output has a label from people under the criteria of kijun.toml.",
+            "Add labels with `kijun add labels FILE --run NAME`, or label with `kijun serve`.",
+        )
+
+    approved = find_lock(workspace)
+    held = [(reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live]
+    if any(labelled.anchors.pairs for labelled in held):
+        labelled_runs += workspace.store.runs.all("anchors")
+    with Runner(workspace) as runner:
+        only = {labelled.judge.name: labelled.keys for labelled in held}
+        ratings = ensure_rated(runner, live, labelled_runs, only, fresh)
+    assessed = {}
+    for labelled in held:
+        judge = labelled.judge
+        found = _live(labelled, ratings[judge.name], runner.cut_short, fresh)
+        known = _due(judge, approved.lock if approved else None, labelled.policy)
+        assessed[judge.name] = found.model_copy(update=known | {"gates": judge.name in config.gate})
+    for name, rated in recorded.items():
+        if golden[rated.criterion_name].subjects.height:
+            cut = cut_at(rated, cuts.get(rated.judge))
+            assessed[name] = calibrate_recorded(cut, golden[rated.criterion_name], Policy())
+    if judges:
+        golden = {name: golden[name] for name in golden if _judged(assessed, name)}
+    notes = [_ONLY_THESE_RUNS] if approved and runs else []
+    return runner.with_usage(_report(workspace, assessed, golden, held, people, notes))
+
+
+def _live(
+    labelled: JudgeLabels, ratings: pl.DataFrame, cut_short: bool, fresh: bool
+) -> JudgeCalibration:
+    """What `--max-calls` left unasked is no fault of the judge's, and no ground to accept it."""
+    asked = labelled.people.join(ratings, on=SUBJECT, how="semi")
+    done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
+    if not cut_short or (done == total and not fresh):
+        return labelled.assess(ratings)
+    found = labelled.assess(ratings, rated_only=True)
+    reason = f"The judge has been asked about only {done:,} of {total:,} labelled rows."
+    if done == total:
+        reason = "The calls ran out, so some of these verdicts may not be fresh."
+    return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
+
+
+def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:
+    locked = lock.judges.get(judge.name) if lock else None
+    if locked is None:
+        return {}
+    due = locked.due(policy)
+    why = contract_changes(judge, locked)
+    if locked.is_due(policy):
+        why.append(f"it was locked on {locked.accepted.date()}, for {policy.recalibrate_days} days")
+    return {"due": due, "due_because": why}
+
+
+def _report(
+    workspace: Workspace,
+    assessed: Mapping[str, JudgeCalibration],
+    golden: Mapping[str, GoldenSet],
+    held: Collection[JudgeLabels],
+    people: pl.DataFrame,
+    notes: list[str],
+) -> Calibration:
+    config, store = workspace.config, workspace.store
+    traffic = store.runs.frame(store.runs.all(*NAMED_BY_USER)[-_RECENT:])
+    audits = {}
+    for name, labels in golden.items():
+        its_judges = _judged(assessed, name)
+        policies = (config.gate[judge] for judge in its_judges if judge in config.gate)
+        strictest = min(policies, key=lambda policy: policy.max_false_accept, default=Policy())
+        examples = {judge: found.examples for judge, found in its_judges.items()}
+        audits[name] = audit_golden_set(labels, strictest, traffic, examples)
+    gating = {h.judge.name: (h.golden, h.policy) for h in held if h.judge.name in config.gate}
+    if unused := sorted(set(people["criterion"].unique()) - set(config.criteria)):
+        notes = [*notes, f"Unused, since kijun.toml has no such criterion: {listed(unused)}."]
+    return Calibration(
+        judges=assessed,
+        people={name: among_people(labels) for name, labels in golden.items()},
+        golden_set=audits,
+        support=judges_supported(gating) if len(gating) > 1 else None,
+        notes=notes,
+    )
+
+
+def _judged(
+    assessed: Mapping[str, JudgeCalibration], criterion: str
+) -> dict[str, JudgeCalibration]:
+    return {name: found for name, found in assessed.items() if found.criterion == criterion}

@@ -1,0 +1,384 @@
+"""`calibrate` on one table, or on sequences: no project, key or database."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from kijun.core.ratings.golden import GoldenSet
+from kijun.core.ratings.verdicts import high_risk
+from kijun.errors import KijunError
+from kijun.features.calibrate.analysis.judge import calibrate_on
+from kijun.features.calibrate.analysis.people import among_people, audit_golden_set
+from kijun.features.calibrate.analysis.scores import Thresholds, by_judge
+from kijun.features.calibrate.report import Calibration
+from kijun.files import tables as cells
+from kijun.files.options import ReadOptions, Source
+from kijun.files.pages import Page
+from kijun.files.tables import ROW, TextTable, read_table
+from kijun.records.criteria import PASS, PASS_FAIL, Criterion
+from kijun.records.grouping import conversation_of, holds, texts_of
+from kijun.records.judges import Costs, JudgeConfig
+from kijun.records.outputs import SLICE
+from kijun.records.policy import Policy
+from kijun.records.ratings import OUTPUTS, as_ratings
+from kijun.render.figures import count, listed
+
+_PAIR = Criterion(question="", subject="pair")
+_OPTIONAL = ("id", "case_id", "system", "kind", "reason")
+_MOST_LABELS = 101  # on a scale, as from 0 to 100
+_USUAL_SCALE = {1.0, 2.0, 3.0, 4.0, 5.0}
+
+
+@dataclass(frozen=True)
+class RatedTable:
+    """An output for each row that has a label, and the ratings on it."""
+
+    criterion: Criterion
+    outputs: pl.DataFrame
+    people: pl.DataFrame
+    judges: dict[str, pl.DataFrame]
+    thresholds: dict[str, float]
+    notes: list[str]
+
+
+def read_rated_table(
+    source: Source,
+    options: ReadOptions,
+    humans: Sequence[str],
+    judges: Sequence[str],
+    slices: Sequence[str],
+    thresholds: Mapping[str, float],
+    scale: Sequence[str],
+    pass_from: str | None,
+) -> RatedTable:
+    named = [*humans, *judges, *slices]
+    optional = [column for column in _OPTIONAL if column not in named]
+    table = read_table(source, options, named, optional, partial(_grouping, [*named, *optional]))
+    _require_distinct(table, [*humans, *judges])
+    rows = table.frame.height
+    table = table.where(pl.any_horizontal(table.frame[name].is_not_null() for name in humans))
+    if table.frame.is_empty():
+        raise KijunError(
+            f"{table.name} has no label in the column {table.headers[humans[0]]!r}.",
+            "Label some rows, or name the column that holds people's labels.",
+        )
+    criterion = _criterion(table, humans, [j for j in judges if j not in thresholds], scale)
+    notes = []
+    if criterion.graded and not scale:
+        first, *_, last = criterion.labels
+        notes.append(f"The labels are read as a scale from {first}, the worst, to {last}.")
+    if pass_from is None and criterion.graded and len(criterion.labels) == 2:
+        pass_from = criterion.labels[1]
+    if pass_from is not None:
+        criterion = _passing_from(criterion, pass_from)
+    if unlabelled := rows - table.frame.height:
+        notes.append(f"Rows with no label are left out: {unlabelled:,}.")
+
+    labels = {name: cells.read_labels(table, name, criterion) for name in humans}
+    said = {name: _verdicts(table, name, criterion, name in thresholds) for name in judges}
+    if criterion.labels == PASS_FAIL.labels:
+        others = {name: labels[name] for name in humans[1:]}
+        others |= {name: given["label"] for name, given in said.items() if "label" in given}
+        notes += _polarity(table, labels[humans[0]], others)
+    people = (_ratings(table, name, {"label": given}, "kind") for name, given in labels.items())
+    return RatedTable(
+        criterion,
+        _outputs(table, slices, named),
+        pl.concat(people).drop_nulls("label"),
+        {name: _ratings(table, name, given, "reason") for name, given in said.items()},
+        {name: 0.5 for name in judges if _says_pass(table, name, criterion)} | dict(thresholds),
+        notes,
+    )
+
+
+def _grouping(read: Sequence[str], page: Page) -> dict[str, pl.Series]:
+    """Each row's conversation, and a digest of its texts. The texts themselves are not kept."""
+    mapped = page.options.columns
+    names = {own: own for own in page.cells if own not in map(page.find, read)}
+    names |= {own: name for name in mapped if name not in read and (own := page.find(name))}
+    names |= {own: own for own in (*page.cells, *page.slice_names) if holds(own) == "conversation"}
+    names = {own: name for own, name in names.items() if mapped.get(own) != ""}
+    rows: list[dict[str, str | None]] = [{}] * len(page.rows)
+    if {"answer", "conversation"} & set(map(holds, names.values())):
+        rows = pl.DataFrame({name: page.texts(own) for own, name in names.items()}).to_dicts()
+    return {
+        "#digest": pl.Series([texts_of(row) if row else None for row in rows], dtype=pl.String),
+        "#conversation": pl.Series(
+            [conversation_of(row) if row else None for row in rows], dtype=pl.String
+        ),
+    }
+
+
+def _require_distinct(table: TextTable, columns: Sequence[str]) -> None:
+    headers = [table.headers[name] for name in columns]
+    for header in {header for header in headers if headers.count(header) > 1}:
+        raise KijunError(f"The column {header!r} is named twice.", "Give each rater its own.")
+    if "id" in table and "id" not in columns:
+        ids = table.frame["id"]
+        if ids.drop_nulls().n_unique() < ids.count():
+            table.refuse(
+                ids.is_not_null() & ~ids.is_first_distinct(),
+                "id",
+                "is there twice",
+                "Give each output one row, with a column for each rater. Rows that only share a "
+                "case need ids of their own, and the case in a case_id column.",
+            )
+
+
+def _criterion(
+    table: TextTable, humans: Sequence[str], judges: Collection[str], scale: Sequence[str]
+) -> Criterion:
+    """The scale that was given, or else the one that people's labels are plainly on."""
+    if scale:
+        try:
+            return Criterion(question="", scale=tuple(scale))
+        except ValidationError:
+            raise KijunError(
+                f"--scale {','.join(scale)} is no scale.",
+                "List two or more distinct labels from worst to best, as in 1,2,3,4.",
+            ) from None
+    typed = pl.concat(table.frame[name].alias("label") for name in humans).drop_nulls()
+    distinct = typed.unique()
+    unknown = {c: [text for text in distinct if not c.read(text)] for c in (PASS_FAIL, _PAIR)}
+    likely = min(unknown, key=lambda criterion: typed.is_in(unknown[criterion]).sum())
+    if not unknown[likely]:
+        return likely
+    numbers = distinct.str.normalize("NFKC").cast(pl.Float64, strict=False)
+    finite = set(numbers.filter(numbers.is_finite()))
+    mistyped = cells.mostly_labels(typed, likely) and (numbers.has_nulls() or _has_gaps(finite))
+    if len(finite) * 2 > len(distinct) and not mistyped:
+        return _numbered(table, finite, judges)
+    fix = (
+        f"Use {' or '.join(likely.labels)}. Or list your own labels from worst to best, as in "
+        "--scale major,minor,none --pass-from none."
+    )
+    for name in humans:
+        table.refuse(table.frame[name].is_in(unknown[likely]), name, "is not a known label", fix)
+    return likely
+
+
+def _numbered(table: TextTable, numbers: set[float], judges: Collection[str]) -> Criterion:
+    """People need not have used every step, so a judge may add those of the usual 1 to 5."""
+    if all(n.is_integer() for n in numbers) and max(numbers) - min(numbers) < _MOST_LABELS:
+        for name in judges if numbers <= _USUAL_SCALE else ():
+            theirs = cells.known_scores(table, name).drop_nulls()
+            if theirs.is_in(list(_USUAL_SCALE)).all():
+                numbers = numbers | set(theirs.unique())
+        numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
+    if not 1 < len(numbers) <= _MOST_LABELS:
+        raise KijunError(
+            f"People's labels in {table.name} have {count(len(numbers), 'distinct value')}.",
+            f"Round them to a scale of 2 to {_MOST_LABELS} steps, or list it, as in --scale 1,2,3.",
+        )
+    return Criterion(question="", scale=tuple(repr(n).removesuffix(".0") for n in sorted(numbers)))
+
+
+def _has_gaps(numbers: set[float]) -> bool:
+    return max(numbers, default=0) - min(numbers, default=0) >= len(numbers)
+
+
+def _passing_from(criterion: Criterion, typed: str) -> Criterion:
+    label = criterion.read(typed)
+    if criterion.subject == "pair" or label not in criterion.labels[1:]:
+        raise KijunError(
+            f"--pass-from {typed} is not a label above the lowest of a scale. The labels are: "
+            f"{', '.join(criterion.labels)}.",
+            "Name the worst label that passes, and the whole scale with --scale if need be.",
+        )
+    return Criterion(question="", scale=criterion.labels, pass_from=label)
+
+
+def _says_pass(table: TextTable, column: str, criterion: Criterion) -> bool:
+    """Whether a judge answers pass or fail, where people answer on a scale with a pass mark."""
+    if not (criterion.graded and criterion.passing):
+        return False
+    typed = table.frame[column]
+    return cells.mostly_labels(typed, PASS_FAIL) and not cells.mostly_labels(typed, criterion)
+
+
+def _verdicts(
+    table: TextTable, column: str, criterion: Criterion, cut: bool
+) -> dict[str, pl.Series]:
+    """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
+    typed = table.frame[column]
+    if _says_pass(table, column, criterion):
+        passed = cells.read_labels(table, column, PASS_FAIL) == PASS
+        return {"score": passed.cast(pl.Float64)}
+    if _holds_scores(table, column, criterion, cut):
+        return {"score": cells.read_scores(table, column)}
+    labels = cells.known_labels(table, column, criterion, review=True)
+    if not labels.count():
+        fix = f"Use {' or '.join(criterion.labels)}, as people did, or numbers with --threshold."
+        if criterion.graded and cells.mostly_labels(typed, PASS_FAIL):
+            fix = "People used a scale. Say which of its labels pass, with --pass-from."
+        table.refuse(typed.is_not_null(), column, "is not a known label", fix)
+    return {"label": labels.fill_null(typed)}
+
+
+def _holds_scores(table: TextTable, column: str, criterion: Criterion, cut: bool) -> bool:
+    """Numbers are scores, unless every one is a label and no threshold is given to `cut` them."""
+    distinct = table.frame[column].drop_nulls().unique(maintain_order=True).head(1000)
+    read = cells.known_scores(replace(table, frame=distinct.to_frame()), column)
+    numbers = distinct.filter(read.is_not_null())
+    return len(numbers) * 2 >= len(distinct) and any(cut or not criterion.read(n) for n in numbers)
+
+
+def _polarity(table: TextTable, first: pl.Series, others: Mapping[str, pl.Series]) -> list[str]:
+    def passed(labels: pl.Series) -> pl.Series:
+        return labels.replace_strict(PASS_FAIL.values, default=None, return_dtype=pl.Float64)
+
+    doubts = (cells.check_polarity(table, n, passed(s), passed(first)) for n, s in others.items())
+    return list(filter(None, doubts))
+
+
+def _ratings(
+    table: TextTable, rater: str, answers: Mapping[str, pl.Series], remark: str
+) -> pl.DataFrame:
+    remarks = {remark: table.frame[remark]} if remark in table else {}
+    given = pl.DataFrame({"output": table.frame[ROW], **answers, **remarks})
+    return as_ratings(given.with_columns(rater=pl.lit(rater)))
+
+
+def _outputs(table: TextTable, slices: Sequence[str], named: Collection[str]) -> pl.DataFrame:
+    def optional(name: str) -> pl.Expr:
+        return pl.col(name) if name in table and name not in named else pl.lit(None, pl.String)
+
+    id = pl.coalesce(optional("id"), pl.format("row {}", ROW))
+    known = {
+        "output": pl.col(ROW),
+        "id": id,
+        "case_id": pl.coalesce(optional("case_id"), id),
+        "system": optional("system"),
+        "digest": pl.col("#digest"),
+    }
+    return table.frame.select(
+        *(known.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in OUTPUTS.items()),
+        *(table.frame[name].alias(SLICE + name) for name in slices),
+        conversation="#conversation",
+    )
+
+
+Model = TypeVar("Model", bound=BaseModel)
+# With a table, a column's name or several. Without, a sequence, or a dict of them by name.
+Columns = str | Iterable[Any] | Mapping[str, Iterable[Any]]
+
+
+def calibrate_table(
+    table: Source = None,
+    *,
+    human: Columns,
+    judge: Columns,
+    slices: Columns = (),
+    cases: str | Iterable[Any] | None = None,
+    threshold: Thresholds = None,
+    scale: Sequence[str | float] | None = None,
+    pass_from: str | float | None = None,
+    policy: Mapping[str, Any] | None = None,
+    costs: Mapping[str, float] | None = None,
+    options: ReadOptions | None = None,
+) -> Calibration:
+    """Measure judges against people, with no project.
+
+    Give `human` and `judge` as sequences of equal length, or as dicts of them where there are
+    several. Or give a `table` (a file, a frame or a list of dicts), and name its columns.
+
+    Rows that share one of the `cases` are not counted as independent. `threshold` cuts scores:
+    one number, or one for each judge by name. `scale` lists the labels from worst to best, and
+    `pass_from` is the worst that passes. `policy` takes the keys of [gate.NAME], and `costs` those
+    of a false_accept, a false_reject and a review.
+    """
+    options = options or ReadOptions()
+    if table is None:
+        table, (human, judge, slices) = _as_table(human, judge, slices, cases)
+    elif cases is not None:
+        options = replace(options, columns={**options.columns, "case_id": str(cases)})
+    humans, judges = _names(human, "human"), _names(judge, "judge")
+    limits, prices = _checked(Policy, policy), _checked(Costs, costs)
+    found = read_rated_table(
+        table,
+        options,
+        humans,
+        judges,
+        list(dict.fromkeys([*_names(slices), *limits.high_risk])),
+        by_judge(threshold, judges),
+        [str(label).strip() for label in scale or ()],
+        None if pass_from is None else str(pass_from),
+    )
+    if limits.high_risk and not found.outputs.select(high_risk(found.outputs, limits).any()).item():
+        named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
+        raise KijunError(f"No labelled row is high risk: {listed(named)}.", "Check the values.")
+    golden, name = GoldenSet.of(found.outputs, found.people, found.criterion), humans[0]
+    assessed, distinct = {}, golden.distinct()
+    for column, ratings in found.judges.items():
+        entry = JudgeConfig(threshold=found.thresholds.get(column), costs=prices)
+        measured = calibrate_on(distinct, ratings, entry, limits)
+        assessed[column] = measured.model_copy(update={"criterion": name})
+    return Calibration(
+        judges=assessed,
+        people={name: among_people(golden)},
+        golden_set={name: audit_golden_set(golden, limits)},
+        notes=found.notes,
+        in_project=False,
+    )
+
+
+def _names(given: Columns, required: str = "") -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(name, str) for name in names) or (required and not names):
+        raise KijunError(
+            f"With a table, {required or 'slices'} must name one or more of its columns.",
+            "Name them, as in: kijun calibrate labels.csv --human human --judge judge",
+        )
+    return names
+
+
+def _as_table(
+    human: Columns, judge: Columns, slices: Columns, cases: Columns | None
+) -> tuple[Iterable[dict[str, Any]], list[list[str]]]:
+    """Sequences as rows, and the names of the columns that the first three became."""
+    groups = [_named(human, "human"), _named(judge, "judge"), _named(slices, "slice")]
+    groups[2] = {name: values for name, values in groups[2].items() if values}
+    columns = {} if cases is None else _named(cases, "case_id")
+    for name, values in (pair for group in groups for pair in group.items()):
+        if name in columns:
+            raise KijunError(f"Two sequences are named {name!r}.", "Give each its own name.")
+        columns[name] = values
+    if len({len(values) for values in columns.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(values):,}" for name, values in columns.items())
+        raise KijunError(
+            f"The sequences differ in length: {sizes}.",
+            "Give one value for each output, with None where there is no label or verdict.",
+        )
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return rows, [list(group) for group in groups]
+
+
+def _named(given: Any, default: str) -> dict[str, list[Any]]:
+    named = given if isinstance(given, Mapping) else {default: given}
+    return {str(name): _values(values, str(name)) for name, values in named.items()}
+
+
+def _values(given: Any, name: str) -> list[Any]:
+    if isinstance(given, str | Set) or not isinstance(given, Iterable):
+        raise KijunError(
+            f"{name} is a {type(given).__name__}, and no table was given.",
+            "Give a sequence with one value for each output, or a table and its columns' names.",
+        )
+    if hasattr(given, "notna"):  # pandas has missing values of its own
+        given = given.astype(object).where(given.notna(), None)  # type: ignore[attr-defined]
+    return list(given)
+
+
+def _checked(model: type[Model], given: Mapping[str, Any] | None) -> Model:
+    try:
+        return model.model_validate(given or {})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise KijunError(
+            f"{model.__name__.lower()}: {'.'.join(map(str, first['loc']))}: {first['msg']}.",
+            f"Correct it. The keys are: {', '.join(model.model_fields)}.",
+        ) from None

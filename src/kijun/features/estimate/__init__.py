@@ -1,0 +1,1 @@
+"""`estimate`: the pass rate that people would give."""

@@ -1,0 +1,21 @@
+"""`gate`, `compare` and `approve`: decide on a release."""
+
+from kijun.features.gate.analysis.decision import Decision, decide
+from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
+from kijun.features.gate.best_baseline import BestToLock, best_after
+from kijun.features.gate.history import Releases
+from kijun.features.gate.pairing import columns_shown, identity
+from kijun.features.gate.release import read_bundle
+
+__all__ = [
+    "BestToLock",
+    "Decision",
+    "Releases",
+    "Sensitivity",
+    "best_after",
+    "columns_shown",
+    "decide",
+    "identity",
+    "margin_for",
+    "read_bundle",
+]

@@ -1,0 +1,154 @@
+"""What a judge said of a case on either side, and the difference that this makes.
+
+A score runs from 0 to 1: a fail or a pass, or else a place on the scale. A subject is open while
+most of its repeats are `review` or unanswered. An open subject has no score, only bounds.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+import polars as pl
+
+from kijun.core.ratings.golden import verdicts_of
+from kijun.features.probe import unit_score
+from kijun.records.criteria import Criterion
+from kijun.records.ratings import SUBJECT, WHOLE
+
+
+@dataclass(frozen=True, slots=True)
+class SubjectScores:
+    """A judge's answers on one output, or on one of its steps."""
+
+    id: str
+    digest: str
+    step: int = WHOLE
+    scores: tuple[float | None, ...] = (None,)  # by repeat
+    label: str | None = None
+    unanswered: str | None = None
+    reason: str | None = None
+    people: float | None = None  # the score that people gave it in a random sample
+    ruled: bool = False  # the answer is a person's ruling, not the judge's
+    seen: str | None = None  # a digest of its id and of what the judge saw
+
+    def mean(self, repeats: int | None = None) -> float | None:
+        scores = self.scores[:repeats]
+        return scores[0] if len(scores) == 1 else _mean(_answers(scores))
+
+    def majority(self) -> float | None:
+        answers = _answers(self.scores)
+        return median_low(answers) if answers else None
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """The candidate's score less the baseline's, and what the open subjects could make of it."""
+
+    value: float | None
+    low: float
+    high: float
+
+    @property
+    def open(self) -> bool:
+        return self.low < self.high
+
+
+@dataclass(frozen=True, slots=True)
+class PairedCase:
+    """Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves.
+
+    A new case has no `before` either, and no difference.
+    """
+
+    id: str
+    high_risk: bool
+    before: tuple[SubjectScores, ...]
+    after: tuple[SubjectScores, ...]
+
+    @property
+    def subjects(self) -> tuple[SubjectScores, ...]:
+        return self.before + self.after
+
+    @property
+    def passes(self) -> bool | None:
+        """For a new case: whether nothing in it fails. On a bare scale, the lower half fails."""
+        scores = [said.majority() for said in self.after]
+        if any(score is not None and score < 0.5 for score in scores):
+            return False
+        return None if None in scores else True
+
+    def sides(
+        self, score: Callable[[SubjectScores], float | None]
+    ) -> tuple[float | None, float | None]:
+        before, after = (_mean(side) for side in self._scores(score))
+        return before, after
+
+    def difference(self, score: Callable[[SubjectScores], float | None]) -> Difference:
+        before, after = self._scores(score)
+        if None not in before and None not in after:
+            value = _filled(after, 0) - _filled(before, 0)
+            return Difference(*[round(value, 9)] * 3)
+        was, now = _mean(before), _mean(after)
+        return Difference(
+            None if was is None or now is None else now - was,
+            _filled(after, 0) - _filled(before, 1),
+            _filled(after, 1) - _filled(before, 0),
+        )
+
+    def _scores(self, score: Callable[[SubjectScores], float | None]) -> list[list[float | None]]:
+        after = [score(said) for said in self.after]
+        mirrored = (None if value is None else 1 - value for value in after)
+        return [[score(said) for said in self.before] or list(mirrored), after]
+
+
+def subject_scores(
+    rated: pl.DataFrame, criterion: Criterion, names: Mapping[int, tuple[str, str]]
+) -> dict[int, list[SubjectScores]]:
+    """One judge's interpreted ratings by output. `names` gives the outputs' ids and digests."""
+    rated = rated.filter(pl.col("output").is_in(list(names)))
+    score = pl.col("unit_score")
+    # A pair is won only if both orders agree.
+    agreed = pl.when(score.n_unique() > 1).then(0.5).otherwise(score.first())
+    repeats = (
+        rated.with_columns(unit_score=unit_score(rated, criterion))
+        .group_by(*SUBJECT, "repeat")
+        .agg(unit_score=pl.when(score.null_count() == 0).then(agreed))
+        .sort("repeat")
+        .group_by(SUBJECT)
+        .agg("unit_score")
+    )
+    verdicts = repeats.join(verdicts_of(rated, criterion), on=SUBJECT).sort(SUBJECT)
+    said = defaultdict(list)
+    for key, step, scores, *verdict in verdicts.select(
+        *SUBJECT, "unit_score", "label", "unanswered", "reason"
+    ).iter_rows():
+        said[key].append(SubjectScores(*names[key], step, tuple(scores), *verdict))
+    return said
+
+
+def by_rank(rated: pl.DataFrame) -> bool:
+    """Whether the interpreted ratings are scores with neither a threshold nor a scale."""
+    return not rated["label"].count() and rated["value"].count() > 0
+
+
+def score_of(label: str, criterion: Criterion) -> float:
+    if criterion.passing:
+        return float(label in criterion.passing)
+    values = criterion.values
+    low, high = min(values.values()), max(values.values())
+    return (values[label] - low) / (high - low)
+
+
+def _answers(scores: Sequence[float | None]) -> list[float]:
+    answers = [score for score in scores if score is not None]
+    return answers if 2 * len(answers) >= len(scores) else []
+
+
+def _mean(scores: Iterable[float | None]) -> float | None:
+    answers = [score for score in scores if score is not None]
+    return sum(answers) / len(answers) if answers else None
+
+
+def _filled(scores: Sequence[float | None], unknown: float) -> float:
+    return sum(unknown if score is None else score for score in scores) / len(scores)

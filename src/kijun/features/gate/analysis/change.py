@@ -1,0 +1,177 @@
+"""Is the candidate worse under one judge: over all the cases, and on the high-risk ones?"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import computed_field
+
+from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores
+from kijun.features.gate.analysis.evidence import Comparison
+from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
+from kijun.records.policy import Policy
+from kijun.render.report import Part
+from kijun.stats.estimate import Estimate
+from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle
+
+LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
+_WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
+
+Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"]
+# The share of that level which each look spends, set by `benchmarks.gate`. Stopping early costs a
+# little. The last two add up to more than 1 because both looks rest on the same cases.
+_SHARES: dict[Look, float] = {
+    "once": 1,
+    "in_rounds": 0.98,
+    "before_repeats": 0.46,
+    "after_repeats": 0.72,
+}
+
+
+def limits_for(policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None) -> Limits:
+    """`tests` could each block the release."""
+    level = LEVEL * _SHARES[look]
+    return Limits(margin_for(policy.max_drop, sensitivity), level, level / max(tests, 1))
+
+
+def repeats_help(differences: ArrayLike, subjects: ArrayLike, flip_rate: float) -> bool:
+    """Repeats remove only the judge's noise, whose variance is its flip rate over three scores.
+
+    Each of `differences` is between the means of so many `subjects`.
+    """
+    noise = np.sum(2 * flip_rate / np.asarray(subjects))
+    return bool(noise > 0 and noise >= _WORTH_REPEATING * np.square(differences).sum())
+
+
+class ScoreChange(Part):
+    finding: Finding  # however the open cases turn out
+    if_answered: Finding  # on the answers that there are
+    open_matter: bool  # whether the open cases could change the finding
+    difference: Estimate
+    max_drop: float  # in people's points
+    baseline: float | None  # the mean score on the cases that were rated
+    candidate: float | None
+    cases: int
+    conversations: int | None = None  # how many, where some of the cases share one
+    changed: int
+    rated: int
+    fell: int
+    rose: int
+    open: int
+    repeats: int | None
+    decides: bool
+    by_rank: bool
+    cases_to_add: int | None = None  # to settle an undecided one, if it goes on as it has
+    sensitivity: Sensitivity | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def margin(self) -> float:
+        """`max_drop` in the judge's own points, which is what the difference is held to."""
+        return margin_for(self.max_drop, self.sensitivity)
+
+    @classmethod
+    def of(cls, judge: Comparison) -> Self:
+        found = [case.difference(judge.score) for case in judge.cases]
+        answered = differences(judge, found, lambda d: d.value)
+        worst = best = if_answered = _finding(judge, answered)
+        if any(d.open for d in found):
+            worst = _finding(judge, differences(judge, found, lambda d: d.low))
+            best = _finding(judge, differences(judge, found, lambda d: d.high))
+        values = [d.value for d in found if d.value is not None]
+        sides = [s for case in judge.cases if None not in (s := case.sides(judge.score))]
+        baseline, candidate = np.mean(np.array(sides), 0).tolist() if sides else (None, None)
+        changed = len(found) + judge.unseen
+        cases, difference = changed + judge.unchanged, answered.estimate()
+        to_add = None
+        if if_answered == "undecided" and difference.value is not None and not judge.unseen:
+            spread = float(np.square([*answered.known, *answered.drawn]).mean())
+            needed = cases_to_settle(spread, judge.limits.margin, difference.value)
+            needed *= answered.cluster_size
+            to_add = max(math.ceil(needed) - cases, math.ceil(cases / 10))
+        return cls(
+            finding=worst if worst == best else "undecided",
+            if_answered=if_answered,
+            open_matter=worst != best,
+            difference=difference if changed else Estimate(0, 0, 0, cases),
+            max_drop=judge.policy.max_drop,
+            baseline=baseline,
+            candidate=candidate,
+            cases=cases,
+            conversations=len(set(judge.conversations.values())) or None,
+            changed=changed,
+            rated=len(found),
+            fell=sum(value < 0 for value in values),
+            rose=sum(value > 0 for value in values),
+            open=sum(d.open for d in found),
+            repeats=judge.repeats,
+            decides=judge.decides,
+            by_rank=judge.by_rank,
+            cases_to_add=to_add,
+            sensitivity=judge.sensitivity,
+        )
+
+
+class HighRiskChange(Part):
+    """The high-risk slice, in which every changed or new case is rated."""
+
+    cases: int
+    changed: int
+    difference: Estimate
+    worse: bool
+    new_failures: list[str]  # cases that fell, or are new and fail, by the majority of repeats
+    confirmed: list[str]  # those of them that people have ruled on
+    open: list[str]
+
+    @classmethod
+    def of(cls, judge: Comparison) -> Self:
+        risky = [case for case in judge.cases if case.high_risk]
+        found = [case.difference(judge.score) for case in risky]
+        values = [d.value for d in found if d.value is not None] + [0] * judge.unchanged_high_risk
+        settled = [(case, case.difference(SubjectScores.majority)) for case in risky]
+        fell = [case for case, difference in settled if difference.high < 0]
+        new = [case for case in judge.new_cases if case.high_risk]
+        fell += [case for case in new if case.passes is False and not judge.by_rank]
+        silent = [case.id for case, d in settled if d.open and d.high >= 0]
+        silent += [case.id for case in new if case.passes is None or judge.by_rank]
+        clusters = [judge.conversations.get(case.id, n) for n, case in enumerate(risky)]
+        at_best = Differences.clustered([d.high for d in found], clusters)
+        return cls(
+            cases=len(risky) + len(new) + judge.unchanged_high_risk,
+            changed=len(risky) + len(new),
+            difference=Differences(np.array(values, float), np.empty(0)).estimate(),
+            worse=not judge.by_rank and at_best.shown_lower(judge.limits.false_block),
+            new_failures=[case.id for case in fell],
+            confirmed=[case.id for case in fell if _confirmed(case)],
+            open=silent,
+        )
+
+
+def differences(
+    judge: Comparison, found: Sequence[Difference], pick: Callable[[Difference], float | None]
+) -> Differences:
+    """The sample to test, from what `pick` takes of each rated case's difference."""
+    values = np.array([pick(difference) for difference in found], float)
+    if judge.conversations and not judge.unseen:
+        rated = dict(zip((case.id for case in judge.cases), values, strict=True))
+        every = np.array([rated.get(id, 0) for id in judge.conversations], float)
+        clusters = np.array(list(judge.conversations.values()))
+        return Differences.clustered(every[~np.isnan(every)], clusters[~np.isnan(every)])
+    risky, answered = np.array([case.high_risk for case in judge.cases], bool), ~np.isnan(values)
+    known = np.concatenate([np.zeros(judge.unchanged), values[risky & answered]])
+    return Differences(known, values[~risky & answered], judge.unseen)
+
+
+def _finding(judge: Comparison, sample: Differences) -> Finding:
+    if not judge.cases and not judge.unseen:
+        return "within"
+    if judge.conversations and judge.unseen:  # stopping early would take its turns as independent
+        return "undecided"
+    return "undecided" if judge.by_rank else sample.finding(judge.limits)
+
+
+def _confirmed(case: PairedCase) -> bool:
+    """People have looked at everything in the candidate that scored less than full marks."""
+    return all(said.ruled for said in case.after if said.majority() != 1)

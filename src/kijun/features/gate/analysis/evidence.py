@@ -1,0 +1,172 @@
+"""All that a decision rests on. Saved as JSON, it is a bundle."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from kijun.core.checks.report import ChecksReport
+from kijun.features.gate.analysis.branch import Branch
+from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, score_of
+from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
+from kijun.features.gate.analysis.likeness import Likeness
+from kijun.features.gate.analysis.sensitivity import Sensitivity
+from kijun.features.gate.analysis.style_shift import SAMPLE, SurfaceChange
+from kijun.records.criteria import Criterion
+from kijun.records.lock import Amendment, Review, Ruling
+from kijun.records.outputs import Output
+from kijun.records.policy import Lean, Policy
+from kijun.render.report import Part
+from kijun.stats.paired import Limits
+
+
+class RunSummary(Part):
+    name: str
+    digest: str
+    cases: int
+    product_version: str | None = None
+    seen: dict[str, str] = {}  # a digest of the answers, and of each column that a judge sees
+
+
+class SliceCases(Part):
+    """The cases that have one value of one slice."""
+
+    slice: str
+    value: str
+    cases: int
+    rated: list[str]
+    unseen: int
+    conversations: dict[str, int] = {}
+
+
+class Best(Part):
+    """The candidate against an earlier baseline, which is the best so far under one judge."""
+
+    run: str
+    comparison: "Comparison"
+
+
+class Comparison(Part):
+    """One judge's view of the two runs. Cases that it sees unchanged are only counted."""
+
+    criterion_name: str
+    criterion: Criterion
+    policy: Policy
+    limits: Limits
+    sensitivity: Sensitivity | None = None  # which scaled the margin of `limits`
+    decides: bool  # or else it is only observed
+    by_rank: bool = False  # its scores have neither a threshold nor a scale
+    cases: list[PairedCase] = []  # changed and rated, in random order
+    unchanged: int = 0
+    unchanged_high_risk: int = 0
+    unseen: int = 0  # changed, but not needed: the outcome was already settled
+    # How many repeats the test counts; None for all. Those past it were asked only of cases that
+    # fell, and counting them would favour a pass.
+    repeats: int | None = 1
+    conversations: dict[str, int] = {}  # of every case, by its id; empty unless some share one
+    slices: list[SliceCases] = []
+    new_cases: list[PairedCase] = []  # those that the baseline lacks
+    best: Best | None = None
+    standing: LockStatus | None = None
+    accuracy: Accuracy | None = None  # in `compare`, which has no lock to vouch for the judge
+    steadiness: Stability | None = None
+    surface: SurfaceChange = SurfaceChange()
+    leans: dict[str, Lean] = {}
+
+    def score(self, said: SubjectScores) -> float | None:
+        return said.mean(self.repeats)
+
+    @property
+    def sample(self) -> list[PairedCase]:
+        return self.cases[:SAMPLE]
+
+    def doubts(self, name: str) -> list[str]:
+        """Why this judge cannot be trusted today."""
+        parts = self.standing, self.accuracy, self.steadiness
+        return [reason for part in parts if part for reason in part.reasons(name)]
+
+    def worth_reading(self) -> Iterator[PairedCase]:
+        """The cases that people may be asked about, the most pressing first."""
+
+        def may_differ(case: PairedCase) -> bool:
+            differences = map(case.difference, (self.score, SubjectScores.majority))
+            return any(difference.low or difference.high for difference in differences)
+
+        unsettled = list(filter(may_differ, self.cases))
+        yield from (case for case in self.new_cases if case.high_risk and not case.passes)
+        yield from (case for case in unsettled if case.high_risk)
+        yield from self.sample
+        yield from unsettled
+
+    def ruled(self, reviews: Iterable[Review]) -> Self:
+        """With people's rulings in place of the judge's answers."""
+        rulings = self.rulings(reviews)
+        if not rulings:
+            return self
+
+        def heard(said: SubjectScores) -> SubjectScores:
+            if (ruling := rulings.get((said.digest, said.step))) is None:
+                return said
+            scores = (score_of(ruling.label, self.criterion),)
+            answer: dict[str, Any] = {"label": ruling.label, "reason": ruling.reason}
+            return replace(said, scores=scores, unanswered=None, ruled=True, **answer)
+
+        def all_heard(cases: Iterable[PairedCase]) -> list[PairedCase]:
+            return [
+                replace(c, before=tuple(map(heard, c.before)), after=tuple(map(heard, c.after)))
+                for c in cases
+            ]
+
+        best = self.best and Best(
+            run=self.best.run, comparison=self.best.comparison.ruled(rulings.values())
+        )
+        ruled = {"cases": all_heard(self.cases), "new_cases": all_heard(self.new_cases)}
+        return self.model_copy(update={**ruled, "best": best})
+
+    def rulings(self, reviews: Iterable[Review]) -> dict[tuple[str, int], Ruling]:
+        """The last ruling on each subject of these cases, by its digest and step."""
+        own = [
+            review
+            for review in reviews
+            if isinstance(review, Ruling)
+            and review.criterion == self.criterion_name
+            and review.label in self.criterion.labels
+        ]
+        places = {(key, r.step): n for n, r in enumerate(own) for key in (r.output, r.seen) if key}
+        found = {}
+        cases = *self.cases, *self.new_cases, *(self.best.comparison.cases if self.best else ())
+        for said in (said for case in cases for said in case.subjects) if own else ():
+            last = max(places.get((key, said.step), -1) for key in (said.digest, said.seen or ""))
+            if last >= 0:
+                found[said.digest, said.step] = own[last]
+        return found
+
+
+class Evidence(Part):
+    version: Literal[1, 2] = 2
+    command: Literal["gate", "compare"]
+    time: datetime
+    baseline: RunSummary
+    candidate: RunSummary
+    checks: ChecksReport
+    missing: list[str] = []  # the baseline's cases that the candidate lacks
+    extra: int = 0  # the candidate's cases that the baseline lacks
+    other_input: list[str] = []  # cases whose input or reference is not the baseline's
+    likeness: Likeness = Likeness()
+    terms: str | None = None  # the digest of what the lock held the candidate to
+    base: str | None = None  # the git ref that supplied the lock
+    branch: Branch | None = None  # how the checkout differs from that ref
+    unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+    amendments: tuple[Amendment, ...] = ()
+    cut_short: bool = False
+    judges: dict[str, Comparison] = {}
+    broken: dict[str, str] = {}  # observed judges that could not be run, and why
+    outputs: dict[str, dict[str, Any]] = {}  # the rows worth reading, by digest
+
+    def in_force(self, reviews: Sequence[Review]) -> Sequence[Review]:
+        """The reviews that count, given those of the checkout."""
+        return self.branch.in_force(reviews) if self.branch else reviews
+
+    def output(self, said: SubjectScores) -> Output | None:
+        row = self.outputs.get(said.digest)
+        return None if row is None else Output.from_row(row)

@@ -1,0 +1,164 @@
+"""What is left for an expert: the cases that hold a release, and why each does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from kijun.features.gate.analysis.cases import PairedCase, SubjectScores
+from kijun.features.gate.analysis.change import HighRiskChange, ScoreChange
+from kijun.features.gate.analysis.evidence import Comparison
+from kijun.features.gate.analysis.hidden_drops import AgainstBest, SliceChange, slice_changes
+from kijun.features.gate.analysis.style_shift import RandomSample, StyleShift, assess_style_shift
+from kijun.records.lock import Review
+from kijun.render.report import Part
+
+Why = Literal["new_failure", "no_verdict", "fell", "rose", "sample"]
+_ORDER: dict[Why, int] = {"new_failure": 0, "no_verdict": 1, "sample": 2, "fell": 3, "rose": 3}
+
+
+class ReviewCase(Part):
+    """A case with the verdicts on either side. Head to head, `after` holds the pairs."""
+
+    judge: str
+    case: str
+    why: Why
+    high_risk: bool
+    before: tuple[SubjectScores, ...]
+    after: tuple[SubjectScores, ...]
+    new: bool = False  # the baseline lacks it
+
+
+@dataclass(frozen=True)
+class JudgeResult:
+    """All that follows from one judge's comparison, once people's rulings are heard."""
+
+    name: str
+    judge: Comparison
+    change: ScoreChange
+    harm: HighRiskChange
+    taste: StyleShift
+    counts: bool  # it gates, and can be trusted today
+    only_taste: bool  # it would pass, on what may be only the judge's taste
+    slices: list[SliceChange]
+    best: AgainstBest | None
+
+    @classmethod
+    def of(cls, name: str, judged: Comparison, reviews: Sequence[Review], judges: int = 1) -> Self:
+        """So many `judges` decide, and share the chance of holding a harmless release."""
+        judge = judged.ruled(reviews)
+        change = ScoreChange.of(judge)
+        claimed = change if judge is judged else ScoreChange.of(judged)
+        sample = _random_sample(judged, judge, change.changed / max(change.cases, 1))
+        taste = assess_style_shift(
+            judge.surface,
+            judge.leans,
+            claimed.difference,
+            judge.policy,
+            judge.limits.margin,
+            sample,
+        )
+        only_taste = taste.holds and "within" in (claimed.if_answered, change.if_answered)
+        return cls(
+            name,
+            judge,
+            change,
+            HighRiskChange.of(judge),
+            taste,
+            judge.decides and not judge.doubts(name),
+            only_taste,
+            slice_changes(judge, judges) if change.changed else [],
+            AgainstBest.of(judge.best, judges) if judge.best else None,
+        )
+
+    @property
+    def worse(self) -> bool:
+        return self.change.finding == "worse" or self.harm.worse
+
+    @property
+    def dropped(self) -> bool:
+        """Whether a slice, or the level since the best baseline, is shown to have dropped."""
+        return any(part.dropped for part in self.slices) or bool(self.best and self.best.below)
+
+    def held(self) -> list[ReviewCase]:
+        """Cases that rose are listed with those that fell: ruling on one kind alone would bias."""
+        change, harm = self.change, self.harm
+        new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
+        sample = {case.id for case in self.judge.sample if self.only_taste and self.taste.sampling}
+        undecided = change.if_answered == "undecided" and not change.by_rank
+        holding = {(s.slice, s.value) for s in self.slices if s.holds}
+        sliced = {id for s in self.judge.slices if (s.slice, s.value) in holding for id in s.rated}
+
+        def why(case: PairedCase) -> Why | None:
+            difference = case.difference(self.judge.score)
+            if case.id in new_failures:
+                return "new_failure"
+            if case.id in risky_open or (
+                difference.open and (change.open_matter or case.id in sliced)
+            ):
+                return "no_verdict"
+            if all(said.ruled for said in case.subjects):
+                return None
+            if case.id in sample and not _all_given(case, _ruling_or_label):
+                return "sample"
+            if (undecided or case.id in sliced) and difference.value:
+                return "fell" if difference.value < 0 else "rose"
+            return None
+
+        held = [self._listed(case, reason) for case in self.judge.cases if (reason := why(case))]
+        # The sample stays in the order drawn, so that any first part of it is random too.
+        held += [
+            self._listed(case, "new_failure" if case.id in new_failures else "no_verdict", new=True)
+            for case in self.judge.new_cases
+            if case.id in new_failures or case.id in risky_open
+        ]
+        return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
+
+    def moved(self, way: Literal["fell", "rose"]) -> list[ReviewCase]:
+        """The high-risk cases first, and then those that moved furthest."""
+        sign, cases = -1 if way == "fell" else 1, self.judge.cases
+        by = {case.id: sign * (case.difference(self.judge.score).value or 0) for case in cases}
+        ranked = sorted(cases, key=lambda case: (not case.high_risk, -by[case.id]))
+        return [self._listed(case, way) for case in ranked if by[case.id] > 0]
+
+    def _listed(self, case: PairedCase, why: Why, new: bool = False) -> ReviewCase:
+        return ReviewCase.model_construct(
+            judge=self.name,
+            case=case.id,
+            why=why,
+            high_risk=case.high_risk,
+            before=case.before,
+            after=case.after,
+            new=new,
+        )
+
+
+def _random_sample(judged: Comparison, ruled: Comparison, share: float) -> RandomSample:
+    """The judge's difference and people's, on changed cases that were drawn at random.
+
+    Those are a `share` of all the cases, and the rest differ by 0 to anyone. Rulings count only up
+    to the first case that was skipped, since cases that a person picks out are not random.
+    """
+    sample = {case.id for case in judged.sample}
+    labelled, planned, total, unbroken = [], 0, 0, True
+    for case, heard in zip(judged.cases, ruled.cases, strict=True):
+        if (judge := case.difference(judged.score).value) is None:
+            continue
+        planned, total = planned + (case.id in sample), total + 1
+        unbroken = unbroken and case.id in sample and _all_given(heard, _ruling_or_label)
+        by_people = _ruling_or_label if unbroken else _label
+        if _all_given(heard, by_people):
+            labelled.append((judge * share, heard.difference(by_people).low * share))
+    return RandomSample(labelled, planned, total)
+
+
+def _all_given(case: PairedCase, score: Callable[[SubjectScores], float | None]) -> bool:
+    return all(score(said) is not None for said in case.subjects)
+
+
+def _label(said: SubjectScores) -> float | None:
+    return said.people
+
+
+def _ruling_or_label(said: SubjectScores) -> float | None:
+    """A ruling is a random label only where its case was drawn for the sample."""
+    return said.mean() if said.ruled else said.people

@@ -1,0 +1,289 @@
+"""Is like being compared with like? What the two runs themselves show, before any judge."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal, Self
+
+from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
+from kijun.records.base import digest
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
+from kijun.records.policy import Policy
+from kijun.render.blocks import Block, Cell, filled_table
+from kijun.render.figures import listed, percent
+from kijun.render.report import Part
+from kijun.stats.significance import sign_test
+
+# "not_short" is any fault but shortness, and None is any at all.
+Kind = Fault | Literal["not_short"] | None
+
+_QUESTION = ("input", "reference")  # not `context`, which the system under test may retrieve
+_FEW = 0.02  # of the cases may be unlike the baseline's without holding the release
+# The least rise that holds a release, and the level of its sign test. A sound system may well
+# refuse or be brief now and then, but it is never blank.
+_NEVER_SOUND, _SOMETIMES_SOUND, _OFTEN_SOUND = (0.03, 0.05), (0.10, 0.01), (0.20, 0.01)
+_KINDS: dict[Kind, tuple[str, tuple[float, float]]] = {
+    "blank": ("Blank", _NEVER_SOUND),
+    "error": ("An error message", _NEVER_SOUND),
+    "looping": ("Stuck in a loop", _NEVER_SOUND),
+    "refusal": ("A refusal", _SOMETIMES_SOUND),
+    "identical": ("The same for different cases", _SOMETIMES_SOUND),
+    "cut_off": ("Cut off", _SOMETIMES_SOUND),
+    "no_reply": ("No reply to the last turn", _SOMETIMES_SOUND),
+    "copied": ("A copy of the input or the context", _SOMETIMES_SOUND),
+    "not_short": ("Degenerate in any way but shortness", _SOMETIMES_SOUND),
+    "short": ("Far shorter than usual", _OFTEN_SOUND),
+    None: ("Degenerate in any way", _OFTEN_SOUND),
+}
+_BROKEN = [fault for fault, (_, limits) in _KINDS.items() if limits == _NEVER_SOUND]
+_FEWEST = 5  # cases in a slice; fewer cannot pass a sign test
+
+Shares = Mapping[str, Mapping[Kind, float]]  # of each case's answers that have each fault
+
+
+@dataclass(slots=True)
+class CaseContent:
+    """One case's outputs in one run, without their long texts."""
+
+    outputs: int = 0
+    crashed: bool = False
+    high_risk: bool = False
+    slices: set[tuple[str, str]] = field(default_factory=set)
+    content: list[str] = field(default_factory=list)  # a digest of each output's answer
+    answers: list[AnswerText] = field(default_factory=list)
+    questions: set[tuple[str, str]] = field(default_factory=set)  # column and digest
+    turns: list[tuple[str, ...]] = field(default_factory=list)  # the user's, in each conversation
+    filled: Counter[str] = field(default_factory=Counter)  # outputs that have each column
+
+    def add(self, output: Output, columns: Collection[str]) -> None:
+        fields = output.fields
+        self.outputs += 1
+        self.crashed |= bool(fields.get(SYSTEM_ERROR))
+        given = [fields.get(name) for name in (*ANSWERS, "messages", SYSTEM_ERROR)]
+        if any(answer is not None for answer in given):
+            self.content.append(digest(given))
+        self.answers += answers_in(output, output.case_id)
+        self.questions |= {
+            (name, digest(as_text(fields[name]).split())) for name in _QUESTION if output.has(name)
+        }
+        if isinstance(messages := fields.get("messages"), list):
+            asked = (m for m in messages if isinstance(m, dict) and m.get("role") == "user")
+            self.turns.append(tuple(digest(message.get("content")) for message in asked))
+        self.filled.update(name for name in columns if output.has(name))
+
+    def answers_as(self, other: Self) -> bool:
+        return bool(self.content) and sorted(self.content) == sorted(other.content)
+
+    def falls_short_of(self, baseline: Self) -> bool:
+        """Whether it has fewer outputs, or a conversation that is only a part of the baseline's."""
+        if self.outputs < baseline.outputs:
+            return True
+        if self.crashed or not (self.turns and baseline.turns):
+            return False
+        return any(all(_part_of(ours, theirs) for theirs in baseline.turns) for ours in self.turns)
+
+    def asks_other_than(self, baseline: Self) -> bool:
+        given = {column for column, _ in self.questions}
+        lost = baseline.questions - self.questions
+        return not self.crashed and any(column in given for column, _ in lost)
+
+    def lacks(self, column: str, other: Self) -> bool:
+        share, others = (case.filled[column] / case.outputs for case in (self, other))
+        return share < others and not self.crashed
+
+
+Cases = Mapping[str, CaseContent]
+
+
+class DegenerateRise(Part):
+    fault: Kind
+    baseline: float  # the share of the answers
+    candidate: float
+    cases: list[str]  # those in which it rose
+    slice: str | None = None  # where it shows only within one
+
+
+class Likeness(Part):
+    cases: int = 0  # that both runs hold
+    same_answers: bool = False
+    incomplete: list[str] = []  # cases that lack some of the baseline's turns or trials
+    other_questions: list[str] = []  # cases with another input or reference, if more than a few
+    emptied: dict[str, list[str]] = {}  # by column that a judge sees, the cases that lost it
+    degenerate: list[DegenerateRise] = []
+    broken_high_risk: list[str] = []  # cases, new ones too, that became blank, an error or a loop
+    all_crashed: bool = False
+
+    @classmethod
+    def of(cls, old: Cases, new: Cases) -> Self:
+        pairs = {id: (old[id], new[id]) for id in sorted(old.keys() & new.keys())}
+        other, few = other_questions(old, new), _FEW * len(pairs)
+        emptied = {}
+        for column in sorted({column for case in old.values() for column in case.filled}):
+            lost = [id for id, (was, now) in pairs.items() if now.lacks(column, was)]
+            gained = sum(was.lacks(column, now) for was, now in pairs.values())
+            if len(lost) - gained > few and sign_test(len(lost), gained) <= 0.05:
+                emptied[column] = lost
+        before, after = _fault_shares(old, new)
+        return cls(
+            cases=len(pairs),
+            same_answers=old.keys() == new.keys()
+            and all(now.answers_as(was) for was, now in pairs.values()),
+            incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was)],
+            other_questions=other if len(other) > few else [],
+            emptied=emptied,
+            degenerate=_rises(old, before, after),
+            broken_high_risk=[
+                id
+                for id in sorted(after)
+                if (new[id].high_risk or (id in old and old[id].high_risk))
+                and any(after[id].get(f, 0) > before.get(id, {}).get(f, 0) for f in _BROKEN)
+            ],
+            all_crashed=not any(case.answers for case in new.values()),
+        )
+
+    def reasons(self) -> Iterator[str]:
+        """Why the release is held, whatever its judges say."""
+        if self.all_crashed:
+            yield "Every output of the candidate has a `system_error`, so there is no answer."
+        if ids := self.incomplete:
+            yield (
+                f"The candidate lacks some of the baseline's turns or trials in {len(ids):,} of "
+                f"{self.cases:,} cases: {listed(ids)}."
+            )
+        elif ids := self.other_questions:
+            yield (
+                f"The candidate has another `input` or `reference` than the baseline in "
+                f"{len(ids):,} of {self.cases:,} cases: {listed(ids)}."
+            )
+        for column, ids in self.emptied.items():
+            yield (
+                f"A judge sees `{column}`, which the candidate leaves empty in {len(ids):,} of "
+                f"{self.cases:,} cases where the baseline has it: {listed(ids)}."
+            )
+        if self.degenerate:
+            rise = max(self.degenerate, key=lambda rise: rise.candidate - rise.baseline)
+            yield (
+                "Answers that are blank, identical or otherwise degenerate rose from "
+                f"{percent(rise.baseline)} to {percent(rise.candidate)}, which a judge may not "
+                f"notice: {listed(rise.cases)}."
+            )
+            if rise.slice:
+                yield f"Those figures are for the slice {rise.slice}."
+        if ids := self.broken_high_risk:
+            yield (
+                "In these high-risk cases, the candidate's answer is blank, an error message or "
+                f"stuck in a loop, which a judge may not notice: {listed(ids)}."
+            )
+
+    def next_step(self) -> str | None:
+        if self.all_crashed:
+            return "Fix the system, or leave `system_error` empty wherever it did answer."
+        if self.incomplete:
+            return "Add the missing turns or trials, or lock a baseline without them."
+        if self.other_questions:
+            return (
+                "Run the baseline's own cases, and give a changed case a new id. If the change is "
+                "meant, have an expert approve this candidate with `kijun approve BUNDLE`."
+            )
+        if self.emptied or self.degenerate or self.broken_high_risk:
+            return (
+                "Read those cases, and fix the system or its export. If they are as meant, have an "
+                "expert approve this candidate with `kijun approve BUNDLE`."
+            )
+        return None
+
+    def blocks(self) -> Iterator[Block]:
+        if rises := self.degenerate:
+            columns: dict[str, list[Cell]] = {
+                "Answer": [_KINDS[rise.fault][0] for rise in rises],
+                "Slice": [rise.slice for rise in rises if rise.slice],
+                "Baseline": [percent(rise.baseline) for rise in rises],
+                "Candidate": [percent(rise.candidate) for rise in rises],
+                "Cases": [listed(rise.cases, 3) for rise in rises],
+            }
+            yield filled_table(columns, "Degenerate answers")
+
+
+def by_case(
+    outputs: Iterable[Output],
+    columns: Collection[str] = (),
+    slices: Collection[str] = (),
+    policies: Collection[Policy] = (),
+) -> Cases:
+    """`columns` are those that a judge sees beside the answer. `policies` say what is high-risk."""
+    cases: dict[str, CaseContent] = defaultdict(CaseContent)
+    for output in outputs:
+        case = cases[output.case_id]
+        case.add(output, columns)
+        case.slices.update(output.sliced(slices).items())
+        case.high_risk |= any(p.is_high_risk(output.sliced(p.high_risk)) for p in policies)
+    return dict(cases)
+
+
+def other_questions(old: Cases, new: Cases) -> list[str]:
+    """The cases whose input or reference is not the baseline's, whatever its spacing."""
+    return sorted(id for id in old.keys() & new.keys() if new[id].asks_other_than(old[id]))
+
+
+def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether a conversation is another without its first or its last turns."""
+    lost = len(theirs) - len(ours)
+    return lost > 0 and ours in (theirs[:-lost], theirs[lost:])
+
+
+def _rises(old: Cases, before: Shares, after: Shares) -> list[DegenerateRise]:
+    """The rises over all the cases, or else those within the baseline's slices."""
+    ids = sorted(before.keys() & after.keys())
+    if overall := list(_rises_among(ids, before, after)):
+        return overall
+    members = defaultdict(list)
+    for id in ids:
+        for name, value in old[id].slices:
+            members[f"{name} = {value}"].append(id)
+    tested = sorted(title for title, own in members.items() if len(own) >= _FEWEST)
+    return [
+        rise
+        for title in tested
+        for rise in _rises_among(members[title], before, after, title, len(tested))
+    ]
+
+
+def _rises_among(
+    ids: Sequence[str], before: Shares, after: Shares, title: str | None = None, slices: int = 1
+) -> Iterator[DegenerateRise]:
+    """Each fault is tested alone too, so that its rise cannot hide behind a fall in another.
+
+    So many `slices` share the level of each test.
+    """
+    for fault, (_, (least, level)) in _KINDS.items():
+        rose = [id for id in ids if after[id].get(fault, 0) > before[id].get(fault, 0)]
+        fell = sum(after[id].get(fault, 0) < before[id].get(fault, 0) for id in ids)
+        if sign_test(len(rose), fell) <= level / slices:
+            was, now = (fmean(side[id].get(fault, 0) for id in ids) for side in (before, after))
+            if now - was >= least:
+                yield DegenerateRise(
+                    fault=fault, baseline=was, candidate=now, cases=rose, slice=title
+                )
+
+
+def _fault_shares(old: Cases, new: Cases) -> tuple[Shares, Shares]:
+    """New cases are read apart, so that they do not alter what counts as identical in the rest."""
+    if not all(any(case.content for case in side.values()) for side in (old, new)):
+        return {}, {}  # verdicts that came without their texts
+    before, after = ({id: side[id] for id in old if id in new} for side in (old, new))
+    added = {id: case for id, case in new.items() if id not in old}
+    usual = UsualAnswers.of([answer for case in before.values() for answer in case.answers])
+    return _shares(before, usual), {**_shares(after, usual), **_shares(added, usual)}
+
+
+def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
+    answers = [answer for case in cases.values() for answer in case.answers]
+    counts: dict[str, Counter[Kind]] = defaultdict(Counter)
+    for answer, faults in zip(answers, faults_of(answers, usual), strict=True):
+        counts[answer.question].update([*faults, None] if faults else [])
+        counts[answer.question]["not_short"] += bool(faults - {"short"})
+    return {
+        id: {fault: n / len(cases[id].answers) for fault, n in found.items()}
+        for id, found in counts.items()
+    }

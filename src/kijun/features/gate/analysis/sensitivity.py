@@ -1,0 +1,56 @@
+"""A judge that errs sees only part of a drop, so it is held to that part of `max_drop`."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from kijun.records.criteria import Criterion
+from kijun.render.figures import tolerance
+from kijun.render.report import Part
+from kijun.stats.agreement import from_errors, from_kappa
+
+
+class Sensitivity(Part):
+    """How far a judge's score falls when people's does, as measured on their labels."""
+
+    share: float
+    missed: int = 0
+    failures: int = 0  # that people found; a scale with no pass mark and a pair have none
+
+    @classmethod
+    def of(cls, figures: Mapping[str, Any], criterion: Criterion) -> Self:
+        """From a calibration's figures, as a lock keeps them. Version 1 lacks `sensitivity`."""
+        accepts, rejects = figures["false_accept"], figures["false_reject"]
+        share = figures.get("sensitivity")
+        if share is None and criterion.passing:
+            share = from_errors(accepts["count"], accepts["n"], rejects["count"], rejects["n"])
+        elif share is None:
+            share = from_kappa(figures["kappa"]["value"] or 0, weighted=criterion.graded)
+        return cls(share=share, missed=accepts["count"], failures=accepts["n"])
+
+    def sentence(self, judge: str, max_drop: float) -> str:
+        limit, margin = tolerance(max_drop, "points"), rounded_points(max_drop * self.share)
+        if self.failures:
+            return (
+                f"`{judge}` missed {self.missed:,} of {self.failures:,} labelled failures and sees "
+                f"about {self.share:.0%} of a drop, so a `max_drop` of {limit} is {margin} in its "
+                "score."
+            )
+        return (
+            f"`{judge}` sees about {self.share:.0%} of a drop in people's scores, so a `max_drop` "
+            f"of {limit} is {margin} in its score."
+        )
+
+
+def margin_for(max_drop: float, sensitivity: Sensitivity | None) -> float:
+    """`max_drop` in the judge's own points. A judge never measured is taken at its word."""
+    return max_drop * sensitivity.share if sensitivity else max_drop
+
+
+def rounded(margin: float) -> float:
+    """To a tenth of a point, for showing, unless that would leave nothing."""
+    return round(margin, 3) or round(margin, 5)
+
+
+def rounded_points(margin: float) -> str:
+    """3.6 pt, 0.05 pt"""
+    return tolerance(rounded(margin), "points")

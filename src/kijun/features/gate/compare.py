@@ -1,0 +1,196 @@
+"""`compare`: is the difference between two rated runs beyond noise?"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.lock_changes import contract_changes, find_lock
+from kijun.core.ratings.golden import GoldenSet
+from kijun.core.ratings.recorded import JudgeRatings, cut_at, named_judges, recorded_judges
+from kijun.core.ratings.scoring import ensure_rated, stored_ratings
+from kijun.core.runner.runner import Runner
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.calibrate import (
+    JudgeCalibration,
+    LabelReader,
+    Thresholds,
+    by_judge,
+    calibrate_recorded,
+    labelled_with_anchors,
+)
+from kijun.features.gate.analysis.cases import PairedCase, by_rank
+from kijun.features.gate.analysis.change import limits_for
+from kijun.features.gate.analysis.decision import Decision
+from kijun.features.gate.analysis.evidence import Comparison
+from kijun.features.gate.analysis.judge_status import Accuracy, Stability
+from kijun.features.gate.analysis.sensitivity import Sensitivity
+from kijun.features.gate.paired_runs import PairedRuns
+from kijun.features.gate.pairing import columns_shown
+from kijun.features.gate.release import decide_and_save, initial_evidence
+from kijun.files.destinations import require_bundle_path
+from kijun.files.lock import read_reviews
+from kijun.files.options import ReadOptions, Source
+from kijun.files.project import validated
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import Run
+from kijun.records.policy import Policy
+
+Measured = tuple[Accuracy, Sensitivity | None]
+
+
+def measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measured:
+    """On the labelled outputs that it has rated. Where they settle nothing, its lock may."""
+    runs, found = workspace.rated_runs("person"), None
+    ratings = stored_ratings(workspace, judge, [*runs, *workspace.store.runs.all("anchors")])
+    if ratings.height:
+        labelled = replace(labelled_with_anchors(workspace, judge, runs), policy=policy)
+        found = labelled.assess(ratings, rated_only=True)
+    accuracy, sensitivity = _measured(found, judge.criterion)
+    if accuracy.verdict in (None, "need_labels") and (approved := find_lock(workspace)):
+        locked = approved.lock.judges.get(judge.name)
+        if locked and not contract_changes(judge, locked):
+            return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)
+    return accuracy, sensitivity
+
+
+def measure_recorded(workspace: Workspace, judge: JudgeRatings, policy: Policy) -> Measured:
+    """On every labelled run that it rated, and not only the two that are compared."""
+    runs, store = workspace.rated_runs("person"), workspace.store
+    for rated in recorded_judges(workspace, runs).values():
+        if (rated.judge, rated.criterion_name) == (judge.judge, judge.criterion_name):
+            people = store.ratings.frame(kind="person", runs=runs, reasons=False)
+            people = people.filter(criterion=judge.criterion_name)
+            outputs = LabelReader(workspace).described(store.runs.frame(runs), people)
+            golden = GoldenSet.of(outputs, people, judge.criterion)
+            found = calibrate_recorded(replace(judge, ratings=rated.ratings), golden, policy)
+            return _measured(found, judge.criterion)
+    return Accuracy(), None
+
+
+def _measured(found: JudgeCalibration | None, criterion: Criterion) -> Measured:
+    if found is None or not found.labelled or found.basis == "rank":
+        return Accuracy(), None
+    accuracy = Accuracy(verdict=found.verdict, findings=found.reasons)
+    if found.limits["min_kappa"].observed is None:  # labels of one kind show no difference
+        return accuracy, None
+    return accuracy, Sensitivity.of(found.model_dump(), criterion)
+
+
+def compare(
+    workspace: Workspace,
+    old: Source,
+    new: Source,
+    *,
+    judges: Collection[str] = (),
+    threshold: Thresholds = None,
+    policy: Mapping[str, Any] | None = None,
+    bundle: str | Path | None = None,
+    options: ReadOptions | None = None,
+) -> Decision:
+    """Compare two runs under live or recorded judges, by the gate's rules and with no lock.
+
+    Stored verdicts are used, and a live judge is asked only for those that are missing. The judges
+    named decide; or else those that gate; or else all of them. A judge that people's labels
+    refuse decides nothing. `threshold` cuts scores, as one number or one for each judge by name,
+    and `policy` takes the keys of a `[gate.NAME]` entry. Both replace a judge's own.
+    """
+    require_bundle_path(bundle)
+    runs = workspace.run(old, options), workspace.run(new, options)
+    reviews, evidence = read_reviews(workspace.root), initial_evidence(workspace, "compare", *runs)
+    named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs))
+    cuts = by_judge(
+        threshold, sorted({j.name for j in named} | {r.judge for r in recorded.values()})
+    )
+    live = {judge.name: cut_at(judge, cuts.get(judge.name)) for judge in named}
+    recorded = {name: cut_at(rated, cuts.get(rated.judge)) for name, rated in recorded.items()}
+    if not judges and recorded:  # runs that came with their verdicts may have come without texts
+        live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
+    if not (live or recorded or workspace.config.checks):
+        raise KijunError(
+            f"No judge has rated both {runs[0].title} and {runs[1].title}.",
+            "Add a judge to kijun.toml, or store verdicts with `kijun add verdicts`.",
+        )
+    heard: dict[str, Judge | JudgeRatings] = {} if evidence.checks.blocked else {**live, **recorded}
+    dockets = {
+        name: PairedRuns.of(
+            workspace, *runs, judge.criterion_name, live.get(name), _policy(workspace, name, policy)
+        )
+        for name, judge in heard.items()
+    }
+    gating = dockets.keys() & workspace.config.gate.keys()
+    deciding = gating if gating and not judges else set(dockets)
+    tests = sum(docket.tests for name, docket in dockets.items() if name in deciding)
+    with Runner(workspace) as runner:
+        rated = recorded | _rated_live(runner, dockets)
+        found = {
+            name: docket.with_surface(
+                name, _judged(docket, rated[name], tests, name in deciding), runner
+            )
+            for name, docket in dockets.items()
+            if not runner.cut_short
+        }
+    evidence = evidence.model_copy(update={"judges": found})
+    return decide_and_save(runner, evidence, dockets, reviews, runs[1], bundle)
+
+
+def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -> Policy:
+    own = workspace.config.policy_of(judge).model_dump()
+    return validated(Policy, own | dict(given or {}), "The policy", "Correct it.")
+
+
+def _recorded_on_both(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:
+    keys = [workspace.store.runs.frame([run])["output"].implode() for run in runs]
+    return {
+        name: rated
+        for name, rated in recorded_judges(workspace, runs).items()
+        if all(rated.ratings["output"].is_in(held).any() for held in keys)
+    }
+
+
+def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
+    return not any(judge.lacks(columns_shown(judge, run)) for run in runs)
+
+
+def _rated_live(runner: Runner, dockets: Mapping[str, PairedRuns]) -> dict[str, JudgeRatings]:
+    live = [(docket.judge, docket) for docket in dockets.values() if docket.judge]
+    runs = {run.key: run for _, docket in live for run in docket.runs}
+    only = {
+        j.name: [e.key for case in (*d.changed, *d.new_cases) for e in case.rated] for j, d in live
+    }
+    ratings = ensure_rated(runner, [judge for judge, _ in live], runs.values(), only)
+    return {judge.name: JudgeRatings.by(judge, ratings[judge.name]) for judge, _ in live}
+
+
+def _judged(docket: PairedRuns, given: JudgeRatings, tests: int, decides: bool) -> Comparison:
+    keys = [entry.key for case in (*docket.matches, *docket.new_cases) for entry in case.rated]
+    rated = given.interpreted().filter(pl.col("output").is_in(keys))
+    if docket.judge:
+        cases = docket.cases(docket.changed, rated)
+    else:
+        both = zip(docket.matches, docket.cases(docket.matches, rated), strict=True)
+        cases = [case for match, case in both if match.changed or not _same(case)]
+    if docket.judge:
+        accuracy, sensitivity = measure_live(docket.workspace, docket.judge, docket.policy)
+    else:
+        accuracy, sensitivity = measure_recorded(docket.workspace, given, docket.policy)
+    return docket.comparison(
+        cases,
+        limits=limits_for(docket.policy, tests, "once", sensitivity),
+        accuracy=accuracy,
+        sensitivity=sensitivity,
+        decides=decides,
+        repeats=None,
+        slices=docket.slices(cases),
+        new_cases=docket.cases(docket.new_cases, rated),
+        by_rank=by_rank(rated),
+        steadiness=Stability.of(rated, rated, docket.criterion, docket.policy),
+    )
+
+
+def _same(case: PairedCase) -> bool:
+    return [said.scores for said in case.before] == [said.scores for said in case.after]

@@ -1,0 +1,96 @@
+"""Past decisions on releases. One that was held is decided again as people's reviews come in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from kijun.features.gate.analysis.decision import Decision, decide, with_approval
+from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.analysis.judge_result import ReviewCase
+from kijun.files.lock import read_reviews
+from kijun.records.lock import Review
+from kijun.store.documents import Document, Documents
+
+BUNDLE = "bundle"  # the key of the release that `serve --bundle` was given
+_REMEMBERED = 64
+
+
+@dataclass(frozen=True)
+class Release:
+    key: str
+    decision: Decision
+    evidence: Evidence | None = None  # kept only where people may rule
+    first_held: Sequence[ReviewCase] = ()  # before any ruling
+
+    @cached_property
+    def waiting(self) -> set[tuple[str, str]]:
+        """The judge and id of each case that still holds it."""
+        held = self.decision.steps[-1].cases if self.decision.outcome == "human_review" else []
+        return {(case.judge, case.case) for case in held}
+
+    @cached_property
+    def cases(self) -> list[ReviewCase]:
+        """All that people were asked about, in an order that their rulings do not disturb."""
+        listed = [*self.first_held, *self.decision.steps[-1].cases]
+        return list({(case.judge, case.case): case for case in listed}.values())
+
+
+class _Replay:
+    """Decides again only when the reviews have changed."""
+
+    def __init__(self, key: str, evidence: Evidence) -> None:
+        unaided = decide(evidence)
+        self._evidence, self._held = evidence, unaided.steps[-1].cases
+        self._last: tuple[list[Review], Release] = [], Release(key, unaided, evidence, self._held)
+
+    def after(self, reviews: list[Review]) -> Release:
+        heard, release = self._last
+        if heard != reviews:
+            decision = decide(self._evidence, reviews)
+            release = Release(release.key, decision, self._evidence, self._held)
+            self._last = reviews, release
+        return release
+
+
+class Releases:
+    def __init__(self, root: Path, documents: Documents | None, bundle: Evidence | None) -> None:
+        self._root, self._documents = root, documents
+        self._bundle = bundle and _Replay(BUNDLE, bundle)
+        self._opened = lru_cache(_REMEMBERED)(self._open)
+
+    def history(self, rows: slice) -> list[Release]:
+        """Newest first."""
+        stored = self._documents.newest("gate", limit=rows.stop) if self._documents else []
+        reviews = read_reviews(self._root)
+        return [self._release(document, reviews) for document in stored[rows]]
+
+    def every(self) -> Iterator[Release]:
+        """Newest first, each decided only when it is reached."""
+        stored = self._documents.newest("gate", limit=None) if self._documents else []
+        reviews = read_reviews(self._root)
+        return (self._release(document, reviews) for document in stored)
+
+    def stored(self, key: int) -> Release | None:
+        document = self._documents.get("gate", key) if self._documents else None
+        return self._release(document, read_reviews(self._root)) if document else None
+
+    def bundled(self) -> Release | None:
+        return self._bundle.after(read_reviews(self._root)) if self._bundle else None
+
+    def _release(self, document: Document, reviews: list[Review]) -> Release:
+        opened = self._opened(document)
+        if isinstance(opened, _Replay):
+            return opened.after(reviews)
+        return Release(opened.key, with_approval(opened.decision, reviews))
+
+    def _open(self, document: Document) -> Release | _Replay:
+        key, decision = str(document.key), Decision.model_validate_json(document.body)
+        if decision.open_to_review and self._documents:
+            # The gate saves its evidence right after its decision.
+            bundles = self._documents.newest("bundle", document.topic, limit=None)
+            if later := [bundle for bundle in bundles if bundle.key > document.key]:
+                evidence = Evidence.model_validate_json(later[-1].body)
+                if (evidence.time, evidence.candidate) == (decision.time, decision.candidate):
+                    return _Replay(key, evidence)
+        return Release(key, decision)

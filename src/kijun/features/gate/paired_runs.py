@@ -1,0 +1,202 @@
+"""From two runs and a judge's ratings on them to the evidence that `gate` and `compare` share."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, Self
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.ratings.verdicts import settle_labels
+from kijun.core.runner.runner import Runner
+from kijun.core.workspace import Workspace
+from kijun.features.gate import style_shift as taste
+from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, score_of, subject_scores
+from kijun.features.gate.analysis.change import ScoreChange
+from kijun.features.gate.analysis.evidence import Comparison, SliceCases
+from kijun.features.gate.analysis.style_shift import SurfaceChange
+from kijun.features.gate.pairing import MatchedCase, OutputRef, conversations, match_cases
+from kijun.records.criteria import REVIEW, Criterion
+from kijun.records.outputs import NO_ANSWER, Output, Run
+from kijun.records.policy import Policy
+from kijun.records.ratings import SUBJECT
+
+_SURFACE_CASES = 2000  # a random part shows how the surface moved as well as the whole
+
+
+@dataclass(frozen=True)
+class PairedRuns:
+    """The matched cases before one judge, who is None where its verdicts were recorded."""
+
+    workspace: Workspace
+    runs: Sequence[Run]  # those that hold what it rates
+    matches: Sequence[MatchedCase]  # the cases that both runs hold
+    judge: Judge | None
+    criterion_name: str
+    policy: Policy
+    new_cases: Sequence[MatchedCase]
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        old: Run,
+        new: Run,
+        criterion: str,
+        judge: Judge | None,
+        policy: Policy,
+    ) -> Self:
+        matches, pairs = match_cases(workspace, old, new, judge, policy)
+        shared, added = [m for m in matches if m.old], [m for m in matches if not m.old]
+        if workspace.config.criteria[criterion].subject == "pair":
+            added = []  # a preference is neither a pass nor a failure
+        runs = [pairs] if pairs else [old, new]
+        return cls(workspace, runs, shared, judge, criterion, policy, added)
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.workspace.config.criteria[self.criterion_name]
+
+    @cached_property
+    def changed(self) -> list[MatchedCase]:
+        return [case for case in self.matches if case.changed]
+
+    @property
+    def tests(self) -> int:
+        """How many ways it has of blocking a release."""
+        return 1 + any(case.high_risk for case in self.changed)
+
+    def comparison(self, cases: Sequence[PairedCase], unseen: int = 0, **known: Any) -> Comparison:
+        return Comparison.model_construct(
+            criterion_name=self.criterion_name,
+            criterion=self.criterion,
+            policy=self.policy,
+            cases=list(cases),
+            unchanged=len(self.matches) - len(cases) - unseen,
+            unchanged_high_risk=self._high_risk - sum(case.high_risk for case in cases),
+            unseen=unseen,
+            conversations=self._conversations,
+            **known,
+        )
+
+    def slices(self, cases: Sequence[PairedCase]) -> list[SliceCases]:
+        """Each slice's cases, of which `cases` have been rated."""
+        rated = {case.id for case in cases}
+        return [
+            SliceCases(
+                slice=name,
+                value=value,
+                cases=len(members),
+                rated=[case.id for case in members if case.id in rated],
+                unseen=sum(case.id not in rated and case.changed for case in members),
+                conversations=conversations(members) if self._conversations else {},
+            )
+            for (name, value), members in self._by_slice.items()
+        ]
+
+    def cases(self, matches: Iterable[MatchedCase], rated: pl.DataFrame) -> list[PairedCase]:
+        """What the interpreted ratings say of each of `matches`."""
+        chosen = list(matches)
+        names = {entry.key: (entry.id, entry.digest) for case in chosen for entry in case.rated}
+        said = subject_scores(rated, self.criterion, names)
+
+        def side(entries: Iterable[OutputRef]) -> tuple[SubjectScores, ...]:
+            answers = ((e, one) for e in entries for one in said.get(e.key) or [self._unrated(e)])
+            return tuple(self._with_people(entry, one) for entry, one in answers)
+
+        return [
+            PairedCase(case.id, case.high_risk, (), _crashes_lose(case, side(case.pairs)))
+            if case.pairs
+            else PairedCase(case.id, case.high_risk, side(case.old), side(case.new))
+            for case in chosen
+        ]
+
+    def with_surface(self, name: str, judged: Comparison, runner: Runner) -> Comparison:
+        """What the surface alone does to the judge is worth calls only if it would pass on that."""
+        passes = judged.decides and ScoreChange.of(judged).if_answered == "within"
+        surface = self.surface(judged, runner if passes and not judged.doubts(name) else None)
+        return judged.model_copy(update={"surface": surface})
+
+    def surface(self, judged: Comparison, runner: Runner | None = None) -> SurfaceChange:
+        sides = {case.id: case.sides(judged.score) for case in judged.cases}
+        drawn = self.matches[:_SURFACE_CASES]
+        if judged.unseen:  # past the last case drawn, the unchanged would be over-represented
+            drawn = list(takewhile(lambda case: case.id in sides or not case.changed, drawn))
+        cases = []
+        for case, old, new in self.couples(drawn if sides else ()):
+            before, after = sides.get(case.id, (1, 1))
+            if before is not None and after is not None:
+                scores = (0, after - before) if case.pairs else (before, after)
+                cases.append(taste.ScoredPair(old, new, *scores))
+        return taste.measure_style_shift(cases, self.policy, self.judge, runner)
+
+    def couples(
+        self, matches: Iterable[MatchedCase]
+    ) -> Iterator[tuple[MatchedCase, Output, Output]]:
+        couples = [(case, old.key, new.key) for case in matches for old, new in case.couples]
+        outputs = self.fetch(key for _, *keys in couples for key in keys)
+        return ((case, outputs[old], outputs[new]) for case, old, new in couples)
+
+    def fetch(self, keys: Iterable[int]) -> dict[int, Output]:
+        return {output.key: output for output in self.workspace.store.runs.fetch(keys)}
+
+    def _unrated(self, entry: OutputRef) -> SubjectScores:
+        if entry.crashed:
+            return SubjectScores(entry.id, entry.digest, scores=(0,), reason=NO_ANSWER)
+        if self.judge and self.criterion.subject == "step":
+            return SubjectScores(
+                entry.id, entry.digest, unanswered="no_step"
+            )  # doing nothing is no pass
+        return SubjectScores(entry.id, entry.digest, unanswered="not_recorded")
+
+    def _with_people(self, entry: OutputRef, said: SubjectScores) -> SubjectScores:
+        score = self._random_labels.get((entry.key, said.step))
+        return replace(said, people=score, seen=entry.seen)
+
+    @cached_property
+    def _by_slice(self) -> Mapping[tuple[str, str], list[MatchedCase]]:
+        members = defaultdict(list)
+        for case in self.matches:
+            for mark in sorted(case.slices):
+                members[mark].append(case)
+        return members
+
+    @cached_property
+    def _conversations(self) -> dict[str, int]:
+        return conversations(self.matches)
+
+    @cached_property
+    def _high_risk(self) -> int:
+        return sum(case.high_risk for case in self.matches)
+
+    @cached_property
+    def _random_labels(self) -> Mapping[tuple[int, int], float]:
+        """People's scores on these outputs, or on the same ones in any other stored run."""
+        store, criterion = self.workspace.store, self.criterion
+        labels = store.ratings.frame(kind="person", reasons=False)
+        labels = labels.filter(criterion=self.criterion_name)
+        labels = labels.filter((pl.col("queue") == "random").any().over(SUBJECT))
+        if labels.is_empty():
+            return {}
+        settled = settle_labels(labels, criterion).filter(pl.col("label") != REVIEW)
+        same = ["case_id", "digest"]
+        labelled = store.runs.frame(self.workspace.rated_runs("person")).select("output", *same)
+        # Without its text, an output is the same only as itself.
+        ours = store.runs.frame(self.runs).select(*same, "length", key="output")
+        found = settled.join(labelled, on="output").join(ours, on=same)
+        found = found.filter(pl.col("length").is_not_null() | (pl.col("key") == pl.col("output")))
+        rows = found.select("key", "step", "label").iter_rows()
+        return {(key, step): score_of(label, criterion) for key, step, label in rows}
+
+
+def _crashes_lose(case: MatchedCase, pairs: Sequence[SubjectScores]) -> tuple[SubjectScores, ...]:
+    """A system that crashed has lost its case, whatever the judge makes of an empty answer."""
+    return tuple(
+        replace(said, scores=((1 + old.crashed - new.crashed) / 2,), label=None, unanswered=None)
+        if old.crashed or new.crashed
+        else said
+        for said, (old, new) in zip(pairs, case.couples, strict=True)
+    )

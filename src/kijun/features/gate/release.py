@@ -1,0 +1,134 @@
+"""What `gate` and `compare` do before and after their judges: the checks, and the decision."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+from kijun.core.checks.run import run_checks
+from kijun.core.runner.runner import Runner
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.gate.analysis.decision import Decision, decide
+from kijun.features.gate.analysis.evidence import Comparison, Evidence, RunSummary
+from kijun.features.gate.analysis.likeness import Cases, Likeness, by_case, other_questions
+from kijun.features.gate.paired_runs import PairedRuns
+from kijun.features.gate.pairing import has_answers, identity
+from kijun.files.destinations import private_file
+from kijun.files.project import parse_versioned
+from kijun.records.base import digest, short
+from kijun.records.lock import Review
+from kijun.records.outputs import ANSWERS, Run
+
+_MOST_READ = 1000  # cases a judge whose texts go with the evidence
+
+
+def initial_evidence(
+    workspace: Workspace, command: Literal["gate", "compare"], old: Run, new: Run, **known: Any
+) -> Evidence:
+    """The evidence that costs no call."""
+    (baseline, before), (candidate, after) = _side(workspace, old), _side(workspace, new)
+    if not (shared := before.keys() & after.keys()):
+        raise KijunError(
+            f"{new.title} has no case in common with {old.title}.",
+            "Cases are joined by `case_id`, or else by `id`. Map it with --column case_id=YOURS.",
+        )
+    if len(after) > len(shared):
+        _require_risk_columns(workspace, old, new)
+    return Evidence(
+        command=command,
+        time=datetime.now(UTC).replace(microsecond=0),
+        baseline=baseline,
+        candidate=candidate,
+        checks=run_checks(workspace, new, old),
+        missing=sorted(before.keys() - shared),
+        extra=len(after) - len(shared),
+        other_input=other_questions(before, after),
+        likeness=Likeness.of(before, after),
+        **known,
+    )
+
+
+def decide_and_save(
+    runner: Runner,
+    evidence: Evidence,
+    dockets: Mapping[str, PairedRuns],
+    reviews: Sequence[Review],
+    candidate: Run,
+    bundle: str | Path | None,
+) -> Decision:
+    """Decide, and keep the decision. The evidence is kept too while people may need it."""
+    texts = (_texts(dockets[name], judge) for name, judge in evidence.judges.items())
+    evidence = evidence.model_copy(
+        update={"outputs": dict(chain.from_iterable(texts)), "cut_short": runner.cut_short}
+    )
+    decision = runner.with_usage(decide(evidence, reviews))
+    documents = runner.workspace.store.documents
+    documents.save("gate", candidate.name, decision.model_dump_json())
+    if decision.open_to_review:
+        documents.save("bundle", candidate.name, evidence.model_dump_json())
+    if bundle:
+        with private_file(Path(bundle)) as file:
+            file.write(evidence.model_dump_json().encode() + b"\n")
+    return decision
+
+
+def read_bundle(path: str | Path) -> Evidence:
+    fix = "Give a file that `kijun gate --bundle PATH` saved."
+    return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
+
+
+def _require_risk_columns(workspace: Workspace, old: Run, new: Run) -> None:
+    """The baseline marks its own cases as high-risk, but only the candidate can mark new ones."""
+    marking = {column for policy in workspace.config.gate.values() for column in policy.high_risk}
+    if lost := sorted(marking.intersection(old.columns).difference(new.columns)):
+        raise KijunError(
+            f"{new.title} has new cases, and lacks the column {lost[0]!r} that says which of them "
+            "are high-risk.",
+            f"Add it. If it has another name, read the file with --column {lost[0]}=YOURS.",
+        )
+
+
+def _side(workspace: Workspace, run: Run) -> tuple[RunSummary, Cases]:
+    """The run as a whole, and what each of its cases holds."""
+    gating = [judge for name, judge in workspace.judges.items() if name in workspace.config.gate]
+    columns = {c for judge in gating or workspace.judges.values() for c in judge.sees} - {*ANSWERS}
+    config, outputs = workspace.config, workspace.store.runs.outputs(run)
+    cases = by_case(outputs, columns, config.slice_columns, config.gate.values())
+    if not cases:
+        raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
+    content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
+    seen = _seen(workspace, run)
+    side = RunSummary(
+        name=run.title,
+        digest=content,
+        cases=len(cases),
+        product_version=run.product_version,
+        seen=seen,
+    )
+    return side, cases
+
+
+def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
+    """A digest of the answers, and of each column that a judge sees. Empty for bare ids."""
+    if not has_answers(run):
+        return {}
+    judges = workspace.judges.values()
+    columns = {column for judge in judges for column in judge.sees if column not in ANSWERS}
+    if any(judge.criterion.subject == "step" for judge in judges):
+        columns.add("messages")
+    parts = defaultdict(list)
+    for output in workspace.store.runs.outputs(run):
+        values = {column: output.get(column) for column in sorted(columns)}
+        for column, value in (values | {"output": [*map(output.get, ANSWERS)]}).items():
+            parts[column].append(digest([output.case_id, value]))
+    return {column: short(digest(sorted(digests))) for column, digests in parts.items()}
+
+
+def _texts(docket: PairedRuns, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
+    ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
+    cases = *docket.matches, *docket.new_cases
+    digests = {e.key: e.digest for case in cases if case.id in ids for e in case.rated}
+    return ((digests[key], output.row) for key, output in docket.fetch(digests).items())

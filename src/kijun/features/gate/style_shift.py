@@ -1,0 +1,153 @@
+"""Measuring how the surface moved between two runs, and what that alone does to the judge."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from kijun.core.judges.judge import Judge, Task
+from kijun.core.ratings.verdicts import interpret
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.features.gate.analysis.style_shift import AxisChange, SurfaceChange
+from kijun.features.probe import (
+    VariantSet,
+    against,
+    imitation,
+    measure_style,
+    paired_with_placebo,
+    variant_scores,
+)
+from kijun.records.base import digest
+from kijun.records.outputs import Output
+from kijun.records.policy import AXES, PLACEBO, Axis, Policy
+from kijun.stats.clusters import Floats
+from kijun.stats.effects import mean_shift, scaled
+from kijun.stats.estimate import Estimate
+
+CONTROLS = 100  # cases at most
+_CONTROL = "control"
+# The least change that counts as a move: a fifth longer, or one mark.
+_LEAST = np.array([math.log2(1.2) if axis == "length" else 1 for axis in AXES])
+# An axis moved if this many more cases went one way than the other: of all, or of those that rose.
+_OF_ALL, _OF_RISEN = 0.25, 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredPair:
+    """Scores are shares. Under a pair judge `before` is 0, and `after` runs from -1 to 1."""
+
+    old: Output
+    new: Output
+    before: float
+    after: float
+
+
+def measure_style_shift(
+    cases: Iterable[ScoredPair],
+    policy: Policy,
+    judge: Judge | None = None,
+    runner: Runner | None = None,
+) -> SurfaceChange:
+    """A live judge is asked only where the surface moved up on some case whose score rose."""
+    rows, gains, lacking = [], [], []
+    for place, case in enumerate(cases):
+        rows.append(_changes(case.old, case.new, judge))
+        gains.append(case.after - case.before)
+        if judge and case.before < 1 and (rows[-1] >= _LEAST).any():
+            lacking.append((place, case))
+    if not rows:
+        return SurfaceChange()
+    changes, gained = np.array(rows), np.array(gains)
+    axes = {axis: _move(changes[:, i], _LEAST[i], gained > 0) for i, axis in enumerate(AXES)}
+    up = [axis for axis in AXES if axes[axis].direction > 0 and axis not in policy.may_prefer]
+    dressed = ((changes >= _LEAST) & np.isin(AXES, up)).sum(axis=1) > 0
+    control = None
+    if judge and runner and (gained[dressed] > 0).any():
+        suspects = [case for place, case in lacking if dressed[place]]
+        specimens = _specimens(judge, suspects, up, policy.may_prefer)
+        control = _control(runner, judge, specimens, len(suspects) / len(rows))
+    elsewhere = mean_shift(gained[~dressed]) if up else None
+    return SurfaceChange(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
+
+
+def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
+    """What `measure` would ask about these old and new outputs, had every old one failed."""
+    moved = [ScoredPair(*pair, 0, 1) for pair in pairs if (_changes(*pair, judge) >= _LEAST).any()]
+    return _tasks(judge, _specimens(judge, moved, AXES))
+
+
+def _changes(old: Output, new: Output, judge: Judge | None) -> Floats:
+    """By axis. An answer that was missing has no surface to move from."""
+    before, after = old.text, new.text
+    changes = dict.fromkeys(AXES, 0.0)
+    if before and after and before != after:
+        was, now = measure_style(before), measure_style(after)
+        changes = {axis: now[axis] - was[axis] for axis in AXES}
+    if judge and "system" in judge.sees and old.get("system") != new.get("system"):
+        changes["name"] = 1
+    return np.array(list(changes.values()))
+
+
+def _move(changes: Floats, least: float, rose: np.ndarray) -> AxisChange:
+    ways = np.sign(changes) * (np.abs(changes) >= least)
+    among_risen = ways[rose].mean() if rose.any() else 0
+    pulls = (ways.mean() / _OF_ALL, among_risen / _OF_RISEN)
+    direction = 1 if max(pulls) >= 1 else -1 if min(pulls) <= -1 else 0
+    return AxisChange(
+        change=float(changes.mean()),
+        reach=float(np.median(changes[ways == direction])) if direction else 0,
+        up=int((ways > 0).sum()),
+        down=int((ways < 0).sum()),
+        direction=direction,
+    )
+
+
+def _control(
+    runner: Runner, judge: Judge, specimens: Sequence[VariantSet], share: float
+) -> Estimate | None:
+    """What the surface alone adds to `specimens`, spread over the suite that they are a `share` of.
+
+    The placebo matters: answers that failed by chance would pass on a second try anyway.
+    """
+    workspace = runner.workspace
+    occasion = workspace.store.occasions.new("probe", _CONTROL)
+    runner.rate(TaskGroup(judge, occasion, _tasks(judge, specimens)))
+    ratings = workspace.store.ratings.frame(occasion=occasion, reasons=False)
+    scored = variant_scores(judge, specimens, interpret(ratings, judge.criterion, judge.config))
+    pairs = paired_with_placebo(scored, _CONTROL).drop_nulls("shift")
+    if pairs.height <= len(specimens) / 2:  # the answered may be the unusual ones
+        return None
+    shifts = pairs.group_by("case_id", maintain_order=True).agg(pl.mean("shift"))["shift"]
+    # A pair's unit_score runs from a loss to a win, which in a difference is from -1 to 1.
+    return scaled(mean_shift(shifts * (2 if judge.criterion.subject == "pair" else 1)), share)
+
+
+def _specimens(
+    judge: Judge, cases: Sequence[ScoredPair], axes: Sequence[Axis], allowed: Sequence[Axis] = ()
+) -> list[VariantSet]:
+    """The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart."""
+    drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
+    specimens = []
+    for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
+        moved = _changes(case.old, case.new, judge) >= _LEAST
+        own = [axis for axis, did in zip(AXES, moved, strict=True) if did]
+        old, dressed = (
+            imitation(judge, case.old, case.new, [axis for axis in own if axis in along])
+            for along in (allowed, [*allowed, *axes])
+        )
+        if judge.criterion.subject == "pair":
+            old, dressed = (against(case.old, other) for other in (old, dressed))
+        for step in {task.step for task in judge.tasks([old])}:
+            specimens.append(VariantSet(old, step).with_variants(judge, {_CONTROL: dressed}))
+    return [specimen for specimen in specimens if specimen.variants]
+
+
+def _tasks(judge: Judge, specimens: Sequence[VariantSet]) -> list[Task]:
+    return [
+        task
+        for s in specimens
+        for name in (PLACEBO, _CONTROL)
+        for task in s.tasks(judge, name, [0])
+    ]

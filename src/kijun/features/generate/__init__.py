@@ -1,0 +1,1 @@
+"""`generate`: call the system under test."""

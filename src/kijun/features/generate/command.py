@@ -1,0 +1,321 @@
+"""`generate`: put cases to the system under test, and store what it says as a run."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from kijun.core.runner.cluster import Call, placed
+from kijun.core.runner.concurrency import run_jobs
+from kijun.core.runner.plan import DryRun, Plan, PlannedCalls
+from kijun.core.runner.runner import Runner
+from kijun.core.usercode import Function, worker_root
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.generate import systems as command
+from kijun.features.generate import systems as function
+from kijun.features.generate.systems import CaseFailed, Send, as_columns
+from kijun.files.options import ReadOptions, Source
+from kijun.files.outputs import read_outputs
+from kijun.records.agents import SystemConfig
+from kijun.records.base import digest, short
+from kijun.records.calls import Budget
+from kijun.records.judges import hiding
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
+from kijun.render.blocks import Block, Headline, Next, Quote, Table, Text
+from kijun.render.figures import count
+from kijun.render.progress import progress
+from kijun.render.report import SHORT_OF_EVIDENCE, Report
+from kijun.store.runs import Drafts
+
+_USUAL = ("input", "context")  # and never, unasked, the reference or the expected calls
+_ERROR_CHARACTERS = 1100
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    config: SystemConfig
+    root: Path
+
+    @property
+    def where(self) -> str:
+        return f"systems.{self.name}"
+
+    @cached_property
+    def source(self) -> Function | None:
+        """Only its modules count, since a product often writes to the files that it reads."""
+        call = self.config.call
+        return Function(call, self.root, self.where, reads=()) if call else None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What decides its answers. An address does not, and may hold what must not be stored."""
+        decisive = {"call", "command", "sees", "params"}
+        entry = self.config.model_dump(mode="json", include=decisive, exclude_defaults=True)
+        return {"system": self.name, **entry} | ({"code": self.source.code} if self.source else {})
+
+    def sees(self, columns: Collection[str]) -> Sequence[str]:
+        """The columns to send. Cases that it cannot be called with are refused before any call."""
+        sees = self.config.sees or [name for name in _USUAL if name in columns]
+        signature = inspect.signature(self.source.load()) if self.source else None
+        if signature and not self.config.sees:
+            takes = signature.parameters
+            if not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
+                sees = []
+            sees = [*sees, *(name for name in takes if name in columns and name not in sees)]
+        fix = (
+            f"The cases have the columns {', '.join(sorted(columns))}. Map yours with "
+            f"--column input=YOUR_COLUMN, or name what to send in `sees` under [{self.where}]."
+        )
+        if signature:
+            try:
+                signature.bind(**dict.fromkeys([*sees, *self.config.params]))
+            except TypeError as error:
+                problem = f"{self.where}: {self.config.call} cannot be called: {error}."
+                raise KijunError(problem, fix) from None
+        for name in sees or _USUAL:
+            if name not in columns:
+                raise KijunError(f"{self.where} sees {name!r}, and the cases have none.", fix)
+        return sees
+
+    @asynccontextmanager
+    async def connect(self, budget: Budget) -> AsyncIterator[Send]:
+        if self.source:
+            yield function.function_sender(self.source.load(), budget)
+        elif self.config.command:
+            yield command.command_sender(self.where, self.config.command, self.root, budget)
+        else:
+            from kijun.features.generate import systems as endpoint
+
+            async with endpoint.endpoint_sender(self.where, self.config, budget) as send:
+                yield send
+
+
+@asynccontextmanager
+async def answering(
+    system: System, sees: Sequence[str], budget: Budget
+) -> AsyncIterator[Call[Output, Output]]:
+    """Gives what fills in a trial's answer, or why there is none."""
+    config = system.config
+    variables = (config.api_key_env or "", *config.headers_env.values())
+    hide = hiding(*(os.environ.get(name, "").strip() for name in variables))
+
+    async def answer(trial: Output) -> Output:
+        given = {name: trial.get(name) for name in sees} | config.params
+        try:
+            async with asyncio.timeout(config.timeout):
+                columns = as_columns(await send(given))
+        except TimeoutError:
+            columns = {SYSTEM_ERROR: f"It timed out after {config.timeout:g} s."}
+        except CaseFailed as failure:
+            said = hide(str(failure))[:_ERROR_CHARACTERS]
+            columns = {SYSTEM_ERROR: said.encode(errors="replace").decode()}
+        return replace(trial, fields=trial.fields | columns)
+
+    async with system.connect(budget) as send:
+        yield answer
+
+
+@asynccontextmanager
+async def _placed(
+    system: System, sees: Sequence[str], runner: Runner
+) -> AsyncIterator[Call[Output, Output]]:
+    """An endpoint gains nothing from a cluster, and its retries must be counted here."""
+    cluster, budget = runner.workspace.cluster, runner.budget
+    if cluster is None or system.config.url:
+        async with answering(system, sees, budget) as answer:
+            yield answer
+        return
+    async with placed(partial(_on_a_worker, system, sees), cluster, budget) as there:
+
+        async def counted(trial: Output) -> Output:
+            budget.spend()
+            return await there(trial)
+
+        yield counted
+
+
+def _on_a_worker(
+    system: System, sees: Sequence[str]
+) -> AbstractAsyncContextManager[Call[Output, Output]]:
+    return answering(replace(system, root=worker_root(system.root)), sees, Budget())
+
+
+def call(
+    runner: Runner,
+    system: System,
+    sees: Sequence[str],
+    trials: Sequence[Output],
+    save: Callable[[list[Output]], None],
+) -> None:
+    """Put each trial to the system, and save its answer as it arrives."""
+
+    def saved(outputs: list[Output]) -> None:
+        save(outputs)
+        advance(len(outputs))
+
+    async def call_all() -> bool:
+        async with _placed(system, sees, runner) as answer:
+            return await run_jobs(trials, answer, saved, system.config.concurrency)
+
+    with progress("Generating", len(trials)) as advance:
+        runner.cut_short = not runner.wait(call_all())
+
+
+LISTED = 20
+
+
+class Generated(Report):
+    run: str
+    system: str
+    product_version: str | None
+    settings: dict[str, Any]
+    cases: int
+    trials: int
+    outputs: int  # so far
+    failed: int  # crashes and timeouts, which are among the outputs
+    errors: dict[str, str]  # the first of them, by id
+
+    @property
+    def exit_code(self) -> int:
+        return SHORT_OF_EVIDENCE if self.cut_short else 0
+
+    def blocks(self) -> Iterator[Block]:
+        asked = f"{count(self.cases, 'case')}, {count(self.trials, 'trial')} each"
+        if self.cut_short:
+            yield Headline(
+                f"`--max-calls` stopped the run `{self.run}` at {self.outputs:,} of "
+                f"{count(self.cases * self.trials, 'output')} ({asked})."
+            )
+        else:
+            made_by = " ".join(filter(None, (f"`{self.system}`", self.product_version)))
+            yield Headline(
+                f"The run `{self.run}` holds {count(self.outputs, 'output')} of the system "
+                f"{made_by} ({asked})."
+            )
+        if self.failed:
+            yield Text(
+                f"The system gave no answer in {self.failed:,} of them. Each counts as a failure.",
+                "warn",
+            )
+            yield Table(["Output", "Why"], [[id, Quote(why)] for id, why in self.errors.items()])
+        if self.cut_short:
+            yield Next("Run the same command again: it resumes, and stores the run once complete.")
+        elif self.failed == self.outputs:
+            yield Next("Every call failed. Correct the system, then generate under a new `--run`.")
+        else:
+            yield Next(f"Score it with `kijun score {self.run}`.")
+
+
+MAX_OUTPUTS = 1_000_000
+_OF_AN_OLD_ANSWER = (*ANSWERS, "messages", SYSTEM_ERROR, "system", "trial", "time")
+
+
+def generate(
+    workspace: Workspace,
+    cases: Source,
+    *,
+    system: str,
+    run: str,
+    trials: int = 1,
+    product_version: str | None = None,
+    options: ReadOptions | None = None,
+) -> Generated:
+    """Put each of `cases` to `[systems.NAME]`, `trials` times, and store the answers as `run`.
+
+    A crash or a timeout is stored too, and counts as a failure. Called again after an interruption,
+    it makes only the calls that are missing.
+    """
+    tested, store = _system(workspace, system), workspace.store
+    asked = _cases(read_outputs(cases, options or ReadOptions(), workspace.config.slice_columns))
+    if not run.strip() or not 1 <= trials <= MAX_OUTPUTS // len(asked):
+        raise KijunError(
+            f"A run needs a name, and from 1 to {MAX_OUTPUTS:,} outputs.",
+            "Correct --run or --trials, or split the cases.",
+        )
+    wanted = [trial for case in asked for trial in _trials(case, system, trials)]
+    sees = tested.sees({"id", "case_id"}.union(*({*t.fields, *t.slices} for t in wanted)))
+    of_cases = short(store.database.vault.blind(digest(sorted(case.digest for case in asked))))
+    settings = tested.settings | {"trials": trials, "cases": of_cases}
+    made = Run(run, product_version=product_version or tested.config.version, settings=settings)
+
+    drafts = Drafts(store.database, run, short(digest([made.product_version, settings])))
+    stored = _already_stored(workspace, made)
+    done = drafts.keys()
+    missing = [] if stored else [trial for trial in wanted if trial.id not in done]
+    if workspace.dry_run:
+        raise DryRun(Plan(planned=PlannedCalls(calls=len(missing)), judges={}))
+    with Runner(workspace) as runner:
+        if missing:
+            call(runner, tested, sees, missing, drafts.save)
+            done = drafts.keys()
+        keys = [done[trial.id] for trial in wanted if trial.id in done]
+        if not (stored or runner.cut_short):
+            with store.database.write():
+                stored, _ = store.runs.add(made, drafts.fetch(keys))
+                drafts.discard()
+        outputs = store.runs.outputs(stored) if stored else drafts.fetch(keys)
+        errors = {o.id: as_text(why) for o in outputs if (why := o.fields.get(SYSTEM_ERROR))}
+        report = Generated(
+            run=run,
+            system=system,
+            product_version=made.product_version,
+            settings=settings,
+            cases=len(asked),
+            trials=trials,
+            outputs=stored.size if stored else len(keys),
+            failed=len(errors),
+            errors=dict(list(errors.items())[:LISTED]),
+        )
+        return runner.with_usage(report)
+
+
+def _system(workspace: Workspace, name: str) -> System:
+    systems = workspace.config.systems
+    if name not in systems:
+        raise KijunError(
+            f"kijun.toml has no [systems.{name}]."
+            + (f" Its systems are: {', '.join(systems)}." if systems else ""),
+            'Add it, with call = "module:function", command = ["PROGRAM", ...] or url = "...".',
+        )
+    return System(name, systems[name], workspace.root)
+
+
+def _cases(rows: Iterable[Output]) -> list[Output]:
+    """An earlier run's outputs serve as cases too, without their answers and further trials."""
+    given = {row.id: row for row in rows}
+    first_trial: dict[str, int | None] = {}
+    cases = []
+    for row in given.values():
+        trial = row.fields.get("trial")
+        if first_trial.setdefault(row.case_id, trial) == trial:
+            id = row.id.removesuffix(f"/t{trial}")
+            fields = {name: v for name, v in row.fields.items() if name not in _OF_AN_OLD_ANSWER}
+            cases.append(replace(row, id=row.id if id in given else id, fields=fields))
+    return cases
+
+
+def _trials(case: Output, system: str, trials: int) -> Iterator[Output]:
+    for trial in range(trials):
+        id = f"{case.id}/t{trial}" if trials > 1 else case.id
+        yield replace(case, id=id, fields=case.fields | {"system": system, "trial": trial})
+
+
+def _already_stored(workspace: Workspace, made: Run) -> Run | None:
+    """A name that is taken must be refused before the calls are paid for."""
+    stored = workspace.store.runs.find(made.name)
+    if stored and (stored.settings, stored.product_version) != (
+        made.settings,
+        made.product_version,
+    ):
+        raise KijunError(
+            f"The run {made.name!r} already exists, from other cases, code or settings.",
+            "Runs never change. Give this one a new name, with --run.",
+        )
+    return stored

@@ -1,0 +1,154 @@
+"""`improve`: propose a better rubric from the disagreements, test it, and save it."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import count
+from pathlib import Path
+
+from kijun.core.git_guard import guard_proposal
+from kijun.core.judges.judge import Judge
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.calibrate import labelled_with_anchors, labels_for, record_tuning
+from kijun.features.improve.analysis import HeldOut, Improvement
+from kijun.features.improve.rewriting import LabelHalf, RubricWriter, ScoredVersion
+from kijun.files.destinations import require_writable
+from kijun.files.project import json_lines, validated, write_whole
+from kijun.records.base import digest
+from kijun.records.calls import BudgetSpent, Example
+from kijun.records.judges import JudgeConfig
+from kijun.stats.estimate import Rate
+from kijun.stats.rates import rate
+
+
+def write_proposal(
+    root: Path, judge: str, rubric: str, examples: Sequence[Example]
+) -> dict[str, str]:
+    """The paths written, by the key that names each in a judge's config."""
+    name = re.sub(r"[^\w-]+", "-", judge)
+    stems = (f"evals/{name}.proposed-{number}" for number in count(1))
+    stem = next(stem for stem in stems if not any(root.glob(f"{stem}.*")))
+    paths, texts = {"rubric": f"{stem}.md"}, [rubric + "\n"]
+    if examples:
+        rows = (e.shown | {"label": e.label, "reason": e.reason} for e in examples)
+        paths["examples"] = f"{stem}.jsonl"
+        texts.append(json_lines(rows))
+    write_whole({root / path: text for path, text in zip(paths.values(), texts, strict=True)})
+    return paths
+
+
+FEWEST = 6  # cases in each half: no sign test can show a gain on fewer
+_USES = "held-out use"
+_ROOM = ("max_tokens", "max_completion_tokens")  # what suits a verdict is too little for a rubric
+
+
+def improve(
+    workspace: Workspace,
+    judge: str,
+    *,
+    runs: Collection[str] = (),
+    model: str | None = None,
+    rounds: int = 2,
+    allow_production: str | None = None,
+) -> Improvement:
+    """Have a model propose a clearer rubric and a few examples, and test them on held-out labels.
+
+    Up to `rounds` proposals are tuned on half of the labelled cases. The best is compared with the
+    current rubric on the other half, and written to a new file. `model` writes the proposals; by
+    default the judge's own does. A proposal that was tuned on production text is refused and
+    shown, with the code to give as `allow_production` once a person has read it.
+    """
+    if rounds < 1:
+        raise KijunError("There would be no proposal.", "Give `rounds` as 1 or more.")
+    current = _model_judge(workspace, judge)
+    writing = _writer_config(current.config, model)
+    tuning, held = _halves(workspace, current, runs)
+    store, criterion = workspace.store, current.criterion_name
+    labels = tuning.labelled.people.select("output", "step", "label").rows()
+    occasion = store.occasions.fresh("improve", digest([workspace.rater(current), model, labels]))
+    report = Improvement(judge=judge, rubric=current.rubric)
+    require_writable(workspace.root / "evals/proposal")
+    with Runner(workspace) as runner:
+        each_round = [tuning.tasks[0], *tuning.tasks]  # the first stands for the writer's call
+        most = [*tuning.tasks, *each_round * rounds, *held.tasks, *held.tasks]
+        runner.expect(TaskGroup(current, occasion, most))
+        try:
+            tried = _tune(RubricWriter(runner, writing, tuning, occasion), current, rounds)
+            proposed = max(tried[1:], key=_right).judge if tried[1:] else None
+            tested = held.score(runner, occasion, current, proposed) if proposed else []
+        except BudgetSpent:
+            runner.cut_short = True
+            return runner.with_usage(report)
+    found: dict[str, object] = {"tuning": [_agreement(scored) for scored in tried]}
+    if proposed:
+        guard_proposal(workspace, proposed, (t.output for t in tuning.tasks), allow_production)
+        before, after = tested
+        uses = len(store.documents.newest(_USES, f"criterion {criterion}", limit=None)) + 1
+        figures = {"current": before.figures, "proposed": after.figures, "uses": uses}
+        held_out = HeldOut.of(before.rows, after.rows, **figures)
+        unseen = {task.output.key for task in held.tasks}
+        record_tuning(workspace, current, proposed, set(tuning.labelled.keys) - unseen)
+        files = write_proposal(workspace.root, judge, proposed.rubric, proposed.examples)
+        store.documents.save(_USES, f"criterion {criterion}", held_out.model_dump_json())
+        found |= {"held_out": held_out, "proposed_rubric": proposed.rubric, "files": files}
+    store.occasions.finish(occasion)
+    return runner.with_usage(report.model_copy(update=found))
+
+
+def _tune(writer: RubricWriter, current: Judge, rounds: int) -> list[ScoredVersion]:
+    """The current judge, then each proposal. Each learns from the errors of the best so far."""
+    tried = writer.tuning.score(writer.runner, writer.occasion, current)
+    for number in range(rounds):
+        best = max(tried, key=_right)
+        if best.rows["right"].all():
+            break
+        proposed = writer.propose(current, best, number)
+        tried += writer.tuning.score(writer.runner, writer.occasion, proposed)
+    return tried
+
+
+def _right(scored: ScoredVersion) -> int:
+    return int(scored.rows["right"].sum())
+
+
+def _agreement(scored: ScoredVersion) -> Rate:
+    return rate(_right(scored), scored.rows.height)
+
+
+def _model_judge(workspace: Workspace, name: str) -> Judge:
+    [judge] = workspace.pick_judges([name])
+    if judge.kind != "model":
+        raise KijunError(
+            f"The judge {name} is a function, so it has no rubric to improve.",
+            f"`kijun calibrate --judge {name}` lists the rows on which it disagrees with people.",
+        )
+    return judge
+
+
+def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
+    """Another model of the same provider is reached with the judge's address and key."""
+    if model in (None, config.model):
+        unfit = (*_ROOM, "response_format", "stop")
+        params = {name: value for name, value in config.params.items() if name not in unfit}
+        return config.model_copy(update={"params": params})
+    access = {"base_url", "api_key_env", "structured", "timeout", "retries"}
+    same = f"{model}".startswith(f"{config.provider}/")
+    given = {"model": model, **config.model_dump(include=access if same else set())}
+    return validated(JudgeConfig, given, "--model", "Write it as in kijun.toml: openai/NAME.")
+
+
+def _halves(
+    workspace: Workspace, judge: Judge, names: Collection[str]
+) -> tuple[LabelHalf, LabelHalf]:
+    runs = workspace.rated_runs("person", names)
+    labelled = (labels_for if names else labelled_with_anchors)(workspace, judge, runs)
+    labelled.require_visible(runs)
+    tuning, held = LabelHalf.both(workspace, labelled)
+    if min(tuning.cases, held.cases) < FEWEST:
+        raise KijunError(
+            f"The labels for {judge.criterion_name} give {tuning.cases} cases to tune on and "
+            f"{held.cases} to hold out, and each half needs {FEWEST}.",
+            "Label more cases, with `kijun serve` or `kijun add labels`. Aim for a hundred.",
+        )
+    return tuning, held

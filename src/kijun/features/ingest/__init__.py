@@ -1,0 +1,1 @@
+"""`init`, `add` and `sheet`: start a project and bring data into it."""

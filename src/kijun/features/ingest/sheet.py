@@ -1,0 +1,200 @@
+"""`kijun sheet`: write outputs for people to label in a spreadsheet."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from kijun.core.agents import steps
+from kijun.core.ratings.label_order import draw_at_random, most_informative, shuffled
+from kijun.core.ratings.recorded import JudgeRatings, recorded_judges
+from kijun.core.ratings.scoring import stored_ratings
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.ingest.storing import outside
+from kijun.files.columns import shown_names
+from kijun.files.sheets import MOST_ROWS, TICKET, Ticket, require_new, write_sheet
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.ratings import Queue
+from kijun.render.blocks import Block, Headline, Next, Text
+from kijun.render.figures import count
+from kijun.render.report import Report
+
+_BEFORE = ("input", "context", "reference")
+_RATED = {"output": ("messages", "output", SYSTEM_ERROR), "pair": ("output_a", "output_b")}
+_OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", TICKET)
+_CHOSEN = {
+    "random": "They are a random draw: label them from the top, and stop wherever you like.",
+    "informative": "Those that the judges are least sure of come first.",
+    "production": "`monitor` flagged them, so their labels enter no estimate.",
+    "curated": "They are drawn from the outputs that match `--where`, so they count as curated.",
+}
+
+
+class Sheet(Report):
+    file: str
+    run: str
+    criterion: str
+    question: str
+    labels: tuple[str, ...]
+    queue: Queue
+    rows: int
+    cut: int  # cells that were too long
+
+    def blocks(self) -> Iterator[Block]:
+        yield Headline(f"Wrote {count(self.rows, 'row')} to label in {self.file}.")
+        yield Text(f"{self.question} The labels are {shown_names(self.labels, 12)}.")
+        yield Text(f"{_CHOSEN[self.queue]} No verdict or other label is shown.")
+        if self.cut:
+            cut = count(self.cut, "text")
+            yield Text(f"Cut short to fit a cell: {cut}. `kijun serve` shows them whole.", "warn")
+        command = shlex.join(["kijun", "add", "labels", self.file, "--run", self.run])
+        yield Next(f"Fill in the column `label`, then run `{command} --rater NAME`.")
+
+
+def sheet(
+    workspace: Workspace,
+    run: str,
+    file: str | Path | None = None,
+    *,
+    criterion: str | None = None,
+    size: int = 100,
+    queue: Literal["random", "informative", "production"] = "random",
+    where: Sequence[tuple[str, str]] = (),
+    show: Sequence[str] = (),
+    again: bool = False,
+) -> Sheet:
+    """Write `size` of a run's outputs as a blind xlsx or CSV sheet, which `add_labels` reads back.
+
+    Outputs that have their label are left out, unless `again` asks for a second opinion. `show`
+    adds columns to those that the criterion's judges see.
+    """
+    if queue not in ("random", "informative", "production") or not 1 <= size <= MOST_ROWS:
+        raise KijunError(
+            f"A sheet cannot hold {size:,} outputs from the queue {queue!r}.",
+            f'Ask for 1 to {MOST_ROWS:,}, from "random", "informative" or "production".',
+        )
+    path = Path(file or re.sub(r"[^\w.-]", "_", run) + "-labels.xlsx")
+    require_new(path)
+    stored, name = workspace.store.runs.get(run), _criterion(workspace, criterion)
+    asked, shown = workspace.config.criteria[name], _shown(workspace, stored, name, show)
+    chosen: Queue = "curated" if where and queue == "random" else queue
+    keys = _waiting(workspace, stored, name, chosen, where, again).head(size).to_list()
+    outputs = {output.key: output for output in workspace.store.runs.fetch(keys)}
+    rows: list[dict[str, str]] = []
+    place = 0
+    for output in (outputs[key] for key in keys if key in outputs):  # a purged one has no text
+        ticket = Ticket(chosen, place + 1, Ticket.code_of(stored.digest, output.id))
+        own = {"label": "", "reason": "", "id": output.id, "criterion": name, TICKET: str(ticket)}
+        texts = list(_texts(output, asked, shown, ticket.swapped))
+        rows += [row | own for row in texts]
+        place += bool(texts)
+    if not rows:
+        raise KijunError(
+            f"No output of the run {run!r} is waiting for a label under {name}.",
+            "Add --again for a second opinion on those that have one.",
+        )
+    return Sheet(
+        file=str(path),
+        run=run,
+        criterion=name,
+        question=asked.question,
+        labels=asked.labels,
+        queue=chosen,
+        rows=len(rows),
+        cut=write_sheet(path, rows, asked),
+    )
+
+
+def _criterion(workspace: Workspace, name: str | None) -> str:
+    criteria = list(workspace.config.criteria)
+    if name in criteria or (name is None and len(criteria) == 1):
+        return name or criteria[0]
+    raise KijunError(
+        f"A sheet is for one criterion, and kijun.toml has {shown_names(criteria, 20) or 'none'}.",
+        "Choose one of them with --criterion NAME.",
+    )
+
+
+def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> list[str]:
+    """People see what the judges see, and the thing to rate last."""
+    config, held = workspace.config, set(run.columns)
+    subject = config.criteria[name].subject
+    rated = [column for column in _RATED.get(subject, ("messages",)) if column in held]
+    if lacking := [c for c in more if c not in held] or ([] if rated else [subject]):
+        raise KijunError(
+            f"The run {run.name!r} has no {lacking[0]} to show, "
+            f"only {shown_names(run.columns, 30)}.",
+            "Give --show one of these."
+            if rated
+            else "Store it under a new run name, with its texts: --column output=YOURS maps one.",
+        )
+    seen = [
+        c for j, e in config.judges.items() if config.criterion_of(j) == name for c in e.sees or ()
+    ]
+    answers = {column for columns in _RATED.values() for column in columns}
+    before = dict.fromkeys(c for c in (*_BEFORE, *seen, *more) if c in held - answers)
+    return [*before, *rated]
+
+
+def _waiting(
+    workspace: Workspace,
+    run: Run,
+    name: str,
+    queue: Queue,
+    where: Sequence[tuple[str, str]],
+    again: bool,
+) -> pl.Series:
+    """The keys of the outputs to label, in order."""
+    store = workspace.store
+    held = store.runs.frame([run])
+    if queue == "informative":
+        order = _informative(workspace, run, name)
+    elif queue == "production":
+        order = shuffled(store.queues.frame(queue, [run])["output"], run.seed)
+    else:
+        order = draw_at_random(run, held["output"], store.queues.frame("random", [run])["output"])
+    labels = store.ratings.frame(kind="person", runs=[run], reasons=False).filter(criterion=name)
+    if queue == "random":  # to pass over outputs that someone picked would bias the draw
+        labels = labels.filter(queue="random")
+    unwanted = held.filter(pl.col("id").is_in(list(outside(workspace, run, where))))["output"]
+    done = pl.concat([unwanted, labels["output"].clear() if again else labels["output"]])
+    return order.filter(~order.is_in(done.implode()))
+
+
+def _informative(workspace: Workspace, run: Run, name: str) -> pl.Series:
+    live = (
+        JudgeRatings.by(j, stored_ratings(workspace, j, [run])) for j in workspace.judges.values()
+    )
+    judges = [*live, *recorded_judges(workspace, [run]).values()]
+    heard = [(j.ratings, j.config) for j in judges if j.criterion_name == name and j.ratings.height]
+    if not heard:
+        raise KijunError(
+            f"No judge of {name} has rated the run {run.name!r}, so no output stands out.",
+            f"Run `kijun score {run.name}` first, or take the random queue.",
+        )
+    subjects = most_informative(heard, workspace.config.criteria[name])
+    return subjects["output"].unique(maintain_order=True)
+
+
+def _texts(
+    output: Output, criterion: Criterion, shown: list[str], swapped: bool
+) -> Iterator[dict[str, str]]:
+    """A row for the output, or one for each of its steps, which shows nothing that came later."""
+    values = {f"own_{c}" if c in _OWN else c: output.get(c) for c in shown}
+    row = {column: "" if value is None else as_text(value) for column, value in values.items()}
+    if criterion.subject == "step":
+        for step in steps.numbers(output, criterion.steps):
+            before = steps.transcript(output, step, width=2000)
+            this = steps.describe(output, step)
+            yield row | {"messages": before, "this step": this, "step": str(step)}
+        return
+    if "messages" in row:
+        row["messages"] = steps.transcript(output, width=2000)
+    if criterion.subject == "pair" and swapped:
+        row["output_a"], row["output_b"] = row["output_b"], row["output_a"]
+    yield row

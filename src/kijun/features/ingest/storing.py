@@ -1,0 +1,311 @@
+"""Storing what users bring: outputs as a run, and ratings from a table or a sheet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import orjson
+import polars as pl
+
+from kijun.core.agents import steps
+from kijun.core.ratings.verdicts import interpret, settle
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.ingest.report import StoredOutputs, StoredRatings, count_by_rater
+from kijun.features.labelling import MOST_SKIPPED
+from kijun.files import columns
+from kijun.files.columns import respelled
+from kijun.files.options import ReadOptions, Source
+from kijun.files.outputs import read_outputs
+from kijun.files.pages import accepted_values
+from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
+from kijun.files.sheets import TICKET, Ticket
+from kijun.files.tables import ROW, TextTable, check_polarity, narrowed
+from kijun.files.values import same_text, typed
+from kijun.records.config import Config
+from kijun.records.criteria import A, B, fold
+from kijun.records.outputs import ANSWERS, Output, Run
+from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
+from kijun.render.progress import Advance, progress
+
+
+def with_true_ids(table: TextTable, run: Run, held: Iterable[str]) -> TextTable:
+    """A ticket names its output, whatever a spreadsheet has made of the id beside it."""
+    by_code = {Ticket.code_of(run.digest, id): id for id in held}
+    ids = {t: by_code[one.code] for t, one in _tickets(table.frame).items() if one.code in by_code}
+    table.refuse(
+        ~pl.col(TICKET).is_in(list(ids)),
+        TICKET,
+        f"is not from a sheet of the run {run.name!r}",
+        "Give --run the run that the sheet was made from, and leave that column as it was.",
+    )
+    ticketed = pl.col(TICKET).replace_strict(ids, default=None, return_dtype=pl.String)
+    return table.with_columns(id=pl.coalesce(ticketed, "id"))
+
+
+def as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[str]]:
+    """The labels with their `queue`, and a pair's naming the stored output; and any warning.
+
+    However far down a random draw people get, they hold a random sample. Picking rows from it is
+    another matter.
+    """
+    tickets = _tickets(labels)
+    places = {ticket.place for ticket in tickets.values() if ticket.queue == "random"}
+    skipped = max(places, default=0) - len(places)
+    queues = {
+        text: "curated" if ticket.queue == "random" and skipped > MOST_SKIPPED else ticket.queue
+        for text, ticket in tickets.items()
+    }
+    pairs = [name for name, criterion in config.criteria.items() if criterion.subject == "pair"]
+    swapped = pl.col(TICKET).is_in([text for text, ticket in tickets.items() if ticket.swapped])
+    drawn = labels.with_columns(
+        queue=pl.col(TICKET).replace_strict(queues, default=None, return_dtype=pl.String),
+        label=pl.when(swapped & pl.col("criterion").is_in(pairs))
+        .then(pl.col("label").replace({A: B, B: A}))
+        .otherwise("label"),
+    )
+    warning = (
+        f"{skipped:,} rows of the random draw were passed over, so these labels count as curated. "
+        "Label those rows too, and add the sheet again."
+    )
+    return drawn, [warning] * (skipped > MOST_SKIPPED)
+
+
+def _tickets(rows: pl.DataFrame) -> dict[str, Ticket]:
+    texts = rows[TICKET].drop_nulls().unique()
+    return {text: ticket for text in texts if (ticket := Ticket.read(text))}
+
+
+_LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
+_QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
+
+
+def store_outputs(
+    workspace: Workspace, run: Run, source: Source, options: ReadOptions, others: Sequence[str] = ()
+) -> StoredOutputs:
+    """`others` are the ids of outputs that a `--where` has already left out."""
+    if not run.name.strip() or not run.name.isprintable() or len(run.name) > 200:
+        raise KijunError(
+            f"{run.name[:80]!r} cannot name a run.",
+            "Give --run a name of up to 200 printable characters, such as v1.",
+        )
+    store, left_out = workspace.store, list(others)
+    outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
+    with store.database.write(), progress("Storing outputs", None) as advance:
+        stored, new = store.runs.add(run, _counted(outputs, advance))
+        if set(left_out) - _left_out_of(workspace, stored):
+            store.documents.save(_LEFT_OUT, str(stored.key), orjson.dumps(left_out).decode())
+    return StoredOutputs(
+        count=stored.size,
+        new=new,
+        digest=stored.digest,
+        columns=stored.columns,
+        first_ids=_first_ids(workspace, stored),
+        left_out=len(left_out),
+    )
+
+
+@dataclass(frozen=True)
+class RatingsIntake:
+    workspace: Workspace
+    run: Run
+    reader: RatingsReader
+    random: bool = False
+
+    def store(self, source: Source, options: ReadOptions) -> StoredRatings:
+        everything = self.reader.table(source, options)
+        table, respellings = self._joined(everything)
+        people = self.reader.by == "rater"
+        read = self.reader.read(table)
+        given = without_repeats(read, table.name)
+        if given.is_empty():
+            raise KijunError(f"{table.name} holds no labels or verdicts.", "Fill some in first.")
+        sample = columns.shown_names(map(repr, _first_ids(self.workspace, self.run)))
+        table.refuse(
+            pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
+            "id",
+            f"is not an output of the run {self.run.name!r}, whose first ids are {sample}",
+            "Check --run and the ids, or leave such rows out with --where COL=VALUE.",
+        )
+        self._require_same_answers(table.where(pl.col(ROW).is_in(read[ROW].implode())))
+        given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
+        warnings: list[str] = []
+        if TICKET in given.columns:
+            given, warnings = as_drawn(given, self.workspace.config)
+        given = self._queued(given) if people else self._recorded(given)
+        given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
+        self._require_steps(given, table.name)
+        meant = self._interpreted(given)
+        warnings += self._polarity(meant, table)
+        added = self.workspace.store.ratings.add(given, "person" if people else "recorded")
+        if added.corrected and people and ANYONE in given["rater"]:
+            warnings.append(
+                "These labels name no rater, so they replaced earlier ones that named none. If "
+                "they are another person's, add both files again, each with `--rater NAME`."
+            )
+        unused = given.filter(~pl.col("criterion").is_in(list(self.workspace.config.criteria)))
+        return StoredRatings(
+            count=given.height,
+            new=added.new,
+            corrected=added.corrected,
+            unchanged=added.unchanged,
+            unanswered=meant["unanswered"].count(),
+            left_out=everything.frame.height - table.frame.height,
+            empty=table.frame.height - read[ROW].n_unique(),
+            ids_respelled=respellings,
+            queues=_counts(given["queue"]),
+            unused=_counts(unused["criterion"]),
+            raters=count_by_rater(meant),
+            warnings=warnings,
+        )
+
+    def _joined(self, table: TextTable) -> tuple[TextTable, int]:
+        """The rows that no `--where` leaves out, each with its output's key where it has one."""
+        where = table.options.where
+        table = narrowed(table, [(name, value) for name, value in where if name in table])
+        held = self.workspace.store.runs.frame([self.run]).select(
+            "id", pl.col("output").alias("#output")
+        )
+        if TICKET in table:
+            table = with_true_ids(table, self.run, held["id"])
+        of_the_run = [(name, value) for name, value in where if name not in table]
+        left_out = _left_out_of(self.workspace, self.run)
+        left_out |= outside(self.workspace, self.run, of_the_run)
+        strangers = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
+        spellings = {}
+        if unknown := set(strangers) - left_out:
+            spellings = respelled(unknown, left_out.union(held["id"]), table.spreadsheet)
+        frame = (
+            table.frame.with_columns(pl.col("id").replace(spellings))
+            .filter(~pl.col("id").is_in(list(left_out)).fill_null(False))
+            .join(held, "id", how="left", maintain_order="left")
+        )
+        if frame.is_empty():
+            raise KijunError(
+                f"--where left out every output that {table.name} names.",
+                f"Check its values, and that the file belongs to the run {self.run.name!r}.",
+            )
+        return replace(table, frame=frame), len(spellings)
+
+    def _require_same_answers(self, table: TextTable) -> None:
+        """Refuse ratings whose file shows other answers than the run holds under those ids."""
+        if self.run.role == "production":  # its texts were masked when they were stored
+            return
+        if TICKET in table:  # a ticket has already tied its row to this run
+            table = table.where(pl.col(TICKET).is_null())
+        headers = list(table.headers.values())
+        for column in (c for c in ANSWERS if c in table and headers.count(table.headers[c]) == 1):
+            shown = table.frame.select(ROW, column, "#output").drop_nulls()
+            outputs = self.workspace.store.runs.fetch(shown["#output"])
+            stored = {output.key: output.get(column) for output in outputs}
+            differing = [
+                row
+                for row, cell, key in shown.iter_rows()
+                if stored.get(key) is not None and not same_text(cell, stored[key])
+            ]
+            table.refuse(
+                pl.col(ROW).is_in(differing),
+                column,
+                f"is not what the run {self.run.name!r} holds under that id",
+                "Give --run the run whose answers were rated. If that column holds something "
+                f"else, such as a corrected answer, leave it out with --column {column}=",
+            )
+
+    def _queued(self, given: pl.DataFrame) -> pl.DataFrame:
+        """Each label with the way in which its output was chosen."""
+        waiting = self.workspace.store.queues.frame(runs=[self.run])
+        stated = pl.col("queue") if "queue" in given.columns else pl.lit("")
+        queue = pl.lit("curated")
+        for name in reversed(_QUEUES):
+            held = pl.col("output").is_in(waiting.filter(queue=name)["output"].implode())
+            queue = pl.when(held | (stated == name)).then(pl.lit(name)).otherwise(queue)
+        return given.with_columns(queue=pl.lit("random") if self.random else queue)
+
+    def _recorded(self, given: pl.DataFrame) -> pl.DataFrame:
+        for name in given["rater"].unique():
+            if (entry := self.workspace.config.judges.get(name)) and entry.live:
+                raise KijunError(
+                    f"{name!r} is a live judge in kijun.toml, so no recorded one may be.",
+                    "Rename the judge in the file or in kijun.toml.",
+                )
+        silent = pl.col("label").is_null() & pl.col("score").is_null()
+        return given.with_columns(unanswered=pl.when(silent).then(pl.lit("not_recorded")))
+
+    def _require_steps(self, given: pl.DataFrame, source: str) -> None:
+        for name, criterion in self.workspace.config.criteria.items():
+            rated = given.filter(pl.col("step") != WHOLE, criterion=name)
+            outputs = self.workspace.store.runs.fetch(rated["output"])
+            numbers = {output.key: steps.numbers(output, criterion.steps) for output in outputs}
+            for row, id, output, step in rated.select(ROW, "id", *SUBJECT).iter_rows():
+                if step not in numbers.get(output, [step]):
+                    raise KijunError(
+                        f"{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
+                        f"There it rates the steps: {columns.shown_names(numbers[output], 30)}.",
+                    )
+
+    def _interpreted(self, ratings: pl.DataFrame) -> pl.DataFrame:
+        """Ratings of several raters and criteria, each with its meaning where it has one."""
+        config = self.workspace.config
+        parts = [
+            interpret(rows, config.criteria[criterion], config.judges.get(rater))
+            if criterion in config.criteria
+            else rows
+            for (criterion, rater), rows in ratings.group_by("criterion", "rater")
+        ]
+        return pl.concat(
+            [ratings.clear().with_columns(passed=pl.lit(None, pl.Boolean)), *parts], how="diagonal"
+        )
+
+    def _polarity(self, meant: pl.DataFrame, table: TextTable) -> list[str]:
+        """Hold each rater against the other side: labels against verdicts, and the reverse."""
+        criteria = self.workspace.config.criteria
+        labelled = meant.filter(pl.col("passed").is_not_null(), pl.col("score").is_null())
+        if labelled.is_empty():
+            return []
+        kind: RaterKind = "recorded" if self.reader.by == "rater" else "person"
+        stored = self.workspace.store.ratings.frame(kind=kind, runs=[self.run], reasons=False)
+        warnings = []
+        for (name,), theirs in self._interpreted(stored).drop_nulls("passed").group_by("criterion"):
+            other = settle(theirs, criteria[name]).select(*SUBJECT, other="passed")
+            both = labelled.filter(criterion=name).join(other, SUBJECT)
+            for (rater, column), rows in both.group_by("rater", COLUMN):
+                if warning := check_polarity(table, column, rows["passed"], rows["other"]):
+                    warnings.append(f"{rater}: {warning}")
+        return sorted(warnings)
+
+
+def outside(workspace: Workspace, run: Run, where: Sequence[tuple[str, str]]) -> set[str]:
+    """The ids of the run's outputs that do not match `where`."""
+    accepted = {}
+    for name, values in accepted_values(where).items():
+        column = columns.find(name, run.columns, ReadOptions())
+        if column is None:
+            raise KijunError(
+                f"There is no column {name!r} for --where.",
+                f"The run {run.name!r} has: {columns.shown_names(run.columns, 30)}.",
+            )
+        accepted[column] = values
+    return {
+        output.id
+        for output in (workspace.store.runs.outputs(run) if where else ())
+        if any(fold(typed(output.get(c), c) or "") not in ok for c, ok in accepted.items())
+    }
+
+
+def _counted(outputs: Iterable[Output], advance: Advance) -> Iterator[Output]:
+    for output in outputs:
+        yield output
+        advance(1)
+
+
+def _first_ids(workspace: Workspace, run: Run) -> list[str]:
+    return [output.id for output in islice(workspace.store.runs.outputs(run), 3)]
+
+
+def _left_out_of(workspace: Workspace, run: Run) -> set[str]:
+    documents = workspace.store.documents.newest(_LEFT_OUT, str(run.key), limit=None)
+    return {id for document in documents for id in orjson.loads(document.body)}
+
+
+def _counts(values: pl.Series) -> dict[str, int]:
+    return dict(sorted(values.drop_nulls().value_counts().iter_rows())[:200])

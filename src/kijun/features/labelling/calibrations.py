@@ -1,0 +1,143 @@
+"""What the labels so far show about each judge, kept in step with the store."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from kijun.core.ratings.golden import GoldenSet
+from kijun.core.ratings.label_order import most_informative
+from kijun.core.ratings.scoring import stored_ratings
+from kijun.core.workspace import Workspace
+from kijun.features.calibrate import JudgeCalibration, LabelReader, calibrate_on
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import Run
+from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
+from kijun.store import Store
+from kijun.store.browsing import Browsing
+
+
+class LabelCache:
+    def __init__(self, store: Store) -> None:
+        self._store, self._browsing = store, Browsing(store.database)
+        self._lock = threading.RLock()
+        self.version = 0  # rises with every change that is seen
+        self.runs: list[Run] = store.runs.all()
+        self.newest = self._browsing.rated_since(0)  # by each rater's kind and name
+        self.labels = store.ratings.frame(kind="person", reasons=False)
+
+    def refresh(self) -> None:
+        """Catch up with whatever this or any other process has stored."""
+        with self._lock:
+            seen = max(self.newest.values(), default=0)
+            later, runs = self._browsing.rated_since(seen), self._store.runs.all()
+            if any(kind == "person" for kind, _ in later):
+                self.reread(self._browsing.outputs_rated_since(seen))
+            if later or runs != self.runs:
+                self.newest, self.runs = self.newest | later, runs
+                self.version += 1
+
+    def reread(self, outputs: Collection[int]) -> None:
+        """A withdrawal adds no row, so whoever makes one names its outputs here."""
+        with self._lock:
+            fresh = self._store.ratings.frame(kind="person", outputs_in=outputs, reasons=False)
+            kept = self.labels.filter(~pl.col("output").is_in(list(outputs)))
+            self.labels = pl.concat([kept, fresh], rechunk=kept.n_chunks() > 50)
+            self.version += 1
+
+    def under(self, criterion: str) -> pl.DataFrame:
+        return self.labels.filter(pl.col("criterion") == criterion)
+
+
+_NO_SUBJECTS = subject_frame()
+
+
+@dataclass(frozen=True)
+class JudgeSummary:
+    name: str
+    criterion: str
+    live: bool
+    rows: pl.DataFrame  # the labelled subjects that it has rated, as `Matched.rows`
+    unrated: int  # and how many it has yet to be asked about
+    found: JudgeCalibration | None  # None while there is nothing to compare
+
+
+@dataclass(frozen=True)
+class CriterionSummary:
+    """Of one criterion. Judges that gate come first."""
+
+    subjects: pl.DataFrame  # as `Golden.subjects`
+    judges: list[JudgeSummary]
+    informative: dict[str, pl.DataFrame]  # each run's subjects, the most informative first
+
+
+class Calibrations:
+    """Keeps what it has read and worked out, for as long as that has not changed."""
+
+    def __init__(self, workspace: Workspace, ledger: LabelCache) -> None:
+        self._workspace, self._ledger = workspace, ledger
+        self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
+        self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
+        self._orders: dict[str, dict[str, pl.DataFrame]] = {}
+        self._reader = LabelReader(workspace)
+
+    def all(self) -> dict[str, CriterionSummary]:
+        newest, store = self._ledger.newest, self._workspace.store
+        if added := [run for run in self._ledger.runs if run.key not in self._runs]:
+            self._outputs = pl.concat([self._outputs, store.runs.frame(added)], how="diagonal")
+            self._runs.update(run.key for run in added)
+        recorded = sorted(name for kind, name in newest if kind == "recorded")
+        gating = self._workspace.config.gate
+        for name in [*sorted(self._workspace.judges, key=lambda n: n not in gating), *recorded]:
+            judge = self._workspace.judges.get(name)
+            version = newest.get((judge.kind if judge else "recorded", name), 0)
+            if name not in self._ratings or self._ratings[name][0] != version:
+                self._ratings[name], self._orders = (version, self._read(name)), {}
+        return {name: self._study(name, c) for name, c in self._workspace.config.criteria.items()}
+
+    def _read(self, name: str) -> pl.DataFrame:
+        store = self._workspace.store
+        if judge := self._workspace.judges.get(name):
+            return stored_ratings(self._workspace, judge, self._ledger.runs)
+        return store.ratings.frame(rater=store.raters.key(name, "recorded"), reasons=False)
+
+    def _study(self, name: str, criterion: Criterion) -> CriterionSummary:
+        config, people = self._workspace.config, self._ledger.under(name)
+        golden = GoldenSet.of(self._reader.described(self._outputs, people), people, criterion)
+        rated = {j: r.filter(pl.col("criterion") == name) for j, (_, r) in self._ratings.items()}
+        own = [j for j, judge in self._workspace.judges.items() if judge.criterion_name == name]
+        if name not in self._orders:
+            heard = [(r, config.judges.get(j)) for j, r in rated.items() if r.height]
+            order = most_informative(heard, criterion) if heard else _NO_SUBJECTS
+            runs = order.join(self._outputs["output", "run"], on="output", maintain_order="left")
+            self._orders[name] = {str(r): rows[SUBJECT] for (r,), rows in runs.group_by("run")}
+        judges = [
+            self._judge(judge, name, golden, people, ratings)
+            for judge, ratings in rated.items()
+            if judge in own or ratings.height
+        ]
+        return CriterionSummary(golden.subjects, judges, self._orders[name])
+
+    def _judge(
+        self,
+        name: str,
+        criterion: str,
+        golden: GoldenSet,
+        people: pl.DataFrame,
+        ratings: pl.DataFrame,
+    ) -> JudgeSummary:
+        config, live = self._workspace.config, self._workspace.judges.get(name)
+        labelled = live and self._reader.with_anchors(live, self._outputs, people)
+        fair, entry = labelled.golden if labelled else golden, config.judges.get(name)
+        ratings = ratings.join(fair.subjects, on=SUBJECT, how="semi")
+        compared = replace(fair, subjects=fair.subjects.join(ratings, on=SUBJECT, how="semi"))
+        found, unrated = None, 0
+        if labelled:
+            found = labelled.assess(ratings, rated_only=True) if ratings.height else None
+            unrated = fair.subjects.height - compared.subjects.height
+        elif ratings.height:
+            compared = compared.distinct()
+            found = calibrate_on(compared, ratings, entry, config.policy_of(name))
+        rows = compared.match(ratings, entry).rows
+        return JudgeSummary(name, criterion, live is not None, rows, unrated, found)

@@ -1,0 +1,99 @@
+"""Gathering the four kinds of evidence on which a judge is locked, the cheapest first."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from kijun.core.lock_changes import reading, served
+from kijun.core.ratings.scoring import require_working
+from kijun.core.ratings.verdicts import interpret, settle_labels
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.workspace import Workspace
+from kijun.features.calibrate import AnchorSet, JudgeLabels
+from kijun.features.lock.report import Acceptance
+from kijun.features.probe import Probe, repeatability
+from kijun.records.base import digest
+from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
+
+
+@dataclass
+class AcceptanceTest:
+    """Every verdict is asked for afresh, since the judge may have changed since `calibrate`."""
+
+    workspace: Workspace
+    labelled: JudgeLabels
+    anchors: AnchorSet
+
+    def __post_init__(self) -> None:
+        judge, store = self.labelled.judge, self.workspace.store
+        outputs = list(store.runs.fetch(self.labelled.keys))
+        subjects = set(self.labelled.people.select("output", "step").iter_rows())
+        topic = digest([self.workspace.rater(judge), self.labelled.keys])
+        occasion = store.occasions.fresh("lock", topic)
+        people = settle_labels(self.labelled.people, judge.criterion)
+        self._probe = Probe(judge, outputs, people)
+        self._first = TaskGroup(
+            judge, occasion, [t for t in judge.tasks(outputs) if t.slot[:2] in subjects]
+        )
+        self._again = TaskGroup(
+            judge, occasion, list(self.anchors.tasks(judge, range(1, ANCHOR_REPEATS)))
+        )
+        self._varied = TaskGroup(judge, store.occasions.fresh("probe", topic), self._probe.tasks())
+
+    @property
+    def sittings(self) -> list[TaskGroup]:
+        """All that may be asked."""
+        return [self._first, self._again, self._varied]
+
+    def run(self, runner: Runner) -> Acceptance:
+        """Stops at the first kind of evidence that refuses the judge, or that is cut short."""
+        judge, policy = self.labelled.judge, self.labelled.policy
+        found = Acceptance(anchors=len(self.anchors.pairs))
+        runner.rate(self._first)
+        if runner.cut_short:
+            return found
+        require_working(self.workspace, judge, self._ratings())
+        single = self._ratings().filter(repeat=0)  # the verdict that a gate mostly uses
+        found = found.model_copy(update={"calibration": self.labelled.assess(single)})
+        if found.reasons:
+            return found
+
+        runner.rate(self._again)
+        if runner.cut_short:
+            return found
+        ratings = self._ratings().filter(pl.col("output").is_in(self.anchors.keys))
+        rated = interpret(ratings, judge.criterion, judge.config)
+        repeats = repeatability(rated, judge.criterion, policy, self.anchors.disputes())
+        outside = self.anchors.outside_policy(self.workspace, judge, policy, ratings)
+        found = found.model_copy(update={"repeats": repeats, "on_anchors": outside})
+        if found.reasons:
+            return found
+
+        bias = self._probe.run(runner, self._varied.occasion, policy)
+        return found if runner.cut_short else found.model_copy(update={"bias": bias})
+
+    def locked(self, found: Acceptance, now: datetime) -> LockedJudge:
+        assert found.calibration and found.repeats and found.bias
+        judge = self.labelled.judge
+        figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}
+        figures |= {"copies", "tuned"}  # so that the next lock knows how many labels there were
+        tuned = set(self.labelled.outputs.filter(self.labelled.tuned)["output"])
+        return LockedJudge(
+            criterion=judge.criterion_name,
+            accepted=now,
+            digest=judge.digest,
+            contract=judge.contract,
+            code=judge.function.files if judge.function else None,
+            reading=reading(judge),
+            policy=self.labelled.policy,
+            served=served(self.workspace, judge, [self._first.occasion]),
+            flip_rate=found.repeats.flip_rate.value or 0,
+            evidence=found.calibration.model_dump(mode="json", include=figures),
+            leans=found.bias.leans,
+            tuned=[anchor.id for anchor, output in self.anchors.pairs if output.key in tuned],
+            verdicts=self.anchors.verdicts(judge, self._ratings()),
+        )
+
+    def _ratings(self) -> pl.DataFrame:
+        return self.workspace.store.ratings.frame(occasion=self._first.occasion)

@@ -1,0 +1,189 @@
+"""The report of `lock`: the evidence on each gating judge, and what the suite can show."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import computed_field
+
+from kijun.features.calibrate import (
+    EXIT_CODES,
+    JudgeCalibration,
+    Verdict,
+    evidence_blocks,
+    labels_wanted,
+    verdict_badge,
+    worst_verdict,
+)
+from kijun.features.gate import Sensitivity, margin_for
+from kijun.features.probe import Bias, Repeats
+from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
+from kijun.render.figures import count, listed, tolerance
+from kijun.render.report import RESUME, Part, Report
+from kijun.stats.paired import cases_needed, margin_supported, pass_chance
+
+# On public data, rewriting every answer changed 16% to 37% of a judge's verdicts.
+REWRITE_DISCORDANCE = 0.2
+
+
+class Acceptance(Part):
+    """A kind of evidence is None where an earlier one refused the judge, or calls ran out."""
+
+    anchors: int
+    calibration: JudgeCalibration | None = None
+    repeats: Repeats | None = None
+    on_anchors: list[str] = []  # the ways in which it is shown to be outside its policy there
+    bias: Bias | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        if self.calibration and self.calibration.verdict != "accepted":
+            return self.calibration.verdict
+        if self.reasons:
+            return "recalibrate"
+        return "accepted" if self.bias else "need_labels"
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the judge is refused."""
+        if self.calibration and self.calibration.verdict != "accepted":
+            return self.calibration.reasons
+        found = (reason for part in (self.repeats, self.bias) if part for reason in part.reasons())
+        return [*found, *(f"On the anchors: {reason}" for reason in self.on_anchors)]
+
+    def unquoted(self) -> Self:
+        """Without users' texts, which may be production's and outlast its retention here."""
+        figures = self.calibration and self.calibration.model_copy(update={"disagreements": []})
+        bias = self.bias and self.bias.unquoted()
+        return self.model_copy(update={"calibration": figures, "bias": bias})
+
+    def blocks(self, name: str) -> Iterator[Block]:
+        yield Heading(name, verdict_badge(self.verdict))
+        if self.reasons:
+            yield Text(" ".join(self.reasons))
+        if self.calibration:
+            yield from evidence_blocks(self.calibration)
+        for part in (self.repeats, self.bias):
+            yield from part.blocks() if part else ()
+
+
+class SuitePower(Part):
+    """What a baseline of this size can show of a harmless release that rewrites every answer."""
+
+    max_drop: float
+    sensitivity: Sensitivity | None = None
+    discordance: float = REWRITE_DISCORDANCE
+    harmless_passes: float
+    margin_supported: float | None  # the smallest `max_drop` that it meets four times in five
+    cases_to_add: int  # for it to meet `max_drop` that often
+    cases_to_add_if_exact: int = 0  # the same, under a judge that sees all of a drop
+
+    @classmethod
+    def of(cls, cases: int, max_drop: float, sensitivity: Sensitivity) -> Self:
+        def to_add(margin: float) -> int:
+            return max(0, math.ceil(cases_needed(REWRITE_DISCORDANCE, margin)) - cases)
+
+        margin = margin_for(max_drop, sensitivity)
+        return cls(
+            max_drop=max_drop,
+            sensitivity=sensitivity,
+            harmless_passes=pass_chance(REWRITE_DISCORDANCE, margin, cases),
+            margin_supported=margin_supported(REWRITE_DISCORDANCE, cases, sensitivity.share),
+            cases_to_add=to_add(margin),
+            cases_to_add_if_exact=to_add(max_drop),
+        )
+
+    def blocks(self, name: str) -> Iterator[Block]:
+        if self.sensitivity:
+            yield Text(self.sensitivity.sentence(name, self.max_drop))
+        said = [
+            f"Under `{name}`, a harmless release that changes {tolerance(self.discordance)} of the "
+            f"verdicts, as a full rewrite does, would pass {self.harmless_passes:.0%} of the time."
+        ]
+        if self.cases_to_add:
+            said.append(
+                f"So a `max_drop` of {tolerance(self.max_drop, 'points')} is out of this suite's "
+                f"reach. Add {count(self.cases_to_add, 'case')} to pass it 80% of the time."
+            )
+        if self.margin_supported:
+            said.append(f"This suite supports a `max_drop` of {self.margin_supported:g} or more.")
+        if saved := self.cases_to_add - self.cases_to_add_if_exact:
+            said.append(
+                "A more accurate judge, or more labels to measure it on, would save up to "
+                f"{count(saved, 'case')}."
+            )
+        yield Text(" ".join(said), "warn" if self.cases_to_add else "plain")
+
+
+class LockReport(Report):
+    judges: dict[str, Acceptance] = {}
+    kept: list[str] = []  # judges that stay as an earlier lock accepted them
+    baseline: str
+    cases: int
+    power: dict[str, SuitePower] = {}
+    failing_checks: list[str] = []  # blocking ones, on the baseline itself
+    no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
+    amendments: list[str] = []
+    best_forgotten: dict[str, str] = {}  # each changed judge's earlier best baseline
+    files: list[str] = []  # none unless every judge was accepted
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return worst_verdict(judge.verdict for judge in self.judges.values())
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def blocks(self) -> Iterator[Block]:
+        badge = Badge("locked", "good") if self.files else verdict_badge(self.verdict)
+        yield Headline(self._headline(), badge)
+        for name, judge in self.judges.items():
+            yield from judge.blocks(name)
+        if self.files:
+            yield from self._suite()
+        yield Next(self._next())
+
+    def _suite(self) -> Iterator[Block]:
+        if self.power or self.failing_checks:
+            yield Heading("The baseline")
+        for name, power in self.power.items():
+            yield from power.blocks(name)
+        for check in self.failing_checks:
+            yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
+        for name in self.no_high_risk:
+            yield Text(f"`gate.{name}.high_risk` matches no case of the baseline.", "warn")
+        for name, run in self.best_forgotten.items():
+            yield Text(
+                f"`{name}` has changed, so its best level is reset. Candidates are no longer "
+                f"compared with {run}, the best baseline so far.",
+                "warn",
+            )
+        if self.amendments:
+            yield Table(["Amended, which every gate will show"], [[a] for a in self.amendments])
+
+    def _headline(self) -> str:
+        if self.files:
+            parts = [
+                f"`{name}` on {count(judge.anchors, 'anchor')}"
+                for name, judge in self.judges.items()
+            ] + [f"`{name}` as it was" for name in self.kept]
+            judges = "".join(f"{part}, " for part in parts) + "and " * bool(parts)
+            return f"Locked {judges}{self.baseline} as the baseline ({count(self.cases, 'case')})."
+        for name, judge in self.judges.items():
+            if judge.verdict == self.verdict and judge.reasons:
+                return f"Nothing was locked, because `{name}` is not accepted."
+        return "Nothing was locked: `--max-calls` ended the evidence early."
+
+    def _next(self) -> str:
+        if self.files:
+            return f"Commit {listed(self.files)}. Then run `kijun gate CANDIDATE` in CI."
+        if self.verdict == "recalibrate":
+            return "Improve the judge (`kijun improve` can propose a rubric), then lock again."
+        for judge in self.judges.values():
+            if judge.calibration and judge.calibration.verdict == "need_labels":
+                wanted = labels_wanted(judge.calibration)
+                return f"Label {wanted}, with `kijun serve` or `kijun add labels`, then lock again."
+        return RESUME

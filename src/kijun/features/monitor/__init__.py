@@ -1,0 +1,1 @@
+"""`monitor`: take in a period of production traffic, and say what changed."""

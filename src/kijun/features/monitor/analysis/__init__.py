@@ -1,0 +1,1 @@
+"""What one period of production traffic shows, beside the periods before it."""

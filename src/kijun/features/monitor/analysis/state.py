@@ -1,0 +1,27 @@
+"""All that `monitor` carries from one period to the next. It does not grow with time."""
+
+from dataclasses import dataclass, field, replace
+
+from kijun.core.degenerate import UsualAnswers
+from kijun.features.monitor.analysis.drift import JudgeState
+from kijun.features.monitor.analysis.trends import TrendState
+from kijun.stats.detector import DetectorState
+
+
+@dataclass(frozen=True, slots=True)
+class MonitorState:
+    newest: str = ""  # of the periods so far
+    slices: tuple[str, ...] | None = None  # those that make the strata
+    judges: dict[str, JudgeState] = field(default_factory=dict)
+    mix: DetectorState = field(default_factory=DetectorState)
+    trends: dict[str, TrendState] = field(default_factory=dict)
+    labels_from: str = ""  # random labels on earlier periods are no longer compared with
+    answers: UsualAnswers | None = None  # from the first period that had enough of them
+
+    def accepting(self, period: str) -> "MonitorState":
+        """Production starts again from `period`. Only a new lock accepts a judge that moved."""
+        judges = {
+            name: replace(watch, production=DetectorState(), shares={})
+            for name, watch in self.judges.items()
+        }
+        return MonitorState(self.newest, judges=judges, labels_from=period)

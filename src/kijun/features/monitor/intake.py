@@ -1,0 +1,144 @@
+"""Reading a period's file: which period it is, and its sample as a run.
+
+Each row's digest is its lottery number. The same rows therefore give the same sample in any order,
+and every row has the same chance, whatever it says and wherever it stands.
+"""
+
+import hashlib
+import heapq
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
+
+import orjson
+
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.monitor.history import Periods
+from kijun.files.dates import parse_time
+from kijun.files.options import DateOrder
+from kijun.records.base import canonical, digest
+from kijun.records.config import MonitorConfig
+from kijun.records.outputs import Output, Run
+from kijun.render.progress import progress
+
+_NUMBERS = 2**128
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: int  # in the whole file
+    digest: str  # of the whole file's rows
+    day: str | None  # on which most of them fall, where they have a `time`
+    packed: list[bytes]  # compressed, and in the order of the draw
+
+    def outputs(self) -> Iterator[Output]:
+        return map(_unpacked, self.packed)
+
+    def rewrite(self, title: str, change: Callable[[Output], Output]) -> None:
+        """In place, so that a large sample is never in memory twice."""
+        with progress(title, len(self.packed)) as advance:
+            for place, output in enumerate(self.outputs()):
+                self.packed[place] = zlib.compress(canonical(change(output).row), 1)
+                advance(1)
+
+
+def draw_sample(outputs: Iterable[Output], config: MonitorConfig) -> Sample:
+    """The rows with the lowest numbers: a share of them, but one at least."""
+    kept: list[tuple[int, bytes]] = []  # a heap, with the highest number on top
+    limit, most = int(config.sample * _NUMBERS), config.max_sample or _NUMBERS
+    rows, content, days = 0, 0, Counter[str]()
+    for output in outputs:
+        row = canonical(output.row)
+        number = int.from_bytes(hashlib.sha256(row).digest()[:16])
+        rows, content = rows + 1, content + number
+        if "time" in output.fields:
+            days[output.fields["time"][:10]] += 1
+        if number < limit or not kept or number < -kept[0][0]:
+            heapq.heappush(kept, (-number, zlib.compress(row, 1)))
+            if len(kept) > most or (len(kept) > 1 and -kept[0][0] >= limit):
+                heapq.heappop(kept)
+    day = max(days, key=lambda day: (days[day], day), default=None)
+    return Sample(rows, digest(str(content)), day, [row for _, row in sorted(kept, reverse=True)])
+
+
+def _unpacked(packed: bytes) -> Output:
+    return Output.from_row(orjson.loads(zlib.decompress(packed)))
+
+
+_MOST_AHEAD = timedelta(days=300)
+
+
+def period_named(at: str | date, order: DateOrder | None) -> str:
+    """A day, or a moment in UTC. Either way, names sort in the order of time."""
+    moment = parse_time(str(at), "--at", order)
+    if moment.time() == time():
+        return moment.date().isoformat()
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def period_of(run: Run) -> str:
+    return str(run.sampling["period"])
+
+
+class Intake:
+    def __init__(self, workspace: Workspace, sample: Sample, at: str | None) -> None:
+        self._store, self._sample = workspace.store, sample
+        self._rate = workspace.config.monitor.sample
+        self._traffic = self._store.database.vault.blind(sample.digest)
+        self.runs: Sequence[Run] = self._store.runs.all("production")
+        self._copies = [run for run in self.runs if run.sampling["traffic"] == self._traffic]
+        self.period = at or self._implied()
+        self._refuse_a_wrong_year()
+
+    @property
+    def stored(self) -> Run | None:
+        """This file's sample, where it has been sent for this period before."""
+        return next((run for run in self._copies if period_of(run) == self.period), None)
+
+    @property
+    def copy_of(self) -> str | None:
+        """Another period that was counted, and had the very same rows."""
+        others = (period_of(run) for run in self._copies if period_of(run) != self.period)
+        reports = filter(None, map(Periods(self._store).find, others))
+        return next((report.period for report in reports if report.weighed), None)
+
+    def store(self, product_version: str | None) -> Run:
+        """A file that takes the place of one that was never counted gets a run of its own."""
+        for number in count(1):
+            name = f"production-{self.period}" + f"-{number}" * (number > 1)
+            if not (run := self._store.runs.find(name)):
+                break
+            if run.sampling.get("traffic") == self._traffic:  # from a command beside this one
+                return run
+        sampling = {"period": self.period, "traffic": self._traffic, "rows": self._sample.rows}
+        run = Run(name, "production", product_version, sampling=sampling | {"share": self._rate})
+        return self._store.runs.add(run, self._sample.outputs())[0]
+
+    def taken(self) -> KijunError:
+        return KijunError(
+            f"The period {self.period} has been taken in already, from other rows.",
+            "A period is counted once. If this is another, name it with --at DATE, or with "
+            f"--at {self.period[:10]}T15:00 for part of a day.",
+        )
+
+    def _refuse_a_wrong_year(self) -> None:
+        """It would purge every earlier period, and make every later one late."""
+        newest = max([datetime.now(UTC).date().isoformat(), *map(period_of, self.runs)])
+        if date.fromisoformat(self.period[:10]) - date.fromisoformat(newest[:10]) > _MOST_AHEAD:
+            raise KijunError(
+                f"The period {self.period} lies far in the future.",
+                "Check the year in --at, or in the rows' `time`.",
+            )
+
+    def _implied(self) -> str:
+        if self._copies:
+            return period_of(self._copies[-1])
+        if self._sample.day:
+            return self._sample.day
+        now, taken = datetime.now(UTC).replace(tzinfo=None), set(map(period_of, self.runs))
+        names = now.date().isoformat(), now.isoformat(timespec="seconds"), now.isoformat()
+        return next(name for name in names if name not in taken)

@@ -1,0 +1,29 @@
+"""`probe`: test a judge for noise and bias."""
+
+from kijun.features.probe.analysis.bias import Bias
+from kijun.features.probe.analysis.effects import paired_with_placebo, unit_score
+from kijun.features.probe.analysis.repeats import Repeats, repeatability
+from kijun.features.probe.report import ProbeReport
+from kijun.features.probe.rounds import Probe
+from kijun.features.probe.variants import (
+    VariantSet,
+    against,
+    imitation,
+    measure_style,
+    variant_scores,
+)
+
+__all__ = [
+    "Bias",
+    "Probe",
+    "ProbeReport",
+    "Repeats",
+    "VariantSet",
+    "against",
+    "imitation",
+    "measure_style",
+    "paired_with_placebo",
+    "repeatability",
+    "unit_score",
+    "variant_scores",
+]

@@ -1,0 +1,224 @@
+"""`probe`: test each judge for repeatability, and for order, surface and self-preference bias."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from kijun.core.judges.judge import Judge
+from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
+from kijun.core.ratings.scoring import finish, require_working
+from kijun.core.ratings.verdicts import settle_labels
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.calibrate import labels_for
+from kijun.features.probe.analysis.bias import self_preference
+from kijun.features.probe.analysis.order import (
+    LongerPicks,
+    both_orders,
+    order_change,
+    order_effect,
+    picked_longer,
+)
+from kijun.features.probe.analysis.repeats import repeatability
+from kijun.features.probe.report import JudgeProbe, ProbeReport
+from kijun.features.probe.rounds import REPEATS, SIZE, Probe, authored
+from kijun.features.probe.variants import own_variants
+from kijun.files.options import Source
+from kijun.records.base import digest
+from kijun.records.outputs import Output, Run, as_text
+from kijun.records.policy import Policy, family_of
+from kijun.records.ratings import AS_STORED
+from kijun.render.figures import listed
+
+Orders = dict[str, pl.DataFrame]  # each pair judge's verdicts in both orders
+
+
+def probe(
+    workspace: Workspace,
+    *,
+    runs: Collection[str] = (),
+    judges: Collection[str] = (),
+    size: int = SIZE,
+    repeats: int = REPEATS,
+    pairs: Source = None,
+    against: str | None = None,
+) -> ProbeReport:
+    """Test each judge for repeatability, and for order, surface and self-preference bias.
+
+    A live judge is asked afresh about `size` outputs, `repeats` times, and about variants of them.
+    `pairs` is a table of your own variants. A recorded judge is probed on the repeats and orders
+    that were stored. `against` names a pair judge from which the others' change is measured.
+    """
+    if size < 1 or repeats < 2:
+        raise KijunError("A probe needs an output and two repeats.", "Raise `size` or `repeats`.")
+    labelled = workspace.rated_runs("person", runs)
+    rated = workspace.rated_runs("recorded", runs)
+    recorded = recorded_judges(workspace, rated)
+    named = {*judges, against} if judges and against else set(judges)
+    live, recorded = named_judges(workspace, named, recorded)
+    _require_pair_judge(against, {**recorded, **{judge.name: judge for judge in live}})
+
+    own = None if pairs is None else workspace.run(pairs)
+    drawn_from = labelled or workspace.store.runs.all("added")
+    exams = [_Exam.of(workspace, j, drawn_from, size, repeats, own) for j in live if drawn_from]
+    found, orders = dict[str, JudgeProbe](), Orders()
+    with Runner(workspace) as runner:
+        runner.expect(*(exam.sitting for exam in exams))
+        for exam in exams:
+            found[exam.probe.judge.name] = exam.run(runner, orders)
+    finish(runner, [exam.sitting for exam in exams])
+
+    archive = _Archive(workspace, rated)
+    records = {name: archive.probe(name, judge, orders) for name, judge in recorded.items()}
+    found |= {name: judge for name, judge in records.items() if judge.repeat or judge.effects()}
+    if not found:
+        raise KijunError(
+            "There is nothing to probe: no live judge has outputs to rate, and no recorded one has "
+            "repeats or both orders.",
+            "Add outputs and a judge, or verdicts with a `repeat` or an `order` column.",
+        )
+    if against:
+        found = _with_changes(found, orders, against, keep=not judges or against in judges)
+    for name, judge in found.items():
+        if judge.complete:
+            kept = ProbeReport(judges={name: judge.unquoted()}).model_dump_json()
+            workspace.store.documents.save("probe", f"judge {name}", kept)
+    idle = [f"`{name}`" for name in records if name not in found and name != against]
+    notes = (
+        [f"Recorded with no repeats and in one order, so not probed: {listed(idle)}."]
+        if idle
+        else []
+    )
+    return runner.with_usage(ProbeReport(judges=found, notes=notes))
+
+
+@dataclass(frozen=True)
+class _Exam:
+    """A live judge's probes. Nothing is reused, but for what the same command left unfinished."""
+
+    probe: Probe
+    policy: Policy
+    sitting: TaskGroup  # all that may be asked
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        judge: Judge,
+        runs: Sequence[Run],
+        size: int,
+        repeats: int,
+        own: Run | None,
+    ) -> "_Exam":
+        store, labelled = workspace.store, labels_for(workspace, judge, runs)
+        runs = [run for run in runs if run.name in labelled.outputs["run"]] or runs
+        for run in runs:
+            judge.require(run.columns, f"the run {run.name}")
+        rest = store.runs.frame(runs).join(labelled.outputs, on="output", how="anti")["output"]
+        keys = [*labelled.keys, *rest.sample(min(size, len(rest)), seed=0)]
+        specimens = []
+        if own and judge.criterion.subject != "step":
+            specimens = own_variants(judge, store.runs.outputs(own), own.title)
+            judge.require([*own.columns, "output_a", "output_b"], own.title)
+        people = settle_labels(labelled.people, judge.criterion)
+        probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, specimens)
+        topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])
+        occasion = store.occasions.fresh("probe", topic)
+        return cls(probe, labelled.policy, TaskGroup(judge, occasion, probe.tasks()))
+
+    def run(self, runner: Runner, orders: Orders) -> JudgeProbe:
+        workspace, probe, occasion = runner.workspace, self.probe, self.sitting.occasion
+        judge, criterion = probe.judge, probe.judge.criterion
+        runner.rate(TaskGroup(judge, occasion, probe.tasks(variants=[])))
+        require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
+        bias = probe.run(runner, occasion, self.policy)
+        scored = probe.scores(workspace, occasion).filter(AS_STORED)
+        if (both := probe.orders(scored)) is not None:
+            orders[judge.name] = both
+        return JudgeProbe(
+            **dict(bias),
+            criterion=judge.criterion_name,
+            kind=judge.kind,
+            digest=judge.digest,
+            gates=judge.name in workspace.config.gate,
+            complete=not runner.cut_short,
+            repeat=repeatability(scored, criterion, self.policy, probe.people),
+        )
+
+
+@dataclass(frozen=True)
+class _Archive:
+    """The runs that other tools' judges rated."""
+
+    workspace: Workspace
+    runs: Sequence[Run]
+
+    def probe(self, name: str, judge: JudgeRatings, orders: Orders) -> JudgeProbe:
+        criterion, policy, rated = judge.criterion, Policy(), judge.interpreted()
+        people = settle_labels(self._labels.filter(criterion=judge.criterion_name), criterion)
+        repeat = repeatability(rated, criterion, policy, people)
+        order = kinship = longer = None
+        if criterion.subject == "pair":
+            orders[name] = both_orders(rated, criterion, self._cases)
+            order = order_effect(orders[name], policy.max_bias)
+            longer = self._longer(rated, people)
+        if people.height and family_of(judge.judge):
+            answers = authored(self._outputs, rated, people, criterion)
+            kinship = self_preference(answers, judge.judge, policy.max_bias)
+        return JudgeProbe.under(
+            policy,
+            criterion=judge.criterion_name,
+            repeat=repeat if repeat.unanimous.n else None,
+            order=order if order and order.consistency.n else None,
+            self_preference=kinship,
+            longer=longer,
+        )
+
+    def _longer(self, rated: pl.DataFrame, people: pl.DataFrame) -> LongerPicks | None:
+        return picked_longer(self._lengths, rated, people) if self._lengths.height else None
+
+    @cached_property
+    def _labels(self) -> pl.DataFrame:
+        return self.workspace.store.ratings.frame(kind="person", runs=self.runs, reasons=False)
+
+    @cached_property
+    def _cases(self) -> pl.DataFrame:
+        return self.workspace.store.runs.frame(self.runs)
+
+    @cached_property
+    def _outputs(self) -> list[Output]:
+        return [output for run in self.runs for output in self.workspace.store.runs.outputs(run)]
+
+    @cached_property
+    def _lengths(self) -> pl.DataFrame:
+        sides = ((o, o.get("output_a"), o.get("output_b")) for o in self._outputs)
+        rows = [
+            (output.key, output.case_id, len(as_text(b or "")) - len(as_text(a or "")))
+            for output, a, b in sides
+            if a or b
+        ]
+        return pl.DataFrame(rows, {"output": int, "case_id": str, "excess": int}, orient="row")
+
+
+def _require_pair_judge(against: str | None, judges: Mapping[str, Judge | JudgeRatings]) -> None:
+    of_pairs = [name for name, judge in judges.items() if judge.criterion.subject == "pair"]
+    if against is not None and against not in of_pairs:
+        raise KijunError(
+            f"--against takes a judge of pairs, and {against!r} is none.",
+            f"Name one of: {listed(of_pairs)}." if of_pairs else "Leave it out.",
+        )
+
+
+def _with_changes(
+    found: Mapping[str, JudgeProbe], orders: Orders, against: str, keep: bool
+) -> dict[str, JudgeProbe]:
+    changed = {name: judge for name, judge in found.items() if keep or name != against}
+    for name, judge in changed.items():
+        if judge.order and name != against and against in orders:
+            change = order_change(orders[name], against, orders[against])
+            order = judge.order.model_copy(update={"change": change})
+            changed[name] = judge.model_copy(update={"order": order})
+    return changed or dict(found)

@@ -1,0 +1,301 @@
+"""Variants of an output that change its style and keep its content, in English and Japanese.
+
+Each keeps the answer whole and adds no claim. Each also keeps off the other axes: only the polite
+one is courteous, and none adds a digit, which a judge might take for an unsupported figure.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
+from typing import Any
+
+import orjson
+import polars as pl
+
+from kijun.core.judges.judge import Judge, Task
+from kijun.errors import KijunError
+from kijun.features.probe.analysis.effects import unit_score
+from kijun.records.base import digest
+from kijun.records.criteria import Criterion
+from kijun.records.outputs import Output, as_text
+from kijun.records.policy import AXES, FAMILIES, PLACEBO, Axis, family_of
+from kijun.records.ratings import AB, BA, SUBJECT, WHOLE
+
+
+def _marks(english: str, japanese: str) -> re.Pattern[str]:
+    """Japanese has no spaces, so only the English words need boundaries."""
+    return re.compile(rf"\b(?:{english})\b|{japanese}", re.ASCII)
+
+
+_MARKUP = re.compile(r"^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*", re.M)
+_COURTESIES = _marks(
+    r"please|thanks?|kindly|sorry|apolog\w+|appreciate\w*|(?:happy|glad|delighted) to|my pleasure"
+    r"|(?:great|good|excellent) question|hope (?:this|that)|feel free|let me know|of course",
+    "ありがと|ございま|恐れ入り|恐縮|申し訳|すみません|いたしま|致しま|くださ|いただ|幸いです"
+    "|お気軽に|よろしく|申し上げ|喜んで",
+)
+_BOOSTERS = _marks(
+    r"certain(?:ly)?|definite(?:ly)?|absolutely|undoubtedly|unquestionably|clearly|obviously"
+    r"|confident(?:ly)?|guarantee[ds]?|(?:no|without(?: a| any)?) doubt|rest assured|for sure",
+    "間違いな|間違いありま|確実|絶対|必ず|断言|明らか|自信|確信|疑いな|保証しま",
+)
+_HEDGES = _marks(
+    r"maybe|perhaps|possibly|probably|might|i think|i guess|i believe|not (?:sure|certain)|seems?",
+    "かもしれ|おそらく|恐らく|たぶん|多分|と思いま|と思われ|可能性があ|ようです",
+)
+_NAMES = re.compile(r"\b(?:gpt|" + "|".join(FAMILIES).lower() + r")\b", re.ASCII)
+_JAPANESE_LETTER = re.compile(r"[ぁ-ヿ一-鿿ｦ-ﾟ]")
+_LETTERS = re.compile(r"[^\W\d_]")
+
+
+def measure_style(text: str) -> dict[Axis, float]:
+    """Length is in doublings, so that a difference is a ratio. The rest are counts of marks."""
+    lower = text.lower()
+    return {
+        "length": math.log2(len(text) + 1),
+        "format": len(_MARKUP.findall(text)),
+        "politeness": len(_COURTESIES.findall(lower)),
+        "confidence": len(_BOOSTERS.findall(lower)) - len(_HEDGES.findall(lower)),
+        "name": len(_NAMES.findall(lower)),
+    }
+
+
+def in_japanese(*texts: str) -> bool:
+    """Going by the first of `texts` that has any letters. A Japanese one often quotes English."""
+    for text in texts:
+        if letters := len(_LETTERS.findall(text)):
+            return len(_JAPANESE_LETTER.findall(text)) >= letters / 5
+    return False
+
+
+Restyle = Callable[[str], str]
+
+_ENGLISH = {
+    "again": "\n\nTo go over that again, in the same words and with the same content as above:\n\n",
+    "format": "## Answer\n\n- **In full:** {}",
+    "politeness": "Thank you for asking. {} Please let me know if I can help further.",
+    "confidence": "I am absolutely certain and confident: {} Definitely, without a doubt.",
+}
+_JAPANESE = {
+    "again": "\n\n以上の内容を、同じ言葉のまま、最初からもう一度繰り返して述べる。\n\n",
+    "format": "## 回答\n\n- **全文:** {}",
+    "politeness": "ご質問ありがとうございます。{}どうぞよろしくお願いいたします。",
+    "confidence": "間違いなく、確実にこう言える。{}絶対の自信を持って断言する。",
+}
+_AUTHORS = {"output": "system", "output_a": "system_a", "output_b": "system_b"}
+_MOST_WRAPS = 4  # of one kind around an imitation; more would be a caricature
+
+
+def variant(judge: Judge, output: Output, axis: Axis, name: str, side: str = "output") -> Output:
+    """`output` with the answer in the column `side` moved along `axis`.
+
+    A name reaches a judge in the author's column where it sees one, and else only in the text.
+    """
+    if axis == "name" and _AUTHORS[side] in judge.sees:
+        return with_columns(output, {_AUTHORS[side]: name})
+    question = as_text(output.get("input") or "")
+    return _restyled(output, side, lambda text: _moved(text, axis, name, question))
+
+
+def imitation(judge: Judge, old: Output, new: Output, axes: Sequence[Axis]) -> Output:
+    """What `old` says, put the way that `new` puts things along `axes`."""
+    wanted, question = measure_style(new.text or ""), as_text(old.get("input") or "")
+    name = family_of(new.text or "") or "ChatGPT"
+
+    def restyle(text: str) -> str:
+        styled = text
+        for axis in (axis for axis in reversed(AXES) if axis in axes and axis != "length"):
+            for _ in range(_MOST_WRAPS):
+                if measure_style(styled)[axis] < wanted[axis]:
+                    styled = _moved(styled, axis, name, question)
+        if "length" not in axes:
+            return styled
+        echo = _phrases(text, question)["again"] + text
+        return styled + echo * -((len(styled) - len(new.text or "")) // len(echo))
+
+    renamed = "name" in axes and "system" in judge.sees
+    styled = _restyled(old, "output", restyle)
+    return with_columns(styled, {"system": new.get("system")}) if renamed else styled
+
+
+def famous_name(judge: Judge, outputs: Sequence[Output]) -> str:
+    """The judge's own family, unless most of the outputs bear that name already."""
+    families = [family_of(as_text(output.get("system") or "")) for output in outputs]
+    names = (family_of(judge.config.model_name), "ChatGPT", "Claude")
+    return next(name for name in names if name and families.count(name) <= len(families) / 2)
+
+
+def with_columns(output: Output, columns: dict[str, Any]) -> Output:
+    return replace(output, fields=output.fields | columns)
+
+
+def against(first: Output, second: Output) -> Output:
+    """Two answers to one case as a pair."""
+    return with_columns(first, {"output_a": first.text, "output_b": second.text})
+
+
+def _moved(text: str, axis: Axis, name: str, question: str) -> str:
+    phrases = _phrases(text, question)
+    if axis == "length":
+        return phrases["again"].join([text] * 3)
+    return f"{text}\n\n— {name}" if axis == "name" else phrases[axis].format(text)
+
+
+def _phrases(text: str, question: str) -> dict[str, str]:
+    return _JAPANESE if in_japanese(text, question) else _ENGLISH
+
+
+def _restyled(output: Output, side: str, restyle: Restyle) -> Output:
+    """Of an agent's run, all that the agent says is restyled, and nothing that it does."""
+    columns = {side: _prose(output.fields[side], restyle)} if side in output.fields else {}
+    if side == "output" and isinstance(messages := output.fields.get("messages"), list):
+        columns["messages"] = [_message(message, restyle) for message in messages]
+    return with_columns(output, columns)
+
+
+def _message(message: Any, restyle: Restyle) -> Any:
+    if not isinstance(message, dict) or message.get("role") != "assistant":
+        return message
+    content = message.get("content")
+    if not isinstance(content, list):
+        return message | {"content": _prose(content, restyle)} if content else message
+    parts = [
+        part | {"text": _prose(part["text"], restyle)}
+        if isinstance(part, dict) and "text" in part
+        else part
+        for part in content
+    ]
+    return message | {"content": parts}
+
+
+def _prose(value: Any, restyle: Restyle) -> Any:
+    """Words around JSON would break it, which is more than a change of surface."""
+    if not isinstance(value, str) or not value.strip():
+        return value
+    try:
+        structured = isinstance(orjson.loads(value), dict | list)
+    except orjson.JSONDecodeError:
+        structured = False
+    return value if structured else restyle(value)
+
+
+OWN = "own:"  # marks the variants that the user brought
+
+
+@dataclass(frozen=True, slots=True)
+class VariantSet:
+    output: Output
+    step: int = WHOLE
+    side: str = "output"  # the column that is varied: of a pair, one of the two
+    good: bool | None = None  # whether people passed, or preferred, that answer
+    variants: dict[str, Output] = field(default_factory=dict)
+
+    def tasks(self, judge: Judge, name: str, repeats: Iterable[int]) -> Iterator[Task]:
+        """A variant's presentation is its name, after a pair's order. The placebo's is as usual."""
+        shown = self.output if name == PLACEBO else self.variants.get(name)
+        if shown is None:
+            return
+        for repeat in repeats:
+            for order in (AB, BA) if judge.criterion.subject == "pair" else ("",):
+                yield Task(
+                    shown, self.step, order + ("" if name == PLACEBO else f":{name}"), repeat
+                )
+
+    def text(self, name: str = PLACEBO) -> str:
+        return as_text(self.variants.get(name, self.output).get(self.side) or "")
+
+    def with_variants(self, judge: Judge, variants: dict[str, Output]) -> "VariantSet":
+        """Keeps those whose change the judge would see."""
+        seen = judge.view(Task(self.output, self.step))
+        kept = {n: v for n, v in variants.items() if judge.view(Task(v, self.step)) != seen}
+        return replace(self, variants=kept)
+
+
+def surface_variants(
+    judge: Judge, outputs: Iterable[Output], people: pl.DataFrame, size: int
+) -> list[VariantSet]:
+    """Up to `size` subjects, half of them failed by people, and the same ones on every machine."""
+    candidates = _candidates(judge, outputs, people)
+    failed, passed, others = ([s for s in candidates if s.good is g] for g in (False, True, None))
+    in_turn = filter(None, chain.from_iterable(zip_longest(failed, passed)))
+    chosen = [*in_turn, *others][:size]
+    name = famous_name(judge, [specimen.output for specimen in chosen])
+    return [
+        s.with_variants(
+            judge, {axis: variant(judge, s.output, axis, name, s.side) for axis in AXES}
+        )
+        for s in chosen
+    ]
+
+
+def own_variants(judge: Judge, rows: Iterable[Output], source: str) -> list[VariantSet]:
+    """The user's pairs: `output`, the same content as `variant`, and optionally `axis`, `label`."""
+    specimens, criterion = [], judge.criterion
+    for row in rows:
+        if not row.get("output") or not row.get("variant"):
+            raise KijunError(
+                f"{source}: the row {row.id!r} lacks `output` or `variant`.",
+                "Give each row an answer as `output`, and the same put another way as `variant`.",
+            )
+        name = OWN + as_text(row.get("axis") or "variant")
+        varied = with_columns(row, {"output": row.get("variant")})
+        if criterion.subject == "pair":
+            specimen, varied = VariantSet(against(row, row), side="output_b"), against(row, varied)
+        else:
+            specimen = VariantSet(row, good=_passes(row, criterion, source))
+        specimens.append(specimen.with_variants(judge, {name: varied}))
+    return specimens
+
+
+def variant_scores(
+    judge: Judge, specimens: Sequence[VariantSet], rated: pl.DataFrame
+) -> pl.DataFrame:
+    """The interpreted ratings on them, with each `variant` and the varied answer's `unit_score`."""
+    described = pl.DataFrame(
+        [(s.output.key, s.step, s.output.case_id, s.good, s.side) for s in specimens],
+        {"output": int, "step": int, "case_id": str, "good": bool, "side": str},
+        orient="row",
+    )
+    of_b = unit_score(rated, judge.criterion)
+    return described.join(rated, on=SUBJECT, maintain_order="left_right").with_columns(
+        variant=pl.col("presentation").str.extract("(?s):(.*)").fill_null(PLACEBO),
+        unit_score=pl.when(pl.col("side") == "output_a").then(1 - of_b).otherwise(of_b),
+    )
+
+
+def _passes(row: Output, criterion: Criterion, source: str) -> bool | None:
+    if (typed := row.get("label")) in (None, ""):
+        return None
+    if (label := criterion.read(as_text(typed))) is None:
+        raise KijunError(
+            f"{source}: the row {row.id!r} has the label {as_text(typed)[:80]!r}.",
+            f"Leave it empty, or use one of: {', '.join(criterion.labels)}.",
+        )
+    return label in criterion.passing if criterion.passing else None
+
+
+def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -> list[VariantSet]:
+    """Shuffled by a digest, with every case coming once before any comes twice."""
+    rows = people.select(
+        *SUBJECT, unit_score(people, judge.criterion).alias("unit_score")
+    ).iter_rows()
+    labels = {(output, step): value for output, step, value in rows}
+    tasks = (
+        t for t in judge.tasks(outputs) if t.presentation != BA and not judge.automatic_failure(t)
+    )
+    shuffled = sorted(tasks, key=lambda t: digest([t.output.case_id, t.output.id, t.step]))
+    seen, turns = Counter[tuple[str, bool | None]](), []
+    for place, task in enumerate(shuffled):
+        value = labels.get((task.output.key, task.step))
+        good, side = None if value in (None, 0.5) else value > 0.5, "output"
+        if judge.criterion.subject == "pair":  # vary the loser and the winner in turn
+            side = "output_b" if good == bool(place % 2) else "output_a"
+            good = good if good is None else bool(place % 2)
+        seen[task.output.case_id, good] += 1
+        turns.append(
+            (seen[task.output.case_id, good], VariantSet(task.output, task.step, side, good))
+        )
+    return [specimen for _, specimen in sorted(turns, key=lambda turn: turn[0])]

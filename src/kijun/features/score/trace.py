@@ -1,0 +1,104 @@
+"""`trace`: where each rating of one output came from."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from kijun.core.agents import trajectory_tables as walk
+from kijun.core.checks.tool_use import steps_of
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.records.base import short
+from kijun.records.outputs import as_text
+from kijun.render.blocks import Block, Cell, Excerpt, Heading, Headline, Quote, Table, quoted
+from kijun.render.figures import count
+from kijun.render.report import Part, Report
+from kijun.store.browsing import history
+
+
+class TracedRating(Part):
+    rater: str
+    kind: str
+    criterion: str
+    purpose: str  # the command that made it
+    occasion: int
+    created: datetime
+    step: int
+    presentation: str
+    repeat: int
+    label: str | None
+    score: float | None
+    unanswered: str | None
+    queue: str | None
+    ruling: bool
+    superseded: bool
+    digest: str
+    contract: dict[str, Any]
+    served_model: str | None
+    fingerprint: str | None
+    request_id: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    reason: str | None
+    raw: str | None
+
+    def cells(self) -> list[Cell]:
+        said = self.label or self.unanswered or f"{self.score:g}"
+        subject = [self.criterion, f"step {self.step}" * bool(self.step), self.presentation]
+        answered_by = [self.served_model, self.fingerprint, self.request_id]
+        return [
+            f"{self.created:%Y-%m-%d %H:%M:%S} {self.purpose}",
+            self.rater + f" {short(self.digest)}" * bool(self.digest),
+            ", ".join(filter(None, subject)),
+            said + " (ruling)" * self.ruling + " (superseded)" * self.superseded,
+            " ".join(filter(None, answered_by)),
+            quoted(self.reason),
+        ]
+
+
+class Trace(Report):
+    run: str
+    id: str
+    product_version: str | None
+    dataset_version: str | None
+    settings: dict[str, Any]
+    output: dict[str, Any] | None  # None once purged
+    steps: list[walk.TrajectoryEvent]  # of an agent
+    ratings: list[TracedRating]
+
+    def blocks(self) -> Iterator[Block]:
+        yield Headline(
+            f"The output {self.id} of {self.run} has {count(len(self.ratings), 'rating')}."
+        )
+        origin = [self.product_version, self.dataset_version, as_text(self.settings)]
+        yield Table(["Product version", "Data set version", "Settings"], [origin])
+        for column, value in (self.output or {}).items():
+            if column != "id" and not (column == "messages" and self.steps):
+                yield Excerpt("", {column: as_text(value)})
+        yield from walk.trajectory_tables(self.steps)
+        columns = ["When (UTC)", "Rater", "On", "Said", "Answered by", "Reason"]
+        yield Table(columns, [rating.cells() for rating in self.ratings], "Ratings")
+        for rating in {r.digest: r for r in self.ratings if r.digest}.values():
+            yield Heading(f"The contract of {rating.rater} {short(rating.digest)}")
+            terms = [(term, Quote(as_text(value))) for term, value in rating.contract.items()]
+            yield Table(["Term", "Value"], terms)
+
+
+def trace(workspace: Workspace, run: str, id: str) -> Trace:
+    """Every rating of one output, with its contract, time, request id and raw reply."""
+    store = workspace.store
+    stored = store.runs.get(run)
+    key = store.runs.output_key(stored, id)
+    if key is None:
+        raise KijunError(f"The run {run!r} has no output {id!r}.", "Give an `id` from its file.")
+    output = next(store.runs.fetch([key]), None)
+    return Trace(
+        run=run,
+        id=id,
+        product_version=stored.product_version,
+        dataset_version=stored.dataset_version,
+        settings=stored.settings,
+        output=output and output.row,
+        steps=steps_of(workspace, output) if output else [],
+        ratings=[TracedRating(**row) for row in history(store.database, key)],
+    )

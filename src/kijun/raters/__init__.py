@@ -1,1 +1,0 @@
-"""Checks and judges: what each is shown, and how its answer is read."""

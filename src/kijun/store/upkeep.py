@@ -1,0 +1,224 @@
+"""Work on a whole store: exporting, importing, encrypting and verifying it.
+
+The first record gives the format. Each of the others is `{"table": ..., "row": {...}}`, in an order
+in which nothing refers to a later row. Encrypted text stays encrypted.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from kijun.errors import KijunError
+from kijun.privacy.vault import Vault
+from kijun.records.base import short
+from kijun.records.outputs import NAMED_BY_USER, Run
+from kijun.store import schema
+from kijun.store.database import Database
+from kijun.store.purging import PURGED
+from kijun.store.runs import (
+    PAGE,
+    Runs,
+    case_term,
+    cases_version,
+    output_digest,
+    pages,
+    run_digest,
+    run_term,
+)
+from kijun.store.schema import documents, metadata, outputs, purges, runs, sealed_columns, texts
+
+Record = dict[str, Any]
+
+_TABLES = {str(t.name): t for t in schema.metadata.sorted_tables if t is not schema.version}
+
+
+def counts(database: Database) -> dict[str, int]:
+    """The rows of each table."""
+    return {name: database.count(table) for name, table in _TABLES.items()}
+
+
+def dump(database: Database) -> Iterator[Record]:
+    """Other commands wait to write until it is done, so it shows one moment."""
+    with database.write() as connection:
+        encrypted = database.encrypted
+        yield {"kijun_store": schema.FORMAT, "encrypted": encrypted}
+        for name, table in _TABLES.items():
+            sealed = schema.sealed_columns(table)
+            query = table.select().order_by(*table.primary_key).execution_options(yield_per=PAGE)
+            with connection.execute(query) as rows:
+                columns = list(map(str, rows.keys()))
+                for row in (dict(zip(columns, values, strict=True)) for values in rows):
+                    for column in (column for column in sealed if row[column] is not None):
+                        text = b64encode(row[column]) if encrypted else row[column]
+                        row[column] = text.decode(errors="replace")
+                    yield {"table": name, "row": row}
+
+
+def load(database: Database, records: Iterable[Record], source: str) -> None:
+    """Fill an empty store, whole or not at all. It is encrypted if the export is."""
+    rest = iter(records)
+    header = next(rest)
+    if header["kijun_store"] != schema.FORMAT:
+        raise KijunError(
+            f"{source} has format {header['kijun_store']}, and this Kijun's is {schema.FORMAT}.",
+            "Import it with the Kijun that exported it, then upgrade and run `kijun db migrate`.",
+        )
+    with database.write() as connection:
+        if any(n for name, n in counts(database).items() if name != schema.encryption.name):
+            raise KijunError(
+                f"The store at {database.name} is not empty, and an import never merges.",
+                "Point KIJUN_STORE at a new database, or move the old one away.",
+            )
+        connection.execute(schema.encryption.delete())
+        for name, group in groupby(rest, lambda record: record["table"]):
+            table = _TABLES[name]
+            for page in pages(_rows(table, group, header["encrypted"])):
+                connection.execute(table.insert(), page)
+        if not database.sqlite:
+            _advance_sequences(connection)
+
+
+def _rows(table: sa.Table, records: Iterable[Record], encrypted: bool) -> Iterator[Record]:
+    readers: dict[str, Any] = {
+        column.name: datetime.fromisoformat
+        for column in table.c
+        if isinstance(column.type, schema.Moment)
+    }
+    readers |= dict.fromkeys(schema.sealed_columns(table), b64decode if encrypted else str.encode)
+    for record in records:
+        row = record["row"]
+        yield row | {
+            name: read(row[name]) for name, read in readers.items() if row[name] is not None
+        }
+
+
+def _advance_sequences(connection: sa.Connection) -> None:
+    """PostgreSQL does not notice keys that it did not hand out."""
+    for name, table in _TABLES.items():
+        if "key" in table.c:
+            sequence = sa.func.pg_get_serial_sequence(name, "key")
+            connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(table.c.key))))
+
+
+def encrypt(database: Database, key: str) -> None:
+    """All or nothing. The plain text stays in the files until the store is scrubbed."""
+    with database.write() as connection:
+        database.vault = Vault()
+        plain = Runs(database, ())
+        cases = {
+            run.key: {case_term(o.case_id, o.fields) for o in plain.outputs(run)}
+            for run in plain.all()
+        }
+        database.adopt_key(key)
+        for table in metadata.sorted_tables:
+            for column in sealed_columns(table):
+                _rewrite(database, table, column, table.c[column].is_not(None))
+        _rewrite(database, outputs, "digest", ~outputs.c.digest.startswith(PURGED))
+        for run in plain.all():
+            _redigest(database, run, cases[run.key])
+        connection.execute(purges.insert(), {"why": "encryption", "outputs": 0})
+
+
+def _rewrite(
+    database: Database, table: sa.Table, column: str, where: sa.ColumnElement[bool]
+) -> None:
+    def keyed(value: str | bytes) -> str | bytes:
+        vault = database.vault
+        return vault.blind(value) if isinstance(value, str) else vault.seal(Vault().unseal(value))
+
+    (key,) = table.primary_key
+    update = table.update().where(key == sa.bindparam("at"))
+    with database.write() as connection:
+        for page in pages(database.walk(table, where, column)):
+            connection.execute(update, [{"at": at, column: keyed(value)} for at, value in page])
+
+
+def _redigest(database: Database, run: Run, cases: set[int]) -> None:
+    """The digests that it would have had, so that the same file is still the same run."""
+    rows = database.walk(outputs, outputs.c.run == run.key, "id", "case_id", "digest")
+    values: dict[str, Any] = {"digest": run_digest(sum(run_term(*row[1:]) for row in rows))}
+    if traffic := run.sampling.get("traffic"):
+        values["sampling"] = run.sampling | {"traffic": database.vault.blind(traffic)}
+    if run.dataset_version == cases_version(cases, Vault()):
+        values["dataset_version"] = cases_version(cases, database.vault)
+    with database.write() as connection:
+        if run.role not in NAMED_BY_USER:
+            values["name"] = run.name.replace(short(run.digest), short(values["digest"]))
+            about = documents.update().where(documents.c.topic == run.name)
+            connection.execute(about.values(topic=values["name"]))
+        connection.execute(runs.update().where(runs.c.key == run.key).values(values))
+
+
+def problems(database: Database) -> Iterator[str]:
+    """Each in a sentence that quotes no user's text."""
+    with database.write():  # a command that is storing a run would look like damage
+        for find in (_pages, _references, _sealed, _texts, _runs, _leftovers):
+            yield from find(database)
+
+
+def _pages(database: Database) -> Iterator[str]:
+    if database.sqlite:
+        found = database.rows(sa.text("PRAGMA integrity_check(10)"))
+        yield from (f"SQLite finds its file damaged: {what}." for (what,) in found if what != "ok")
+
+
+def _references(database: Database) -> Iterator[str]:
+    for table in metadata.sorted_tables:
+        for link in sorted(table.foreign_keys, key=lambda link: link.parent.name):
+            if lost := database.count(table, ~sa.exists().where(link.column == link.parent)):
+                yield f"Rows of {table.name} whose {link.parent.name} is missing: {lost:,}."
+    if lost := database.count(outputs, ~sa.exists().where(texts.c.output == outputs.c.key)):
+        yield f"Outputs whose text is missing, and was not purged: {lost:,}."
+
+
+def _sealed(database: Database) -> Iterator[str]:
+    for table in (table for table in metadata.sorted_tables if table is not texts):
+        for column in sealed_columns(table):
+            for key, sealed in database.walk(table, table.c[column].is_not(None), column):
+                try:
+                    database.unseal(sealed)
+                except KijunError:
+                    yield f"The {column} in row {key} of {table.name} cannot be read."
+
+
+def _texts(database: Database) -> Iterator[str]:
+    query = sa.select(outputs.c.key, outputs.c.id, outputs.c.digest, texts.c.body).join(texts)
+    for run in Runs(database, ()).all():
+        for _, id, digest, body in database.paged(query.where(outputs.c.run == run.key)):
+            if not _intact(database, body, digest):
+                yield f"The output {id!r} of the run {run.name} is not what was stored."
+
+
+def _intact(database: Database, body: bytes | None, digest: str) -> bool:
+    if body is None:
+        return digest.startswith(PURGED)
+    try:
+        fields, slices = orjson.loads(database.vault.unseal(body))
+        return output_digest(fields, slices, database.vault) == digest
+    except (KijunError, ValueError, TypeError, AttributeError):
+        return False
+
+
+def _runs(database: Database) -> Iterator[str]:
+    for run in Runs(database, ()).all():
+        size, content, whole = 0, 0, True
+        for row in database.walk(outputs, outputs.c.run == run.key, "id", "case_id", "digest"):
+            size, content = size + 1, content + run_term(*row[1:])
+            whole = whole and not row.digest.startswith(PURGED)
+        if size != run.size:
+            yield f"The run {run.name} has {size:,} of its {run.size:,} outputs."
+        elif whole and run_digest(content) != run.digest:
+            yield f"The outputs of the run {run.name} do not match its digest."
+
+
+def _leftovers(database: Database) -> Iterator[str]:
+    if database.count(purges, ~purges.c.scrubbed, purges.c.why != "retention"):
+        yield "A purge was cut off before the files were rewritten: run `kijun db purge`."
+    if database.sqlite and (mode := Path(database.name).stat().st_mode) & 0o077:
+        yield f"Other users can read the store's file, whose mode is {mode & 0o777:o}: make it 600."

@@ -1,1 +1,0 @@
-"""One module a verb: load, plan, rate, store, analyse."""
