@@ -17,6 +17,7 @@ def clean_environment(monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.delenv("CI", raising=False)  # where it is set, refusals quote nothing
     monkeypatch.setenv("KIJUN_DEBUG", "1")
+    monkeypatch.setenv("KIJUN_LANG", "en")
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """Numbers as text, spelled the same in every sentence, table and format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from kijun.i18n import joined, tr, trc
 from kijun.render.blocks import Figure, Unit
 from kijun.stats.estimate import Estimate, Rate
 
-UNKNOWN = "n/a"
+UNKNOWN = tr("n/a")
 _SUFFIX = {"percent": "%", "points": " pt", "number": ""}
 
 
@@ -36,8 +37,15 @@ def count(n: int, noun: str, plural: str = "") -> str:
 
 def listed(items: Sequence[str], most: int = 5) -> str:
     """a, b and c; or a, b and 7 more"""
-    *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+    if len(items) > most:
+        return tr("{items} and {n:,} more", items=with_commas(items[:most]), n=len(items) - most)
+    *first, last = items
+    return tr("{items} and {last}", items=with_commas(first), last=last) if first else last
+
+
+def with_commas(items: Iterable[str]) -> str:
+    """a, b, c"""
+    return joined(trc("between the items of a list", ", "), items)
 
 
 def by_cause(unanswered: Mapping[str, int], review: int = 0) -> list[str]:
@@ -48,16 +56,20 @@ def by_cause(unanswered: Mapping[str, int], review: int = 0) -> list[str]:
 
 def with_interval(estimate: Estimate, unit: Unit = "percent") -> str:
     """40.0% (19.1 to 63.9)"""
-    ends = bounds(estimate, unit)
-    return amount(estimate.value, unit) + (" ({} to {})".format(*ends) if ends else "")
+    value = amount(estimate.value, unit)
+    if ends := bounds(estimate, unit):
+        return tr("{value} ({low} to {high})", value=value, low=ends[0], high=ends[1])
+    return value
 
 
 def describe(figure: Figure) -> str:
     """8/20 = 40.0% (19.1 to 63.9), limit 20%"""
     text = with_interval(figure.estimate, figure.unit)
     if counted := fraction(figure.estimate):
-        text = f"{counted} = {text}"
-    return text if figure.limit is None else f"{text}, limit {tolerance(figure.limit, figure.unit)}"
+        text = joined(" = ", [counted, text])
+    if figure.limit is None:
+        return text
+    return tr("{value}, limit {limit}", value=text, limit=tolerance(figure.limit, figure.unit))
 
 
 def amount(value: float | None, unit: Unit) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict
 
 from kijun.errors import KijunError
+from kijun.i18n import EVERY_LANGUAGE
 from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Table, TestResult
 from kijun.render.figures import count
 from kijun.render.writing import without_empty_columns
@@ -21,6 +22,10 @@ class Part(BaseModel):
     """A report, or a piece of one."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def stored(self) -> str:
+        """The JSON that the store or a bundle keeps, with Kijun's own words in every language."""
+        return self.model_dump_json(context=EVERY_LANGUAGE)
 
 
 class TokenUsage(Part):

@@ -16,7 +16,7 @@ _BREAK = re.compile(r"\r\n|[\u2028\u2029]")
 
 def visible(text: str) -> str:
     """`text` with one kind of line break, and its control characters spelled out."""
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], _BREAK.sub("\n", text))
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], _BREAK.sub("\n", str(text)))
 
 
 def one_line(text: str) -> str:
