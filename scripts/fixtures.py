@@ -66,7 +66,7 @@ def review(project):
     """A held release, a ruling on one of its outputs, and then an approval."""
     releases.gate(project, formats.HELD, "--bundle", "bundle.json", code=4)
     bundle, signed = project.root / "bundle.json", {"name": "rater-1", "reason": "読みました。"}
-    case = kijun.replay(bundle, folder=project.root).steps[5].cases[0]
+    case = kijun.replay(bundle, folder=project.root).steps.review.cases[0]
     add_ruling(project.root, read_bundle(bundle), case.judge, case.after[0], label="pass", **signed)
     kijun.approve(bundle, folder=project.root, **signed).require_pass()
 

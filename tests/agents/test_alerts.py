@@ -3,6 +3,7 @@
 import pytest
 
 from support.agents import call, trial
+from support.releases import step_of
 
 GET, REFUND, FAILS = call("get_order"), call("refund", why="asked"), call("refund", "Error: why?")
 REFUNDS = '[checks.refunds]\ntype = "tool_called"\ntool = "refund"\n'
@@ -22,13 +23,13 @@ def runs(project):
 
 
 def moved(report):
-    return {alert["name"] for alert in report["steps"][0]["alerts"] if alert["moved"]}
+    return {alert["name"] for alert in step_of(report, "checks")["alerts"] if alert["moved"]}
 
 
 def test_compare_warns_and_shows_why(runs):
     report = runs.report("compare", "old.jsonl", "new.jsonl")
     assert moved(report) == COUNTS
-    agents = report["steps"][0]["agents"]
+    agents = step_of(report, "checks")["agents"]
     assert agents["unnecessary_by"] == "repeats"
     assert [line["right"]["findings"] for line in agents["side_by_side"]["lines"]] == [
         [],
@@ -48,7 +49,10 @@ def test_the_gate_warns_from_a_bare_checkout(runs, monkeypatch):
 def test_a_count_that_is_a_check_blocks(runs):
     runs.write("kijun.toml", '[checks.thrift]\ntype = "max_unnecessary_calls"\ncount = 0')
     runs.run("lock", "--baseline", "old.jsonl")
-    assert runs.report("gate", "new.jsonl", code=1)["steps"][0]["checks"]["thrift"]["failed"] == 12
+    assert (
+        step_of(runs.report("gate", "new.jsonl", code=1), "checks")["checks"]["thrift"]["failed"]
+        == 12
+    )
 
 
 def test_a_new_tool_leaves_the_lock_alone_unless_schemas_decide(runs):

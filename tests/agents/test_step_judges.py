@@ -6,6 +6,7 @@ import pytest
 
 from support.agents import call, trial
 from support.llm import LLM
+from support.releases import step_of
 
 CONFIG = """
 [criteria.needed]
@@ -103,7 +104,9 @@ def test_it_is_locked_and_gates(labelled):
     idle = [
         {"id": f"c{n}", "messages": [{"role": "assistant", "content": "?"}]} for n in range(CASES)
     ]
-    assert labelled.report("gate", labelled.write("idle.jsonl", idle), code=4)["steps"][5]["cases"]
+    assert step_of(labelled.report("gate", labelled.write("idle.jsonl", idle), code=4), "review")[
+        "cases"
+    ]
 
     labelled.write("judge.py", "def needed(step): return True")
     assert labelled.report("gate", "worse.jsonl", code=3)["cause"] == "judge"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.releases import step_of
+
 JUDGES = """
 def neutral(output):
     return "wrong" not in output and "誤り" not in output
@@ -80,12 +82,12 @@ def decide(project, command, language="en", code=0):
 
 
 def scores(report):
-    change = report["steps"][3]["judges"]["right"]
+    change = step_of(report, "regression")["judges"]["right"]
     return round(change["baseline"], 4), round(change["candidate"], 4)
 
 
 def taste(report):
-    return report["steps"][5]["surface"]["right"]
+    return step_of(report, "review")["surface"]["right"]
 
 
 @pytest.mark.parametrize(("command", "language"), [("gate", "en"), ("compare", "ja")])
@@ -96,7 +98,7 @@ def test_padding_under_a_leaning_judge_is_held_with_a_random_sample(project, com
     assert scores(report) == (0.82, 0.90)
     assert taste(report)["moved"] == ["longer", "more polite", "surer of themselves"]
     assert taste(report)["pull"]["value"] == pytest.approx(0.08)
-    sample = report["steps"][5]["cases"]
+    sample = step_of(report, "review")["cases"]
     assert {case["why"] for case in sample} == {"sample"}
     assert len(sample) == 80
 
@@ -108,7 +110,7 @@ def test_padding_under_a_leaning_judge_is_held_with_a_random_sample(project, com
 def test_a_real_gain_passes(project, command, judge, padded):
     prepare(project, judge)
     candidate(project, answers(mended=SWAYED, padded=padded))
-    change = decide(project, command)["steps"][3]["judges"]["right"]
+    change = step_of(decide(project, command), "regression")["judges"]["right"]
     assert change["difference"]["value"] == pytest.approx(0.08)
 
 
@@ -136,7 +138,9 @@ def test_random_labels_say_whether_people_see_the_gain(project, mended, verdict,
     prepare(project, "leaning")
     runs = {"old": answers(), "new": answers(mended=mended, padded=True)}
     candidate(project, runs["new"])
-    sample = {case["case"] for case in decide(project, "compare", code=4)["steps"][5]["cases"]}
+    sample = {
+        case["case"] for case in step_of(decide(project, "compare", code=4), "review")["cases"]
+    }
     for run, rows in runs.items():
         drawn = labels(row for row in rows if str(row["id"]) in sample)
         project.run(

@@ -19,6 +19,7 @@ from support.releases import (
     marks,
     prepare,
     statuses,
+    step_of,
 )
 
 ANCHOR_SCREEN = 90  # 60 anchors, and 30 of them again
@@ -58,7 +59,7 @@ def test_a_real_gain_passes_with_the_system_as_its_cause(checkout):
 
 def test_a_large_drop_is_blocked_early_and_names_its_cases(checkout):
     report = gate(checkout, WORSE, code=1)
-    regression = report["steps"][3]
+    regression = step_of(report, "regression")
     assert (report["outcome"], report["cause"]) == ("block", "system")
     assert regression["judges"]["correct"]["rated"] < 100
     assert {case["case"] for case in regression["fell"]} <= {f"case-{i}" for i in good_ones(60)}
@@ -66,11 +67,11 @@ def test_a_large_drop_is_blocked_early_and_names_its_cases(checkout):
 
 def test_not_significant_is_no_pass(checkout):
     report = gate(checkout, UNDECIDED, code=4)
-    change = report["steps"][3]["judges"]["correct"]
+    change = step_of(report, "regression")["judges"]["correct"]
     assert (report["cause"], change["fell"], change["rose"]) == ("undetermined", 14, 8)
     assert change["difference"]["value"] == pytest.approx(-0.03)
     assert change["cases_to_add"] > 0
-    assert len(report["steps"][5]["cases"]) == 22
+    assert len(step_of(report, "review")["cases"]) == 22
 
 
 def test_a_failed_check_blocks_before_any_call(checkout):
@@ -96,7 +97,8 @@ def test_an_alert_and_observed_judges_never_block(checkout):
         call = "nowhere:judge"
     """
     configure(checkout, more=more)
-    checks, _, _, regression, *_ = gate(checkout, answers(marks(), "two"))["steps"]
+    report = gate(checkout, answers(marks(), "two"))
+    checks, regression = step_of(report, "checks"), step_of(report, "regression")
     assert checks["checks"]["wording"]["failed"] == 200
     assert regression["judges"]["grumpy"]["finding"] == "worse"
     assert list(regression["broken"]) == ["absent"]
@@ -105,7 +107,7 @@ def test_an_alert_and_observed_judges_never_block(checkout):
 def test_a_judge_that_moved_under_the_same_contract(checkout, monkeypatch):
     monkeypatch.setenv("JUDGE_IS_LENIENT", "1")
     report = gate(checkout, WORSE, code=3)
-    drift = report["steps"][1]["judges"]["correct"]["drift"]
+    drift = step_of(report, "judge")["judges"]["correct"]["drift"]
     assert (report["cause"], drift["way"], drift["changed"]) == ("judge", "more lenient", 20)
 
 
@@ -114,12 +116,12 @@ def test_a_changed_contract_is_named_and_a_worse_candidate_makes_it_both(checkou
     config.write_text(config.read_text().replace("Is the answer correct?", "Is it right?"))
     assert "its question changed" in gate(checkout, answers(marks()), code=3)["summary"]
     report = gate(checkout, WORSE, code=3)
-    assert (report["cause"], report["steps"][3]["status"]) == ("both", "skipped")
+    assert (report["cause"], step_of(report, "regression")["status"]) == ("both", "skipped")
 
 
 def test_a_candidate_that_lacks_cases_never_passes(checkout):
     report = gate(checkout, answers(marks())[:-1], code=4)
-    assert (report["steps"][3]["missing"], report["approvable"]) == (["case-199"], False)
+    assert (step_of(report, "regression")["missing"], report["approvable"]) == (["case-199"], False)
 
 
 def test_a_new_high_risk_failure_needs_an_expert_even_without_its_mark(checkout):
@@ -127,23 +129,23 @@ def test_a_new_high_risk_failure_needs_an_expert_even_without_its_mark(checkout)
     rows[1]["risk"] = "low"
     report = gate(checkout, rows, code=4)
     assert statuses(report)[3:] == ["pass", "human_review", "human_review"]
-    assert report["steps"][5]["cases"][0]["after"][0]["scores"] == [0, 0, 0]
+    assert step_of(report, "review")["cases"][0]["after"][0]["scores"] == [0, 0, 0]
 
 
 def test_a_blocked_release_says_that_its_high_risk_failures_were_not_repeated(checkout):
     report = gate(checkout, answers(marks(bad=[1, *good_ones(60)])), code=1)
-    assert "asked only once" in report["steps"][4]["summary"]
+    assert "asked only once" in step_of(report, "high_risk")["summary"]
 
 
 def test_a_worse_high_risk_slice_blocks_though_the_whole_is_better(checkout):
     report = gate(checkout, answers(marks(bad=range(10), good=bad_ones(30))), code=1)
-    assert report["steps"][3]["judges"]["correct"]["finding"] == "within"
+    assert step_of(report, "regression")["judges"]["correct"]["finding"] == "within"
     assert statuses(report)[4] == "block"
 
 
 @pytest.mark.parametrize(("unsure", "code"), [([20], 0), ([2], 4), (good_ones(12), 4)])
 def test_review_verdicts_hold_a_release_only_where_they_matter(checkout, unsure, code):
-    held = gate(checkout, answers(marks(unsure=unsure)), code=code)["steps"][5]["cases"]
+    held = step_of(gate(checkout, answers(marks(unsure=unsure)), code=code), "review")["cases"]
     assert [case["why"] for case in held] == ["no_verdict"] * (len(unsure) if code else 0)
 
 
@@ -155,7 +157,7 @@ def test_a_system_that_crashed_has_failed_its_case(project):
     rows = answers(marks())
     for place in good_ones(30):
         rows[place] |= {"output": None, "system_error": "timed out"}
-    assert gate(project, rows, code=1)["steps"][3]["status"] == "block"
+    assert step_of(gate(project, rows, code=1), "regression")["status"] == "block"
 
 
 def test_max_calls_is_kept_never_passes_and_resumes(checkout):
@@ -174,7 +176,7 @@ def test_a_resumed_gate_trusts_neither_a_judge_that_moved_since_nor_one_that_had
         patch.setenv("JUDGE_IS_LENIENT", "1")
         gate(checkout, worse, code=3)
         gate(checkout, worse, "--max-calls", 400, code=4)
-    assert gate(checkout, worse, code=1)["steps"][3]["judges"]["correct"]["rose"] == 0
+    assert step_of(gate(checkout, worse, code=1), "regression")["judges"]["correct"]["rose"] == 0
 
 
 def test_an_observed_judge_that_runs_out_of_calls_hides_no_block(checkout):
@@ -209,7 +211,7 @@ def test_a_judge_that_now_gives_bare_scores_has_not_answered(project, monkeypatc
     lock_then_change(project, monkeypatch, "0.5")
     report = gate(project, WORSE, code=3)
     assert statuses(report)[1:4] == ["skipped", "investigate_judge", "skipped"]
-    assert list(report["steps"][2]["judges"]["correct"]["unanswered"]) == ["off_scale"]
+    assert list(step_of(report, "repeats")["judges"]["correct"]["unanswered"]) == ["off_scale"]
 
 
 def test_answered_cases_cannot_make_up_for_unanswered_anchors(project, monkeypatch):
@@ -233,7 +235,7 @@ def test_an_observed_judge_quotes_nothing_in_markdown_and_its_bare_scores_find_n
 def test_another_input_under_the_same_id_is_named(checkout):
     rows = answers(marks())
     rows[30]["input"], rows[31]["input"] = "An easier one?", "Question\r\n31?"
-    assert gate(checkout, rows)["steps"][3]["other_input"] == ["case-30"]
+    assert step_of(gate(checkout, rows), "regression")["other_input"] == ["case-30"]
 
 
 def test_a_changed_policy_or_check_cannot_approve_itself(checkout):
@@ -311,7 +313,7 @@ def test_failures_of_the_server_are_never_verdicts(project):
         llm.answer = lambda r: Error(500) if r.shown["input"] in failing else reads_marks(r)
         report = gate(project, answers(marks(), "two"), code=3)
         assert statuses(report)[1:3] == ["pass", "investigate_judge"]
-        assert report["steps"][3]["judges"]["correct"]["fell"] == 0
+        assert step_of(report, "regression")["judges"]["correct"]["fell"] == 0
 
         llm.answer = lambda request: verdict(reads_marks(request), model="judge-2")
         assert "and now by judge-2" in project.run("gate", "../baseline.jsonl").out
@@ -335,7 +337,7 @@ def test_a_noisy_judge_earns_repeats_of_every_changed_case(project):
     )
     lock(project)
     change = project.write("../two.jsonl", answers(marks(), "two"))
-    found = project.report("gate", change, code=None)["steps"][3]["judges"]["correct"]
+    found = step_of(project.report("gate", change, code=None), "regression")["judges"]["correct"]
     assert (found["repeats"], found["rated"], found["finding"]) == (3, 200, "within")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NOISE", "0.3")
@@ -352,4 +354,7 @@ def test_trials_of_one_case_are_not_more_cases(project):
     shuffled = trials("one")
     random.Random(0).shuffle(shuffled)
     assert gate(project, shuffled)["calls"] == ANCHOR_SCREEN
-    assert gate(project, trials("two"), code=4)["steps"][3]["judges"]["correct"]["cases"] == 20
+    assert (
+        step_of(gate(project, trials("two"), code=4), "regression")["judges"]["correct"]["cases"]
+        == 20
+    )

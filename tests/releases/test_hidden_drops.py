@@ -18,6 +18,7 @@ from support.releases import (
     marks,
     prepare,
     statuses,
+    step_of,
 )
 from support.web import App, links
 
@@ -42,7 +43,7 @@ def promote(project, rows, *args):
 
 
 def slices(report):
-    return {(s["slice"], s["value"]): s for s in report["steps"][3]["slices"]["correct"]}
+    return {(s["slice"], s["value"]): s for s in step_of(report, "regression")["slices"]["correct"]}
 
 
 def new(count, mark, risk):
@@ -67,7 +68,7 @@ def test_a_slice_that_drops_is_held_whatever_the_candidate_does_to_its_mark(chec
     japanese, english = slices(report)["language", "ja"], slices(report)["language", "en"]
     assert (japanese["cases"], japanese["difference"]["value"]) == (40, -0.5)
     assert (english["rose"], english["dropped"], report["cause"]) == (30, False, "system")
-    assert {case["case"] for case in report["steps"][5]["cases"]} == {
+    assert {case["case"] for case in step_of(report, "review")["cases"]} == {
         f"case-{i}" for i in JAPANESE[:20]
     }
 
@@ -82,7 +83,7 @@ def test_a_slice_with_no_verdicts_is_held(checkout):
     rebase(checkout, sliced(answers(marks())))
     report = gate(checkout, sliced(answers(marks(unsure=JAPANESE[:20], good=bad_ones(30)))), code=4)
     assert "could hide a drop" in report["summary"]
-    assert {case["why"] for case in report["steps"][5]["cases"]} == {"no_verdict"}
+    assert {case["why"] for case in step_of(report, "review")["cases"]} == {"no_verdict"}
 
 
 def test_stopping_early_does_not_hide_a_small_slice(checkout):
@@ -104,14 +105,14 @@ def test_harmless_releases_are_seldom_held():
 def test_new_cases_are_judged_and_reported(checkout):
     report = gate(checkout, answers(marks()) + new(3, "good", "high") + new(2, "bad", "low"))
     found = {"passed": 3, "failed": ["new-bad-0", "new-bad-1"], "no_verdict": 0}
-    assert report["steps"][3]["new_cases"] == {"correct": found}
+    assert step_of(report, "regression")["new_cases"] == {"correct": found}
 
 
 @pytest.mark.parametrize(("mark", "why"), [("bad", "new_failure"), ("unsure", "no_verdict")])
 def test_a_new_high_risk_case_that_does_not_pass_is_held(checkout, mark, why):
     rows = answers(marks()) + new(2, mark, "high")
     report = gate(checkout, rows, "--bundle", "../bundle.json", code=4)
-    held = report["steps"][5]["cases"]
+    held = step_of(report, "review")["cases"]
     assert [(c["why"], c["new"], len(c["after"][0]["scores"])) for c in held] == [
         (why, True, 3)
     ] * 2
@@ -152,12 +153,12 @@ def fall_until_held(project):
 def test_small_drops_that_add_up_are_held_until_people_accept_the_lower_level(checkout):
     report = fall_until_held(checkout)
     assert "the best baseline so far" in report["summary"]
-    assert report["steps"][3]["judges"]["correct"]["finding"] == "within"
+    assert step_of(report, "regression")["judges"]["correct"]["finding"] == "within"
     assert checkout.report("gate", "--replay", "../bundle.json", code=4)["approvable"]
 
     promote(checkout, falling(3), "--reason", "The cheaper model is worth it.")
     report = gate(checkout, falling(4))
-    assert report["steps"][3]["best"] == {}
+    assert step_of(report, "regression")["best"] == {}
     assert report["amendments"][-1]["reason"] == "The cheaper model is worth it."
 
 
@@ -207,7 +208,7 @@ def test_a_new_failure_that_does_not_survive_repeats_is_not_held(project):
     project.write("marks.py", code)
     lock(project)
     report = gate(project, answers(marks()) + new(1, "good, but failed once,", "high"))
-    assert report["steps"][3]["new_cases"]["correct"]["passed"] == 1
+    assert step_of(report, "regression")["new_cases"]["correct"]["passed"] == 1
 
 
 def test_a_pair_judge_sets_the_candidate_against_the_best_baseline(project):
@@ -233,5 +234,7 @@ def test_a_pair_judge_sets_the_candidate_against_the_best_baseline(project):
     lock(project)
     gate(project, falling(1))
     promote(project, falling(1))
-    best = gate(project, falling(2) + new(1, "bad", "low"))["steps"][3]["best"]["correct"]
+    best = step_of(gate(project, falling(2) + new(1, "bad", "low")), "regression")["best"][
+        "correct"
+    ]
     assert best["change"]["difference"]["value"] == pytest.approx(-0.04)

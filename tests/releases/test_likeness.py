@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.project import Folder
-from support.releases import gate, lock
+from support.releases import gate, lock, step_of
 
 CONFIG = """
     [criteria.faithful]
@@ -68,7 +68,7 @@ def without(column, rows):
 
 
 def likeness(report):
-    return report["steps"][3]["likeness"]
+    return step_of(report, "regression")["likeness"]
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.releases import answers, configure, gate, label, lock, marks, prepare
+from support.releases import answers, configure, gate, label, lock, marks, prepare, step_of
 
 BASELINE = ("lock", "--baseline", "../baseline.jsonl")
 
@@ -86,7 +86,7 @@ def test_later_anchors_are_a_new_version_and_the_old_ones_still_count_as_labels(
     assert lock(checkout)["judges"]["correct"]["calibration"]["labelled"] == 66
     assert (anchors(checkout, 1), len(anchors(checkout, 2))) == (first, 6)
     assert "evals/anchors/v3.jsonl" not in lock(checkout)["files"]
-    drift = gate(checkout, answers(marks()))["steps"][1]["judges"]["correct"]["drift"]
+    drift = step_of(gate(checkout, answers(marks())), "judge")["judges"]["correct"]["drift"]
     assert drift["anchors"] == 66
 
 
@@ -118,7 +118,12 @@ def test_moving_the_baseline_alone_costs_no_call(checkout):
     checkout.run("gate", "../baseline.jsonl")
     assert lock(checkout, "--keep-judges")["calls"] == 0
     assert locked(checkout)["judges"] == judges
-    assert gate(checkout, answers(marks(), "two"))["steps"][3]["judges"]["correct"]["changed"] == 0
+    assert (
+        step_of(gate(checkout, answers(marks(), "two")), "regression")["judges"]["correct"][
+            "changed"
+        ]
+        == 0
+    )
 
 
 def test_locking_the_baseline_again_keeps_its_name(checkout):

@@ -16,6 +16,7 @@ from support.releases import (
     label,
     lock,
     marks,
+    step_of,
 )
 from support.web import App
 
@@ -124,7 +125,7 @@ def test_a_branch_that_is_only_behind_has_changed_nothing(checkout):
 
 def test_the_opening_names_the_reviews_that_a_branch_added(checkout):
     commit(checkout)
-    case = gate(checkout, RISKY, *BASE, "--bundle", BUNDLE, code=4)["steps"][5]["cases"][0]
+    case = step_of(gate(checkout, RISKY, *BASE, "--bundle", BUNDLE, code=4), "review")["cases"][0]
     ruling = {"id": "case-1", "output": case["after"][0]["digest"], "criterion": "correct"}
     signed = {"version": 1, "label": "pass", "name": "expert-2", "reason": "Fine."}
     sign(checkout, name="the-author")

@@ -5,6 +5,7 @@ import json
 
 from support import shared
 from support.llm import LLM
+from support.releases import step_of
 
 O3_MINI, GPT_4O = "o3-mini-2025-01-31", "gpt-4o-2024-11-20"
 # These judges are weak, with kappas of 0.4 and below, so this policy is far looser than usual.
@@ -64,7 +65,7 @@ def test_a_worse_system_and_a_swapped_judge_are_told_apart(project):
         llm.answer = replay(GPT_4O)
         swapped = project.report("gate", "gpt4o.jsonl", code=3)
         assert (swapped["outcome"], swapped["cause"]) == ("investigate_judge", "judge")
-        assert swapped["steps"][1]["judges"]["faithful"]["drift"]["way"] == "stricter"
+        assert step_of(swapped, "judge")["judges"]["faithful"]["drift"]["way"] == "stricter"
 
 
 def _share_in(text, words):

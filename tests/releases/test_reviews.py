@@ -19,7 +19,7 @@ UNDECIDED = answers(marks(bad=good_ones(14), good=bad_ones(8)), "two")
 
 def rule_on_candidate(project, label, why=("fell", "new_failure", "no_verdict")):
     bundle = project.root / BUNDLE
-    for case in kijun.replay(bundle, folder=project.root).steps[5].cases:
+    for case in kijun.replay(bundle, folder=project.root).steps.review.cases:
         if case.why in why:
             signed = {"name": "expert-1", "reason": "Checked."}
             add_ruling(

@@ -8,7 +8,7 @@ from scipy.stats import linregress
 from sklearn.metrics import cohen_kappa_score
 
 from kijun.stats.agreement import from_errors, from_kappa, sensitivity
-from support.releases import answers, configure, gate, good_ones, lock, marks, prepare
+from support.releases import answers, configure, gate, good_ones, lock, marks, prepare, step_of
 
 # It errs on every seventh case, in both directions.
 BLUNT = """
@@ -19,7 +19,7 @@ LOOSE = "max_false_accept = 0.4\nmax_false_reject = 0.4"
 
 
 def change(report, judge="correct"):
-    return report["steps"][3]["judges"][judge]
+    return step_of(report, "regression")["judges"][judge]
 
 
 def as_version_1(project):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.releases import gate, lock
+from support.releases import gate, lock, step_of
 
 CONFIG = """
     [criteria.quality]
@@ -33,7 +33,7 @@ def locked(project, judge_code, rows, labels, **config):
 
 
 def difference(report):
-    return report["steps"][3]["judges"]["quality"]["difference"]["value"]
+    return step_of(report, "regression")["judges"]["quality"]["difference"]["value"]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,8 @@ def judge(output_a, output_b):
     ]
     config = {"criterion": 'subject = "pair"', "judge": 'sees = ["output_a", "output_b"]'}
     locked(project, code, pairs, ["A", "tie", "B"] * 20, **config)
-    _, judge, _, regression, *_ = gate(project, graded([3] * 150))["steps"]
+    report = gate(project, graded([3] * 150))
+    judge, regression = step_of(report, "judge"), step_of(report, "regression")
     assert judge["judges"]["quality"]["drift"]["anchors"] == 60
     assert regression["judges"]["quality"]["changed"] == 0
     assert difference(gate(project, graded([4] * 150))) == 1

@@ -91,6 +91,10 @@ def gate(project, rows, *args, code=0):
     return project.report("gate", "../candidate.jsonl", *args, code=code)
 
 
+def step_of(report, name):
+    return next(step for step in report["steps"] if step["name"] == name)
+
+
 def statuses(report):
     return [step["status"] for step in report["steps"]]
 

@@ -117,7 +117,7 @@ def best_after(
 
 
 def _is_new_best(passed: Decision, name: str, earlier: Mapping[str, str]) -> bool:
-    regression = passed.steps[3]
+    regression = passed.steps.regression
     if name in earlier:
         return name in regression.best and is_as_good(regression.best[name].change)
     return name in regression.judges and is_as_good(regression.judges[name])

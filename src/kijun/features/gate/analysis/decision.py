@@ -90,7 +90,7 @@ class Decision(Report):
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.summary, status_badge(self.outcome))
-        yield from (Text(caution, "warn") for caution in self.steps[1].cautions)
+        yield from (Text(caution, "warn") for caution in self.steps.judge.cautions)
         if self.branch:
             yield from self.branch.blocks()
         yield Text(f"{self.candidate.name} against {self.baseline.name}. Cause: {self.cause}.")
@@ -115,7 +115,7 @@ class Decision(Report):
 
     def _next(self) -> str:
         if self.outcome == "pass":
-            if self.steps[3].likeness.same_answers:
+            if self.steps.regression.likeness.same_answers:
                 return "Check that this file, and its `output` column, came from the new version."
             if self.command == "compare":
                 return "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
@@ -127,10 +127,10 @@ class Decision(Report):
         if self.outcome == "investigate_judge":
             return self._way_to_mend()
         elsewhere = " On another machine, use `kijun serve --bundle BUNDLE`."
-        return self._way_to_settle() + elsewhere * bool(self.approvable and self.steps[5].cases)
+        return self._way_to_settle() + elsewhere * bool(self.approvable and self.steps.review.cases)
 
     def _way_to_mend(self) -> str:
-        _, judge, repeats, *_ = self.steps
+        judge, repeats = self.steps.judge, self.steps.repeats
         if judge.refused:
             return (
                 "See where the judge errs with `kijun calibrate`. Then improve it, or name another "
@@ -156,7 +156,7 @@ class Decision(Report):
         return said if self.base else ""
 
     def _way_to_settle(self) -> str:
-        _, judge, _, regression, _, review = self.steps
+        judge, regression, review = self.steps.judge, self.steps.regression, self.steps.review
         if self.cut_short:
             return RESUME
         if judge.unapproved:
@@ -181,7 +181,7 @@ class Decision(Report):
         return self._way_to_recover() or self._cheapest_way()
 
     def _way_to_recover(self) -> str | None:
-        regression = self.steps[3]
+        regression = self.steps.regression
         if any(best.below for best in regression.best.values()):
             return (
                 "Win back what the releases since the best baseline have lost. Or else, accept "
@@ -195,7 +195,7 @@ class Decision(Report):
         return None
 
     def _cheapest_way(self) -> str:
-        _, _, _, regression, _, review = self.steps
+        regression, review = self.steps.regression, self.steps.review
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
         more = f"add about {count(to_add, 'case')} to the suite"
@@ -243,7 +243,7 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
         JudgeResult.of(name, judge, reviews, judges) for name, judge in evidence.judges.items()
     ]
     steps = six_steps(evidence, opinions)
-    checks, _, _, regression, _, review = steps
+    checks, regression, review = steps.checks, steps.regression, steps.review
     outcome = next(o for o in PRECEDENCE if any(step.status == o for step in steps))
     deciding = next(step for step in steps if step.status == outcome)
     if outcome == "pass":
@@ -273,7 +273,7 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
 
 
 def _cause(outcome: Outcome, steps: Steps, opinions: Sequence[JudgeResult]) -> Cause:
-    deciding = [o for o in opinions if o.judge.decides and o.name not in steps[1].refused]
+    deciding = [o for o in opinions if o.judge.decides and o.name not in steps.judge.refused]
     worse = outcome == "block" or any(opinion.worse for opinion in deciding)
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"
@@ -293,18 +293,20 @@ def _heard(decision: Decision, approval: Approval) -> Decision:
     said = f"{approval.name} {did} this exact candidate: {approval.reason}"
     if approval.candidate != decision.candidate.digest:
         said = f"{approval.name} rejected a candidate with these same answers: {approval.reason}"
-    *first, last = (
-        step.model_copy(update={"status": "pass", "summary": f"{step.summary} People {did} it."})
-        if approval.approved and step.status == "human_review"
-        else step
+    passed: dict[str, Any] = {
+        step.name: step.model_copy(
+            update={"status": "pass", "summary": f"{step.summary} People {did} it."}
+        )
         for step in decision.steps
-    )
+        if approval.approved and step.status == "human_review"
+    }
+    review = decision.steps.review.model_copy(update={"status": outcome, "summary": said})
     changes = {
         "outcome": outcome,
         "cause": decision.cause if approval.approved else "system",
         "summary": f"People {'passed' if approval.approved else 'blocked'} it. {said}",
         "decided_by": "people",
-        "steps": (*first, last.model_copy(update={"status": outcome, "summary": said})),
+        "steps": decision.steps._replace(**passed | {"review": review}),
         "approvable": False,
     }
     return decision.model_copy(update=changes)

@@ -38,10 +38,10 @@ def six_steps(evidence: Evidence, opinions: Sequence[JudgeResult]) -> Steps:
     checks = _checks_pass(evidence.checks)
     later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
     if evidence.checks.blocked:
-        return checks, JudgeStep(), *later
+        return Steps(checks, JudgeStep(), *later)
     if evidence.cut_short and not evidence.judges:
-        return checks, JudgeStep(status="human_review", summary=_CUT_SHORT), *later
-    return (
+        return Steps(checks, JudgeStep(status="human_review", summary=_CUT_SHORT), *later)
+    return Steps(
         checks,
         _same_judge(evidence),
         _steady_judge(evidence),

@@ -1,7 +1,7 @@
 """The six steps of a decision, each with its status and the evidence that it shows."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.cases import SubjectScores
@@ -208,7 +208,15 @@ class ReviewStep(GateStep):
             yield Text(f"A random sample for people to label on both sides, in this order: {ids}.")
 
 
-Steps = tuple[ChecksStep, JudgeStep, RepeatsStep, RegressionStep, HighRiskStep, ReviewStep]
+class Steps(NamedTuple):
+    """A decision's six steps, by name and in order. In JSON they are a list."""
+
+    checks: ChecksStep
+    judge: JudgeStep
+    repeats: RepeatsStep
+    regression: RegressionStep
+    high_risk: HighRiskStep
+    review: ReviewStep
 
 
 def verdict_in_words(side: Sequence[SubjectScores]) -> str:
