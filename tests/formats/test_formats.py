@@ -11,6 +11,8 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
+from kijun.core.workspace import Workspace
+from kijun.features.gate import Releases
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.release import read_bundle
 from kijun.files.lock import from_disk, read_locked, read_reviews
@@ -119,6 +121,22 @@ def test_the_export_imports_into_either_database(checkout, store_url):  # noqa: 
     checkout.run("db", "import", "export.jsonl.gz")
     checkout.run("db", "verify")
     assert calibrated(checkout) == ("accepted", 60, 0)
+
+
+def held_release(project):
+    """The stored decision that people had to review, as the web app finds it."""
+    store = Workspace.find(project.root).store
+    (held,) = (r for r in Releases(project.root, store.documents, None).every() if r.evidence)
+    return held
+
+
+def test_a_decision_keeps_its_bundle_in_the_database(stored):
+    assert held_release(stored).evidence == read_bundle(stored.root / "bundle.json")
+
+
+def test_a_decision_keeps_its_bundle_through_an_import(checkout, store_url):  # noqa: F811
+    checkout.run("db", "import", "export.jsonl.gz")
+    assert held_release(checkout).evidence == read_bundle(checkout.root / "bundle.json")
 
 
 def test_an_encrypted_export_opens_with_its_key(checkout, monkeypatch):

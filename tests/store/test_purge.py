@@ -13,11 +13,14 @@ from kijun.features.upkeep.retention import masker, purge_expired
 from kijun.records.outputs import Output, Run
 from kijun.store import schema
 from kijun.store.database import Database
+from kijun.store.documents import DocumentKind
 from kijun.store.runs import Drafts
 from support.stores import bytes_under
 from support.traffic import Production
 
 TODAY = datetime.now(UTC).date()
+REPORT, STATE = DocumentKind("report", str), DocumentKind("state", dict)
+QUOTING = DocumentKind("gate", dict)
 
 
 @pytest.fixture
@@ -34,7 +37,7 @@ def add_period(workspace, day, texts):
     slot |= {"criterion": "good", "step": 0, "presentation": "", "repeat": 0, "label": "pass"}
     said = [{"output": o.key, "reason": o.text, "raw": o.text} for o in store.runs.outputs(run)]
     store.ratings.append([slot | words for words in said])
-    store.documents.save("report", run.name, texts[0])
+    store.documents.save(REPORT, run.name, texts[0])
     return run
 
 
@@ -56,7 +59,7 @@ def test_retention_takes_old_production_text_and_nothing_else(project, store_url
     old = add_period(workspace, TODAY - timedelta(7), ["old", "older"])
     add_period(workspace, TODAY - timedelta(3), ["recent"])
     store.runs.add(Run("golden"), [Output("1", "1", {"output": "kept"})])
-    store.documents.save("state", "monitor", "{}")
+    store.documents.save(STATE, "monitor", {})
     assert project.report("db", "purge", "--dry-run")["runs"] == {old.name: 2}
     report = project.report("db", "purge")
     assert (report["outputs"], report["ratings"], report["documents"]) == (2, 2, 1)
@@ -66,7 +69,7 @@ def test_retention_takes_old_production_text_and_nothing_else(project, store_url
     ]
     assert store.ratings.frame()["reason"].to_list() == [None, None, "recent"]
     assert store.runs.frame([old])["length"].to_list() == [3, 5]
-    assert store.documents.newest("state")
+    assert store.documents.newest(STATE)
     assert "holds no text" in project.run("db", "purge").out
     assert project.report("db", "verify")["rows"]["purges"] == 1
 
@@ -86,14 +89,14 @@ def test_a_case_goes_from_every_run_and_from_reports_that_quote_it(stocked):
     project = stocked()
     store = Workspace.find(project.root).store
     store.runs.add(Run("other"), [Output("x", "x", {})])
-    store.documents.save("gate", "other", '{"id": "c1", "baseline": "old answer-1"}')
-    store.documents.save("gate", "other", '{"id": "c10"}')
+    store.documents.save(QUOTING, "other", {"id": "c1", "baseline": "old answer-1"})
+    store.documents.save(QUOTING, "other", {"id": "c10"})
     before = project.report("score", "old")["judges"]["good"]["pass_rate"]
     assert project.report("db", "purge", "--case", "c1")["runs"] == {"old": 1, "new": 1}
     left = bytes_under(project.root / ".kijun")
     assert b"answer-1" not in left and b"because-1" not in left
     assert b"answer-2" in left and b"because-2" in left
-    assert [d.body for d in store.documents.newest("gate", limit=None)] == ['{"id": "c10"}']
+    assert [d.body for d in store.documents.newest(QUOTING, limit=None)] == [{"id": "c10"}]
     assert project.report("score", "old")["judges"]["good"]["pass_rate"] == before
     trace = project.report("trace", "old", "old-1")
     assert trace["output"] is None

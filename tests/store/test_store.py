@@ -15,6 +15,7 @@ from kijun.store import Store
 from kijun.store import upkeep as verifying
 from kijun.store.browsing import Browsing, history
 from kijun.store.database import default_url
+from kijun.store.documents import DocumentKind
 from kijun.store.runs import Drafts
 from kijun.store.tokens import Tokens
 
@@ -155,9 +156,10 @@ def test_queues_documents_drafts_and_tokens(store):
     store.queues.add("random", {keys[1]: "drawn"})
     store.queues.add("random", {keys[1]: "drawn again"})
     assert store.queues.frame(runs=[run])["output", "why"].rows() == [(keys[1], "drawn")]
+    note = DocumentKind("note", str)
     for body in ("first", "second"):
-        store.documents.save("gate", run.name, body)
-    assert [d.body for d in store.documents.newest("gate", limit=None)] == ["second", "first"]
+        store.documents.save(note, run.name, body)
+    assert [d.body for d in store.documents.newest(note, limit=None)] == ["second", "first"]
     drafts = Drafts(store.database, "next", "recipe")
     drafts.save([Output("1", "1", {"output": "draft"})])
     assert [output.text for output in drafts.fetch(list(drafts.keys().values()))] == ["draft"]

@@ -22,7 +22,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT = "1"  # the newest revision under migrations/
+FORMAT = "2"  # the newest revision under migrations/
 
 metadata = MetaData()
 
@@ -208,5 +208,6 @@ documents = Table(
     _required("topic", Text),
     _created(),
     Column("body", LargeBinary),
+    Column("attachment", Integer),  # the key of a document that belongs to this one
     Index("documents_by_topic", "kind", "topic"),
 )

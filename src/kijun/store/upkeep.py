@@ -62,13 +62,11 @@ def dump(database: Database) -> Iterator[Record]:
 
 def load(database: Database, records: Iterable[Record], source: str) -> None:
     """Fill an empty store, whole or not at all. It is encrypted if the export is."""
+    from kijun.store.migrations import revisions_after
+
     rest = iter(records)
     header = next(rest)
-    if header["kijun_store"] != schema.FORMAT:
-        raise KijunError(
-            f"{source} has format {header['kijun_store']}, and this Kijun's is {schema.FORMAT}.",
-            "Import it with the Kijun that exported it, then upgrade and run `kijun db migrate`.",
-        )
+    revisions = revisions_after(header["kijun_store"], source)
     with database.write() as connection:
         if any(n for name, n in counts(database).items() if name != schema.encryption.name):
             raise KijunError(
@@ -82,6 +80,8 @@ def load(database: Database, records: Iterable[Record], source: str) -> None:
                 connection.execute(table.insert(), page)
         if not database.sqlite:
             _advance_sequences(connection)
+        for revision in revisions:
+            revision.module.upgrade_rows(connection)
 
 
 def _rows(table: sa.Table, records: Iterable[Record], encrypted: bool) -> Iterator[Record]:

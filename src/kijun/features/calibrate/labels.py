@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import orjson
 import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
@@ -29,26 +28,37 @@ from kijun.records.lock import Lock
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy
 from kijun.records.ratings import BA, SUBJECT
+from kijun.store.documents import DocumentKind
 
-_KIND = "tuning"
 _TELLING = 24  # bytes from which a sentence that two rubrics share is no coincidence
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """What a proposed rubric added, and the outputs from which it was written."""
+
+    marks: list[str]
+    outputs: list[int]
+
+
+_TUNING = DocumentKind("tuning", Tuning)
 
 
 def record_tuning(
     workspace: Workspace, current: Judge, proposed: Judge, outputs: Collection[int]
 ) -> None:
     added = _marks(proposed) - _marks(current)
-    body = orjson.dumps({"marks": sorted(added), "outputs": sorted(outputs)}).decode()
-    workspace.store.documents.save(_KIND, f"criterion {current.criterion_name}", body)
+    tuning = Tuning(sorted(added), sorted(outputs))
+    workspace.store.documents.save(_TUNING, f"criterion {current.criterion_name}", tuning)
 
 
 def tuned_on(workspace: Workspace, judge: Judge) -> pl.Expr:
     """Whether a row's `case_id` tuned any proposal that lives on in this judge."""
     store, marks, outputs = workspace.store, _marks(judge), set[int]()
-    for document in store.documents.newest(_KIND, f"criterion {judge.criterion_name}", limit=None):
-        tuning = orjson.loads(document.body)
-        if marks.intersection(tuning["marks"]):
-            outputs.update(tuning["outputs"])
+    topic = f"criterion {judge.criterion_name}"
+    for document in store.documents.newest(_TUNING, topic, limit=None):
+        if marks.intersection(document.body.marks):
+            outputs.update(document.body.outputs)
     return pl.col("case_id").is_in({output.case_id for output in store.runs.fetch(outputs)})
 
 

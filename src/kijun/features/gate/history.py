@@ -10,10 +10,13 @@ from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
 from kijun.files.lock import read_reviews
 from kijun.records.lock import Review
-from kijun.store.documents import Document, Documents
+from kijun.store.documents import Document, DocumentKind, Documents
 
 BUNDLE = "bundle"  # the key of the release that `serve --bundle` was given
 _REMEMBERED = 64
+
+DECISION = DocumentKind("gate", Decision)
+EVIDENCE = DocumentKind("bundle", Evidence)  # the attachment of a decision that people may review
 
 
 @dataclass(frozen=True)
@@ -61,36 +64,33 @@ class Releases:
 
     def history(self, rows: slice) -> list[Release]:
         """Newest first."""
-        stored = self._documents.newest("gate", limit=rows.stop) if self._documents else []
+        stored = self._documents.newest(DECISION, limit=rows.stop) if self._documents else []
         reviews = read_reviews(self._root)
         return [self._release(document, reviews) for document in stored[rows]]
 
     def every(self) -> Iterator[Release]:
         """Newest first, each decided only when it is reached."""
-        stored = self._documents.newest("gate", limit=None) if self._documents else []
+        stored = self._documents.newest(DECISION, limit=None) if self._documents else []
         reviews = read_reviews(self._root)
         return (self._release(document, reviews) for document in stored)
 
     def stored(self, key: int) -> Release | None:
-        document = self._documents.get("gate", key) if self._documents else None
+        document = self._documents.get(DECISION, key) if self._documents else None
         return self._release(document, read_reviews(self._root)) if document else None
 
     def bundled(self) -> Release | None:
         return self._bundle.after(read_reviews(self._root)) if self._bundle else None
 
-    def _release(self, document: Document, reviews: list[Review]) -> Release:
+    def _release(self, document: Document[Decision], reviews: list[Review]) -> Release:
         opened = self._opened(document)
         if isinstance(opened, _Replay):
             return opened.after(reviews)
         return Release(opened.key, with_approval(opened.decision, reviews))
 
-    def _open(self, document: Document) -> Release | _Replay:
-        key, decision = str(document.key), Decision.model_validate_json(document.body)
-        if decision.open_to_review and self._documents:
-            # The gate saves its evidence right after its decision.
-            bundles = self._documents.newest("bundle", document.topic, limit=None)
-            if later := [bundle for bundle in bundles if bundle.key > document.key]:
-                evidence = Evidence.model_validate_json(later[-1].body)
-                if (evidence.time, evidence.candidate) == (decision.time, decision.candidate):
-                    return _Replay(key, evidence)
-        return Release(key, decision)
+    def _open(self, document: Document[Decision]) -> Release | _Replay:
+        key = str(document.key)
+        if self._documents and document.attachment is not None:
+            bundle = self._documents.get(EVIDENCE, document.attachment)
+            if bundle:  # unless it was purged
+                return _Replay(key, bundle.body)
+        return Release(key, document.body)

@@ -14,6 +14,7 @@ from kijun.errors import KijunError
 from kijun.features.gate.analysis.decision import Decision, decide
 from kijun.features.gate.analysis.evidence import Comparison, Evidence, RunSummary
 from kijun.features.gate.analysis.likeness import Cases, Likeness, by_case, other_questions
+from kijun.features.gate.history import DECISION, EVIDENCE
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import has_answers, identity
 from kijun.files.destinations import private_file
@@ -66,12 +67,13 @@ def decide_and_save(
     )
     decision = runner.with_usage(decide(evidence, reviews))
     documents = runner.workspace.store.documents
-    documents.save("gate", candidate.name, decision.model_dump_json())
+    attached = None
     if decision.open_to_review:
-        documents.save("bundle", candidate.name, evidence.model_dump_json())
+        attached = documents.save(EVIDENCE, candidate.name, evidence)
+    documents.save(DECISION, candidate.name, decision, attached)
     if bundle:
         with private_file(Path(bundle)) as file:
-            file.write(evidence.model_dump_json().encode() + b"\n")
+            file.write(evidence.stored().encode() + b"\n")
     return decision
 
 

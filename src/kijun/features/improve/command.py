@@ -20,6 +20,7 @@ from kijun.records.calls import BudgetSpent, Example
 from kijun.records.judges import JudgeConfig
 from kijun.stats.estimate import Rate
 from kijun.stats.rates import rate
+from kijun.store.documents import DocumentKind
 
 
 def write_proposal(
@@ -39,7 +40,7 @@ def write_proposal(
 
 
 FEWEST = 6  # cases in each half: no sign test can show a gain on fewer
-_USES = "held-out use"
+_USES = DocumentKind("held-out use", HeldOut)
 _ROOM = ("max_tokens", "max_completion_tokens")  # what suits a verdict is too little for a rubric
 
 
@@ -90,7 +91,7 @@ def improve(
         unseen = {task.output.key for task in held.tasks}
         record_tuning(workspace, current, proposed, set(tuning.labelled.keys) - unseen)
         files = write_proposal(workspace.root, judge, proposed.rubric, proposed.examples)
-        store.documents.save(_USES, f"criterion {criterion}", held_out.model_dump_json())
+        store.documents.save(_USES, f"criterion {criterion}", held_out)
         found |= {"held_out": held_out, "proposed_rubric": proposed.rubric, "files": files}
     store.occasions.finish(occasion)
     return runner.with_usage(report.model_copy(update=found))

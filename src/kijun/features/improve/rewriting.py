@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import orjson
 import polars as pl
 from pydantic import BaseModel, Field
 
@@ -28,6 +27,7 @@ from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import as_text
 from kijun.records.ratings import BA, SUBJECT, Answer, subject_frame
 from kijun.records.texts import storable
+from kijun.store.documents import DocumentKind
 
 MOST_EXAMPLES = 4
 _LONGEST_TEXT = 2000  # characters of any one column
@@ -116,7 +116,8 @@ def _clip(text: str) -> str:
 
 
 _WRONG, _RIGHT = 20, 6  # how many subjects of each kind the writer is shown
-_DRAFT = "draft proposal"
+# A proposal under its occasion and number, so that a resumed command does not pay for it again.
+_DRAFT = DocumentKind("draft proposal", tuple[int, int, ProposedRubric])
 
 
 @dataclass(frozen=True)
@@ -243,7 +244,7 @@ class RubricWriter:
                 f"{(answer.unanswered or 'unparsable').replace('_', ' ')}.",
                 "Run it again, or name a stronger model with --model. Its verdicts are kept.",
             )
-        kept = orjson.dumps([self.occasion, number, proposal.model_dump()]).decode()
+        kept = self.occasion, number, proposal
         self.runner.workspace.store.documents.save(_DRAFT, self._topic, kept)
         return proposal
 
@@ -253,9 +254,9 @@ class RubricWriter:
 
     def _recall(self, number: int) -> ProposedRubric | None:
         drafts = self.runner.workspace.store.documents.newest(_DRAFT, self._topic, limit=None)
-        for occasion, place, proposal in (orjson.loads(draft.body) for draft in drafts):
+        for occasion, place, proposal in (draft.body for draft in drafts):
             if (occasion, place) == (self.occasion, number):
-                return ProposedRubric.model_validate(proposal)
+                return proposal
         return None
 
     @property

@@ -27,8 +27,11 @@ from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, Lo
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
 from kijun.render.figures import count, listed
+from kijun.store.documents import DocumentKind
 
 Anchors = dict[tuple[str, str], Anchor]  # by criterion and id
+
+LOCK_REPORT = DocumentKind("lock", LockReport)
 
 
 def lock(
@@ -133,7 +136,7 @@ def lock(
     }
     report = report.model_copy(update=done)
     saved = report.model_copy(update={"judges": {n: a.unquoted() for n, a in found.items()}})
-    workspace.store.documents.save("lock", run.name, saved.model_dump_json())
+    workspace.store.documents.save(LOCK_REPORT, run.name, saved)
     return report
 
 

@@ -32,8 +32,11 @@ from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy, family_of
 from kijun.records.ratings import AS_STORED
 from kijun.render.figures import listed
+from kijun.store.documents import DocumentKind
 
 Orders = dict[str, pl.DataFrame]  # each pair judge's verdicts in both orders
+
+PROBE_REPORT = DocumentKind("probe", ProbeReport)
 
 
 def probe(
@@ -84,8 +87,8 @@ def probe(
         found = _with_changes(found, orders, against, keep=not judges or against in judges)
     for name, judge in found.items():
         if judge.complete:
-            kept = ProbeReport(judges={name: judge.unquoted()}).model_dump_json()
-            workspace.store.documents.save("probe", f"judge {name}", kept)
+            kept = ProbeReport(judges={name: judge.unquoted()})
+            workspace.store.documents.save(PROBE_REPORT, f"judge {name}", kept)
     idle = [f"`{name}`" for name in records if name not in found and name != against]
     notes = (
         [f"Recorded with no repeats and in one order, so not probed: {listed(idle)}."]

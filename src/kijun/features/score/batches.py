@@ -5,9 +5,8 @@ waits for the same batch. What a batch leaves undone goes into another.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
-
-import orjson
 
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.judges.replies import read_reply
@@ -20,10 +19,18 @@ from kijun.records.calls import BudgetSpent, Prompt
 from kijun.records.ratings import Answer, Slot
 from kijun.render.progress import Advance
 from kijun.store import Store
+from kijun.store.documents import DocumentKind
 from kijun.store.runs import pages
 
-SUBMITTED, COLLECTED = "batch submitted", "batch collected"  # kinds of document
-FORMAT = 1
+
+@dataclass(frozen=True, slots=True)
+class SavedBatch:
+    id: str
+    format: int = 1
+
+
+SUBMITTED = DocumentKind("batch submitted", SavedBatch)
+COLLECTED = DocumentKind("batch collected", SavedBatch)
 
 
 class BatchRunner(Runner):
@@ -73,9 +80,8 @@ class _Errand:
         if self.open and not self._spent:
             raise self._batches.unfinished(len(self.open))
 
-    def _note(self, kind: str, batch: str) -> None:
-        body = orjson.dumps({"format": FORMAT, "id": batch}).decode()
-        self._store.documents.save(kind, _topic(self._seat), body)
+    def _note(self, kind: DocumentKind[SavedBatch], batch: str) -> None:
+        self._store.documents.save(kind, _topic(self._seat), SavedBatch(batch))
 
     async def _submit(self) -> list[str]:
         submitted = []
@@ -140,7 +146,7 @@ class _Errand:
 
 def _pending(store: Store, seat: RatingKeys) -> list[str]:
     submitted, collected = (
-        {orjson.loads(d.body)["id"] for d in store.documents.newest(kind, _topic(seat), None)}
+        {d.body.id for d in store.documents.newest(kind, _topic(seat), None)}
         for kind in (SUBMITTED, COLLECTED)
     )
     return sorted(submitted - collected)
