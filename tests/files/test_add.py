@@ -120,7 +120,7 @@ def test_one_bad_row_stores_no_output(ready, stored, last, said):
 
 def test_a_missing_column_names_the_flag(ready, stored):
     said = refusal(ready, "outputs", "uid,answer\n1,a\n", run="v2")
-    assert "no column 'id'. It has: uid, answer" in said
+    assert "no column 'id'. It has: uid and answer" in said
     assert "--column id=uid" in said
     flags = ["--column", "id=uid", "--column", "output=answer"]
     ready.run("add", "outputs", "table.csv", "--run", "v2", *flags)

@@ -9,7 +9,9 @@ from functools import lru_cache
 
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions
+from kijun.i18n import tr
 from kijun.records.criteria import fold
+from kijun.render.figures import listed
 
 _JAPANESE = {
     "id": "番号 識別子 管理番号",
@@ -31,6 +33,9 @@ _JAPANESE = {
     "judge": "ジャッジ",
     "score": "スコア 点数",
 }
+
+_NUMBER = re.compile(r"[+-]?\d{1,300}(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
+_WRITTEN_BY_EXCEL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 
 
 @lru_cache(4096)
@@ -56,23 +61,46 @@ def find(name: str, among: Collection[str], options: ReadOptions) -> str | None:
     return None
 
 
-def missing(source: str, name: str, among: Iterable[str], options: ReadOptions) -> KijunError:
-    sought, has = options.columns.get(name, name), list(among)
-    near = difflib.get_close_matches(sought, has, 1)
-    flag = f"--column {name}={(near or ['YOURS'])[0]}"
-    fix = f"Add the column, correct the name, or say which column to use: {flag}"
-    if sought in _JAPANESE and name not in _JAPANESE and name in has:  # its keys are Kijun's names
-        fix = f"Kijun's name comes first, and then yours: --column {sought}={name}"
-    return KijunError(f"{source} has no column {sought!r}. It has: {shown_names(has, 30)}.", fix)
+def missing_column(
+    source: str, column: str, present: Iterable[str], fix: str, *, reader: str | None = None
+) -> KijunError:
+    """The error for a file or run that lacks `column`. `reader` is the judge or check in need."""
+    names = [name[:80] for name in present]
+    has = listed(names, 30) if names else tr("no columns")
+    if reader is None:
+        problem = tr(
+            "{source} has no column {column!r}. It has: {has}.",
+            source=source,
+            column=column,
+            has=has,
+        )
+    else:
+        problem = tr(
+            "{reader} needs the column {column!r}, and {source} has none. It has: {has}.",
+            reader=reader,
+            column=column,
+            source=source,
+            has=has,
+        )
+    return KijunError(problem, fix)
 
 
-def shown_names(names: Iterable[object], most: int = 5) -> str:
-    every = [str(name)[:80] for name in names]
-    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if every[most:] else "")
-
-
-_NUMBER = re.compile(r"[+-]?\d{1,300}(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
-_WRITTEN_BY_EXCEL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
+def not_found(source: str, name: str, among: Collection[str], options: ReadOptions) -> KijunError:
+    """The error for a column that `find` did not find, with the `--column` that would mend it."""
+    sought = options.columns.get(name, name)
+    if (
+        sought in _JAPANESE and name not in _JAPANESE and name in among
+    ):  # its keys are Kijun's names
+        fix = tr(
+            "Kijun's name comes first, and then yours: {flag}", flag=f"--column {sought}={name}"
+        )
+    else:
+        near = difflib.get_close_matches(sought, among, 1) or ["YOURS"]
+        fix = tr(
+            "Add the column, correct the name, or say which column to use: {flag}",
+            flag=f"--column {name}={near[0]}",
+        )
+    return missing_column(source, sought, among, fix)
 
 
 def respelled(unknown: Iterable[str], known: Collection[str], numbers: bool) -> dict[str, str]:

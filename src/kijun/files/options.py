@@ -1,11 +1,27 @@
 """How to read a user's table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Union, runtime_checkable
 
-# A path, "-" for standard input, a pandas or Polars frame, or a list of dicts.
-Source = Any
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@runtime_checkable
+class PandasFrame(Protocol):
+    """What Kijun uses of a pandas frame, so that it need not import pandas."""
+
+    @property
+    def index(self) -> Any: ...
+    def notna(self) -> Any: ...
+    def reset_index(self) -> Any: ...
+    def astype(self, dtype: Any) -> Any: ...
+
+
+# Where a table comes from. The path "-" is standard input.
+Source = Union[str, Path, "pl.DataFrame", "pl.LazyFrame", PandasFrame, Iterable[dict[str, Any]]]
 DateOrder = Literal["dmy", "mdy"]
 
 
@@ -22,6 +38,8 @@ class NamedRows:
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
+    """The flags that say how to read a table, such as `--column` and `--where`."""
+
     columns: Mapping[str, str] = field(default_factory=dict)  # Kijun's name: the file's name
     where: Sequence[tuple[str, str]] = ()  # every column named must hold one of its values
     encoding: str = "utf-8"
@@ -39,4 +57,5 @@ class ReadOptions:
 
 
 def several(names: str | Sequence[str]) -> Sequence[str]:
+    """`names` as a list, where a caller gave a single name."""
     return [names] if isinstance(names, str) else names

@@ -77,11 +77,11 @@ def read_rows(
             given = zip(cells, values, strict=True)
             yield row, _fields(given, named, page.at(row), options), slices, keep
     if unseen:  # only now is it known: a line of JSON need not have every column
-        raise columns.missing(name_of(source), unseen[0], available, options)
+        raise columns.not_found(name_of(source), unseen[0], available, options)
 
 
 def _lacking(page: Page, name: str) -> KijunError:
-    error = columns.missing(page.source, name, page.cells, page.options)
+    error = columns.not_found(page.source, name, page.cells, page.options)
     if len(page.rows) == 1 and not page.spreadsheet:  # one object, as most logs are
         return KijunError(error.problem, f"{error.fix}\nFor a tool's log, use `kijun add export`.")
     return error

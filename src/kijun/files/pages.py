@@ -22,11 +22,12 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns, streams
 from kijun.files import streams as limits
-from kijun.files.columns import key, shown_names
-from kijun.files.options import ReadOptions, Source
+from kijun.files.columns import key
+from kijun.files.options import PandasFrame, ReadOptions, Source
 from kijun.files.streams import damaged, require_fits_in_memory
 from kijun.files.values import parse_json, typed, typed_alike
 from kijun.records.criteria import fold
+from kijun.render.figures import listed
 
 Row = Sequence[str]
 TOP = 50  # a header lies within this many rows
@@ -86,7 +87,7 @@ def sheet_rows(workbook: bytes, name: str, sheet: str | None) -> Iterator[Row]:
     if len(shown) > 1 or not titles:
         problem = "has several sheets" if titles else f"has no sheet {sheet!r}. Its sheets are"
         raise KijunError(
-            f"{name} {problem}: {shown_names(reader.sheet_names, 20)}.",
+            f"{name} {problem}: {listed(reader.sheet_names, 20)}.",
             "Choose one with --sheet NAME.",
         )
     for frame in frames:
@@ -229,7 +230,7 @@ class _Reader:
                 yield from self._file(stream)
         elif isinstance(source, pl.DataFrame | pl.LazyFrame):
             yield from self._frame(source.lazy())
-        elif hasattr(source, "notna"):  # pandas, which Kijun does not import
+        elif isinstance(source, PandasFrame):
             frame = source.reset_index() if source.index.name else source
             records = frame.astype(object).where(frame.notna(), None).to_dict("records")
             yield from self._records(enumerate(records, 1))

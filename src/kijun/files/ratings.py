@@ -13,15 +13,17 @@ import polars as pl
 
 from kijun.errors import KijunError
 from kijun.files import tables as cells
-from kijun.files.columns import key, shown_names
+from kijun.files.columns import key, missing_column
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
 from kijun.files.sheets import TICKET
 from kijun.files.tables import ROW, TextTable, read_columns
+from kijun.i18n import tr
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, Criterion, fold
 from kijun.records.outputs import ANSWERS
 from kijun.records.ratings import AB, BA, WHOLE
+from kijun.render.figures import listed
 
 COLUMN = "#column"  # where in the table a rating stood
 ANYONE = "person"  # the rater of labels that name none
@@ -73,11 +75,12 @@ class RatingsReader:
         if likely and not any(_may_be_no_persons(name, likely) for name in likely):
             own = self.by in table or self.raters
             return [(name, None if own else name, None) for name in likely]
-        raise KijunError(
-            f"{table.name} has no column 'label'. It has: {shown_names(table.available, 30)}.",
-            f"Say which holds the answers with --column label=YOURS, or with --{self.by} COLUMN "
-            f"for each {self.by} that has a column.",
+        fix = tr(
+            "Say which holds the answers with --column label=YOURS, or with --{flag} COLUMN "
+            "for each {flag} that has a column.",
+            flag=self.by,
         )
+        raise missing_column(table.name, "label", table.available, fix)
 
     def _label_like(self, table: TextTable) -> list[str]:
         criterion = self.config.criteria.get(self.criterion or self._only() or "", PASS_FAIL)
@@ -114,11 +117,10 @@ class RatingsReader:
         given = rater or next(iter(self.raters), None)
         if rater or self.by not in table:
             if given is None and self.by == "judge" and column in ("label", "score"):
-                raise KijunError(
-                    f"{table.name} has no column 'judge'. "
-                    f"It has: {shown_names(table.available, 30)}.",
-                    "Name the judge with --judge NAME, or its column with --column judge=YOURS.",
+                fix = tr(
+                    "Name the judge with --judge NAME, or its column with --column judge=YOURS."
                 )
+                raise missing_column(table.name, "judge", table.available, fix)
             return pl.lit(given or (ANYONE if self.by == "rater" else f"recorded/{column}"))
         if given is None and self.by == "judge":
             table.refuse(pl.col("judge").is_null(), "judge", "", "Name each verdict's judge.")
@@ -139,7 +141,7 @@ class RatingsReader:
         if unnamed := named.filter(pl.col("criterion").is_null())[ROW].to_list():
             raise KijunError(
                 f"{table.name}, row {unnamed[0]} names no criterion, and the project has "
-                f"{shown_names(self.config.criteria) or 'none'}.",
+                f"{listed([*self.config.criteria] or ['none'])}.",
                 "Say which with --criterion NAME, or add a criterion column.",
             )
         known = {key(name): name for name in self.config.criteria}
@@ -187,7 +189,7 @@ def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
     if clashes.height:
         first = clashes.join(clashes.head(1), on=_SLOT, how="semi")
         raise KijunError(
-            f"{source}: rows {shown_names(first[ROW].sort())} give different answers from "
+            f"{source}: rows {listed([*map(str, first[ROW].sort())])} give different answers from "
             f"{first['rater'][0]!r} for the output {first['id'][0]!r}.",
             "Keep one of them, or tell them apart with a rater, criterion, repeat or order column. "
             "If yours has another name, add --column rater=YOURS or the like.",

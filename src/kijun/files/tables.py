@@ -17,6 +17,7 @@ from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page, accepted_values, read_pages
 from kijun.files.streams import name_of
 from kijun.records.criteria import FAIL, PASS, Criterion, fold
+from kijun.render.figures import listed
 
 ROW = "#row"
 _VERBATIM = ("reason", "raw")
@@ -44,7 +45,7 @@ class TextTable:
     def require(self, *names: str) -> None:
         for name in names:
             if name not in self:
-                raise columns.missing(self.name, name, self.available, self.options)
+                raise columns.not_found(self.name, name, self.available, self.options)
 
     def where(self, kept: pl.Series | pl.Expr) -> Self:
         return replace(self, frame=self.frame.filter(kept))
@@ -104,7 +105,7 @@ def read_columns(
     table.require(*(name for name in names if options.columns.get(name)))
     for name in (*options.reversed, *options.not_reversed):
         if name not in table and not columns.find(name, available, options):
-            raise columns.missing(table.name, name, available, options)
+            raise columns.not_found(table.name, name, available, options)
     return table
 
 
@@ -114,9 +115,8 @@ def narrowed(table: TextTable, where: Sequence[tuple[str, str]]) -> TextTable:
         cells = frame[name].fill_null("")
         frame = frame.filter(cells.is_in([v for v in cells.unique() if fold(v) in accepted]))
         if frame.is_empty():
-            raise nothing_kept(
-                table.name, where, f" {name} is {columns.shown_names(cells.unique().sort())}."
-            )
+            values = listed(cells.unique().sort().str.head(80).to_list() or [""])
+            raise nothing_kept(table.name, where, f" {name} is {values}.")
     return replace(table, frame=frame)
 
 

@@ -188,7 +188,7 @@ class Started(Report):
 
 
 def init(
-    folder: str | Path = ".", *, source: Source = None, options: ReadOptions | None = None
+    folder: str | Path = ".", *, source: Source | None = None, options: ReadOptions | None = None
 ) -> Started:
     """Write a commented `kijun.toml` and a rubric to edit, overwriting nothing.
 

@@ -15,17 +15,19 @@ from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.storing import outside
-from kijun.files.columns import shown_names
+from kijun.files.columns import missing_column
 from kijun.files.sheets import MOST_ROWS, TICKET, Ticket, require_new, write_sheet
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
 from kijun.records.ratings import Queue
 from kijun.render.blocks import Block, Headline, Next, Text
-from kijun.render.figures import count
+from kijun.render.figures import count, listed
 from kijun.render.report import Report
 
 _BEFORE = ("input", "context", "reference")
 _RATED = {"output": ("messages", "output", SYSTEM_ERROR), "pair": ("output_a", "output_b")}
+_NEEDED = {"output": "output", "pair": "output_a", "step": "messages"}
 _OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", TICKET)
 _CHOSEN = {
     "random": "They are a random draw: label them from the top, and stop wherever you like.",
@@ -47,7 +49,7 @@ class Sheet(Report):
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(f"Wrote {count(self.rows, 'row')} to label in {self.file}.")
-        yield Text(f"{self.question} The labels are {shown_names(self.labels, 12)}.")
+        yield Text(f"{self.question} The labels are {listed(self.labels, 12)}.")
         yield Text(f"{_CHOSEN[self.queue]} No verdict or other label is shown.")
         if self.cut:
             cut = count(self.cut, "text")
@@ -115,7 +117,7 @@ def _criterion(workspace: Workspace, name: str | None) -> str:
     if name in criteria or (name is None and len(criteria) == 1):
         return name or criteria[0]
     raise KijunError(
-        f"A sheet is for one criterion, and kijun.toml has {shown_names(criteria, 20) or 'none'}.",
+        f"A sheet is for one criterion, and kijun.toml has {listed(criteria or ['none'], 20)}.",
         "Choose one of them with --criterion NAME.",
     )
 
@@ -125,14 +127,12 @@ def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> li
     config, held = workspace.config, set(run.columns)
     subject = config.criteria[name].subject
     rated = [column for column in _RATED.get(subject, ("messages",)) if column in held]
-    if lacking := [c for c in more if c not in held] or ([] if rated else [subject]):
-        raise KijunError(
-            f"The run {run.name!r} has no {lacking[0]} to show, "
-            f"only {shown_names(run.columns, 30)}.",
-            "Give --show one of these."
-            if rated
-            else "Store it under a new run name, with its texts: --column output=YOURS maps one.",
-        )
+    source = tr("The run {run!r}", run=run.name)
+    if not rated:
+        fix = tr("Store it under a new run name, with its texts: --column output=YOURS maps one.")
+        raise missing_column(source, _NEEDED[subject], run.columns, fix)
+    if lacking := [column for column in more if column not in held]:
+        raise missing_column(source, lacking[0], run.columns, tr("Give --show one of these."))
     seen = [
         c for j, e in config.judges.items() if config.criterion_of(j) == name for c in e.sees or ()
     ]

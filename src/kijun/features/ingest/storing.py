@@ -22,10 +22,12 @@ from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
 from kijun.files.sheets import TICKET, Ticket
 from kijun.files.tables import ROW, TextTable, check_polarity, narrowed
 from kijun.files.values import same_text, typed
+from kijun.i18n import tr
 from kijun.records.config import Config
 from kijun.records.criteria import A, B, fold
 from kijun.records.outputs import ANSWERS, Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
+from kijun.render.figures import listed, with_commas
 from kijun.render.progress import Advance, progress
 
 
@@ -120,7 +122,7 @@ class RatingsIntake:
         given = without_repeats(read, table.name)
         if given.is_empty():
             raise KijunError(f"{table.name} holds no labels or verdicts.", "Fill some in first.")
-        sample = columns.shown_names(map(repr, _first_ids(self.workspace, self.run)))
+        sample = with_commas(map(repr, _first_ids(self.workspace, self.run)))
         table.refuse(
             pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
             "id",
@@ -238,9 +240,10 @@ class RatingsIntake:
             numbers = {output.key: steps.numbers(output, criterion.steps) for output in outputs}
             for row, id, output, step in rated.select(ROW, "id", *SUBJECT).iter_rows():
                 if step not in numbers.get(output, [step]):
+                    valid = [str(number) for number in numbers[output]]
                     raise KijunError(
                         f"{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
-                        f"There it rates the steps: {columns.shown_names(numbers[output], 30)}.",
+                        f"There it rates the steps: {listed(valid or ['none'], 30)}.",
                     )
 
     def _interpreted(self, ratings: pl.DataFrame) -> pl.DataFrame:
@@ -280,9 +283,9 @@ def outside(workspace: Workspace, run: Run, where: Sequence[tuple[str, str]]) ->
     for name, values in accepted_values(where).items():
         column = columns.find(name, run.columns, ReadOptions())
         if column is None:
-            raise KijunError(
-                f"There is no column {name!r} for --where.",
-                f"The run {run.name!r} has: {columns.shown_names(run.columns, 30)}.",
+            source = tr("The run {run!r}", run=run.name)
+            raise columns.missing_column(
+                source, name, run.columns, tr("Give --where one of these.")
             )
         accepted[column] = values
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 from kijun.errors import KijunError
 from kijun.files import tables as cells
-from kijun.files.columns import key, shown_names
+from kijun.files.columns import key
 from kijun.files.exports.common import Export, Grade
 from kijun.files.options import NamedRows, ReadOptions
 from kijun.files.outputs import no_id, read_rows
@@ -15,6 +15,7 @@ from kijun.files.tables import nothing_kept
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
 from kijun.records.outputs import SYSTEM_ERROR
+from kijun.render.figures import listed
 
 OVERALL = "overall"  # the criterion of graders that name none, where the project has several
 Row = dict[str, Any]
@@ -105,7 +106,7 @@ class GradeReader:
             if name not in by_name:
                 raise KijunError(
                     f"{export.source} has no grades named {name!r}.",
-                    f"Use one of: {shown_names(by_name, 30) or 'it has none'}.",
+                    f"Use one of: {listed([*by_name] or ['it has none'], 30)}.",
                 )
         for name, grades in by_name.items():
             if name in self.options.reversed:
@@ -131,7 +132,7 @@ class GradeReader:
         if criterion and not criterion.read(grade.answer or ""):
             raise KijunError(
                 f"{export.source}: the label {(grade.answer or '')[:80]!r} from {grade.rater} on "
-                f"{id!r} is not one of {name}'s: {shown_names(criterion.labels, 12)}.",
+                f"{id!r} is not one of {name}'s: {listed(criterion.labels, 12)}.",
                 f"Correct that criterion's scale in kijun.toml, or --rename {grade.name}=OTHER.",
             )
 
