@@ -73,15 +73,23 @@ def named_judges(
     return live, {key: r for key, r in recorded.items() if not names or known[key] & {*names}}
 
 
-def random_labels(workspace: Workspace, labels: pl.DataFrame, name: str) -> dict[int, bool]:
-    """Whether people passed each drawn output under the criterion `name`.
+def on_random_sample(labels: pl.DataFrame, criterion_name: str) -> pl.DataFrame:
+    """People's labels under one criterion, on the outputs that were drawn at random.
 
-    Once an output has a random label, every label and ruling on it has its say.
+    Once an output has a random label, every label and ruling on it counts.
+    """
+    drawn = (pl.col("queue") == "random").any().over("output")
+    return labels.filter(criterion=criterion_name).filter(drawn)
+
+
+def random_labels(workspace: Workspace, labels: pl.DataFrame, name: str) -> dict[int, bool]:
+    """Whether people passed each randomly drawn output under the criterion `name`.
+
+    Under a step criterion, an output counts only when all of its steps are labelled.
     """
     criterion = workspace.config.criteria[name]
-    drawn = (pl.col("queue") == "random").any().over("output")
-    given = labels.filter(criterion=name).filter(drawn)
-    settled = outcomes(interpret(given, criterion), criterion).drop_nulls("passed")
+    rated = interpret(on_random_sample(labels, name), criterion)
+    settled = outcomes(rated, criterion).drop_nulls("passed")
     passed = dict(settled.select("output", "passed").iter_rows())
     if criterion.subject != "step":
         return passed

@@ -6,6 +6,7 @@ majority too. A tie falls to the worse side, so a pass/fail tie is a fail.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
 
 _label, _score, _value = pl.col("label"), pl.col("score"), pl.col("value")
+_Value = TypeVar("_Value", float, pl.Expr)
 
 
 def interpret(
@@ -112,6 +114,25 @@ def settle_labels(labels: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
     return settle(interpret(labels, criterion), criterion)
 
 
+def label_score(label: str, criterion: Criterion) -> float:
+    """A label's score from 0 to 1: whether it passes, or else its place on the scale."""
+    if criterion.passing:
+        return float(label in criterion.passing)
+    return _place(criterion.values[label], criterion)
+
+
+def unit_score(rated: pl.DataFrame, criterion: Criterion) -> pl.Expr:
+    """Each interpreted rating's score from 0 to 1, like `label_score`. For a pair, it is B's.
+
+    It is null without a verdict. Scores that have no scale count by their rank.
+    """
+    if rated["passed"].count():
+        return pl.col("passed").cast(pl.Float64)
+    if rated["label"].count():
+        return pl.when(_label != REVIEW).then(_place(_value, criterion))
+    return _value.rank() / _value.count()
+
+
 def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:
     """Whether each row of a frame of outputs lies in the policy's high-risk slice."""
     tests = [
@@ -130,6 +151,11 @@ def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:
 
 def unanswered_by_cause(verdicts: pl.DataFrame) -> dict[str, int]:
     return dict(verdicts["unanswered"].drop_nulls().value_counts().sort("unanswered").iter_rows())
+
+
+def _place(value: _Value, criterion: Criterion) -> _Value:
+    low, high = min(criterion.values.values()), max(criterion.values.values())
+    return (value - low) / (high - low)
 
 
 def _cut(judge: JudgeConfig) -> pl.Expr:

@@ -1,5 +1,6 @@
 """`calibrate`: measure judges against people's labels."""
 
+from kijun.core.ratings.thresholds import Thresholds, by_judge
 from kijun.features.calibrate.analysis.acceptance import (
     EXIT_CODES,
     Agreement,
@@ -8,7 +9,6 @@ from kijun.features.calibrate.analysis.acceptance import (
     worst_verdict,
 )
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on
-from kijun.features.calibrate.analysis.scores import Thresholds, by_judge
 from kijun.features.calibrate.anchors import AnchorSet, anchor_id
 from kijun.features.calibrate.labels import (
     JudgeLabels,

@@ -8,8 +8,9 @@ import polars as pl
 from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import contract_changes, find_lock
 from kijun.core.ratings.golden import GoldenSet
-from kijun.core.ratings.recorded import cut_at, named_judges, recorded_judges
+from kijun.core.ratings.recorded import named_judges, recorded_judges
 from kijun.core.ratings.scoring import ensure_rated
+from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -19,7 +20,6 @@ from kijun.features.calibrate.analysis.people import (
     audit_golden_set,
     judges_supported,
 )
-from kijun.features.calibrate.analysis.scores import Thresholds, by_judge
 from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_recorded
 from kijun.features.calibrate.report import Calibration
 from kijun.records.lock import Lock

@@ -9,11 +9,11 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from kijun.core.ratings.golden import GoldenSet
+from kijun.core.ratings.thresholds import Thresholds, by_judge
 from kijun.core.ratings.verdicts import high_risk
 from kijun.errors import KijunError
 from kijun.features.calibrate.analysis.judge import calibrate_on
 from kijun.features.calibrate.analysis.people import among_people, audit_golden_set
-from kijun.features.calibrate.analysis.scores import Thresholds, by_judge
 from kijun.features.calibrate.report import Calibration
 from kijun.files import tables as cells
 from kijun.files.options import ReadOptions, Source

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from kijun.core.ratings.golden import Basis, MatchedVerdicts
+from kijun.core.ratings.verdicts import label_score
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.policy import Policy
 from kijun.render.figures import count, percent, tolerance
@@ -63,8 +64,8 @@ def sensitivity_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> fl
     """The share of a drop in people's score that shows in the judge's, as a gate scores both."""
     if basis == "rank":
         return None
-    values = np.array([0, 1] if basis == "pass" else list(criterion.values.values()))
-    scores = (values - values.min()) / np.ptp(values)
+    on_scale = [label_score(label, criterion) for label in criterion.labels]
+    scores = np.array([0.0, 1.0] if basis == "pass" else on_scale)
     truth, said = arrays(rows.select("truth", "said").drop_nulls(), "truth", "said")
     return sensitivity(scores[truth], scores[said])
 

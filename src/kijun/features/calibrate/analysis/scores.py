@@ -1,15 +1,11 @@
 """What a judge's scores say beyond its verdicts: their order, and where to cut them."""
 
-import math
-from collections.abc import Collection, Mapping
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 import polars as pl
 
 from kijun.core.ratings.golden import MatchedVerdicts
-from kijun.errors import KijunError
 from kijun.features.calibrate.analysis.acceptance import arrays, share, wrong
 from kijun.records.judges import Costs
 from kijun.render.report import Part
@@ -19,9 +15,6 @@ from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
 from kijun.stats.rates import clustered_rate
 from kijun.stats.scores import auc, dense_ranks, kendall, spearman
-
-# One for all judges, or one for each by name, where "" stands for those that are not named.
-Thresholds = float | Mapping[str, float] | None
 
 _NEAR = 0.1  # of the range of the scores, on each side of the threshold
 _BAND_NEEDS = 10  # labels of each class
@@ -50,26 +43,6 @@ class Band(Part):
     reviewed: Rate
     false_accept: Rate
     false_reject: Rate
-
-
-def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float]:
-    if thresholds is None:
-        return {}
-    given = dict(thresholds) if isinstance(thresholds, Mapping) else {"": thresholds}
-    for name, cut in given.items():
-        if not judges:
-            raise KijunError(
-                "A threshold cuts recorded scores, and no recorded judge is being measured.",
-                "Set a live judge's `threshold` in kijun.toml, under [judges.NAME].",
-            )
-        if name not in ("", *judges):
-            raise KijunError(
-                f"A threshold is given for {name!r}, which is not among the judges that take one.",
-                f"They are: {', '.join(judges)}. `calibrate` reads a live judge's from kijun.toml.",
-            )
-        if not (isinstance(cut, Real) and math.isfinite(cut)):
-            raise KijunError(f"The threshold {cut!r} is no number.", "Give one such as 0.5.")
-    return {name: given.get(name, given.get("", 0)) for name in judges if {name, ""} & given.keys()}
 
 
 def ranking(matched: MatchedVerdicts) -> dict[str, Estimate]:
