@@ -166,7 +166,7 @@ def test_the_web_app_counts_what_calibrate_counts(project):
     for folder, code in (project, 0), (clone_of(project), 4):
         printed = calibrated(folder, code=code)
         app = App(folder)
-        [judge] = app.site.desk().studies(60)[0]["faithful"].judges
+        [judge] = app.site.labelling().summaries(60)[0]["faithful"].judges
         shown = judge.found.model_dump(mode="json")
         same = ["verdict", "labelled", "copies", "from_anchors", "needed", "false_accept"]
         assert [shown[key] for key in same] == [printed[key] for key in same]

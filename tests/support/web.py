@@ -48,10 +48,10 @@ class App:
 
     def count(self):
         """Waits for the figures, which pages do for only a moment."""
-        assert self.site.desk().studies(60)[1]
+        assert self.site.labelling().summaries(60)[1]
 
     def labels(self):
-        return self.site.desk().store.ratings.frame(kind="person")
+        return self.site.labelling().store.ratings.frame(kind="person")
 
 
 def hidden(page):

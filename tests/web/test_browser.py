@@ -259,7 +259,7 @@ def test_outputs_stay_text_in_every_page(project, enter):
             labelled += page.locator(".answer .quote").all_text_contents()
             assert page.title() == "Label · Kijun"
             press(page, "f")
-            opened += set(read(f"/outputs/{n}", ".answer .quote, .opinions .quote"))
+            opened += set(read(f"/outputs/{n}", ".answer .quote, .ratings .quote"))
             reviewed += set(read(f"/releases/bundle/{n}", ".side:last-child .quote"))
         assert sorted(labelled) == sorted(opened) == sorted(reviewed) == texts
         in_a_line = sorted(text.replace("\n", " ") for text in texts)

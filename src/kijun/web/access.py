@@ -1,4 +1,4 @@
-"""The one door through which every page is reached."""
+"""Who may see a page: every request is identified and checked here before a page answers it."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -12,6 +12,7 @@ from starlette.responses import RedirectResponse, Response
 
 from kijun.errors import KijunError
 from kijun.features.upkeep.tokens import checked_name
+from kijun.i18n import in_language, tr
 from kijun.store.tokens import Role
 from kijun.web.visit import Site, Visit, redirect
 
@@ -23,19 +24,23 @@ _KEPT_SECONDS = 90 * 24 * 3600
 
 
 def guarded(site: Site, page: Page, needs: Role) -> Callable[[Request], Awaitable[Response]]:
+    """The endpoint that serves `page` to whoever has the role `needs`."""
+
     async def endpoint(request: Request) -> Response:
         given = dict(request.query_params)
         if request.method == "POST":
             async with request.form(max_files=0, max_fields=1000) as form:
                 given |= {name: str(value) for name, value in form.items()}
         given |= request.path_params
-        return await run_in_threadpool(_answer, Visit(request, site, given), page, needs)
+        visit = Visit(request, site, given)
+        with in_language(visit.language):  # the worker thread inherits it
+            return await run_in_threadpool(_answer, visit, page, needs)
 
     return endpoint
 
 
 def welcome(visit: Visit) -> Response:
-    """The owner's link has no name of its own, so each browser that uses it gives one."""
+    """Ask whoever uses the owner's link for their name, since that link carries none."""
     if not visit.site.is_owner(_token(visit)):
         return redirect("/")
     if visit.request.method != "POST":
@@ -50,16 +55,16 @@ def _answer(visit: Visit, page: Page, needs: Role) -> Response:
     except HTTPException as refusal:
         response = visit.page("error.html", refusal.status_code, lines=[refusal.detail])
     except KijunError as error:
-        told = (
-            [error.problem, error.fix] if visit.role else [visit.say("The store is not answering.")]
-        )
-        response = visit.page("error.html", 400, lines=told)
+        lines = [error.problem, error.fix] if visit.role else [tr("The store is not answering.")]
+        response = visit.page("error.html", 400, lines=lines)
     except Exception:
-        _log.exception("Kijun crashed on %s. This is a bug; please report it.", page.__name__)
-        told = [visit.say("This is a bug in Kijun. The terminal that runs it shows where.")]
-        response = visit.page("error.html", 500, lines=told)
+        _log.exception(
+            tr("Kijun crashed on {page}. This is a bug; please report it.", page=page.__name__)
+        )
+        lines = [tr("This is a bug in Kijun. The terminal that runs it shows where.")]
+        response = visit.page("error.html", 500, lines=lines)
     if "lang" in visit.given:
-        _remember(visit, response, "kijun_language", visit.say.language)
+        _remember(visit, response, "kijun_language", visit.language)
     if "theme" in visit.given:
         _remember(visit, response, "kijun_theme", visit.theme)
     return response
@@ -74,21 +79,19 @@ def _identified(visit: Visit) -> Visit:
         return replace(visit, person=holder.person, role=holder.role)
     raise HTTPException(
         401,
-        visit.say(
-            "Open the link that you were given. If it has stopped working, ask for a new one."
-        ),
+        tr("Open the link that you were given. If it has stopped working, ask for a new one."),
     )
 
 
 def _admit(visit: Visit, page: Page, needs: Role) -> Response:
     if visit.request.method == "POST" and not _same_origin(visit):
-        raise HTTPException(403, visit.say("This form came from another site, so it was refused."))
+        raise HTTPException(403, tr("This form came from another site, so it was refused."))
     if "token" in visit.request.query_params:  # move it out of the address bar and the history
         return _remember(visit, RedirectResponse(visit.here(), 303), _cookie(visit), _token(visit))
     if not visit.person and page is not welcome:
         return redirect("/welcome")
     if needs == "admin" and visit.role != "admin":
-        raise HTTPException(403, visit.say("This page is for admins."))
+        raise HTTPException(403, tr("This page is for admins."))
     return page(visit)
 
 

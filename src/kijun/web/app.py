@@ -22,12 +22,11 @@ from kijun.errors import KijunError
 from kijun.features.gate.release import read_bundle
 from kijun.files.lock import REVIEWS
 from kijun.files.project import nearest_root
+from kijun.i18n import tr
 from kijun.render.html import stylesheet
 from kijun.store.tokens import Role
 from kijun.web.access import Page, guarded, welcome
 from kijun.web.pages import home, judges, labelling, people, production, releases, runs, settling
-from kijun.web.pages import releases as reviewing
-from kijun.web.pages import runs as outputs
 from kijun.web.visit import Site, Visit
 
 _LARGEST_FORM = 100_000  # bytes
@@ -47,8 +46,8 @@ ALWAYS: Routes = [
     ("POST", "/welcome", "rater", welcome),
     ("GET", "/releases/{release}", "admin", releases.release_page),
     ("POST", "/releases/{release}", "admin", releases.approve),
-    ("GET", "/releases/{release}/{case}", "admin", reviewing.case_page),
-    ("POST", "/releases/{release}/{case}", "admin", reviewing.rule),
+    ("GET", "/releases/{release}/{case}", "admin", releases.case_page),
+    ("POST", "/releases/{release}/{case}", "admin", releases.rule),
 ]
 IN_PROJECT: Routes = [
     ("GET", "/label", "rater", labelling.choose),
@@ -56,7 +55,7 @@ IN_PROJECT: Routes = [
     ("POST", "/label/next", "rater", labelling.answer),
     ("GET", "/label/progress", "rater", labelling.progress),
     ("GET", "/settle", "rater", settling.disputes),
-    ("GET", "/outputs/{output}", "rater", outputs.output_page),
+    ("GET", "/outputs/{output}", "rater", runs.output_page),
     ("POST", "/outputs/{output}", "admin", settling.rule),
     ("GET", "/judges", "admin", judges.judges_page),
     ("GET", "/judge", "admin", judges.judge_page),
@@ -70,7 +69,8 @@ IN_PROJECT: Routes = [
 
 
 def create_app(site: Site) -> Starlette:
-    table = ALWAYS + IN_PROJECT * site.has_project
+    """The ASGI app: the pages, each behind its access check, and the static files."""
+    table = ALWAYS + IN_PROJECT if site.has_project else ALWAYS
     pages = [Route(path, guarded(site, page, role), methods=[m]) for m, path, role, page in table]
     style = Response(stylesheet(), media_type="text/css")
     name = urlsplit(site.url).hostname or ""
@@ -114,7 +114,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
 def serve(
     host: str, port: int, url: str | None, bundle: Path | None, announce: Callable[[str], None]
 ) -> None:
-    """Runs until it is interrupted."""
+    """Serve the app until it is interrupted. `announce` prints the link and the warnings."""
     public = _public_address(host, url)
     workspace = Workspace.find() if bundle is None or nearest_root(Path()) else None
     evidence = read_bundle(bundle) if bundle else None
@@ -122,17 +122,18 @@ def serve(
         name, port = f"[{host}]" if ":" in host else host.lower(), listener.getsockname()[1]
         site = Site(workspace, public or f"http://{name}:{port}", evidence)
         if workspace:
-            site.desk().studies(0)  # so that no page has to wait for the first reading
+            site.labelling().summaries(0)  # so that no page has to wait for the first reading
         announce(
-            f"Open this link. It lets anyone in as admin, so keep it private:\n\n  {site.link}\n"
+            tr("Open this link. It lets anyone in as admin, so keep it private:")
+            + f"\n\n  {site.link}\n"
         )
         if site.url.startswith("http:") and not ip_address(listener.getsockname()[0]).is_loopback:
-            announce("Other machines can reach this, unencrypted. Put an HTTPS proxy in front.")
+            announce(tr("Other machines can reach this, unencrypted. Put an HTTPS proxy in front."))
         if evidence:
-            announce(f"Rulings go to {site.root / REVIEWS}.")
+            announce(tr("Rulings go to {path}.", path=site.root / REVIEWS))
         if workspace:
-            announce("`kijun token add NAME` makes a link for someone else.")
-        announce("Ctrl+C stops the server.")
+            announce(tr("`kijun token add NAME` makes a link for someone else."))
+        announce(tr("Ctrl+C stops the server."))
         # No access log, since the first request carries a token.
         config = uvicorn.Config(create_app(site), log_level="warning", access_log=False, ws="none")
         with suppress(KeyboardInterrupt):
@@ -145,8 +146,13 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise KijunError(
-            f"Kijun cannot listen on {host}, port {port}: {error.strerror}.",
-            "Choose another with --port or --host. `--port 0` takes any free port.",
+            tr(
+                "Kijun cannot listen on {host}, port {port}: {reason}.",
+                host=host,
+                port=port,
+                reason=error.strerror,
+            ),
+            tr("Choose another with --port or --host. `--port 0` takes any free port."),
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each page waits 40 ms
     return listener
@@ -154,9 +160,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _public_address(host: str, url: str | None) -> str | None:
     """Where browsers find the app, if not at `host`. Requests for any other name are refused."""
-    fix = "Give the address that people will type, such as --url https://kijun.example.com."
+    fix = tr("Give the address that people will type, such as --url https://kijun.example.com.")
     if url is None and not host.strip("0.:"):  # every address of the machine
-        raise KijunError(f"--host {host} does not say what this machine is called.", fix)
+        raise KijunError(
+            tr("--host {host} does not say what this machine is called.", host=host), fix
+        )
     if url is None:
         return None
     with suppress(ValueError):
@@ -165,4 +173,4 @@ def _public_address(host: str, url: str | None) -> str | None:
         if named and parts.path in ("", "/") and not parts.username:
             usual = {"http": ":80", "https": ":443"}[parts.scheme]  # browsers leave it out
             return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual)}"
-    raise KijunError(f"--url {url} is not a scheme and a host, with no path.", fix)
+    raise KijunError(tr("--url {url} is not a scheme and a host, with no path.", url=url), fix)

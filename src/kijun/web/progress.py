@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from kijun.features.labelling.calibrations import JudgeSummary
+from kijun.i18n import trn
 from kijun.web.visit import Visit
-from kijun.web.words import Words
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """What the progress card beside a queue shows."""
+
     criterion: str
     fresh: bool  # whether the newest labels have been counted
     labelled: int
@@ -19,37 +21,29 @@ class Progress:
     unrated: int
 
 
-def progress_of(visit: Visit, criterion: str, patience: float) -> Progress:
-    studies, fresh = visit.desk.studies(patience)
-    study, labels = studies[criterion], visit.desk.ledger.under(criterion)
-    judge = next(iter(study.judges), None)
+def progress_of(visit: Visit, criterion: str, timeout: float) -> Progress:
+    summaries, fresh = visit.labelling.summaries(timeout)
+    summary, labels = summaries[criterion], visit.labelling.cache.under(criterion)
+    judge = next(iter(summary.judges), None)
     return Progress(
         criterion,
         fresh,
-        labelled=study.subjects.height,
+        labelled=summary.subjects.height,
         own=labels.filter(rater=visit.person, ruling=False).height,
         verdict=judge.found.verdict if judge and judge.found else None,
-        wanted=wanted(judge, visit.say) if judge else [],
-        share=_share(judge) if judge else 0,
+        wanted=wanted(judge) if judge else [],
+        share=judge.progress if judge else 0,
         unrated=judge.unrated if judge else 0,
     )
 
 
-def wanted(judge: JudgeSummary, say: Words) -> list[str]:
-    """What stands between a judge and acceptance."""
+def wanted(judge: JudgeSummary) -> list[str]:
+    """The labels that a judge's acceptance still needs, a line for each kind."""
     return [
         {
-            "fail": say("{:,} more failure needed|{:,} more failures needed", more),
-            "pass": say("{:,} more pass needed|{:,} more passes needed", more),
-            "any": say("{:,} more label needed|{:,} more labels needed", more),
+            "fail": trn("{n:,} more failure needed", "{n:,} more failures needed", more),
+            "pass": trn("{n:,} more pass needed", "{n:,} more passes needed", more),
+            "any": trn("{n:,} more label needed", "{n:,} more labels needed", more),
         }[kind]
-        for kind, more in (judge.found.needed if judge.found else {}).items()
+        for kind, more in judge.needed.items()
     ]
-
-
-def _share(judge: JudgeSummary) -> float:
-    """How far the scarcest kind of label has come."""
-    rows, needed = judge.rows, judge.found.needed if judge.found else {}
-    passes = int(rows["human_passed"].sum())
-    have = {"pass": passes, "fail": rows.height - passes, "any": rows.height}
-    return min((have[kind] / (have[kind] + more) for kind, more in needed.items()), default=0)

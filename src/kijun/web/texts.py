@@ -7,19 +7,22 @@ from typing import Any
 import orjson
 
 from kijun.core.agents.messages import read_messages
+from kijun.i18n import tr
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 from kijun.render.writing import clip, one_line
-from kijun.web.words import Words
+from kijun.web import terms
 
 BACKGROUND = ("input", "context", "reference")
-_TELLING = ("id", "case_id", "system", "system_a", "system_b", "model")  # these would unblind
+_UNBLINDING = ("id", "case_id", "system", "system_a", "system_b", "model")
 _ANSWERS = (*ANSWERS, "messages")
 _UNFOLDED = 400  # characters
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One event of an agent's trajectory."""
+
     kind: str  # a role, or reasoning, call, result or error
     caption: str
     text: str
@@ -33,6 +36,8 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Texts:
+    """An output in three parts: what the system was given, what it did, and what it answered."""
+
     background: list[tuple[str, str]]  # each with its caption
     turns: list[Turn] = field(default_factory=list)
     answers: list[tuple[str, str]] = field(default_factory=list)
@@ -40,22 +45,22 @@ class Texts:
 
 def texts_of(
     output: Output,
-    say: Words,
     sees: Iterable[str] = (),
     up_to: int = 0,
     swapped: bool | None = None,
 ) -> Texts:
     """`up_to` hides all that follows a step. `swapped` names a pair by position, not as stored."""
-    columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _TELLING + _ANSWERS)])
-    background = [(say.term(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
+    columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _UNBLINDING + _ANSWERS)])
+    background = [(terms.column(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
     events = read_messages(output).events if isinstance(output.fields.get("messages"), list) else []
     if up_to:
-        return Texts(background, [_turn(event, say) for event in Trajectory(events).up_to(up_to)])
-    turns = [_turn(event, say) for event in events]
-    return Texts(background, turns, list(_answers(output, say, swapped)))
+        return Texts(background, [_turn(event) for event in Trajectory(events).up_to(up_to)])
+    turns = [_turn(event) for event in events]
+    return Texts(background, turns, list(_answers(output, swapped)))
 
 
 def pretty(value: Any) -> str:
+    """A column's value as text: passages as paragraphs, and other data as indented JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
@@ -74,35 +79,37 @@ def gist_of_answer(output: Output) -> str:
     return gist(output.text)
 
 
-def _answers(output: Output, say: Words, swapped: bool | None) -> Iterator[tuple[str, str]]:
+def _answers(output: Output, swapped: bool | None) -> Iterator[tuple[str, str]]:
     given = output.fields
     if "output_a" in given:
         sides = [pretty(given.get(column) or "") for column in ("output_a", "output_b")]
         for name, text in zip(
             "AB" if swapped is None else "12", sides[:: -1 if swapped else 1], strict=True
         ):
-            yield say("Response {}", name), text
+            yield tr("Response {name}", name=name), text
     elif given.get(SYSTEM_ERROR):
-        yield say("The system gave no answer"), pretty(given[SYSTEM_ERROR])
+        yield tr("The system gave no answer"), pretty(given[SYSTEM_ERROR])
     elif given.get("output") is not None:
-        yield say("Output"), pretty(given["output"])
+        yield tr("Output"), pretty(given["output"])
 
 
-def _turn(event: Event, say: Words) -> Turn:
+def _turn(event: Event) -> Turn:
     match event:
         case Utterance():
             kind = event.role if event.role in ("user", "assistant") else "system"
             names = {
-                "user": say("User"),
-                "assistant": say("Assistant"),
-                "system": say("Instructions"),
+                "user": tr("User"),
+                "assistant": tr("Assistant"),
+                "system": tr("Instructions"),
             }
             return Turn(kind, names[kind], event.text)
         case Reasoning():
-            return Turn("reasoning", say("Step {}: reasoning", event.step), event.text, event.step)
+            return Turn(
+                "reasoning", tr("Step {step}: reasoning", step=event.step), event.text, event.step
+            )
         case ToolCall():
-            caption = say("Step {}: calls {}", event.step, event.tool)
+            caption = tr("Step {step}: calls {tool}", step=event.step, tool=event.tool)
             return Turn("call", caption, pretty(event.arguments), event.step)
         case ToolResult() if event.error:
-            return Turn("error", say("Error from step {}", event.step), event.text)
-    return Turn("result", say("Result of step {}", event.step), event.text)
+            return Turn("error", tr("Error from step {step}", step=event.step), event.text)
+    return Turn("result", tr("Result of step {step}", step=event.step), event.text)

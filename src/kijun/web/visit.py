@@ -20,17 +20,20 @@ from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.history import Releases
 from kijun.features.labelling.labelling import Labelling
 from kijun.files.project import CONFIG
-from kijun.render import figures
+from kijun.i18n import LANGUAGES, Language, tr, trc, trn
 from kijun.render.html import Html, sentence
 from kijun.render.writing import one_line, visible
 from kijun.store.tokens import Holder, Role, Tokens, new_token
-from kijun.web.phrases import Phrases
+from kijun.web import terms
 from kijun.web.texts import pretty
-from kijun.web.words import LANGUAGES, Words
+
+LONGEST_NOTE = 4000
+PAGE_ROWS = 50
+_LARGEST_KEY = 2**31 - 1
 
 
 class Site:
-    """`workspace` is None where a bundle is reviewed outside any project."""
+    """What a server's requests share. `workspace` is None for a bundle outside any project."""
 
     def __init__(self, workspace: Workspace | None, url: str, bundle: Evidence | None) -> None:
         self.url, self.has_project, self.has_bundle = url, bool(workspace), bool(bundle)
@@ -40,7 +43,7 @@ class Site:
         )
         self._owner_token = new_token()  # never stored, so it ends with the server
         self._lock = threading.Lock()
-        self._desk = Labelling(workspace) if workspace else None
+        self._labelling = Labelling(workspace) if workspace else None
         self._edited = list(self._edit_times())
 
     @property
@@ -51,29 +54,24 @@ class Site:
         return secrets.compare_digest(token.encode(), self._owner_token.encode())
 
     def holder(self, token: str) -> Holder | None:
-        return Tokens(self._desk.store.database).holder(token) if self._desk else None
+        return Tokens(self._labelling.store.database).holder(token) if self._labelling else None
 
-    def desk(self) -> Labelling:
+    def labelling(self) -> Labelling:
         """In step with the store, and with edits to the config, rubrics and examples."""
         with self._lock:
             if (edited := list(self._edit_times())) != self._edited:
-                self._desk, self._edited = Labelling(Workspace.find(self.root)), edited
-            assert self._desk is not None
-            self._desk.ledger.refresh()
-            return self._desk
+                self._labelling, self._edited = Labelling(Workspace.find(self.root)), edited
+            assert self._labelling is not None
+            self._labelling.cache.refresh()
+            return self._labelling
 
     def _edit_times(self) -> Iterator[object]:
-        if self._desk:
-            judges = self._desk.workspace.judges.values()
+        if self._labelling:
+            judges = self._labelling.workspace.judges.values()
             code = (name for judge in judges if judge.function for name in judge.function.files)
             named = (name for j in judges for name in (j.config.rubric, j.config.examples) if name)
             for path in (self.root / name for name in (CONFIG, *named, *code)):
                 yield path.exists() and path.stat().st_mtime_ns
-
-
-LONGEST_NOTE = 4000
-PAGE_ROWS = 50
-_LARGEST_KEY = 2**31 - 1
 
 
 def url(path: str, /, **query: Any) -> str:
@@ -98,13 +96,14 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"visible": visible, "sentence": sentence, "pretty": pretty}
-_templates.globals |= {"url": url, "figures": figures, "LANGUAGES": LANGUAGES}
+_templates.globals |= {"tr": tr, "trn": trn, "trc": trc, "terms": terms, "LANGUAGES": LANGUAGES}
+_templates.globals |= {"url": url, "html": Html()}
 _templates.globals |= {"LONGEST_NOTE": LONGEST_NOTE, "PAGE_ROWS": PAGE_ROWS}
 
 
 @dataclass(frozen=True)
 class Visit:
-    """`role` is None for someone who has shown no valid token."""
+    """One request. `role` is None for someone who has shown no valid token."""
 
     request: Request
     site: Site
@@ -113,14 +112,15 @@ class Visit:
     role: Role | None = None
 
     @cached_property
-    def desk(self) -> Labelling:
-        return self.site.desk()
+    def labelling(self) -> Labelling:
+        return self.site.labelling()
 
     @cached_property
-    def say(self) -> Words:
+    def language(self) -> Language:
+        """The language in the address, or else the one last chosen, or else the browser's."""
         preferred = self.request.headers.get("accept-language", "")[:2].lower()
         wishes = (self.given.get("lang"), self.request.cookies.get("kijun_language"), preferred)
-        return Words(next((wish for wish in wishes if wish and wish in LANGUAGES), "en"))
+        return next((code for wish in wishes for code in LANGUAGES if code == wish), "en")
 
     @property
     def theme(self) -> str:
@@ -149,15 +149,13 @@ class Visit:
     def note(self, name: str, required: bool = False) -> str:
         text = self.given.get(name, "").replace("\r\n", "\n").strip()
         if len(text) > LONGEST_NOTE:
-            raise HTTPException(
-                400, self.say("A note holds at most {:,} characters.", LONGEST_NOTE)
-            )
+            raise HTTPException(400, tr("A note holds at most {n:,} characters.", n=LONGEST_NOTE))
         if required and not text:
-            raise HTTPException(400, self.say("Go back and give a reason. Nothing was stored."))
+            raise HTTPException(400, tr("Go back and give a reason. Nothing was stored."))
         return text
 
     def missing(self) -> HTTPException:
-        return HTTPException(404, self.say("There is no such page, or what it showed is gone."))
+        return HTTPException(404, tr("There is no such page, or what it showed is gone."))
 
     def here(self, **changes: Any) -> str:
         """This page's address, with some of its query changed."""
@@ -166,5 +164,4 @@ class Visit:
         return url(f"/{path}", **query | changes)
 
     def page(self, template: str, status: int = 200, /, **content: Any) -> Response:
-        shared = {"visit": self, "_": self.say, "html": Html(self.say), "told": Phrases(self.say)}
-        return HTMLResponse(_templates.get_template(template).render(shared | content), status)
+        return HTMLResponse(_templates.get_template(template).render(content, visit=self), status)

@@ -1,7 +1,7 @@
 """What the labels so far show about each judge, kept in step with the store."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -11,7 +11,7 @@ from kijun.core.ratings.label_order import most_informative
 from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate import JudgeCalibration, LabelReader, calibrate_on
-from kijun.records.criteria import Criterion
+from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.outputs import Run
 from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
 from kijun.store import Store
@@ -19,6 +19,8 @@ from kijun.store.browsing import Browsing
 
 
 class LabelCache:
+    """The store's runs and people's labels, kept in memory so that a page need not read them."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._browsing = store, Browsing(store.database)
         self._lock = threading.RLock()
@@ -39,7 +41,7 @@ class LabelCache:
                 self.version += 1
 
     def reread(self, outputs: Collection[int]) -> None:
-        """A withdrawal adds no row, so whoever makes one names its outputs here."""
+        """Read these outputs' labels again. A withdrawal adds no row, so `refresh` misses it."""
         with self._lock:
             fresh = self._store.ratings.frame(kind="person", outputs_in=outputs, reasons=False)
             kept = self.labels.filter(~pl.col("output").is_in(list(outputs)))
@@ -50,41 +52,75 @@ class LabelCache:
         return self.labels.filter(pl.col("criterion") == criterion)
 
 
-_NO_SUBJECTS = subject_frame()
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    """How often each label of people's met each verdict of a judge's."""
+
+    labels: list[str]
+    verdicts: list[str | None]
+    cells: dict[tuple[str, str | None], tuple[int, bool | None]]  # a count, and whether they agree
 
 
 @dataclass(frozen=True)
 class JudgeSummary:
+    """How one judge compares with the labels under one criterion."""
+
     name: str
     criterion: str
     live: bool
-    rows: pl.DataFrame  # the labelled subjects that it has rated, as `Matched.rows`
+    rows: pl.DataFrame  # the labelled subjects that it has rated, each beside its label
     unrated: int  # and how many it has yet to be asked about
     found: JudgeCalibration | None  # None while there is nothing to compare
+
+    @property
+    def needed(self) -> Mapping[str, int]:
+        """How many more labels of each kind its acceptance needs: "pass", "fail" or "any"."""
+        return self.found.needed if self.found else {}
+
+    @property
+    def progress(self) -> float:
+        """How far the scarcest kind of label has come, from 0 to 1."""
+        passes, total = int(self.rows["human_passed"].sum()), self.rows.height
+        have = {"pass": passes, "fail": total - passes, "any": total}
+        return min((have[kind] / (have[kind] + n) for kind, n in self.needed.items()), default=0)
+
+    def cell(self, label: str, verdict: str) -> pl.DataFrame:
+        """The rows behind one count of the confusion table. An empty `verdict` means none."""
+        return self.rows.filter(pl.col("human") == label, pl.col("label").fill_null("") == verdict)
+
+    def confusion(self, criterion: Criterion) -> Confusion:
+        agreed = (pl.col("said") == pl.col("truth")).first()
+        counts = self.rows.group_by("human", "label").agg(pl.len(), agreed)
+        given = set(counts["label"])
+        cut = criterion.graded and given & {FAIL, PASS} - set(criterion.labels)  # by a threshold
+        verdicts: list[str | None] = list((FAIL, PASS) if cut else criterion.labels)
+        verdicts += [v for v in (*criterion.labels, REVIEW, None) if v in given - set(verdicts)]
+        cells = {(human, label): (n, same) for human, label, n, same in counts.iter_rows()}
+        return Confusion(list(criterion.labels), verdicts, cells)
 
 
 @dataclass(frozen=True)
 class CriterionSummary:
-    """Of one criterion. Judges that gate come first."""
+    """The labels under one criterion, and its judges. Those that gate come first."""
 
-    subjects: pl.DataFrame  # as `Golden.subjects`
+    subjects: pl.DataFrame  # as `GoldenSet.subjects`
     judges: list[JudgeSummary]
     informative: dict[str, pl.DataFrame]  # each run's subjects, the most informative first
 
 
 class Calibrations:
-    """Keeps what it has read and worked out, for as long as that has not changed."""
+    """Calibrates every judge on the labels so far. It reads again only what has changed."""
 
-    def __init__(self, workspace: Workspace, ledger: LabelCache) -> None:
-        self._workspace, self._ledger = workspace, ledger
+    def __init__(self, workspace: Workspace, cache: LabelCache) -> None:
+        self._workspace, self._cache = workspace, cache
         self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
         self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
         self._orders: dict[str, dict[str, pl.DataFrame]] = {}
         self._reader = LabelReader(workspace)
 
     def all(self) -> dict[str, CriterionSummary]:
-        newest, store = self._ledger.newest, self._workspace.store
-        if added := [run for run in self._ledger.runs if run.key not in self._runs]:
+        newest, store = self._cache.newest, self._workspace.store
+        if added := [run for run in self._cache.runs if run.key not in self._runs]:
             self._outputs = pl.concat([self._outputs, store.runs.frame(added)], how="diagonal")
             self._runs.update(run.key for run in added)
         recorded = sorted(name for kind, name in newest if kind == "recorded")
@@ -94,22 +130,22 @@ class Calibrations:
             version = newest.get((judge.kind if judge else "recorded", name), 0)
             if name not in self._ratings or self._ratings[name][0] != version:
                 self._ratings[name], self._orders = (version, self._read(name)), {}
-        return {name: self._study(name, c) for name, c in self._workspace.config.criteria.items()}
+        return {name: self._summary(name, c) for name, c in self._workspace.config.criteria.items()}
 
     def _read(self, name: str) -> pl.DataFrame:
         store = self._workspace.store
         if judge := self._workspace.judges.get(name):
-            return stored_ratings(self._workspace, judge, self._ledger.runs)
+            return stored_ratings(self._workspace, judge, self._cache.runs)
         return store.ratings.frame(rater=store.raters.key(name, "recorded"), reasons=False)
 
-    def _study(self, name: str, criterion: Criterion) -> CriterionSummary:
-        config, people = self._workspace.config, self._ledger.under(name)
+    def _summary(self, name: str, criterion: Criterion) -> CriterionSummary:
+        config, people = self._workspace.config, self._cache.under(name)
         golden = GoldenSet.of(self._reader.described(self._outputs, people), people, criterion)
         rated = {j: r.filter(pl.col("criterion") == name) for j, (_, r) in self._ratings.items()}
         own = [j for j, judge in self._workspace.judges.items() if judge.criterion_name == name]
         if name not in self._orders:
-            heard = [(r, config.judges.get(j)) for j, r in rated.items() if r.height]
-            order = most_informative(heard, criterion) if heard else _NO_SUBJECTS
+            by_judge = [(r, config.judges.get(j)) for j, r in rated.items() if r.height]
+            order = most_informative(by_judge, criterion) if by_judge else subject_frame()
             runs = order.join(self._outputs["output", "run"], on="output", maintain_order="left")
             self._orders[name] = {str(r): rows[SUBJECT] for (r,), rows in runs.group_by("run")}
         judges = [

@@ -15,6 +15,8 @@ _LOCKS_SEARCHED = 20
 
 @dataclass(frozen=True, slots=True)
 class JudgeVersion:
+    """One contract that a judge has had."""
+
     digest: str
     contract: dict[str, Any]
     first_used: datetime | None  # None where this store has never seen it at work
@@ -22,6 +24,8 @@ class JudgeVersion:
 
 @dataclass(frozen=True, slots=True)
 class LastProbe:
+    """The repeats and bias that were last measured for a judge."""
+
     time: datetime
     repeats: Repeats | None
     bias: Bias | None
@@ -69,8 +73,8 @@ def last_probed(workspace: Workspace, name: str, criterion: str) -> LastProbe | 
             probe = ProbeReport.model_validate_json(document.body).judges[key]
             found[document.key] = LastProbe(document.created, probe.repeat, probe, probe.digest)
     for document in documents.newest("lock", limit=_LOCKS_SEARCHED):
-        tried = LockReport.model_validate_json(document.body).judges.get(name)
-        if tried and tried.repeats:
-            found[document.key] = LastProbe(document.created, tried.repeats, tried.bias)
+        lock_result = LockReport.model_validate_json(document.body).judges.get(name)
+        if lock_result and lock_result.repeats:
+            found[document.key] = LastProbe(document.created, lock_result.repeats, lock_result.bias)
             break
     return found[max(found)] if found else None

@@ -23,6 +23,8 @@ from kijun.store.browsing import Browsing
 
 T = TypeVar("T")
 _SLOW = 0.5  # seconds; after work this long, the machine gets as long again for other things
+_UNDOS = 100
+_NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
 
 
 class BackgroundResult(Generic[T]):
@@ -35,13 +37,13 @@ class BackgroundResult(Generic[T]):
         self._done: tuple[T, Hashable] | None = None
         self._rested = 0.0
 
-    def get(self, version: Hashable, patience: float) -> tuple[T, bool]:
+    def get(self, version: Hashable, timeout: float) -> tuple[T, bool]:
         """The result, and whether it is up to date. Only the first is waited for without end.
 
-        With no `patience`, no work is begun that would compete with the caller's own.
+        With no `timeout`, no work is begun that would compete with the caller's own.
         """
-        deadline = time.monotonic() + patience
-        while self._done is None or (patience and self._done[1] != version):
+        deadline = time.monotonic() + timeout
+        while self._done is None or (timeout and self._done[1] != version):
             if self._rested > deadline:
                 break
             time.sleep(max(0, self._rested - time.monotonic()))
@@ -62,25 +64,23 @@ class BackgroundResult(Generic[T]):
             self._rested = time.monotonic() + took
 
 
-_UNDOS = 100
-_NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
-
-
 @dataclass(frozen=True, slots=True)
-class _Act:
+class _Action:
     subject: Subject
     replaced: pl.DataFrame | None  # the person's earlier label, if any; None for a skip
 
 
 class Labelling:
+    """A project's queues, labels and rulings, shared by everyone who uses one server."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store = workspace, workspace.store
         self.criteria = workspace.config.criteria
-        self.browsing, self.ledger = Browsing(self.store.database), LabelCache(self.store)
-        self._studies = BackgroundResult(Calibrations(workspace, self.ledger).all)
+        self.browsing, self.cache = Browsing(self.store.database), LabelCache(self.store)
+        self._summaries = BackgroundResult(Calibrations(workspace, self.cache).all)
         self._lock = threading.RLock()
-        self._lines: dict[QueueChoice, QueueState] = {}
-        self._acts: dict[tuple[str, QueueChoice], deque[_Act]] = defaultdict(
+        self._states: dict[QueueChoice, QueueState] = {}
+        self._actions: dict[tuple[str, QueueChoice], deque[_Action]] = defaultdict(
             lambda: deque(maxlen=_UNDOS)
         )
         self._keys: dict[int, pl.Series] = {}
@@ -88,17 +88,17 @@ class Labelling:
         self._purged: set[int] = set()
         self._numbers: dict[tuple[str, int], list[int]] = {}
 
-    def studies(self, patience: float) -> tuple[dict[str, CriterionSummary], bool]:
-        """By criterion, and whether they include the newest ratings after `patience` seconds."""
-        return self._studies.get(self.ledger.version, patience)
+    def summaries(self, timeout: float) -> tuple[dict[str, CriterionSummary], bool]:
+        """By criterion, and whether they include the newest ratings after `timeout` seconds."""
+        return self._summaries.get(self.cache.version, timeout)
 
     def runs_for(self, criterion: Criterion) -> list[Run]:
         """The runs that can be labelled under it, newest first."""
-        own = (run for run in self.ledger.runs[::-1] if run.role not in ("anchors", "baseline"))
+        own = (run for run in self.cache.runs[::-1] if run.role not in ("anchors", "baseline"))
         return [run for run in own if _NEEDS[criterion.subject] & set(run.columns)]
 
     def run(self, key: int | None) -> Run | None:
-        return next((run for run in self.ledger.runs if run.key == key), None)
+        return next((run for run in self.cache.runs if run.key == key), None)
 
     def keys(self, run: Run) -> pl.Series:
         if run.key not in self._keys:
@@ -139,11 +139,12 @@ class Labelling:
             return subject_frame()
         else:
             keys = self._drawn(run)
-        whole = criterion.subject != "step"
-        order = keys.to_frame().with_columns([pl.lit(WHOLE, pl.Int64).alias("step")] * whole)
+        whole, order = criterion.subject != "step", keys.to_frame()
+        if whole:
+            order = order.with_columns(step=pl.lit(WHOLE, pl.Int64))
         if not (run and choice.queue == "informative"):
             return order
-        rated = self.studies(0)[0][choice.criterion].informative.get(run.name)
+        rated = self.summaries(0)[0][choice.criterion].informative.get(run.name)
         if rated is None or not whole:
             return order if rated is None else rated
         return pl.concat([rated, order.filter(~pl.col("output").is_in(rated["output"].implode()))])
@@ -151,11 +152,11 @@ class Labelling:
     def next(self, person: str, choice: QueueChoice) -> Subject | None:
         order = self.order(choice)
         with self._lock:
-            return self.line(choice).next(person, order, self.ledger.under(choice.criterion))
+            return self.state(choice).next(person, order, self.cache.under(choice.criterion))
 
-    def line(self, choice: QueueChoice) -> QueueState:
+    def state(self, choice: QueueChoice) -> QueueState:
         new = QueueState(choice.queue, partial(self.steps, choice.criterion))
-        return self._lines.setdefault(choice, new)
+        return self._states.setdefault(choice, new)
 
     def label(
         self, person: str, choice: QueueChoice, subject: Subject, label: str, note: str
@@ -164,32 +165,32 @@ class Labelling:
             before = self.labels_on(choice.criterion, subject).filter(rater=person, ruling=False)
             queue = self._queue(person, choice, subject, before)
             self._store(person, choice.criterion, subject, label, note, queue, before)
-            self.line(choice).release(person)
-            self._remember(person, choice, _Act(subject, before))
+            self.state(choice).release(person)
+            self._remember(person, choice, _Action(subject, before))
 
     def skip(self, person: str, choice: QueueChoice, subject: Subject) -> None:
         with self._lock:
-            self.line(choice).skip(person, subject)
-            self._remember(person, choice, _Act(subject, None))
+            self.state(choice).skip(person, subject)
+            self._remember(person, choice, _Action(subject, None))
 
     def can_undo(self, person: str, choice: QueueChoice) -> bool:
-        return bool(self._acts[person, choice])
+        return bool(self._actions[person, choice])
 
     def undo(self, person: str, choice: QueueChoice) -> None:
         """Take back the person's last label or skip, and put its subject before them again."""
         with self._lock:
             if not self.can_undo(person, choice):
                 return
-            act = self._acts[person, choice].pop()
-            if act.replaced is not None and act.replaced.height:
-                self.store.ratings.add(act.replaced, "person")
-            elif act.replaced is not None:
-                self.withdraw(person, choice.criterion, act.subject, ruling=False)
-            self.ledger.refresh()
-            self.line(choice).hold(person, act.subject)
+            action = self._actions[person, choice].pop()
+            if action.replaced is not None and action.replaced.height:
+                self.store.ratings.add(action.replaced, "person")
+            elif action.replaced is not None:
+                self.withdraw(person, choice.criterion, action.subject, ruling=False)
+            self.cache.refresh()
+            self.state(choice).hold(person, action.subject)
 
     def rule(self, person: str, criterion: str, subject: Subject, label: str, reason: str) -> None:
-        """A ruling decides the subject's verdict. The labels that it settles stay as they are."""
+        """Store a ruling, which decides the subject's verdict. Its labels stay as they are."""
         with self._lock:
             labels = self.labels_on(criterion, subject)
             queue: Queue = "random" if "random" in labels["queue"] else "curated"
@@ -202,10 +203,10 @@ class Labelling:
         rater, (output, step) = self.store.raters.key(person, "person"), subject
         slot = {"rater": rater, "criterion": criterion, "output": output, "step": step}
         self.store.ratings.withdraw({c: [v] for c, v in (slot | {"ruling": ruling}).items()})
-        self.ledger.reread([output])
+        self.cache.reread([output])
 
     def labels_on(self, criterion: str, subject: Subject) -> pl.DataFrame:
-        """With their notes."""
+        """Every label on one subject, with its note."""
         labels = self.store.ratings.frame(kind="person", outputs_in=[subject[0]])
         return labels.filter(criterion=criterion, step=subject[1])
 
@@ -218,10 +219,10 @@ class Labelling:
     def _queue(
         self, person: str, choice: QueueChoice, subject: Subject, before: pl.DataFrame
     ) -> Queue:
-        """Only the draw can make a label random, and correcting one leaves it so."""
+        """The queue to store with a label. Only the draw makes it random; a correction keeps it."""
         if "random" in before["queue"]:
             return "random"
-        offered = subject in self.line(choice).offered or subject == self.next(person, choice)
+        offered = subject in self.state(choice).offered or subject == self.next(person, choice)
         return choice.queue if offered else "curated"
 
     def _store(
@@ -240,8 +241,8 @@ class Labelling:
         kind = before["kind"].first(ignore_nulls=True)
         self.store.ratings.add(pl.DataFrame([row | {"kind": kind}]), "person")
 
-    def _remember(self, person: str, choice: QueueChoice, act: _Act) -> None:
-        """A form that is sent twice is undone once."""
-        acts = self._acts[person, choice]
-        if not acts or acts[-1].subject != act.subject or acts[-1].replaced is None:
-            acts.append(act)
+    def _remember(self, person: str, choice: QueueChoice, action: _Action) -> None:
+        """Keep an action for undoing. A form that is sent twice is undone once."""
+        actions = self._actions[person, choice]
+        if not actions or actions[-1].subject != action.subject or actions[-1].replaced is None:
+            actions.append(action)

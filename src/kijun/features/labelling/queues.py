@@ -1,7 +1,7 @@
 """Which subject each person is asked about next.
 
 Work is shared out, but one output in five goes to two people, so that their agreement can be
-measured. Someone who has run out of new subjects gives second opinions on the rest.
+measured. Someone who has run out of new subjects gives second ratings on the rest.
 """
 
 import time

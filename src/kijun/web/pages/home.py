@@ -16,24 +16,24 @@ def home(visit: Visit) -> Response:
         return redirect("/label")
     if visit.site.has_bundle:
         return redirect(f"/releases/{BUNDLE}")
-    studies, fresh = visit.desk.studies(0.2)
-    studied = [judge for study in studies.values() for judge in study.judges]
+    summaries, fresh = visit.labelling.summaries(0.2)
+    calibrated = [judge for summary in summaries.values() for judge in summary.judges]
     unsettled = [
         (rows.height, name, view, judge)
-        for name, study in studies.items()
-        for (view, judge), rows in settling.open_lists(visit, name, study).items()
+        for name, summary in summaries.items()
+        for (view, judge), rows in settling.open_lists(visit, name, summary).items()
         if view != "ruled" and rows.height
     ]
     recent = visit.site.releases.history(slice(0, _RECENT))
     last_of = {release.decision.candidate.name: release for release in recent[::-1]}
-    standing = (r for r in recent if last_of[r.decision.candidate.name] is r)
+    latest = (r for r in recent if last_of[r.decision.candidate.name] is r)
     return visit.page(
         "home.html",
         fresh=fresh,
-        short=[(j.name, lines) for j in studied if (lines := wanted(j, visit.say))],
+        short=[(j.name, lines) for j in calibrated if (lines := wanted(j))],
         unsettled=sorted(unsettled, key=lambda found: found[2] != "people"),
-        judges=judges.summary(visit, studied),
-        held=[release for release in standing if release.decision.outcome == "human_review"],
-        releases=releases.summary(recent),
-        period=next(iter(Periods(visit.desk.store).history(limit=1)), None),
+        judges=judges.judges_table(visit, calibrated),
+        held=[release for release in latest if release.decision.outcome == "human_review"],
+        releases=releases.with_differences(recent),
+        period=next(iter(Periods(visit.labelling.store).history(limit=1)), None),
     )

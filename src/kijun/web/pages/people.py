@@ -10,15 +10,15 @@ from kijun.web.visit import Visit, redirect
 
 
 def people_page(visit: Visit, issued: Issued | None = None) -> Response:
-    desk = visit.desk
-    counts = dict(desk.ledger.labels["rater"].value_counts().iter_rows())
-    people = list_tokens(desk.workspace).people
+    labelling = visit.labelling
+    counts = dict(labelling.cache.labels["rater"].value_counts().iter_rows())
+    people = list_tokens(labelling.workspace).people
     names = [*people, *sorted(counts.keys() - people.keys())]
     return visit.page("people.html", names=names, people=people, counts=counts, issued=issued)
 
 
 def change(visit: Visit) -> Response:
-    workspace = visit.desk.workspace
+    workspace = visit.labelling.workspace
     if "revoke" in visit.given:
         revoke_token(workspace, visit.given["revoke"])
         return redirect("/people")

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 from starlette.responses import Response
 
 from kijun.features.labelling.labelling import Labelling
+from kijun.features.monitor.analysis.drift import Cause
 from kijun.features.monitor.history import Periods
-from kijun.features.monitor.report import MonitorReport, charts
+from kijun.features.monitor.report import MonitorReport, cause_badge, charts
+from kijun.i18n import tr
 from kijun.render.blocks import Block, Cell, Chart, Headline, Quote, Table
+from kijun.web import terms
 from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, link
-from kijun.web.words import TERMS, Words
 
 _DRAWN = 120  # periods
 
 
 def periods(visit: Visit) -> Response:
-    reports = Periods(visit.desk.store).history(limit=_DRAWN)
+    reports = Periods(visit.labelling.store).history(limit=_DRAWN)
     if not reports:
         return visit.page("production.html", shown=None)
     by_period = {report.period: report for report in reports}
@@ -26,35 +29,34 @@ def periods(visit: Visit) -> Response:
     return visit.page(
         "production.html",
         shown=shown,
-        charts=[_with_causes_in_words(chart, visit.say) for chart in drawn],
+        charts=[_with_causes_in_words(chart) for chart in drawn],
         evidence=list(_evidence(visit, shown)),
         reports=reports,
     )
 
 
-def _with_causes_in_words(chart: Chart, say: Words) -> Chart:
-    marks = [
-        (period, say.badge(code) if (code := f"cause:{mark.text}") in TERMS else mark)
-        for period, mark in chart.marks
-    ]
-    return replace(chart, marks=marks)
+def _with_causes_in_words(chart: Chart) -> Chart:
+    words = {cause_badge(cause): terms.badge(f"cause:{cause}") for cause in get_args(Cause)}
+    return replace(chart, marks=[(period, words.get(mark, mark)) for period, mark in chart.marks])
 
 
 def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
-    failures = dict(_failures(visit.desk, report))
+    failures = dict(_failures(visit.labelling, report))
     for block in report.blocks():
         if isinstance(block, Table) and block.rows and all(r[0] in failures for r in block.rows):
-            yield Table(["Output", "Text"], [failures[row[0]] for row in block.rows], block.title)
+            yield Table(
+                [tr("Output"), tr("Text")], [failures[row[0]] for row in block.rows], block.title
+            )
         elif not isinstance(block, Headline | Chart):
             yield block
 
 
-def _failures(desk: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, list[Cell]]]:
-    """The history keeps only their ids. Until it is purged, the store has the rest."""
-    if run := desk.store.runs.find(report.run):
+def _failures(labelling: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, list[Cell]]]:
+    """A row for each first failure. The history keeps only ids, so texts come from the store."""
+    if run := labelling.store.runs.find(report.run):
         ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)
-        for output in desk.store.runs.fetch(
-            filter(None, (desk.store.runs.output_key(run, i) for i in ids))
+        for output in labelling.store.runs.fetch(
+            filter(None, (labelling.store.runs.output_key(run, i) for i in ids))
         ):
             opened = link(output.id, f"/outputs/{output.key}")
             yield output.id, [opened, Quote(gist_of_answer(output))]

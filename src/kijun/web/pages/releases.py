@@ -6,31 +6,31 @@ from itertools import groupby
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from kijun.features.gate import review as reviewing
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
 from kijun.features.gate.analysis.sensitivity import rounded
 from kijun.features.gate.history import BUNDLE, Release
-from kijun.features.gate.review import approve_candidate
+from kijun.features.gate.review import add_ruling, approve_candidate
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.criteria import TIE, A, B
 from kijun.render.blocks import Excerpt, Figure, Next
 from kijun.render.drawings import Span, span
 from kijun.render.html import differences
+from kijun.web import terms
 from kijun.web.texts import Texts, texts_of
 from kijun.web.visit import Visit, redirect
-from kijun.web.words import Words
 
 
 def releases_page(visit: Visit) -> Response:
     rows = visit.rows
     found = visit.site.releases.history(slice(rows.start, rows.stop + 1))
     shown = found[: rows.stop - rows.start]
-    return visit.page("releases.html", rows=summary(shown), more=len(found) > len(shown))
+    return visit.page("releases.html", rows=with_differences(shown), more=len(found) > len(shown))
 
 
-def summary(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]]:
+def with_differences(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]]:
     """Each with its worst difference under a judge that decides, and the axis that all share."""
     figures = [_worst(release) for release in releases]
     axis = span(filter(None, figures), "points")
@@ -38,7 +38,9 @@ def summary(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]
 
 
 def _worst(release: Release) -> Figure | None:
-    changes = [change for change in release.decision.steps[3].judges.values() if change.decides]
+    changes = [
+        change for change in release.decision.steps.regression.judges.values() if change.decides
+    ]
     worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
     return Figure(worst.difference, "points", -rounded(worst.margin)) if worst else None
 
@@ -77,7 +79,7 @@ def chosen(visit: Visit) -> Release:
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class CaseOutput:
     """One output of the case. Each of its subjects has the name of its field in the form."""
 
     texts: Texts | None  # None where the evidence has no room for it
@@ -87,16 +89,16 @@ class Shown:
 def case_page(visit: Visit) -> Response:
     release, evidence, listed = _held(visit)
     judge, judged = evidence.judges[listed.judge], _judged(evidence, listed)
-    before = _shown(evidence, judged.before, 0, visit.say)
-    after = _shown(evidence, judged.after, len(judged.before), visit.say)
+    before = _shown(evidence, judged.before, 0)
+    after = _shown(evidence, judged.after, len(judged.before))
     shared, (before, after) = _share_background([before, after])
-    say, sides = visit.say, {visit.say("Baseline"): before, visit.say("Candidate"): after}
-    names = say.terms(judge.criterion.labels)
+    sides = {tr("Baseline"): before, tr("Candidate"): after}
+    names = terms.label_names(judge.criterion.labels)
     if listed.new:
-        sides = {say("New case"): after}
+        sides = {tr("New case"): after}
     elif not before:
-        names = {A: say("The baseline is better"), TIE: say.term(TIE)}
-        names, sides = names | {B: say("The candidate is better")}, {"": after}
+        names = {A: tr("The baseline is better"), TIE: terms.label(TIE).text}
+        names, sides = names | {B: tr("The candidate is better")}, {"": after}
     return visit.page(
         "case.html",
         release=release,
@@ -118,17 +120,17 @@ def rule(visit: Visit) -> Response:
     release, evidence, listed = _held(visit)
     labels = evidence.judges[listed.judge].criterion.labels
     if visit.given.get("case_key") != _key(listed):
-        raise HTTPException(409, visit.say("Someone else changed the list. Nothing was stored."))
+        raise HTTPException(409, tr("Someone else changed the list. Nothing was stored."))
     given = [
-        (said, visit.one_of(field, labels))
-        for place, said in enumerate(_judged(evidence, listed).subjects)
+        (scores, visit.one_of(field, labels))
+        for place, scores in enumerate(_judged(evidence, listed).subjects)
         if (field := f"label-{place}") in visit.given
     ]
     if not given:
-        raise HTTPException(400, visit.say("Go back and choose a verdict. Nothing was stored."))
+        raise HTTPException(400, tr("Go back and choose a verdict. Nothing was stored."))
     signed = {"name": visit.person, "reason": visit.note("reason", required=True)}
-    for said, label in given:
-        reviewing.add_ruling(visit.site.root, evidence, listed.judge, said, label=label, **signed)
+    for scores, label in given:
+        add_ruling(visit.site.root, evidence, listed.judge, scores, label=label, **signed)
     now, here = chosen(visit), visit.number("case")
     waiting = [n for n, c in enumerate(now.cases, 1) if (c.judge, c.case) in now.waiting]
     following = next((n for n in waiting if n > here), next(iter(waiting), None))
@@ -148,7 +150,7 @@ def _key(listed: ReviewCase) -> str:
 
 
 def _rubric(visit: Visit, name: str) -> str:
-    judge = visit.desk.workspace.judges.get(name) if visit.site.has_project else None
+    judge = visit.labelling.workspace.judges.get(name) if visit.site.has_project else None
     return judge.rubric if judge else ""
 
 
@@ -158,24 +160,24 @@ def _judged(evidence: Evidence, listed: ReviewCase) -> PairedCase:
     return next(case for case in (*judge.cases, *judge.new_cases) if case.id == listed.case)
 
 
-def _shown(
-    evidence: Evidence, side: tuple[SubjectScores, ...], first: int, say: Words
-) -> list[Shown]:
-    fields = [(f"label-{place}", said) for place, said in enumerate(side, first)]
+def _shown(evidence: Evidence, side: tuple[SubjectScores, ...], first: int) -> list[CaseOutput]:
+    fields = [(f"label-{place}", scores) for place, scores in enumerate(side, first)]
     shown = []
     for _, group in groupby(fields, key=lambda field: field[1].digest):
         subjects = list(group)
         output = evidence.output(subjects[0][1])
-        texts = texts_of(output, say) if output else None
+        texts = texts_of(output) if output else None
         if texts and len(texts.answers) == 2:  # head to head
-            captions = say("Baseline"), say("Candidate")
+            captions = tr("Baseline"), tr("Candidate")
             answers = [(c, text) for c, (_, text) in zip(captions, texts.answers, strict=True)]
             texts = replace(texts, answers=answers)
-        shown.append(Shown(texts, subjects))
+        shown.append(CaseOutput(texts, subjects))
     return shown
 
 
-def _share_background(sides: list[list[Shown]]) -> tuple[list[tuple[str, str]], list[list[Shown]]]:
+def _share_background(
+    sides: list[list[CaseOutput]],
+) -> tuple[list[tuple[str, str]], list[list[CaseOutput]]]:
     """What every output has in common is shown once, above them."""
     every = [shown.texts.background for side in sides for shown in side if shown.texts]
     shared = [part for part in next(iter(every), []) if all(part in other for other in every)]
@@ -186,6 +188,6 @@ def _share_background(sides: list[list[Shown]]) -> tuple[list[tuple[str, str]], 
     return shared, [[replace(s, texts=s.texts and own(s.texts)) for s in side] for side in sides]
 
 
-def _marked(shown: list[Shown]) -> dict[str, str]:
+def _marked(shown: list[CaseOutput]) -> dict[str, str]:
     answers = [text for s in shown if s.texts for _, text in s.texts.answers]
     return dict(zip(answers, differences(*answers), strict=True)) if len(answers) == 2 else {}

@@ -2,59 +2,63 @@
 
 from collections import defaultdict
 
-import polars as pl
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from kijun.core.agents.counts import count_calls
 from kijun.core.checks.tool_use import toolkit
+from kijun.features.labelling.disagreements import latest_verdicts
+from kijun.i18n import tr
 from kijun.records.outputs import ANSWERS, Output
-from kijun.records.ratings import AS_STORED
 from kijun.render.blocks import Badge
+from kijun.web import terms
 from kijun.web.pages.settling import LIST
 from kijun.web.texts import BACKGROUND, gist, gist_of_answer, texts_of
 from kijun.web.visit import Visit, redirect
-
-
-def runs_page(visit: Visit) -> Response:
-    """Production comes last, since a period a day would soon bury every other run."""
-    runs = sorted(visit.desk.ledger.runs, key=lambda run: (run.role == "production", -run.key))
-    return visit.page("runs.html", runs=runs[visit.rows], total=len(runs))
-
-
-def run_page(visit: Visit) -> Response:
-    desk = visit.desk
-    run = desk.run(visit.number("run"))
-    if run is None:
-        raise visit.missing()
-    sought = visit.given.get("id", "")
-    if sought.isprintable() and (found := desk.store.runs.output_key(run, sought)):
-        return redirect(f"/outputs/{found}")
-    outputs = desk.store.runs.fetch(desk.keys(run)[visit.rows])
-    rows = [(output, gist(output.get("input")), gist_of_answer(output)) for output in outputs]
-    return visit.page("run.html", run=run, rows=rows, total=run.size, sought=sought)
-
 
 _FLAGS = ("unnecessary_calls", "argument_retries", "identical_retries", "invalid_arguments")
 _IN_FULL = (*BACKGROUND, *ANSWERS, "messages")
 
 
+def runs_page(visit: Visit) -> Response:
+    """List the runs. Production is last, since a period a day would soon bury every other run."""
+    runs = sorted(visit.labelling.cache.runs, key=lambda run: (run.role == "production", -run.key))
+    return visit.page("runs.html", runs=runs[visit.rows], total=len(runs))
+
+
+def run_page(visit: Visit) -> Response:
+    labelling = visit.labelling
+    run = labelling.run(visit.number("run"))
+    if run is None:
+        raise visit.missing()
+    sought = visit.given.get("id", "")
+    if sought.isprintable() and (found := labelling.store.runs.output_key(run, sought)):
+        return redirect(f"/outputs/{found}")
+    outputs = labelling.store.runs.fetch(labelling.keys(run)[visit.rows])
+    rows = [(output, gist(output.get("input")), gist_of_answer(output)) for output in outputs]
+    return visit.page("run.html", run=run, rows=rows, total=run.size, sought=sought)
+
+
 def output_page(visit: Visit) -> Response:
-    desk, key, step = visit.desk, visit.number("output"), visit.number("step")
-    name = visit.one_of("criterion", desk.criteria) if "criterion" in visit.given else None
-    labels = desk.store.ratings.frame(kind="person", outputs_in=[key])
-    ratings = desk.store.ratings.frame(outputs_in=[key]).join(labels, on="occasion", how="anti")
+    labelling, key, step = visit.labelling, visit.number("output"), visit.number("step")
+    name = visit.one_of("criterion", labelling.criteria) if "criterion" in visit.given else None
+    labels = labelling.store.ratings.frame(kind="person", outputs_in=[key])
+    ratings = labelling.store.ratings.frame(outputs_in=[key]).join(
+        labels, on="occasion", how="anti"
+    )
     if name:
         labels, ratings = (frame.filter(criterion=name, step=step) for frame in (labels, ratings))
     admin = visit.role == "admin"
     if not admin and not (name and visit.person in labels["rater"]):
-        raise HTTPException(403, visit.say("Others' labels are hidden until you give your own."))
-    output = desk.output(key)
+        raise HTTPException(403, tr("Others' labels are hidden until you give your own."))
+    output = labelling.output(key)
     if output is None:
         raise visit.missing()
-    run = desk.run(desk.browsing.run_of(key))
-    rulable = [c for c, criterion in desk.criteria.items() if run in desk.runs_for(criterion)]
-    judges = desk.workspace.judges.values()
+    run = labelling.run(labelling.browsing.run_of(key))
+    rulable = [
+        c for c, criterion in labelling.criteria.items() if run in labelling.runs_for(criterion)
+    ]
+    judges = labelling.workspace.judges.values()
     sees = [column for judge in judges if judge.criterion_name == name for column in judge.sees]
     return visit.page(
         "output.html",
@@ -63,13 +67,13 @@ def output_page(visit: Visit) -> Response:
         step=step,
         name=name,
         # A rater may yet label a later step, or this output under another criterion.
-        texts=texts_of(output, visit.say, sees, up_to=0 if admin else step),
+        texts=texts_of(output, sees, up_to=0 if admin else step),
         facts=_facts(visit, output) if admin else {},
         marks=_marks(visit, output) if admin else {},
         labels=labels.to_dicts(),
-        verdicts=_newest(ratings).to_dicts(),
-        can_rule=admin and name and desk.asks(name, (key, step)),
-        rulable={c: steps for c in rulable if (steps := desk.steps(c, key))},
+        verdicts=latest_verdicts(ratings).to_dicts(),
+        can_rule=admin and name and labelling.asks(name, (key, step)),
+        rulable={c: steps for c in rulable if (steps := labelling.steps(c, key))},
         back={field: visit.given.get(field) for field in LIST},
     )
 
@@ -77,25 +81,15 @@ def output_page(visit: Visit) -> Response:
 def _facts(visit: Visit, output: Output) -> dict[str, str]:
     given = {"case_id": output.case_id} if output.case_id != output.id else {}
     given |= {name: v for name, v in output.fields.items() if name not in _IN_FULL} | output.slices
-    return {visit.say.term(name): gist(v) for name, v in given.items() if v is not None}
+    return {terms.column(name): gist(v) for name, v in given.items() if v is not None}
 
 
 def _marks(visit: Visit, output: Output) -> dict[int, list[Badge]]:
     """What the agent did that it need not have done, by step."""
     marks = defaultdict(list)
     if isinstance(output.fields.get("messages"), list):
-        found = count_calls(output, toolkit(visit.desk.workspace))
+        found = count_calls(output, toolkit(visit.labelling.workspace))
         for kind in _FLAGS:
             for flag in getattr(found, kind):
-                marks[flag.step].append(visit.say.badge(f"flag:{kind}"))
+                marks[flag.step].append(terms.badge(f"flag:{kind}"))
     return marks
-
-
-def _newest(ratings: pl.DataFrame) -> pl.DataFrame:
-    """Each judge's last sitting, with repeats that agree shown once."""
-    by = ["rater", "criterion", "step", "presentation"]
-    as_stored = ratings.filter(AS_STORED)
-    last = as_stored.filter(pl.col("occasion") == pl.col("occasion").max().over(by))
-    return last.group_by(*by, "label", "score", "unanswered", maintain_order=True).agg(
-        pl.col("reason").first(), times=pl.len()
-    )
