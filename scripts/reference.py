@@ -150,7 +150,7 @@ def commands():
     yield (
         "The project is the nearest folder upward that holds `kijun.toml`. A report goes to "
         "standard output, and progress to standard error. Bad input or a crash exits 2, and "
-        "Ctrl-C 130."
+        "Ctrl-C 130. Every command takes `--lang en` or `--lang ja`."
     )
     yield table(["Command", "Job"], [_summary(context) for context in leaves])
     shared = _shared(leaves)
@@ -163,7 +163,7 @@ def commands():
         usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
         yield f"## {context.command_path}"
         yield f"```text\n{usage}\n```"
-        yield inspect.cleandoc(context.command.help)
+        yield context.command.help
         yield _options({k: v for k, v in own.items() if not any(k in shared[t] for t in taken)})
         links = [f"[{title}](#{title}-options)" for title in taken]
         yield links and f"It also takes the {listed(links)} options."
@@ -177,7 +177,7 @@ def _commands(context):
 
 def _summary(context):
     path = context.command_path
-    return f"[`{path}`](#{path.replace(' ', '-')})", context.command.get_short_help_str(200)
+    return f"[`{path}`](#{path.replace(' ', '-')})", context.command.help.partition("\n\n")[0]
 
 
 def _shared(contexts):
@@ -206,7 +206,7 @@ def _options(options):
 
 
 def python():
-    public = {name: getattr(kijun, name) for name in dir(kijun)}
+    public = {name: getattr(kijun, name) for name in kijun.__all__}
     yield "# Python names"
     yield (
         "[Python](../python.md) shows them in use. A `Source` is a path, a pandas or Polars "
@@ -245,7 +245,7 @@ def _class(name, cls):
     yield ast.get_docstring(node)
     lines = textwrap.dedent(inspect.getsource(cls)).splitlines()
     fields = [lines[n.lineno - 1 : n.end_lineno] for n in node.body if isinstance(n, ast.AnnAssign)]
-    bases = ", ".join(base.__name__ for base in cls.__bases__ if base.__name__ in dir(kijun))
+    bases = ", ".join(base.__name__ for base in cls.__bases__ if base.__name__ in kijun.__all__)
     if fields:
         body = "\n".join(line for field in fields for line in field)
         yield f"```py\nclass {name}{bases and f'({bases})'}:\n{body}\n```"

@@ -16,7 +16,7 @@ from babel.messages.pofile import read_po, write_po
 
 PACKAGE = Path(__file__).parents[1] / "src/kijun"
 SOURCE, COMPILED = PACKAGE / "i18n/ja.po", PACKAGE / "i18n/ja.mo"
-KEYWORDS = {"tr": None, "trn": (1, 2), "trc": ((1, "c"), 2)}
+KEYWORDS = {"tr": None, "tr_later": None, "trn": (1, 2), "trc": ((1, "c"), 2)}
 METHODS = {".py": "python", ".html": "jinja2.ext:babel_extract"}
 DATE = datetime(2027, 1, 1, tzinfo=UTC)  # fixed, so that the files change only with their messages
 

@@ -7,30 +7,46 @@ Names load on first use, so that the command starts quickly.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kijun.errors import KijunError as KijunError
-    from kijun.features.calibrate.report import Calibration as Calibration
+    from kijun.core.runner.plan import Plan
+    from kijun.errors import KijunError
+    from kijun.features.calibrate.report import Calibration
     from kijun.features.calibrate.table import calibrate_table
-    from kijun.features.gate.analysis.decision import Decision as Decision
-    from kijun.features.gate.review import approve as approve
-    from kijun.features.gate.review import replay as replay
-    from kijun.features.ingest.init import init as init
-    from kijun.files.options import ReadOptions as ReadOptions
-    from kijun.project import Project as Project
-    from kijun.project import open as open
-    from kijun.render.report import Report as Report
-    from kijun.stats.estimate import Estimate as Estimate
-    from kijun.stats.estimate import Rate as Rate
+    from kijun.features.gate.analysis.decision import Decision
+    from kijun.features.gate.review import approve, replay
+    from kijun.features.ingest.init import init
+    from kijun.files.options import ReadOptions
+    from kijun.project import Project, open
+    from kijun.render.report import Report
+    from kijun.stats.estimate import Estimate, Rate
 
     calibrate = calibrate_table
 
-_HOMES = {
+__all__ = [
+    "Calibration",
+    "Decision",
+    "Estimate",
+    "KijunError",
+    "Plan",
+    "Project",
+    "Rate",
+    "ReadOptions",
+    "Report",
+    "approve",
+    "calibrate",
+    "init",
+    "open",
+    "replay",
+]
+
+_MODULES = {
     "Calibration": "features.calibrate.report",
     "Decision": "features.gate.analysis.decision",
     "Estimate": "stats.estimate",
     "KijunError": "errors",
+    "Plan": "core.runner.plan",
     "Project": "project",
     "Rate": "stats.estimate",
     "ReadOptions": "files.options",
@@ -44,13 +60,13 @@ _HOMES = {
 
 
 def __dir__() -> list[str]:
-    return list(_HOMES)
+    return __all__
 
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:  # not translated: Python's own words
             raise AttributeError(f"module 'kijun' has no attribute {name!r}")
-        module = import_module(f"kijun.{_HOMES[name]}")
+        module = import_module(f"kijun.{_MODULES[name]}")
         return getattr(module, "calibrate_table" if name == "calibrate" else name)

@@ -6,8 +6,9 @@ class KijunError(Exception):
 
     def __init__(self, problem: str, fix: str) -> None:
         super().__init__(problem, fix)
-        self.problem = problem
-        self.fix = fix
+        # Adding to a message writes it anew, so a constant is in the language of this call too.
+        self.problem = problem + ""
+        self.fix = fix + ""
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.fix}"

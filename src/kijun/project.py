@@ -1,12 +1,22 @@
-"""A project in Python. Its methods are the commands' verbs, and return the same reports."""
+"""A project in Python. Its methods are the commands, and return the same reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import (
+    TYPE_CHECKING,
+    Concatenate,
+    Generic,
+    Literal,
+    Never,
+    ParamSpec,
+    TypeVar,
+    cast,
+    overload,
+)
 
-from kijun.core.runner.plan import DryRun
+from kijun.core.runner.plan import DryRun, Plan
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate.command import calibrate
 from kijun.features.estimate.command import estimate
@@ -24,42 +34,56 @@ from kijun.features.score.trace import trace
 from kijun.features.upkeep import db, tokens
 from kijun.files.options import several
 from kijun.files.project import find_root
+from kijun.i18n import Language, in_language
 from kijun.render.report import Report
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result", bound=Report)
+# What a method may return in place of its report: `Plan` in a dry run, and otherwise nothing.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Planned = typing_extensions.TypeVar("Planned", default=Never)
+else:
+    Planned = TypeVar("Planned")
 
 # One name may stand for a list of them. Left as it is, it would be read letter by letter.
 _NAMES = {"judges", "runs", "raters", "show", "drop_anchors"}
 
 
 def _method(
-    verb: Callable[Concatenate[Workspace, Given], Result],
-) -> Callable[Concatenate["Project", Given], Result]:
-    """The config is read at each call, since a notebook outlives edits to it."""
+    command: Callable[Concatenate[Workspace, Given], Result],
+) -> Callable[Concatenate["Project[Planned]", Given], Result | Planned]:
+    """Make a command a method. It reads the config anew, since a notebook outlives edits to it."""
 
-    @wraps(verb)
-    def method(self: "Project", /, *args: Given.args, **kwargs: Given.kwargs) -> Result:
+    @wraps(command)
+    def method(
+        self: "Project[Planned]", /, *args: Given.args, **kwargs: Given.kwargs
+    ) -> Result | Planned:
         for key in kwargs.keys() & _NAMES:
             kwargs[key] = several(cast(str, kwargs[key]))
-        found = Workspace.find(self.root)
-        workspace = Workspace(found.root, found.config, self.max_calls, self.dry_run, self.cluster)
-        try:
-            return verb(workspace, *args, **kwargs)
-        except DryRun as stopped:
-            return cast(Result, stopped.plan)
+        with in_language(self.lang):
+            found = Workspace.find(self.root)
+            workspace = replace(
+                found, max_calls=self.max_calls, dry_run=self.dry_run, cluster=self.cluster
+            )
+            try:
+                return command(workspace, *args, **kwargs)
+            except DryRun as stopped:
+                return cast(Planned, stopped.plan)
 
     return method
 
 
 @dataclass(frozen=True)
-class Project:
+class Project(Generic[Planned]):
     """What `kijun.open` returns. Each method is a command, and returns that command's report."""
 
     root: Path
     max_calls: int | None = None
     dry_run: bool = False
     cluster: str | None = None
+    lang: Language | None = None
 
     add_outputs = _method(add.add_outputs)
     add_labels = _method(add.add_labels)
@@ -87,16 +111,37 @@ class Project:
     db_import = _method(db.db_import)
 
 
+@overload
+def open(
+    folder: str | Path = ".",
+    *,
+    max_calls: int | None = None,
+    dry_run: Literal[False] = False,
+    cluster: str | None = None,
+    lang: Language | None = None,
+) -> Project[Never]: ...
+@overload
+def open(
+    folder: str | Path = ".",
+    *,
+    max_calls: int | None = None,
+    dry_run: bool,
+    cluster: str | None = None,
+    lang: Language | None = None,
+) -> Project[Plan]: ...
 def open(
     folder: str | Path = ".",
     *,
     max_calls: int | None = None,
     dry_run: bool = False,
     cluster: str | None = None,
-) -> Project:
+    lang: Language | None = None,
+) -> Project[Never] | Project[Plan]:
     """The project in `folder`, or in the nearest folder above it that holds `kijun.toml`.
 
     No method then makes more than `max_calls` calls. With `dry_run`, one that would make calls
-    returns its plan instead. `cluster` is the address of a Dask scheduler.
+    returns its plan instead. `cluster` is the address of a Dask scheduler. `lang` is the language
+    of reports and errors.
     """
-    return Project(find_root(Path(folder)), max_calls, dry_run, cluster)
+    with in_language(lang):
+        return Project(find_root(Path(folder)), max_calls, dry_run, cluster, lang)

@@ -1,6 +1,6 @@
-"""The command line: parse input, call one verb, show its report.
+"""The command line: parse input, call one feature, show its report.
 
-Each command imports its verb only when it runs, which keeps `--help` quick.
+Each command imports its feature only when it runs, which keeps `--help` quick.
 """
 
 import atexit
@@ -14,28 +14,28 @@ from typing import NoReturn
 import click
 
 from kijun.cli import data, judges, production, releases, scoring, upkeep
+from kijun.cli.language import Group, chosen_language
 from kijun.errors import KijunError
+from kijun.i18n import in_language, tr, tr_later
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 
-class _InOrder(click.Group):
-    """Lists commands in the order in which a project needs them."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="kijun")
+@click.group(
+    cls=Group,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    help=tr_later(
+        "Measure your LLM judge against people, lock it, and gate releases on it.\n\n"
+        "Start with `kijun demo`."
+    ),
+)
+@click.version_option(package_name="kijun", help=tr_later("Show the version and exit."))
 def kijun() -> None:
-    """Measure your LLM judge against people, lock it, and gate releases on it.
-
-    Start with `kijun demo`.
-    """
+    pass
 
 
+# `--help` lists them in this order, in which a project needs them.
 for _command in (
     *(data.demo, data.init, data.add, data.sheet),
     *(scoring.generate, scoring.score, scoring.trace),
@@ -48,28 +48,43 @@ for _command in (
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    """Exit codes 0 and 1 are decisions, so nothing that goes wrong may leave with either."""
+    """Run the command that `args`, or else this process's arguments, name, and exit."""
     if args is None:  # the process is ours: collecting among imports took a quarter of its start
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+    with in_language(chosen_language(sys.argv[1:] if args is None else args)):
+        _run(args)
+
+
+def _run(args: Sequence[str] | None) -> NoReturn:
+    """Exit codes 0 and 1 are decisions, so nothing that goes wrong may leave with either."""
     try:
         sys.exit(kijun.main(args, "kijun", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
     except click.Abort:
-        click.echo("Interrupted. What was stored is safe; the same command resumes.", err=True)
+        click.echo(tr("Interrupted. What was stored is safe; the same command resumes."), err=True)
         sys.exit(INTERRUPTED)
     except KijunError as error:
-        click.echo(f"Error: {error}", err=True)
+        _show_error(error.problem, error.fix)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        click.echo(f"Error: {where}{error.strerror or error}.", err=True)
-        click.echo("Check the path, its permissions and the free space, then try again.", err=True)
+        _show_error(
+            f"{where}{error.strerror or error}.",
+            tr("Check the path, its permissions and the free space, then try again."),
+        )
     except SystemExit:
         raise
     except BaseException as error:  # a panic in a Rust library is no `Exception`
         if os.environ.get("KIJUN_DEBUG"):
             traceback.print_exc()
-        click.echo(f"Error: Kijun crashed: {type(error).__name__}: {error}", err=True)
-        click.echo("This is a bug. Set KIJUN_DEBUG=1 to see where, and please report it.", err=True)
+        _show_error(
+            tr("Kijun crashed: {kind}: {error}", kind=type(error).__name__, error=error),
+            tr("This is a bug. Set KIJUN_DEBUG=1 to see where, and please report it."),
+        )
     sys.exit(BAD_INPUT)
+
+
+def _show_error(problem: str, fix: str) -> None:
+    click.echo(tr("Error: {message}", message=problem), err=True)
+    click.echo(str(fix), err=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kijun.cli.language import Command, Group
 from kijun.cli.options import (
     FILE,
     in_project,
@@ -18,20 +19,23 @@ from kijun.cli.options import (
     where_option,
     with_options,
 )
+from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Write a small example project, and run the whole story in it.\n\n"
+        "It needs no key and no download. DIR is kijun-demo unless given. It must be new, "
+        "empty or an earlier demo, which then starts afresh."
+    ),
+)
 @click.argument("folder", metavar="[DIR]", default="kijun-demo", type=click.Path(path_type=Path))
 @click.pass_context
 def demo(context: click.Context, folder: Path) -> None:
-    """Write a small example project, and run the whole story in it.
-
-    It needs no key and no download. DIR is kijun-demo unless given. It must be new, empty or an
-    earlier demo, which then starts afresh.
-    """
     from kijun.demo.story import tell
 
     def command(words: Sequence[str]) -> Report:
@@ -42,67 +46,76 @@ def demo(context: click.Context, folder: Path) -> None:
     tell(folder, command)
 
 
-if TYPE_CHECKING:
-    from kijun.render.report import Report
-
 _into_run = with_options(
     click.argument("source", metavar="FILE", type=FILE),
-    click.option("--run", required=True, metavar="NAME", help="The name of the run."),
+    click.option("--run", required=True, metavar="NAME", help=tr_later("The name of the run.")),
 )
-_criterion = click.option("--criterion", metavar="NAME", help="For rows that name no criterion.")
-_product = click.option("--product-version", metavar="TEXT", help="What produced these outputs.")
+_criterion = click.option(
+    "--criterion", metavar="NAME", help=tr_later("For rows that name no criterion.")
+)
+_product = click.option(
+    "--product-version", metavar="TEXT", help=tr_later("What produced these outputs.")
+)
 _sample = click.option(
     "--sample",
     type=click.Choice(["curated", "random"]),
     default="curated",
-    help="Say random only if the labelled rows were drawn at random.",
+    help=tr_later("Say random only if the labelled rows were drawn at random."),
 )
 
 
-@click.command()
+@click.command(cls=Command, help=tr_later("Write a commented kijun.toml and a rubric to edit."))
 @click.option(
-    "--from", "source", metavar="FILE", type=FILE, help="Propose a config from this file's columns."
+    "--from",
+    "source",
+    metavar="FILE",
+    type=FILE,
+    help=tr_later("Propose a config from this file's columns."),
 )
 @reports()
 @reads
 def init(**given: Any) -> Report:
-    """Write a commented kijun.toml and a rubric to edit."""
     from kijun.features.ingest.init import init
 
     return init(**given)
 
 
-@click.group()
+@click.group(
+    cls=Group,
+    help=tr_later(
+        "Store outputs, labels, verdicts or another tool's export.\n\n"
+        "FILE is CSV, TSV, xlsx, JSON, JSON Lines or Parquet, gzipped or not, or - for "
+        "standard input."
+    ),
+)
 def add() -> None:
-    """Store outputs, labels, verdicts or another tool's export.
-
-    FILE is CSV, TSV, xlsx, JSON, JSON Lines or Parquet, gzipped or not, or - for standard input.
-    """
+    pass
 
 
-@add.command()
+@add.command(help=tr_later("Store outputs as a named, fixed run."))
 @_into_run
 @_product
-@click.option("--dataset-version", metavar="TEXT", help="By default, a digest of the cases.")
+@click.option(
+    "--dataset-version", metavar="TEXT", help=tr_later("By default, a digest of the cases.")
+)
 @click.option(
     "--setting",
     "settings",
     multiple=True,
     callback=pairs,
     metavar="KEY=VALUE",
-    help="A generation setting to record, as in temperature=0. May repeat.",
+    help=tr_later("A generation setting to record, as in temperature=0. May repeat."),
 )
 @reports()
 @reads
 @in_project
 def outputs(**given: Any) -> Report:
-    """Store outputs as a named, fixed run."""
     from kijun.features.ingest.add import add_outputs
 
     return add_outputs(**given)
 
 
-@add.command()
+@add.command(help=tr_later("Store people's labels for a run."))
 @_into_run
 @_sample
 @click.option(
@@ -110,59 +123,58 @@ def outputs(**given: Any) -> Report:
     "raters",
     multiple=True,
     metavar="NAME",
-    help="Who gave the labels; or, repeated, the column of each rater.",
+    help=tr_later("Who gave the labels; or, repeated, the column of each rater."),
 )
 @_criterion
 @reports()
 @reads_labels
 @in_project
 def labels(**given: Any) -> Report:
-    """Store people's labels for a run."""
     from kijun.features.ingest.add import add_labels
 
     return add_labels(**given)
 
 
-@add.command()
+@add.command(help=tr_later("Store verdicts that another tool's judge gave."))
 @_into_run
 @click.option(
     "--judge",
     "judges",
     multiple=True,
     metavar="NAME",
-    help="Who gave the verdicts; or, repeated, the column of each judge.",
+    help=tr_later("Who gave the verdicts; or, repeated, the column of each judge."),
 )
 @_criterion
 @reports()
 @reads_labels
 @in_project
 def verdicts(**given: Any) -> Report:
-    """Store verdicts that another tool's judge gave."""
     from kijun.features.ingest.add import add_verdicts
 
     return add_verdicts(**given)
 
 
-@add.command()
+@add.command(
+    help=tr_later(
+        "Store another tool's outputs, verdicts and labels.\n\n"
+        "FILE is from promptfoo, Inspect, Langfuse, Label Studio or OpenTelemetry, or holds "
+        "recorded API calls. Outside a project, this starts one."
+    )
+)
 @_into_run
 @_product
 @_sample
-@click.option("--criterion", metavar="NAME", help="For graders that name no criterion.")
+@click.option("--criterion", metavar="NAME", help=tr_later("For graders that name no criterion."))
 @click.option(
     "--rename",
     multiple=True,
     callback=pairs,
     metavar="THEIRS=YOURS",
-    help="File the tool's metric or scorer under your criterion. May repeat.",
+    help=tr_later("File the tool's metric or scorer under your criterion. May repeat."),
 )
 @reports()
 @reads_labels
 def export(**given: Any) -> Report:
-    """Store another tool's outputs, verdicts and labels.
-
-    FILE is from promptfoo, Inspect, Langfuse, Label Studio or OpenTelemetry, or holds recorded API
-    calls. Outside a project, this starts one.
-    """
     from kijun.core.workspace import Workspace
     from kijun.features.ingest.add import add_export
     from kijun.files.project import nearest_root
@@ -170,27 +182,36 @@ def export(**given: Any) -> Report:
     return add_export(Workspace.find() if nearest_root(Path()) else None, **given)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Write a blind spreadsheet of outputs for people to label.\n\n"
+        "FILE ends in .xlsx or .csv, and is RUN-labels.xlsx by default. `add labels` reads it "
+        "back."
+    ),
+)
 @click.argument("run")
 @click.argument("file", type=FILE, required=False)
-@click.option("--size", default=100, show_default=True, help="How many outputs.")
-@click.option("--criterion", metavar="NAME", help="Which criterion, where there are several.")
+@click.option("--size", default=100, show_default=True, help=tr_later("How many outputs."))
+@click.option(
+    "--criterion", metavar="NAME", help=tr_later("Which criterion, where there are several.")
+)
 @click.option(
     "--queue",
     type=click.Choice(["random", "informative", "production"]),
     default="random",
-    help="A random draw, what the judges are least sure of, or what `monitor` flagged.",
+    help=tr_later("A random draw, what the judges are least sure of, or what `monitor` flagged."),
 )
 @where_option
-@click.option("--show", multiple=True, metavar="COL", help="Show this column too. May repeat.")
-@click.option("--again", is_flag=True, help="Include labelled outputs, for a second opinion.")
+@click.option(
+    "--show", multiple=True, metavar="COL", help=tr_later("Show this column too. May repeat.")
+)
+@click.option(
+    "--again", is_flag=True, help=tr_later("Include labelled outputs, for a second opinion.")
+)
 @reports()
 @in_project
 def sheet(**given: Any) -> Report:
-    """Write a blind spreadsheet of outputs for people to label.
-
-    FILE ends in .xlsx or .csv, and is RUN-labels.xlsx by default. `add labels` reads it back.
-    """
     from kijun.features.ingest.sheet import sheet
 
     return sheet(**given)

@@ -12,18 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kijun.i18n import tr, tr_later
+
 if TYPE_CHECKING:
     from kijun.core.workspace import Workspace
     from kijun.render.report import Format, Report
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 Open = Callable[[], "Workspace"]
 FORMATS = ("text", "json", "markdown", "html")
 FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete the names of files
 
 
-def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+def with_options(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command
@@ -31,21 +33,23 @@ def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], 
     return decorate
 
 
-def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Command]:
+def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Callback]:
     """For a command that returns a report: show it, and exit with its code."""
 
-    def decorate(command: Callable[..., Report]) -> Command:
+    def decorate(command: Callable[..., Report]) -> Callback:
         @with_options(
             click.option(
                 "--format",
                 type=click.Choice(FORMATS + more_formats),
                 default="text",
-                help="How to write the report.",
+                help=tr_later("How to write the report."),
             ),
             click.option(
-                "--output", type=click.Path(dir_okay=False), help="Write the report here."
+                "--output", type=click.Path(dir_okay=False), help=tr_later("Write the report here.")
             ),
-            click.option("--excerpts", is_flag=True, help="Quote texts in Markdown and JUnit."),
+            click.option(
+                "--excerpts", is_flag=True, help=tr_later("Quote texts in Markdown and JUnit.")
+            ),
         )
         @wraps(command)
         def run(*, format: Format, output: str | None, excerpts: bool, **given: Any) -> int:
@@ -85,7 +89,7 @@ def show(report: Report, format: Format, output: str | None, excerpts: bool) -> 
         click.echo(report.render(format, excerpts=excerpts))
 
 
-def in_project(command: Command) -> Command:
+def in_project(command: Callback) -> Callback:
     """Passes `workspace`."""
 
     @wraps(command)
@@ -97,13 +101,15 @@ def in_project(command: Command) -> Command:
     return run
 
 
-def spends(command: Command) -> Command:
+def spends(command: Callback) -> Callback:
     """For a command that makes calls. Passes `project`, which opens the workspace within limits."""
 
     @with_options(
-        click.option("--dry-run", is_flag=True, help="Count calls, tokens and cost; call nothing."),
         click.option(
-            "--max-calls", type=click.IntRange(0), help="Never make more calls than this."
+            "--dry-run", is_flag=True, help=tr_later("Count calls, tokens and cost; call nothing.")
+        ),
+        click.option(
+            "--max-calls", type=click.IntRange(0), help=tr_later("Never make more calls than this.")
         ),
     )
     @wraps(command)
@@ -126,18 +132,22 @@ def spends(command: Command) -> Command:
 
 
 judge_option = click.option(
-    "--judge", "judges", multiple=True, metavar="NAME", help="Only this judge. May repeat."
+    "--judge",
+    "judges",
+    multiple=True,
+    metavar="NAME",
+    help=tr_later("Only this judge. May repeat."),
 )
 run_option = click.option(
-    "--run", "runs", multiple=True, metavar="NAME", help="Only this run. May repeat."
+    "--run", "runs", multiple=True, metavar="NAME", help=tr_later("Only this run. May repeat.")
 )
 on_cluster = click.option(
-    "--cluster", metavar="ADDRESS", help="Spread the work over a Dask cluster."
+    "--cluster", metavar="ADDRESS", help=tr_later("Spread the work over a Dask cluster.")
 )
 allow_production = click.option(
     "--allow-production",
     metavar="CODE",
-    help="Let the production text that was shown with this code go into git.",
+    help=tr_later("Let the production text that was shown with this code go into git."),
 )
 
 
@@ -145,7 +155,7 @@ def pairs(
     _: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> list[tuple[str, str]]:
     if bad := [text for text in given if "=" not in text or text.startswith("=")]:
-        raise click.BadParameter(f"{bad[0]!r} is not {option.metavar}.")
+        raise click.BadParameter(tr("{text!r} is not {form}.", text=bad[0], form=option.metavar))
     return [(name, value) for name, _, value in (text.partition("=") for text in given)]
 
 
@@ -154,7 +164,7 @@ where_option = click.option(
     multiple=True,
     callback=pairs,
     metavar="COL=VALUE",
-    help="Keep only these rows. May repeat; values for one column are alternatives.",
+    help=tr_later("Keep only these rows. May repeat; values for one column are alternatives."),
 )
 _OPTIONS = {
     "columns": click.option(
@@ -163,40 +173,51 @@ _OPTIONS = {
         multiple=True,
         callback=lambda *given: dict(pairs(*given)),
         metavar="NAME=YOURS",
-        help="Read your column as this one of Kijun's, as in output=answer. May repeat.",
+        help=tr_later("Read your column as this one of Kijun's, as in output=answer. May repeat."),
     ),
     "where": where_option,
     "encoding": click.option(
-        "--encoding", default="utf-8", metavar="NAME", help="If not UTF-8: cp932, for one."
+        "--encoding",
+        default="utf-8",
+        metavar="NAME",
+        help=tr_later("If not UTF-8: cp932, for one."),
     ),
-    "sheet": click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+    "sheet": click.option(
+        "--sheet", metavar="NAME", help=tr_later("Which sheet of a workbook to read.")
+    ),
     "date_order": click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy"]),
-        help="Whether the day or the month comes first in 03/04/2027.",
+        help=tr_later("Whether the day or the month comes first in 03/04/2027."),
     ),
 }
 _POLARITY = {
     "reversed": click.option(
-        "--reversed", multiple=True, metavar="COL", help="In this column, yes or 1 is a failure."
+        "--reversed",
+        multiple=True,
+        metavar="COL",
+        help=tr_later("In this column, yes or 1 is a failure."),
     ),
     "not_reversed": click.option(
-        "--not-reversed", multiple=True, metavar="COL", help="This column only looks reversed."
+        "--not-reversed",
+        multiple=True,
+        metavar="COL",
+        help=tr_later("This column only looks reversed."),
     ),
 }
 
 
-def reads(command: Command) -> Command:
+def reads(command: Callback) -> Callback:
     """Passes `options`."""
     return _passing_options(command, _OPTIONS)
 
 
-def reads_labels(command: Command) -> Command:
+def reads_labels(command: Callback) -> Callback:
     """As `reads`, for a table that holds labels."""
     return _passing_options(command, _OPTIONS | _POLARITY)
 
 
-def _passing_options(command: Command, flags: dict[str, Command]) -> Command:
+def _passing_options(command: Callback, flags: dict[str, Callback]) -> Callback:
     @with_options(*flags.values())
     @wraps(command)
     def run(**given: Any) -> Any:

@@ -6,50 +6,62 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kijun.cli.language import Command
 from kijun.cli.options import FILE, Open, judge_option, on_cluster, reads, reports, spends
+from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Take in one period of production traffic, and say what moved.\n\n"
+        "Exits 0 for noise, 1 for the system, 3 for the judge or both, and 4 for traffic or "
+        "undetermined."
+    ),
+)
 @click.argument("traffic", metavar="FILE", type=FILE)
 @click.option(
-    "--at", metavar="DATE", help="The period. By default the day of the rows' time, or else today."
+    "--at",
+    metavar="DATE",
+    help=tr_later("The period. By default the day of the rows' time, or else today."),
 )
-@click.option("--product-version", metavar="TEXT", help="What was serving, to mark on the chart.")
-@click.option("--accept", is_flag=True, help="Take this period's level and mix as the new normal.")
+@click.option(
+    "--product-version", metavar="TEXT", help=tr_later("What was serving, to mark on the chart.")
+)
+@click.option(
+    "--accept", is_flag=True, help=tr_later("Take this period's level and mix as the new normal.")
+)
 @on_cluster
 @reads
 @reports()
 @spends
 def monitor(project: Open, **given: Any) -> Report:
-    """Take in one period of production traffic, and say what moved.
-
-    Exits 0 for noise, 1 for the system, 3 for the judge or both, and 4 for traffic or
-    undetermined.
-    """
     from kijun.features.monitor.command import monitor
 
     return monitor(project(), **given)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "The pass rate that people would give, from few labels.\n\n"
+        "Only random labels count. Without any, it draws a sample to label and exits 4."
+    ),
+)
 @click.argument("run")
 @judge_option
 @click.option(
     "--labels",
     type=click.IntRange(1),
     metavar="N",
-    help="Draw outputs to label until the random sample holds N. With no sample, 100.",
+    help=tr_later("Draw outputs to label until the random sample holds N. With no sample, 100."),
 )
 @reports()
 @spends
 def estimate(project: Open, **given: Any) -> Report:
-    """The pass rate that people would give, from few labels.
-
-    Only random labels count. Without any, it draws a sample to label and exits 4.
-    """
     from kijun.features.estimate.command import estimate
 
     return estimate(project(), **given)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kijun.cli.judges import LIMITS, limit_options, thresholds
+from kijun.cli.language import Command
 from kijun.cli.options import (
     FILE,
     Open,
@@ -17,47 +18,58 @@ from kijun.cli.options import (
     run_option,
     spends,
 )
+from kijun.i18n import tr, tr_later
 
 if TYPE_CHECKING:
     from kijun.render.report import Report
 
 _COMPARE_LIMITS = {
-    "max_drop": "The drop to rule out (0.05).",
-    "max_flip": "How often repeats may differ (0.05).",
+    "max_drop": tr_later("The drop to rule out (0.05)."),
+    "max_flip": tr_later("How often repeats may differ (0.05)."),
     **LIMITS,
 }
 _bundle = click.option(
     "--bundle",
     type=click.Path(dir_okay=False),
-    help="Save the evidence here, for people to review and for --replay.",
+    help=tr_later("Save the evidence here, for people to review and for --replay."),
 )
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Accept the gating judges; write anchors, baseline and kijun.lock.\n\n"
+        "Exits 0 accepted, 3 recalibrate, 4 need_labels. Only the first writes anything."
+    ),
+)
 @click.option(
     "--baseline",
     required=True,
     metavar="RUN_OR_FILE",
     type=FILE,
-    help="What the released system said.",
+    help=tr_later("What the released system said."),
 )
 @click.option(
     "--reason",
-    help="Why the gate is loosened, an anchor altered, or a baseline that did not pass promoted. "
-    "It also resets the best level to this baseline's.",
+    help=tr_later(
+        "Why the gate is loosened, an anchor altered, or a baseline that did not pass promoted. "
+        "It also resets the best level to this baseline's."
+    ),
 )
-@click.option("--keep-judges", is_flag=True, help="Only move the baseline. Makes no call.")
+@click.option(
+    "--keep-judges", is_flag=True, help=tr_later("Only move the baseline. Makes no call.")
+)
 @click.option(
     "--bundle",
     type=click.Path(dir_okay=False),
-    help="The evidence that the new baseline passed a gate on another machine.",
+    help=tr_later("The evidence that the new baseline passed a gate on another machine."),
 )
 @click.option(
     "--drop-anchor",
     "drop_anchors",
     multiple=True,
     metavar="ID",
-    help="Retire it, or keep it out. May repeat.",
+    help=tr_later("Retire it, or keep it out. May repeat."),
 )
 @allow_production
 @run_option
@@ -66,47 +78,54 @@ _bundle = click.option(
 @reports()
 @spends
 def lock(project: Open, **given: Any) -> Report:
-    """Accept the gating judges; write anchors, baseline and kijun.lock.
-
-    Exits 0 accepted, 3 recalibrate, 4 need_labels. Only the first writes anything.
-    """
     from kijun.features.lock.command import lock
 
     return lock(project(), **given)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Decide on a release.\n\nExits 0 pass, 1 block, 3 investigate_judge, 4 human_review."
+    ),
+)
 @click.argument("candidate", metavar="[RUN_OR_FILE]", type=FILE, required=False)
 @_bundle
-@click.option("--base", metavar="REF", help="Take the lock, anchors and policy from this git ref.")
+@click.option(
+    "--base", metavar="REF", help=tr_later("Take the lock, anchors and policy from this git ref.")
+)
 @click.option(
     "--replay",
     type=click.Path(dir_okay=False),
     metavar="BUNDLE",
-    help="Decide again from saved evidence and people's rulings. Makes no call.",
+    help=tr_later("Decide again from saved evidence and people's rulings. Makes no call."),
 )
 @reads
 @reports("junit")
 @spends
 def gate(project: Open, candidate: str | None, replay: str | None, **given: Any) -> Report:
-    """Decide on a release.
-
-    Exits 0 pass, 1 block, 3 investigate_judge, 4 human_review.
-    """
     if replay and (candidate or given["bundle"] or given["base"]):
-        raise click.UsageError("--replay takes everything from its bundle, so give nothing else.")
+        raise click.UsageError(
+            tr("--replay takes everything from its bundle, so give nothing else.")
+        )
     if replay:
         from kijun.features.gate.review import replay as decide_again
 
         return decide_again(replay)
     if candidate is None:
-        raise click.UsageError("Name the candidate's run or file, or give --replay BUNDLE.")
+        raise click.UsageError(tr("Name the candidate's run or file, or give --replay BUNDLE."))
     from kijun.features.gate.command import gate
 
     return gate(project(), candidate, **given)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Is the difference between two rated runs beyond noise?\n\n"
+        "Needs no lock, and exits as `gate` does."
+    ),
+)
 @click.argument("old", type=FILE)
 @click.argument("new", type=FILE)
 @judge_option
@@ -115,7 +134,7 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
     multiple=True,
     callback=thresholds,
     metavar="[JUDGE=]X",
-    help="Scores of this or more pass, whatever kijun.toml says. May repeat.",
+    help=tr_later("Scores of this or more pass, whatever kijun.toml says. May repeat."),
 )
 @limit_options(_COMPARE_LIMITS)
 @_bundle
@@ -123,10 +142,6 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
 @reports("junit")
 @spends
 def compare(project: Open, **given: Any) -> Report:
-    """Is the difference between two rated runs beyond noise?
-
-    Needs no lock, and exits as `gate` does.
-    """
     from kijun.features.gate.compare import compare
 
     limits = {key: given.pop(key) for key in _COMPARE_LIMITS}
@@ -134,17 +149,19 @@ def compare(project: Open, **given: Any) -> Report:
     return compare(project(), policy=policy, **given)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Pass, or reject, the exact candidate that a gate held for review.\n\n"
+        "The decision goes to evals/reviews.jsonl. It never overrides a check or a block."
+    ),
+)
 @click.argument("bundle", type=click.Path(dir_okay=False))
-@click.option("--name", required=True, help="Who decides.")
-@click.option("--reason", required=True, help="Why. Reports quote it.")
-@click.option("--reject", is_flag=True, help="Block the candidate instead.")
+@click.option("--name", required=True, help=tr_later("Who decides."))
+@click.option("--reason", required=True, help=tr_later("Why. Reports quote it."))
+@click.option("--reject", is_flag=True, help=tr_later("Block the candidate instead."))
 @reports()
 def approve(**given: Any) -> Report:
-    """Pass, or reject, the exact candidate that a gate held for review.
-
-    The decision goes to evals/reviews.jsonl. It never overrides a check or a block.
-    """
     from kijun.features.gate.review import approve
 
     return approve(**given)

@@ -163,7 +163,7 @@ def _taste(stage: Stage) -> None:
         "A new prompt wraps the very same answers in charm.",
     )
     decision = stage.run("kijun gate releases/charming.jsonl", Decision)
-    change = decision.steps[3].judges[_JUDGE]
+    change = decision.steps.regression.judges[_JUDGE]
     rates = f"{number(change.baseline)} to {number(change.candidate)}"
     stage.show(Text(f"The score goes from {rates}."), next(decision.blocks()))
 

@@ -26,9 +26,9 @@ EVERY_LANGUAGE = {"languages": "all"}  # the context in which pydantic dumps wha
 _chosen: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
-def language() -> Language:
-    """The language that `in_language` chose, or else KIJUN_LANG's, or else the locale's."""
-    if chosen := _chosen.get():
+def language(default: Language | None = None) -> Language:
+    """The language that `in_language` chose, else `default`, else KIJUN_LANG's or the locale's."""
+    if chosen := _chosen.get() or default:
         return chosen
     settings = map(os.environ.get, ("KIJUN_LANG", "LC_ALL", "LC_MESSAGES", "LANG"))
     name = next(filter(None, settings), None) or locale.setlocale(locale.LC_CTYPE)
@@ -97,6 +97,11 @@ def trc(context: str, english: str, /, **values: Any) -> Message:
     return Message(lambda: catalogue().pgettext(context, english).format(**values))
 
 
+def tr_later(english: str, /) -> str:
+    """Put a text in the catalogue, and return it in English. Whoever shows it looks it up."""
+    return english
+
+
 def joined(separator: str, parts: Iterable[str]) -> Message:
     """`separator.join(parts)`, for messages."""
     kept = list(parts)
@@ -142,7 +147,9 @@ class _KeepsLanguages:
         def read(value: Any, as_text: Callable[[Any], str]) -> str:
             if isinstance(value, dict) and "en" in value:
                 return _from_texts({lang: as_text(text) for lang, text in value.items()})
-            return value if isinstance(value, Message) else as_text(value)
+            if not isinstance(value, Message):
+                return as_text(value)
+            return value if value._language == language() else Message(value._write)
 
         def write(value: str, info: Any) -> str | dict[str, str]:
             stored = isinstance(value, Message) and info.context == EVERY_LANGUAGE

@@ -16,11 +16,15 @@ Unit = Literal["percent", "points", "number"]  # 92.0%, +3.5 pt, 0.71
 
 @dataclass(frozen=True, slots=True)
 class Quote:
+    """A user's text in a table's cell."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Badge:
+    """A word or two of status, in the colour of its tone."""
+
     text: str
     tone: Tone = "plain"
 
@@ -61,7 +65,7 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Writers show the first rows that suit their format, and count the rest."""
+    """Rows of cells. Writers show the first rows that suit their format, and count the rest."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -88,6 +92,8 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class Diff:
+    """The lines that differ between two of a user's texts."""
+
     title: str
     before: str
     after: str
@@ -114,11 +120,11 @@ class TestResult:
 
 
 def quoted(text: str | None) -> Quote | None:
-    """An empty text is an empty cell."""
+    """A cell that quotes `text`, or an empty cell if there is none."""
     return Quote(text) if text else None
 
 
 def filled_table(columns: Mapping[str, Sequence[Cell]], title: str) -> Table:
-    """Without the columns that are empty."""
+    """A table of these columns, leaving out those that are empty."""
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     return Table(list(filled), list(zip(*filled.values(), strict=True)), title)

@@ -36,7 +36,7 @@ def span(shown: Iterable[Figure], unit: Unit) -> Span:
 
 
 def interval(figure: Figure, axis: Span) -> Markup:
-    """It repeats the numbers beside it, so screen readers skip it."""
+    """Draw an estimate against its limit. Screen readers skip it, and read the numbers."""
     x, seen = _scale(axis, (5, 115)), figure.estimate
     if seen.value is None:
         return Markup()
@@ -56,7 +56,7 @@ def interval(figure: Figure, axis: Span) -> Markup:
 
 
 def chart(shown: Chart) -> Markup:
-    """Each series is a line in the band of its intervals. Marks are numbered from 1."""
+    """Draw each series as a line in the band of its intervals. Marks are numbered from 1."""
     ticks = _ticks([e for series in shown.series.values() for e in series if e])
     x = _scale((-0.5, max(len(shown.periods), 1) - 0.5), (_LEFT, _WIDTH - _RIGHT))
     y = _scale((ticks[0], ticks[-1]), (_HEIGHT - _BOTTOM, _TOP))

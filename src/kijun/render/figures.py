@@ -8,6 +8,21 @@ from kijun.stats.estimate import Estimate, Rate
 
 UNKNOWN = tr("n/a")
 _SUFFIX = {"percent": "%", "points": " pt", "number": ""}
+_CAUSES = {
+    "truncated": trc("no verdict", "truncated"),
+    "refused": trc("no verdict", "refused"),
+    "filtered": trc("no verdict", "filtered"),
+    "too_long": trc("no verdict", "too long"),
+    "unparsable": trc("no verdict", "unparsable"),
+    "off_scale": trc("no verdict", "off scale"),
+    "throttled": trc("no verdict", "throttled"),
+    "timed_out": trc("no verdict", "timed out"),
+    "server_error": trc("no verdict", "server error"),
+    "crashed": trc("no verdict", "crashed"),
+    "not_recorded": trc("no verdict", "not recorded"),
+    "not_asked": trc("no verdict", "not asked"),
+    "review": trc("no verdict", "review"),
+}
 
 
 def percent(share: float | None) -> str:
@@ -51,7 +66,12 @@ def with_commas(items: Iterable[str]) -> str:
 def by_cause(unanswered: Mapping[str, int], review: int = 0) -> list[str]:
     """3 timed out, 1 review"""
     counts = {**unanswered, **({"review": review} if review else {})}
-    return [f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts.items()]
+    return [tr("{n:,} {cause}", n=n, cause=cause_name(cause)) for cause, n in counts.items()]
+
+
+def cause_name(cause: str) -> str:
+    """Why a judge gave no verdict, in words."""
+    return _CAUSES.get(cause, cause)
 
 
 def with_interval(estimate: Estimate, unit: Unit = "percent") -> str:
@@ -73,16 +93,19 @@ def describe(figure: Figure) -> str:
 
 
 def amount(value: float | None, unit: Unit) -> str:
+    """A value in any unit, or n/a."""
     return UNKNOWN if value is None else _digits(value, unit) + _SUFFIX[unit]
 
 
 def bounds(estimate: Estimate, unit: Unit) -> tuple[str, str] | None:
+    """The two ends of the interval, without their unit."""
     if estimate.low is None or estimate.high is None:
         return None
     return _digits(estimate.low, unit), _digits(estimate.high, unit)
 
 
 def fraction(estimate: Estimate) -> str:
+    """8/20, for a rate."""
     return f"{estimate.count:,}/{estimate.n:,}" if isinstance(estimate, Rate) and estimate.n else ""
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from kijun.i18n import tr, trn
 from kijun.render import blocks as b
 from kijun.render import figures
 from kijun.render.writing import (
@@ -32,7 +33,7 @@ def write(blocks: Iterable[b.Block], footer: str = "") -> str:
         if room > 0 or isinstance(block, b.Next):
             parts.append(part)
         elif room + len(part) > 0:
-            parts.append("The rest is too long for a comment. `--format html` shows it all.")
+            parts.append(tr("The rest is too long for a comment. `--format html` shows it all."))
     return "\n\n".join(filter(None, [*parts, footer and f"<sub>{_inline(footer)}</sub>"]))
 
 
@@ -45,7 +46,7 @@ def _block(block: b.Block) -> str:
         case b.Text(text, tone):
             return _OPENS_LIST.sub(r"\1\\\2", _MARKS[tone] + _inline(text))
         case b.Next(text):
-            return f"**Next:** {_inline(text)}"
+            return "**" + tr("Next:") + f"** {_inline(text)}"
         case b.Table() | b.Chart():
             return _table(as_table(block) if isinstance(block, b.Chart) else block)
         case b.Excerpt(title, texts):
@@ -63,7 +64,7 @@ def _table(table: b.Table) -> str:
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
     title = [_bold(table.title), ""] if table.title else []
     rest = len(table.rows) - _ROWS
-    more = ["", f"And {figures.count(rest, 'more row')}."] if rest > 0 else []
+    more = ["", trn("And {n:,} more row.", "And {n:,} more rows.", rest)] if rest > 0 else []
     return "\n".join(title + lines + more)
 
 
@@ -78,7 +79,7 @@ def _cell(cell: b.Cell) -> str:
         case b.Badge(text, tone):
             return _MARKS[tone] + _inline(text)
         case b.Figure():
-            return figures.describe(cell)
+            return str(figures.describe(cell))
     return ""
 
 

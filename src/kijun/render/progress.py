@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from kijun.i18n import tr
+
 Advance = Callable[[int], None]
 
 LOG_EVERY = 10  # seconds
@@ -12,6 +14,7 @@ LOG_EVERY = 10  # seconds
 
 @contextmanager
 def progress(title: str, total: int | None) -> Iterator[Advance]:
+    """Show progress inside this block. Call what it yields with each number of items done."""
     if not sys.stderr.isatty():
         yield _log(title, total)
         return
@@ -21,7 +24,7 @@ def progress(title: str, total: int | None) -> Iterator[Advance]:
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        line = bar.add_task(escape(title), total=total)
+        line = bar.add_task(escape(str(title)), total=total)
         yield lambda count: bar.advance(line, count)
 
 
@@ -33,6 +36,7 @@ def _log(title: str, total: int | None) -> Advance:
         done += count
         if time.monotonic() - logged >= LOG_EVERY:
             logged = time.monotonic()
-            print(f"{title}: {done:,}" + (f" of {total:,}" if total else ""), file=sys.stderr)
+            so_far = tr("{done:,} of {total:,}", done=done, total=total) if total else f"{done:,}"
+            print(f"{title}: {so_far}", file=sys.stderr)
 
     return advance

@@ -1,21 +1,31 @@
 """A report is the immutable result of an analysis. Its JSON is the report itself."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from kijun.errors import KijunError
-from kijun.i18n import EVERY_LANGUAGE
+from kijun.i18n import (
+    EVERY_LANGUAGE,
+    Language,
+    in_language,
+    joined,
+    language,
+    sentences,
+    tr,
+    trc,
+    trn,
+)
 from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Table, TestResult
-from kijun.render.figures import count
 from kijun.render.writing import without_empty_columns
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
 SHORT_OF_EVIDENCE = 4  # an exit code
-RESUME = "Run it again with a higher `--max-calls`. It resumes where it stopped."
+RESUME = tr("Run it again with a higher `--max-calls`. It resumes where it stopped.")
 
 
 class Part(BaseModel):
@@ -34,10 +44,13 @@ class TokenUsage(Part):
 
 
 class Report(Part):
+    """What a command found. It prints in the language in which it was asked for."""
+
     calls: int = 0
     tokens: TokenUsage = TokenUsage()
     cost: float | None = None  # where the config has prices
     cut_short: bool = False  # by --max-calls
+    _language: Language = PrivateAttr(default_factory=lambda: language())
 
     @property
     def exit_code(self) -> int:
@@ -50,15 +63,29 @@ class Report(Part):
     def junit_steps(self) -> Iterator[TestResult]:
         """What a CI server lists as tests. Unless a report says otherwise, it is one test."""
         blocks = list(self.blocks())
-        summary = " ".join(block.text for block in blocks if isinstance(block, Headline))
+        summary = sentences(*(block.text for block in blocks if isinstance(block, Headline)))
         evidence = [block for block in blocks if not isinstance(block, Headline)]
         yield TestResult("report", "failed" if self.exit_code else "passed", summary, evidence)
 
-    def render(self, format: Format = "text", *, excerpts: bool = False) -> str:
-        """Markdown and JUnit get posted, so they quote users' text only with `excerpts`."""
+    def render(
+        self, format: Format = "text", *, excerpts: bool = False, lang: Language | None = None
+    ) -> str:
+        """Write the report in a format, and in another language if `lang` names one.
+
+        Markdown and JUnit get posted, so they quote users' text only with `excerpts`.
+        """
+        with self._in_language(lang):
+            return self._write(format, excerpts)
+
+    def _in_language(self, lang: Language | None = None) -> AbstractContextManager[None]:
+        return in_language(lang or language(self._language))
+
+    def _write(self, format: Format, excerpts: bool) -> str:
         if format not in get_args(Format):
-            known = ", ".join(get_args(Format))
-            raise KijunError(f"There is no format named {format!r}.", f"Use one of: {known}.")
+            raise KijunError(
+                tr("There is no format named {name!r}.", name=format),
+                tr("Use one of: {names}.", names=", ".join(get_args(Format))),
+            )
         if format == "json":
             return self.model_dump_json(indent=2)
         posted = list if excerpts else _unquoted
@@ -74,7 +101,8 @@ class Report(Part):
         """Print the report: on a terminal, in colour and at its width."""
         from kijun.render import text
 
-        text.show(self.blocks(), self._spending())
+        with self._in_language():
+            text.show(self.blocks(), self._spending())
 
     def __str__(self) -> str:
         return self.render()
@@ -82,20 +110,26 @@ class Report(Part):
     def _repr_html_(self) -> str:
         from kijun.render import html
 
-        return html.fragment(list(self.blocks()), self._spending())
+        with self._in_language():
+            return html.fragment(list(self.blocks()), self._spending())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.render())
 
     def _spending(self) -> str:
-        spent = [count(self.calls, "call")] if self.calls or self.cut_short else []
+        """The footer: the calls, tokens and money that the command spent."""
+        spent = []
+        if self.calls or self.cut_short:
+            spent.append(trn("{n:,} call", "{n:,} calls", self.calls))
         if self.tokens.input or self.tokens.output:
-            spent.append(f"{self.tokens.input:,} tokens in, {self.tokens.output:,} out")
+            spent.append(tr("{input:,} tokens in, {output:,} out", **self.tokens.model_dump()))
         if self.cost:
-            spent.append(f"cost {self.cost:,.{2 if self.cost >= 1 else 4}f}")
+            cost = f"{self.cost:,.{2 if self.cost >= 1 else 4}f}"
+            spent.append(tr("cost {cost}", cost=cost))
         if self.cut_short:
-            spent.append("cut short by --max-calls, so the evidence is incomplete")
-        return "; ".join(spent) + "." if spent else ""
+            spent.append(tr("cut short by --max-calls, so the evidence is incomplete"))
+        clauses = joined(trc("between clauses", "; "), spent)
+        return trc("spent", "{clauses}.", clauses=clauses) if spent else ""
 
 
 def _unquoted(blocks: Iterable[Block]) -> list[Block]:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 
 from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text as Styled
 
+from kijun.i18n import tr, trn
 from kijun.render import blocks as b
-from kijun.render import figures
+from kijun.render import figures, wrapping
 from kijun.render.writing import (
     as_table,
     changed_lines,
@@ -41,7 +42,9 @@ def show(blocks: Iterable[b.Block], footer: str, console: Console | None = None)
     if footer:
         parts.append(list(_prose(Styled(footer, "dim"), console)))
     for place, lines in enumerate(parts):
-        for line in [Styled()] * bool(place) + lines:
+        if place:
+            console.print()
+        for line in lines:
             line.rstrip()
             console.print(line, soft_wrap=True)
 
@@ -57,7 +60,7 @@ def _lines(block: b.Block, console: Console) -> Iterator[Styled]:
         case b.Text(text, tone):
             yield from _prose(_sentence(text, _COLOURS[tone]), console)
         case b.Next(text):
-            yield from _prose(Styled.assemble(("Next: ", "bold"), _sentence(text)), console)
+            yield from _prose(Styled.assemble((tr("Next:"), "bold"), " ", _sentence(text)), console)
         case b.Table() | b.Chart():
             yield from _table(as_table(block) if isinstance(block, b.Chart) else block, console)
         case b.Excerpt():
@@ -72,7 +75,22 @@ def _prose(text: Styled, console: Console, indent: int = 0) -> Iterable[Styled]:
     """Only a terminal gets wrapped lines, so that a sentence in a log can be searched for."""
     if not console.is_terminal:
         return text.split()
-    return text.wrap(console, min(console.width, _PROSE_WIDTH) - indent, overflow="fold")
+    room = min(console.width, _PROSE_WIDTH) - indent
+    return _break_japanese(text, room).wrap(console, room, overflow="fold")
+
+
+def _break_japanese(text: Styled, room: int) -> Styled:
+    """Add the line breaks that Rich, which breaks at spaces, would not find."""
+    if not wrapping.has_japanese(text.plain):
+        return text
+    lines = [
+        part
+        for line in text.split(allow_blank=True)
+        for part in line.divide(wrapping.breaks(line.plain, room))
+    ]
+    for line in lines:
+        line.rstrip()
+    return Styled("\n").join(lines)
 
 
 def _sentence(text: str, style: str = "") -> Styled:
@@ -107,14 +125,19 @@ def _table(table: b.Table, console: Console) -> Iterator[Styled]:
     grid.show_header = any(table.columns)
     for place, (header, width) in enumerate(zip(headers, widths, strict=True)):
         right = holds_numbers(table, place)
-        grid.add_column(header, width=width, justify="right" if right else "left", overflow="fold")
+        grid.add_column(
+            _break_japanese(header, width),
+            width=width,
+            justify="right" if right else "left",
+            overflow="fold",
+        )
     for row in zip(*columns, strict=True):
-        grid.add_row(*row)
+        grid.add_row(*map(_break_japanese, row, widths))
     room = console.options.update_width(sum(widths) + 3 * len(widths))
     for line in console.render_lines(grid, room, pad=False):
         yield Styled.assemble(*((part.text, part.style or "") for part in line))
     if (rest := len(table.rows) - _ROWS) > 0:
-        yield Styled(f" and {figures.count(rest, 'more row')}", "dim")
+        yield Styled(" " + trn("and {n:,} more row", "and {n:,} more rows", rest), "dim")
 
 
 def _widths(
@@ -139,27 +162,30 @@ def _floor(cell: b.Cell, shown: Styled) -> int:
 
 
 def _longest_word(text: Styled) -> int:
-    return max(map(cell_len, text.plain.split(" ")))
+    return max(map(cell_len, wrapping.unbreakable(text.plain)), default=0)
 
 
 def _column(cells: Sequence[b.Cell]) -> list[Styled]:
     """A column's figures line up part by part: value, interval, count and limit."""
     parts = {i: _parts(cell) for i, cell in enumerate(cells) if isinstance(cell, b.Figure)}
-    widths = [max(map(len, same)) for same in zip(*parts.values(), strict=True)]
+    widths = [max(map(cell_len, same)) for same in zip(*parts.values(), strict=True)]
     shown = [_cell(cell) for cell in cells]
     for place, (value, *rest) in parts.items():
-        notes = "".join(f"  {t:<{w}}" for t, w in zip(rest, widths[1:], strict=True) if w)
-        shown[place] = Styled.assemble(value.rjust(widths[0]), (notes[1:].rstrip(), "dim"))
+        notes = "".join(
+            f"  {set_cell_size(t, w)}" for t, w in zip(rest, widths[1:], strict=True) if w
+        )
+        padding = " " * (widths[0] - cell_len(value))
+        shown[place] = Styled.assemble(padding, value, (notes[1:].rstrip(), "dim"))
     return shown
 
 
 def _parts(figure: b.Figure) -> tuple[str, str, str, str]:
     ends, limit = figures.bounds(figure.estimate, figure.unit), figure.limit
     return (
-        figures.amount(figure.estimate.value, figure.unit),
-        "({} to {})".format(*ends) if ends else "",
+        str(figures.amount(figure.estimate.value, figure.unit)),
+        "({})".format(tr("{low} to {high}", low=ends[0], high=ends[1])) if ends else "",
         figures.fraction(figure.estimate),
-        "" if limit is None else f"limit {figures.tolerance(limit, figure.unit)}",
+        "" if limit is None else tr("limit {limit}", limit=figures.tolerance(limit, figure.unit)),
     )
 
 

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
+from kijun.i18n import tr
 from kijun.render.blocks import Cell, Chart, Diff, Figure, Table
 
 _CODE = re.compile(r"`([^`\n]+)`")
@@ -48,12 +49,13 @@ def as_table(chart: Chart) -> Table:
     """A chart for formats that cannot draw. The newest period comes first."""
     notes: dict[str, list[str]] = {}
     for period, mark in chart.marks:
-        notes.setdefault(period, []).append(mark.text)
+        notes.setdefault(period, []).append(str(mark.text))
     rows: list[list[Cell]] = []
     for period, *estimates in zip(chart.periods, *chart.series.values(), strict=True):
         note = ["; ".join(notes.get(period, []))] if notes else []
         rows.append([period, *(estimate and Figure(estimate) for estimate in estimates), *note])
-    return Table(["Period", *chart.series, *["Note"] * bool(notes)], rows[::-1], chart.title)
+    columns = [tr("Period"), *chart.series, *([tr("Note")] if notes else [])]
+    return Table(columns, rows[::-1], chart.title)
 
 
 def changed_lines(diff: Diff) -> list[str]:
