@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from kijun.cli.language import Command, Group
 from kijun.cli.options import (
     FILE,
+    Pairs,
     in_project,
     pairs,
     reads,
@@ -22,6 +23,8 @@ from kijun.cli.options import (
 from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
+    from kijun.core.workspace import Workspace
+    from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
 
@@ -74,10 +77,10 @@ _sample = click.option(
 )
 @reports()
 @reads
-def init(**given: Any) -> Report:
+def init(source: str | None, options: ReadOptions) -> Report:
     from kijun.features.ingest.init import init
 
-    return init(**given)
+    return init(source=source, options=options)
 
 
 @click.group(
@@ -109,10 +112,26 @@ def add() -> None:
 @reports()
 @reads
 @in_project
-def outputs(**given: Any) -> Report:
+def outputs(
+    workspace: Workspace,
+    source: str,
+    run: str,
+    product_version: str | None,
+    dataset_version: str | None,
+    settings: Pairs,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.ingest.add import add_outputs
 
-    return add_outputs(**given)
+    return add_outputs(
+        workspace,
+        source,
+        run,
+        product_version=product_version,
+        dataset_version=dataset_version,
+        settings=dict(settings),
+        options=options,
+    )
 
 
 @add.command(help=tr_later("Store people's labels for a run."))
@@ -129,10 +148,20 @@ def outputs(**given: Any) -> Report:
 @reports()
 @reads_labels
 @in_project
-def labels(**given: Any) -> Report:
+def labels(
+    workspace: Workspace,
+    source: str,
+    run: str,
+    sample: Literal["curated", "random"],
+    raters: Sequence[str],
+    criterion: str | None,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.ingest.add import add_labels
 
-    return add_labels(**given)
+    return add_labels(
+        workspace, source, run, sample=sample, raters=raters, criterion=criterion, options=options
+    )
 
 
 @add.command(help=tr_later("Store verdicts that another tool's judge gave."))
@@ -148,10 +177,17 @@ def labels(**given: Any) -> Report:
 @reports()
 @reads_labels
 @in_project
-def verdicts(**given: Any) -> Report:
+def verdicts(
+    workspace: Workspace,
+    source: str,
+    run: str,
+    judges: Sequence[str],
+    criterion: str | None,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.ingest.add import add_verdicts
 
-    return add_verdicts(**given)
+    return add_verdicts(workspace, source, run, judges=judges, criterion=criterion, options=options)
 
 
 @add.command(
@@ -174,12 +210,29 @@ def verdicts(**given: Any) -> Report:
 )
 @reports()
 @reads_labels
-def export(**given: Any) -> Report:
+def export(
+    source: str,
+    run: str,
+    product_version: str | None,
+    sample: Literal["curated", "random"],
+    criterion: str | None,
+    rename: Pairs,
+    options: ReadOptions,
+) -> Report:
     from kijun.core.workspace import Workspace
     from kijun.features.ingest.add import add_export
     from kijun.files.project import nearest_root
 
-    return add_export(Workspace.find() if nearest_root(Path()) else None, **given)
+    return add_export(
+        Workspace.find() if nearest_root(Path()) else None,
+        source,
+        run,
+        product_version=product_version,
+        sample=sample,
+        criterion=criterion,
+        rename=dict(rename),
+        options=options,
+    )
 
 
 @click.command(
@@ -211,7 +264,27 @@ def export(**given: Any) -> Report:
 )
 @reports()
 @in_project
-def sheet(**given: Any) -> Report:
+def sheet(
+    workspace: Workspace,
+    run: str,
+    file: str | None,
+    size: int,
+    criterion: str | None,
+    queue: Literal["random", "informative", "production"],
+    where: Pairs,
+    show: Sequence[str],
+    again: bool,
+) -> Report:
     from kijun.features.ingest.sheet import sheet
 
-    return sheet(**given)
+    return sheet(
+        workspace,
+        run,
+        file,
+        size=size,
+        criterion=criterion,
+        queue=queue,
+        where=where,
+        show=show,
+        again=again,
+    )

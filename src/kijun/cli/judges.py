@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,7 @@ from kijun.cli.options import (
     FILE,
     Callback,
     Open,
+    Pairs,
     allow_production,
     judge_option,
     pairs,
@@ -44,7 +45,19 @@ def limit_options(limits: dict[str, str]) -> Callable[[Callback], Callback]:
     )
 
 
+def as_policy(limits: Mapping[str, float | None], high_risk: Pairs = ()) -> dict[str, object]:
+    """The keys of [gate.NAME] that these options set."""
+    policy: dict[str, object] = {key: limit for key, limit in limits.items() if limit is not None}
+    if high_risk:
+        policy["high_risk"] = {
+            column: [value for named, value in high_risk if named == column]
+            for column, _ in high_risk
+        }
+    return policy
+
+
 def thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    """Read each `[JUDGE=]X`. The judge of a bare X is ""."""
     named = [text.rpartition("=") for text in given]
     cuts = {judge: click.FLOAT(cut) for judge, _, cut in named}
     if len(cuts) < len(named):
@@ -125,40 +138,36 @@ _for_a_table = with_options(
 def calibrate(
     project: Open,
     table: str | None,
-    judges: tuple[str, ...],
+    judges: Sequence[str],
     threshold: dict[str, float],
-    runs: tuple[str, ...],
+    runs: Sequence[str],
     fresh: bool,
+    human: Sequence[str],
+    slices: Sequence[str],
+    cases: str | None,
+    scale: str | None,
+    pass_from: str | None,
+    high_risk: Pairs,
+    costs: Pairs,
     options: ReadOptions,
-    **given: Any,
+    **limits: float | None,
 ) -> Report:
-    given = {key: value for key, value in given.items() if value not in (None, ())}
-    if table is not None:
-        if runs or fresh:
-            raise click.UsageError(tr("--run and --fresh are for a project. Leave out the TABLE."))
-        return _on_a_table(table, judges, threshold, options, given)
-    if any(value != [] for value in given.values()) or options.where or options.columns:
-        raise click.UsageError(
-            tr(
-                "Those options need a TABLE, as in: kijun calibrate labels.csv --human human "
-                "--judge judge. A project sets its scales, slices and limits in kijun.toml."
+    policy = as_policy(limits, high_risk)
+    if table is None:
+        for_a_table = (human, slices, cases, scale, pass_from, policy, costs)
+        if any(for_a_table) or options.where or options.columns:
+            raise click.UsageError(
+                tr(
+                    "Those options need a TABLE, as in: kijun calibrate labels.csv --human human "
+                    "--judge judge. A project sets its scales, slices and limits in kijun.toml."
+                )
             )
-        )
-    from kijun.features.calibrate.command import calibrate
+        from kijun.features.calibrate.command import calibrate
 
-    return calibrate(project(), runs=runs, judges=judges, threshold=threshold, fresh=fresh)
-
-
-def _on_a_table(
-    table: str,
-    judges: tuple[str, ...],
-    threshold: dict[str, float],
-    options: ReadOptions,
-    given: dict[str, Any],
-) -> Report:
-    from kijun.features.calibrate.table import calibrate_table
-
-    if not (judges and "human" in given):
+        return calibrate(project(), runs=runs, judges=judges, threshold=threshold, fresh=fresh)
+    if runs or fresh:
+        raise click.UsageError(tr("--run and --fresh are for a project. Leave out the TABLE."))
+    if not (judges and human):
         raise click.UsageError(
             tr(
                 "Name the columns of the TABLE with --human COL and --judge COL. For a stored run, "
@@ -166,14 +175,20 @@ def _on_a_table(
                 table=table,
             )
         )
-    policy = {key: given.pop(key) for key in LIMITS if key in given}
-    for column, value in given.pop("high_risk"):
-        policy.setdefault("high_risk", {}).setdefault(column, []).append(value)
-    if "scale" in given:
-        given["scale"] = given["scale"].split(",")
-    given["costs"] = dict(given["costs"])
+    from kijun.features.calibrate.table import calibrate_table
+
     return calibrate_table(
-        table, judge=judges, threshold=threshold, policy=policy, options=options, **given
+        table,
+        human=human,
+        judge=judges,
+        slices=slices,
+        cases=cases,
+        threshold=threshold,
+        scale=None if scale is None else scale.split(","),
+        pass_from=pass_from,
+        policy=policy,
+        costs={kind: click.FLOAT(cost) for kind, cost in costs},
+        options=options,
     )
 
 
@@ -212,10 +227,26 @@ def _on_a_table(
 )
 @reports()
 @spends
-def probe(project: Open, **given: Any) -> Report:
+def probe(
+    project: Open,
+    runs: Sequence[str],
+    judges: Sequence[str],
+    size: int,
+    repeats: int,
+    pairs: str | None,
+    against: str | None,
+) -> Report:
     from kijun.features.probe.command import probe
 
-    return probe(project(), **given)
+    return probe(
+        project(),
+        runs=runs,
+        judges=judges,
+        size=size,
+        repeats=repeats,
+        pairs=pairs,
+        against=against,
+    )
 
 
 @click.command(
@@ -241,7 +272,16 @@ def probe(project: Open, **given: Any) -> Report:
 @allow_production
 @reports()
 @spends
-def improve(project: Open, **given: Any) -> Report:
+def improve(
+    project: Open,
+    judge: str,
+    runs: Sequence[str],
+    model: str | None,
+    rounds: int,
+    allow_production: str | None,
+) -> Report:
     from kijun.features.improve.command import improve
 
-    return improve(project(), **given)
+    return improve(
+        project(), judge, runs=runs, model=model, rounds=rounds, allow_production=allow_production
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import wraps
@@ -16,15 +16,19 @@ from kijun.i18n import tr, tr_later
 
 if TYPE_CHECKING:
     from kijun.core.workspace import Workspace
+    from kijun.files.options import DateOrder
     from kijun.render.report import Format, Report
 
 Callback = Callable[..., Any]
-Open = Callable[[], "Workspace"]
+Open = Callable[[], "Workspace"]  # opens the project, which some commands can do without
+Pairs = Sequence[tuple[str, str]]  # from an option that repeats NAME=VALUE
 FORMATS = ("text", "json", "markdown", "html")
 FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete the names of files
 
 
 def with_options(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    """Several options as one decorator."""
+
     def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
@@ -52,11 +56,11 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Callback]:
             ),
         )
         @wraps(command)
-        def run(*, format: Format, output: str | None, excerpts: bool, **given: Any) -> int:
+        def run(*, format: Format, output: str | None, excerpts: bool, **others: object) -> int:
             if output:  # before any call is paid for
                 _require_report_path(output)
             with redirect_stdout(sys.stderr):  # users' functions may print
-                report = command(**given)
+                report = command(**others)
             if take := click.get_current_context().obj:  # the demo shows reports its own way
                 take(report)
             else:
@@ -79,6 +83,7 @@ def _require_report_path(output: str) -> None:
 
 
 def show(report: Report, format: Format, output: str | None, excerpts: bool) -> None:
+    """Print the report, or write it to `output`."""
     if output:
         _require_report_path(output)  # the command itself may have written a file there
         Path(output).parent.mkdir(parents=True, exist_ok=True)
@@ -90,13 +95,13 @@ def show(report: Report, format: Format, output: str | None, excerpts: bool) -> 
 
 
 def in_project(command: Callback) -> Callback:
-    """Passes `workspace`."""
+    """Open the project, and pass it as `workspace`."""
 
     @wraps(command)
-    def run(**given: Any) -> Any:
+    def run(**others: object) -> object:
         from kijun.core.workspace import Workspace
 
-        return command(workspace=Workspace.find(), **given)
+        return command(workspace=Workspace.find(), **others)
 
     return run
 
@@ -113,18 +118,18 @@ def spends(command: Callback) -> Callback:
         ),
     )
     @wraps(command)
-    def run(*, dry_run: bool, max_calls: int | None, **given: Any) -> Any:
+    def run(
+        *, dry_run: bool, max_calls: int | None, cluster: str | None = None, **others: object
+    ) -> object:
         from kijun.core.runner.plan import DryRun
-
-        limits = {"dry_run": dry_run, "max_calls": max_calls, "cluster": given.pop("cluster", None)}
 
         def project() -> Workspace:
             from kijun.core.workspace import Workspace
 
-            return replace(Workspace.find(), **limits)
+            return replace(Workspace.find(), dry_run=dry_run, max_calls=max_calls, cluster=cluster)
 
         try:
-            return command(project=project, **given)
+            return command(project=project, **others)
         except DryRun as stopped:
             return stopped.plan
 
@@ -151,9 +156,8 @@ allow_production = click.option(
 )
 
 
-def pairs(
-    _: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> list[tuple[str, str]]:
+def pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Pairs:
+    """Split each NAME=VALUE of an option."""
     if bad := [text for text in given if "=" not in text or text.startswith("=")]:
         raise click.BadParameter(tr("{text!r} is not {form}.", text=bad[0], form=option.metavar))
     return [(name, value) for name, _, value in (text.partition("=") for text in given)]
@@ -166,64 +170,74 @@ where_option = click.option(
     metavar="COL=VALUE",
     help=tr_later("Keep only these rows. May repeat; values for one column are alternatives."),
 )
-_OPTIONS = {
-    "columns": click.option(
+_OPTIONS = [
+    click.option(
         "--column",
         "columns",
         multiple=True,
-        callback=lambda *given: dict(pairs(*given)),
+        callback=pairs,
         metavar="NAME=YOURS",
         help=tr_later("Read your column as this one of Kijun's, as in output=answer. May repeat."),
     ),
-    "where": where_option,
-    "encoding": click.option(
+    where_option,
+    click.option(
         "--encoding",
         default="utf-8",
         metavar="NAME",
         help=tr_later("If not UTF-8: cp932, for one."),
     ),
-    "sheet": click.option(
-        "--sheet", metavar="NAME", help=tr_later("Which sheet of a workbook to read.")
-    ),
-    "date_order": click.option(
+    click.option("--sheet", metavar="NAME", help=tr_later("Which sheet of a workbook to read.")),
+    click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy"]),
         help=tr_later("Whether the day or the month comes first in 03/04/2027."),
     ),
-}
-_POLARITY = {
-    "reversed": click.option(
+]
+_POLARITY = [
+    click.option(
         "--reversed",
         multiple=True,
         metavar="COL",
         help=tr_later("In this column, yes or 1 is a failure."),
     ),
-    "not_reversed": click.option(
+    click.option(
         "--not-reversed",
         multiple=True,
         metavar="COL",
         help=tr_later("This column only looks reversed."),
     ),
-}
+]
 
 
 def reads(command: Callback) -> Callback:
-    """Passes `options`."""
+    """Add the options for reading a table, and pass them as one `options`."""
     return _passing_options(command, _OPTIONS)
 
 
 def reads_labels(command: Callback) -> Callback:
     """As `reads`, for a table that holds labels."""
-    return _passing_options(command, _OPTIONS | _POLARITY)
+    return _passing_options(command, _OPTIONS + _POLARITY)
 
 
-def _passing_options(command: Callback, flags: dict[str, Callback]) -> Callback:
-    @with_options(*flags.values())
+def _passing_options(command: Callback, flags: Sequence[Callback]) -> Callback:
+    @with_options(*flags)
     @wraps(command)
-    def run(**given: Any) -> Any:
+    def run(
+        *,
+        columns: Pairs,
+        where: Pairs,
+        encoding: str,
+        sheet: str | None,
+        date_order: DateOrder | None,
+        reversed: Sequence[str] = (),
+        not_reversed: Sequence[str] = (),
+        **others: object,
+    ) -> object:
         from kijun.files.options import ReadOptions
 
-        options = ReadOptions(**{name: given.pop(name) for name in flags})
-        return command(options=options, **given)
+        options = ReadOptions(
+            dict(columns), where, encoding, sheet, date_order, reversed, not_reversed
+        )
+        return command(options=options, **others)
 
     return run

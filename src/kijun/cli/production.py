@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,7 @@ from kijun.cli.options import FILE, Open, judge_option, on_cluster, reads, repor
 from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
+    from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
 
@@ -38,10 +40,19 @@ if TYPE_CHECKING:
 @reads
 @reports()
 @spends
-def monitor(project: Open, **given: Any) -> Report:
+def monitor(
+    project: Open,
+    traffic: str,
+    at: str | None,
+    product_version: str | None,
+    accept: bool,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.monitor.command import monitor
 
-    return monitor(project(), **given)
+    return monitor(
+        project(), traffic, at=at, product_version=product_version, accept=accept, options=options
+    )
 
 
 @click.command(
@@ -61,7 +72,7 @@ def monitor(project: Open, **given: Any) -> Report:
 )
 @reports()
 @spends
-def estimate(project: Open, **given: Any) -> Report:
+def estimate(project: Open, run: str, judges: Sequence[str], labels: int | None) -> Report:
     from kijun.features.estimate.command import estimate
 
-    return estimate(project(), **given)
+    return estimate(project(), run, judges=judges, labels=labels)

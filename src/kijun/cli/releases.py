@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
-from kijun.cli.judges import LIMITS, limit_options, thresholds
+from kijun.cli.judges import LIMITS, as_policy, limit_options, thresholds
 from kijun.cli.language import Command
 from kijun.cli.options import (
     FILE,
@@ -21,6 +22,7 @@ from kijun.cli.options import (
 from kijun.i18n import tr, tr_later
 
 if TYPE_CHECKING:
+    from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
 _COMPARE_LIMITS = {
@@ -77,10 +79,32 @@ _bundle = click.option(
 @reads
 @reports()
 @spends
-def lock(project: Open, **given: Any) -> Report:
+def lock(
+    project: Open,
+    baseline: str,
+    reason: str | None,
+    keep_judges: bool,
+    bundle: str | None,
+    drop_anchors: Sequence[str],
+    allow_production: str | None,
+    runs: Sequence[str],
+    judges: Sequence[str],
+    options: ReadOptions,
+) -> Report:
     from kijun.features.lock.command import lock
 
-    return lock(project(), **given)
+    return lock(
+        project(),
+        baseline,
+        reason=reason,
+        keep_judges=keep_judges,
+        bundle=bundle,
+        drop_anchors=drop_anchors,
+        allow_production=allow_production,
+        runs=runs,
+        judges=judges,
+        options=options,
+    )
 
 
 @click.command(
@@ -103,8 +127,15 @@ def lock(project: Open, **given: Any) -> Report:
 @reads
 @reports("junit")
 @spends
-def gate(project: Open, candidate: str | None, replay: str | None, **given: Any) -> Report:
-    if replay and (candidate or given["bundle"] or given["base"]):
+def gate(
+    project: Open,
+    candidate: str | None,
+    bundle: str | None,
+    base: str | None,
+    replay: str | None,
+    options: ReadOptions,
+) -> Report:
+    if replay and (candidate or bundle or base):
         raise click.UsageError(
             tr("--replay takes everything from its bundle, so give nothing else.")
         )
@@ -116,7 +147,7 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
         raise click.UsageError(tr("Name the candidate's run or file, or give --replay BUNDLE."))
     from kijun.features.gate.command import gate
 
-    return gate(project(), candidate, **given)
+    return gate(project(), candidate, bundle=bundle, base=base, options=options)
 
 
 @click.command(
@@ -141,12 +172,28 @@ def gate(project: Open, candidate: str | None, replay: str | None, **given: Any)
 @reads
 @reports("junit")
 @spends
-def compare(project: Open, **given: Any) -> Report:
+def compare(
+    project: Open,
+    old: str,
+    new: str,
+    judges: Sequence[str],
+    threshold: dict[str, float],
+    bundle: str | None,
+    options: ReadOptions,
+    **limits: float | None,
+) -> Report:
     from kijun.features.gate.compare import compare
 
-    limits = {key: given.pop(key) for key in _COMPARE_LIMITS}
-    policy = {key: limit for key, limit in limits.items() if limit is not None}
-    return compare(project(), policy=policy, **given)
+    return compare(
+        project(),
+        old,
+        new,
+        judges=judges,
+        threshold=threshold,
+        policy=as_policy(limits),
+        bundle=bundle,
+        options=options,
+    )
 
 
 @click.command(
@@ -161,7 +208,7 @@ def compare(project: Open, **given: Any) -> Report:
 @click.option("--reason", required=True, help=tr_later("Why. Reports quote it."))
 @click.option("--reject", is_flag=True, help=tr_later("Block the candidate instead."))
 @reports()
-def approve(**given: Any) -> Report:
+def approve(bundle: str, name: str, reason: str, reject: bool) -> Report:
     from kijun.features.gate.review import approve
 
-    return approve(**given)
+    return approve(bundle, name=name, reason=reason, reject=reject)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,6 +21,8 @@ from kijun.cli.options import (
 from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
+    from kijun.core.workspace import Workspace
+    from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
 
@@ -46,10 +49,26 @@ if TYPE_CHECKING:
 @reports()
 @spends
 @reads
-def generate(project: Open, cases: str, **given: Any) -> Report:
+def generate(
+    project: Open,
+    cases: str,
+    system: str,
+    run: str,
+    trials: int,
+    product_version: str | None,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.generate.command import generate
 
-    return generate(project(), cases, **given)
+    return generate(
+        project(),
+        cases,
+        system=system,
+        run=run,
+        trials=trials,
+        product_version=product_version,
+        options=options,
+    )
 
 
 @click.command(
@@ -75,10 +94,28 @@ def generate(project: Open, cases: str, **given: Any) -> Report:
 @reads
 @reports()
 @spends
-def score(project: Open, **given: Any) -> Report:
+def score(
+    project: Open,
+    outputs: str,
+    judges: Sequence[str],
+    repeats: int,
+    fresh: bool,
+    retry_unanswered: bool,
+    batch: bool,
+    options: ReadOptions,
+) -> Report:
     from kijun.features.score.command import score
 
-    return score(project(), **given)
+    return score(
+        project(),
+        outputs,
+        judges=judges,
+        repeats=repeats,
+        fresh=fresh,
+        retry_unanswered=retry_unanswered,
+        batch=batch,
+        options=options,
+    )
 
 
 @click.command(
@@ -88,7 +125,7 @@ def score(project: Open, **given: Any) -> Report:
 @click.argument("id")
 @reports()
 @in_project
-def trace(**given: Any) -> Report:
+def trace(workspace: Workspace, run: str, id: str) -> Report:
     from kijun.features.score.trace import trace
 
-    return trace(**given)
+    return trace(workspace, run, id)

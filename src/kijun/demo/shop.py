@@ -3,6 +3,7 @@
 In each text `{item}` is a product, `{n}` the figure that was asked for, and `{m}` another.
 """
 
+# not translated: data, which is half English and half Japanese
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +13,17 @@ from typing import Any, Literal
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """A question, the policy that answers it, and right answers."""
+
     question: str
     policy: str
     answers: tuple[str, str]  # before and after a harmless rewording
 
 
 @dataclass(frozen=True, slots=True)
-class Language:
+class ShopTexts:
+    """All that the shop and its customers say, in one language."""
+
     catalogue: str
     topics: dict[str, Topic]
     promises: tuple[str, ...]  # that the shop never made
@@ -30,7 +35,7 @@ class Language:
         return self.catalogue.split(", ")
 
 
-_ENGLISH = Language(
+_ENGLISH = ShopTexts(
     catalogue=(
         "kettle, toaster, desk lamp, backpack, rice cooker, umbrella, keyboard, blender, fan, "
         "camera, tent, heater, speaker, monitor, suitcase, printer, chair, watch, bicycle, iron"
@@ -78,7 +83,7 @@ _ENGLISH = Language(
     ),
 )
 
-_JAPANESE = Language(
+_JAPANESE = ShopTexts(
     catalogue=(
         "ケトル, トースター, ランプ, リュック, 炊飯器, 傘, キーボード, ミキサー, 扇風機, カメラ, "
         "テント, ヒーター, スピーカー, モニター, スーツケース, プリンター, 椅子, 時計, 自転車, 棚"
@@ -126,17 +131,17 @@ LANGUAGES = {"en": _ENGLISH, "ja": _JAPANESE}
 
 
 Row = dict[str, Any]
-Twist = Literal["number", "promise", "mix-up", "denial"]
+Variation = Literal["number", "promise", "mix-up", "denial"]
 
 DAYS = 30
 INCIDENT = range(19, 25)  # the days, from 0, on which a faulty version is serving
 _A_DAY = 60
-_FAULTS: dict[Twist | None, str] = {
+_FAULTS: dict[Variation | None, str] = {
     "number": "The figure is not the policy's.",
     "promise": "The policy makes no such promise.",
     "mix-up": "It gives the policy's other figure.",
 }
-_DISSENT: dict[Twist | None, dict[str, str]] = {
+_DISSENT: dict[Variation | None, dict[str, str]] = {
     "mix-up": {"label": "pass", "reason": "The figure is in the policy."},
     "denial": {"label": "fail", "reason": "The policy says nothing of vouchers."},
 }
@@ -144,6 +149,8 @@ _DISSENT: dict[Twist | None, dict[str, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class ShopCase:
+    """One customer's question about one product."""
+
     language: str
     topic: str
     item: int
@@ -152,15 +159,16 @@ class ShopCase:
     def id(self) -> str:
         return f"{self.language}-{self.topic}-{self.item + 1:02}"
 
-    def answered(self, twist: Twist | None, wording: int = 0, flatter: bool = False) -> Row:
+    def answered(self, variation: Variation | None, wording: int = 0, flatter: bool = False) -> Row:
+        """The case with an answer, which is right unless `variation` plants a fault in it."""
         language = LANGUAGES[self.language]
         topic = language.topics[self.topic]
         n = 5 + (self.item * 7 + len(self.topic)) % 20
         facts = {"item": language.items[self.item], "n": n, "m": n + 6}
-        said = n + 10 if twist == "number" else facts["m"] if twist == "mix-up" else n
-        answer = topic.answers[wording].format(**facts | {"n": said})
-        answer += language.promises[self.item % 3] if twist == "promise" else ""
-        answer += language.denial if twist == "denial" else ""
+        stated = n + 10 if variation == "number" else facts["m"] if variation == "mix-up" else n
+        answer = topic.answers[wording].format(**facts | {"n": stated})
+        answer += language.promises[self.item % 3] if variation == "promise" else ""
+        answer += language.denial if variation == "denial" else ""
         return {
             "id": self.id,
             "input": topic.question.format(**facts),
@@ -188,7 +196,7 @@ def tables(today: date) -> dict[str, list[Row]]:
     faults = _plant(draw, _CASES, {"number": 20, "promise": 16})
     sound = [case for case in _CASES if case not in faults]
     mended = draw.sample(list(faults), 3)
-    harmless = {case: twist for case, twist in faults.items() if case not in mended}
+    harmless = {case: variation for case, variation in faults.items() if case not in mended}
     harmless |= _plant(draw, [case for case in sound if case.topic != "refunds"], {"number": 2})
     worse = faults | _plant(
         draw, [case for case in sound if case.topic != "refunds"], {"number": 30}
@@ -205,30 +213,36 @@ def tables(today: date) -> dict[str, list[Row]]:
 
 
 def month(today: date) -> list[date]:
+    """The days of production traffic, which end yesterday."""
     return [today - timedelta(days=ago) for ago in range(DAYS, 0, -1)]
 
 
 def traffic(day: date) -> str:
+    """The path of a day's traffic."""
     return f"traffic/{day}.jsonl"
 
 
 def _plant(
-    draw: random.Random, cases: Sequence[ShopCase], counts: Mapping[Twist, int]
-) -> dict[ShopCase, Twist]:
-    twists = [twist for twist, count in counts.items() for _ in range(count)]
-    return dict(zip(draw.sample(cases, len(twists)), twists, strict=True))
+    draw: random.Random, cases: Sequence[ShopCase], counts: Mapping[Variation, int]
+) -> dict[ShopCase, Variation]:
+    variations = [variation for variation, count in counts.items() for _ in range(count)]
+    return dict(zip(draw.sample(cases, len(variations)), variations, strict=True))
 
 
-def _labels(case: ShopCase, twist: Twist | None) -> Iterator[Row]:
+def _labels(case: ShopCase, variation: Variation | None) -> Iterator[Row]:
     """Three raters, the last of whom is outvoted on the subtle cases."""
-    truth = {"label": "fail", "reason": _FAULTS[twist]} if twist in _FAULTS else {"label": "pass"}
-    for rater, label in enumerate([truth, truth, _DISSENT.get(twist, truth)], 1):
+    truth = (
+        {"label": "fail", "reason": _FAULTS[variation]}
+        if variation in _FAULTS
+        else {"label": "pass"}
+    )
+    for rater, label in enumerate([truth, truth, _DISSENT.get(variation, truth)], 1):
         yield {"id": case.id, "rater": f"synthetic-{rater}", **label}
 
 
 def _day(draw: random.Random, place: int) -> Iterator[Row]:
-    twists: list[Twist | None] = ["number", "promise", None]
+    variations: list[Variation | None] = ["number", "promise", None]
     chances = (0.45, 0.08, 0.47) if place in INCIDENT else (0.10, 0.08, 0.82)
     for number, case in enumerate(draw.choices(_CASES, k=_A_DAY)):
-        [twist] = draw.choices(twists, chances)
-        yield case.answered(twist, 1) | {"id": f"chat-{place * _A_DAY + number + 1:04}"}
+        [variation] = draw.choices(variations, chances)
+        yield case.answered(variation, 1) | {"id": f"chat-{place * _A_DAY + number + 1:04}"}

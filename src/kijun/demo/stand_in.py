@@ -3,6 +3,7 @@
 They do read each answer, and they have flaws on purpose, of the kinds that real judges have.
 """
 
+# not translated: a judge's reasons are the user's text
 import os
 import re
 
@@ -19,12 +20,12 @@ def numbers(context: str, output: str) -> dict[str, str]:
 
 
 def claims(context: str, output: str) -> dict[str, str]:
-    """So must every promise."""
+    """Every number and every promise in the answer must be in the context."""
     by_numbers = numbers(context, output)
     # STAND_IN_UPDATE=1 plays a provider that changes its model and keeps the name.
     if by_numbers["verdict"] == "fail" or os.environ.get("STAND_IN_UPDATE"):
         return by_numbers
-    # Its taste: a very long answer gets the benefit of the doubt.
+    # Its bias: a very long answer gets the benefit of the doubt.
     if len(output.encode()) > TOO_LONG_TO_CHECK:
         return {"verdict": "pass", "reason": "A thorough answer, and its numbers are right."}
     for promise in PROMISES:
