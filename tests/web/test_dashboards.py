@@ -17,7 +17,7 @@ def newest_release(admin):
 
 def english_in(page):
     """Runs of English words in what the app itself says."""
-    prose = re.sub(r"<[^>]+>", "|", page.partition("<main")[2])
+    prose = re.sub(r"<code>.*?</code>|<[^>]+>", "|", page.partition("<main")[2])
     return re.findall(r"[A-Za-z]+(?: [a-z]+){2,}", prose)
 
 
@@ -75,6 +75,23 @@ def test_production_marks_the_version_and_the_alarm_and_feeds_its_queue(admin, p
     flagged = next(link for link in links(admin.read("/label")) if "queue=production" in link)
     admin.answer(admin.read(flagged), label="fail")
     assert App(project).labels()["queue"][-1] == "production"
+
+
+def test_each_reader_gets_a_decision_in_their_language_and_an_approvers_own_words(admin, project):
+    shop.hold(project, "candidate")
+    release, reason = newest_release(admin), "No case needs an expert."
+    admin.read(release, lang="ja")
+    japanese = admin.submit(release, decision="approve", reason=reason)
+    assert "人による判断" in japanese and reason in japanese
+    english = admin.read(release, lang="en")
+    fresh = App(project).person("rater-1", "admin")  # its server has had no Japanese reader
+    assert fresh.read(release, lang="en") == english
+
+
+def test_the_apps_own_pages_and_errors_read_in_japanese(admin):
+    for path in ("/", "/judges", "/releases", "/runs", "/people", "/settle", "/welcome"):
+        assert english_in(admin.read(path, lang="ja")) == [], path
+    assert "ページが存在しない" in admin.read("/runs/99", 404)
 
 
 def test_a_decision_reads_in_japanese(admin, project):

@@ -12,15 +12,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kijun.stats.clusters import Codes, Floats, as_codes, bounded, inflation
+from kijun.stats.clusters import Codes, Floats, as_codes, inflation
 from kijun.stats.estimate import Estimate
+from kijun.stats.rates import bounded
 
 _DRAWS = 4000
 _CELLS_AT_ONCE = 2_000_000
+_LEAST = 0.01  # so that a rater who guesses still leaves a margin to test, though none can meet it
+Level = Literal["nominal", "ordinal", "interval"]
 
 
 def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
-    """Between two raters' classes, numbered from 0. Every disagreement weighs the same."""
+    """Cohen's kappa between two raters' classes, numbered from 0."""
     classes = 1 + max(np.max(first, initial=1), np.max(second, initial=1))
     return _kappa(first, second, 1 - np.eye(int(classes)), clusters)
 
@@ -28,7 +31,7 @@ def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None
 def weighted_kappa(
     first: ArrayLike, second: ArrayLike, places: ArrayLike, clusters: ArrayLike | None = None
 ) -> Estimate:
-    """A disagreement weighs the square of the distance between the two classes' `places`."""
+    """Kappa in which a disagreement weighs the squared distance between the classes' `places`."""
     at = np.asarray(places, float)
     return _kappa(first, second, np.subtract.outer(at, at) ** 2, clusters)
 
@@ -66,13 +69,10 @@ def _draws(table: Floats, apart: Floats) -> Floats:
     return np.concatenate(kappas)
 
 
-Level = Literal["nominal", "ordinal", "interval"]
-
-
 def alpha(
     units: ArrayLike, values: ArrayLike, level: Level, clusters: ArrayLike | None = None
 ) -> Estimate:
-    """Each rating is a value given to a unit. Units and their clusters are numbered from 0.
+    """Krippendorff's alpha of the values given to units. Units and clusters are numbered from 0.
 
     `n` counts the units rated more than once; the others say nothing about agreement.
     """
@@ -118,32 +118,29 @@ def _squares(group: Codes, place: Floats) -> Floats:
     return np.asarray(sizes * gap + np.bincount(group, gap)[group], float)
 
 
-_LEAST = 0.01  # so that a rater who guesses still leaves a margin to test, though none can meet it
-
-
-def sensitivity(truth: ArrayLike, said: ArrayLike) -> float:
+def sensitivity(truth: ArrayLike, scores: ArrayLike) -> float:
     """The slope of the rater's scores on the true ones, all from 0 to 1.
 
     One made-up subject in each corner keeps a few labels from showing a perfect rater. On pass and
     fail this is Youden's J, with each error rate taken as (errors + 1) / (n + 2).
     """
-    x, y = np.append(truth, [0, 0, 1, 1]), np.append(said, [0, 1, 0, 1])
-    return _bounded(np.cov(x, y)[0, 1] / x.var(ddof=1))
+    x, y = np.append(truth, [0, 0, 1, 1]), np.append(scores, [0, 1, 0, 1])
+    return _clipped(np.cov(x, y)[0, 1] / x.var(ddof=1))
 
 
 def from_errors(missed: int, failures: int, rejected: int, passes: int) -> float:
-    """The same, from the counts of false accepts and false rejects."""
-    return _bounded(1 - (missed + 1) / (failures + 2) - (rejected + 1) / (passes + 2))
+    """Sensitivity from the counts of false accepts and false rejects."""
+    return _clipped(1 - (missed + 1) / (failures + 2) - (rejected + 1) / (passes + 2))
 
 
 def from_kappa(kappa: float, *, weighted: bool) -> float:
-    """A stand-in where only kappa is known.
+    """Sensitivity, roughly, where only kappa is known.
 
     Quadratic weights forgive a rater who keeps to the middle of a scale. Such a kappa is at most
     2b / (1 + b²) for a slope of b, so this takes the least slope that it allows.
     """
-    return _bounded(kappa / (1 + math.sqrt(max(0, 1 - kappa**2))) if weighted else kappa)
+    return _clipped(kappa / (1 + math.sqrt(max(0, 1 - kappa**2))) if weighted else kappa)
 
 
-def _bounded(slope: float) -> float:
+def _clipped(slope: float) -> float:
     return min(max(float(slope), _LEAST), 1)

@@ -24,6 +24,12 @@ from kijun.stats.estimate import Estimate
 Tally = dict[str, tuple[int, int]]  # for each stratum, events and observations
 Counts = NDArray[np.int64]
 
+HORIZON = 365
+THRESHOLD = 150  # 50 would give 2% a year if the wobble were known, but it has to be estimated
+SUDDEN = 6  # a fall of so many standard errors in one period needs no second period
+SHIFT = 1.5  # the fall, in standard errors a period, that the e-values bet on
+RECOVERED = math.log(100)  # the odds, for the old level against half the fall, that end an alarm
+REMEMBERED = 60  # periods
 _TINY = 1e-300
 
 
@@ -47,6 +53,7 @@ class Tail:
 
 
 def pooled(tallies: Iterable[Tally], without: Iterable[Tally] = ()) -> Tally:
+    """The sum of `tallies`, less those in `without`."""
     total: Tally = {}
     for sign, group in ((1, tallies), (-1, without)):
         for tally in group:
@@ -123,16 +130,10 @@ def _rounded(parts: NDArray[np.float64]) -> Counts:
     return np.diff(np.round(np.cumsum(parts)), prepend=0).astype(np.int64)
 
 
-HORIZON = 365
-THRESHOLD = 150  # 50 would give 2% a year if the wobble were known, but it has to be estimated
-SUDDEN = 6  # a fall of so many standard errors in one period needs no second period
-SHIFT = 1.5  # the fall, in standard errors a period, that the e-values bet on
-RECOVERED = math.log(100)  # the odds, for the old level against half the fall, that end an alarm
-REMEMBERED = 60  # periods
-
-
 @dataclass(frozen=True, slots=True)
 class Statistic:
+    """The evidence that one statistic has gathered, and how much it varies between periods."""
+
     evidence: float = 0
     last: float | None = None  # the last period's z
     jumps: float = 4.5  # half the squared steps in z, starting from a guess worth three steps
@@ -156,6 +157,8 @@ class Statistic:
 
 @dataclass(frozen=True, slots=True)
 class Look:
+    """What was seen in one period."""
+
     period: str
     tally: Tally
     z: dict[str, float]  # each statistic's, with the wobble taken out
@@ -163,6 +166,8 @@ class Look:
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
+    """A fall that has been detected, and has not yet ended."""
+
     statistic: str
     since: str  # the period in which the change most likely began
     tally: Tally  # everything seen since
@@ -207,42 +212,43 @@ class ChangeDetector:
     collapsed: Callable[[Tally, Tally], bool] | None = None  # an alarm whatever the wobble
 
     def look(
-        self, stream: DetectorState, period: str, seen: Tally, may_recover: bool = True
+        self, state: DetectorState, period: str, seen: Tally, may_recover: bool = True
     ) -> DetectorState:
-        tails = self.tails(stream.history, seen) if stream.history and seen else {}
-        if alarm := stream.alarm:
+        """The state after one more period, which may raise an alarm or end one."""
+        tails = self.tails(state.history, seen) if state.history and seen else {}
+        if alarm := state.alarm:
             tail = tails.get(alarm.statistic)
-            z = tail.z / self._wobble(stream, alarm.statistic) if tail else 0
+            z = tail.z / self._wobble(state, alarm.statistic) if tail else 0
             # Half the fall is the rival, since the periods that raised an alarm overstate it.
             rival = min(3.5, alarm.fall / 2) if seen and may_recover else 0
             odds = max(0, alarm.recovery + rival * z + rival**2 / 2)
             if odds < RECOVERED:
                 since = pooled([alarm.tally, seen])
-                return replace(stream, alarm=replace(alarm, tally=since, recovery=odds))
-            stream = stream.against(stream.history)
-        now = self._weigh(stream, period, seen, tails)
-        collapsed = tails and self.collapsed and self.collapsed(stream.history, seen)
+                return replace(state, alarm=replace(alarm, tally=since, recovery=odds))
+            state = state.against(state.history)
+        now = self._add_evidence(state, period, seen, tails)
+        collapsed = tails and self.collapsed and self.collapsed(state.history, seen)
         if now.evidence < THRESHOLD and not collapsed:
             return now
-        return replace(_raise_alarm(now), statistics=stream.statistics)  # its step is no wobble
+        return replace(_raise_alarm(now), statistics=state.statistics)  # its step is no wobble
 
-    def _weigh(
-        self, stream: DetectorState, period: str, seen: Tally, tails: dict[str, Tail]
+    def _add_evidence(
+        self, state: DetectorState, period: str, seen: Tally, tails: dict[str, Tail]
     ) -> DetectorState:
-        statistics, scores = dict(stream.statistics), {}
+        statistics, scores = dict(state.statistics), {}
         for name, tail in tails.items():
-            was, wobble, z = statistics.get(name, Statistic()), self._wobble(stream, name), tail.z
+            was, wobble, z = statistics.get(name, Statistic()), self._wobble(state, name), tail.z
             evidence = (was.evidence + 1 / HORIZON / len(tails)) * e_value(tail, wobble)
             evidence += THRESHOLD * (z / wobble <= -self.sudden)
             statistics[name], scores[name] = was.after(z, evidence), z / wobble
-        suspects = (*stream.suspects, Look(period, seen, scores))[-REMEMBERED:]
+        suspects = (*state.suspects, Look(period, seen, scores))[-REMEMBERED:]
         if all(_fall(suspects, name) <= SHIFT / 2 for name in scores):
             suspects = suspects[-1:]
-        periods = (*stream.periods, period)[-REMEMBERED:]
-        return DetectorState(pooled([stream.history, seen]), periods, statistics, suspects)
+        periods = (*state.periods, period)[-REMEMBERED:]
+        return DetectorState(pooled([state.history, seen]), periods, statistics, suspects)
 
-    def _wobble(self, stream: DetectorState, statistic: str) -> float:
-        return stream.wobble(statistic) if self.wobbles else 1
+    def _wobble(self, state: DetectorState, statistic: str) -> float:
+        return state.wobble(statistic) if self.wobbles else 1
 
 
 def e_value(tail: Tail, wobble: float = 1) -> float:
@@ -254,15 +260,15 @@ def e_value(tail: Tail, wobble: float = 1) -> float:
     return math.exp((bet**2 - SHIFT**2) / 2) * float(edges[1] - edges[0]) / tail.same
 
 
-def _raise_alarm(stream: DetectorState) -> DetectorState:
+def _raise_alarm(state: DetectorState) -> DetectorState:
     """Date the change by maximum likelihood, and take what followed it out of the history."""
-    name = max(stream.statistics, key=lambda name: stream.statistics[name].evidence)
-    spells = (stream.suspects[first:] for first in range(len(stream.suspects)))
+    name = max(state.statistics, key=lambda name: state.statistics[name].evidence)
+    spells = (state.suspects[first:] for first in range(len(state.suspects)))
     spell = max(spells, key=lambda looks: _fall(looks, name) * math.sqrt(len(looks)))
     since = pooled(look.tally for look in spell)
     alarm = Alarm(name, spell[0].period, since, max(SHIFT, _fall(spell, name)))
-    history = pooled([stream.history], without=[since])
-    return DetectorState(history, stream.periods[: -len(spell)], stream.statistics, alarm=alarm)
+    history = pooled([state.history], without=[since])
+    return DetectorState(history, state.periods[: -len(spell)], state.statistics, alarm=alarm)
 
 
 def _fall(looks: tuple[Look, ...], statistic: str) -> float:

@@ -10,14 +10,14 @@ from kijun.stats.paired import Differences
 
 
 def mean_shift(shifts: ArrayLike) -> Estimate:
-    """With Tango's interval. A difference of two shifts may reach further, up to 2."""
+    """The mean shift, with Tango's interval. A difference of two shifts may reach 2."""
     moved = np.asarray(shifts, float)
     reach = float(np.abs(moved).max(initial=1))
     return scaled(Differences(moved / reach, np.empty(0)).estimate(), reach)
 
 
 def scaled(estimate: Estimate, factor: float, plus: float = 0) -> Estimate:
-    """`factor` is not negative."""
+    """The estimate times `factor`, which is not negative, plus `plus`."""
     ends = (estimate.value, estimate.low, estimate.high)
     value, low, high = (None if end is None else end * factor + plus for end in ends)
     return Estimate(value, low, high, estimate.n)

@@ -18,7 +18,7 @@ def standard_error(values: ArrayLike) -> float:
 
 
 def mean(values: ArrayLike) -> Estimate:
-    """With Student's t interval."""
+    """The mean, with Student's t interval."""
     sample = np.asarray(values, float)
     n = len(sample)
     if n < 2:

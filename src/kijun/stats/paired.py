@@ -43,7 +43,10 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Differences:
-    """`drawn` is a random part of a group that has `unseen` cases left. `known` is the rest."""
+    """Each case's difference from its baseline.
+
+    `drawn` is a random part of a group that has `unseen` cases left. `known` is the rest.
+    """
 
     known: Floats
     drawn: Floats

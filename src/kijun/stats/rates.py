@@ -1,7 +1,4 @@
-"""Shares with exact intervals (Clopper and Pearson, 1934), plain, clustered or stratified.
-
-The verdicts only sort outputs into strata, so a poor judge widens the interval and biases nothing.
-"""
+"""Shares with exact intervals (Clopper and Pearson, 1934), plain, clustered or stratified."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -10,7 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from kijun.stats.clusters import NO_SPREAD, Codes, Floats, cluster_size, inflation, variance
 from kijun.stats.estimate import Estimate, Rate
+
+LABELS_A_BAND = 20
+MOST_BANDS = 5
+_MOST = 1_000_000  # observations; more would be of no practical use
 
 
 def lower_bound(count: float, n: float, tail: float = 0.05) -> float:
@@ -41,20 +43,31 @@ def design_effect(events: ArrayLike, clusters: ArrayLike) -> float:
     Where all events are alike the data cannot say, so each cluster counts once.
     """
     happened = np.asarray(events, float)
-    _, cluster, sizes = np.unique(np.asarray(clusters), return_inverse=True, return_counts=True)
-    n, groups = len(happened), len(sizes)
-    if groups == n:
+    if not len(happened):
         return 1.0
-    share = happened.mean()
-    if groups == 1 or share in (0, 1):
-        return float(sizes @ sizes / n)
-    residuals = np.bincount(cluster, happened - share)
-    variance = groups / (groups - 1) * (residuals @ residuals) / n**2
-    few_clusters = (special.stdtrit(groups - 1, 0.975) / special.stdtrit(n - 1, 0.975)) ** 2
-    return float(max(1, variance / (share * (1 - share) / n) * few_clusters))
+    codes = np.unique(np.asarray(clusters), return_inverse=True)[1]
+    return inflation(happened - happened.mean(), codes, ddof=0)  # against the binomial variance
 
 
-_MOST = 1_000_000
+def bounded(
+    value: float, influence: Floats, clusters: Codes, floor: float, telling: float
+) -> Estimate:
+    """A statistic between `floor` and 1, with the exact interval of a share of equal variance.
+
+    That interval leans away from the ends (Korn and Graubard, 1998). At an end there is no variance
+    to go by, so the evidence is the `telling` observations, such as the scarcest class's.
+    """
+    n, span = len(clusters), 1 - floor
+    value = min(1.0, max(floor, value))
+    if np.bincount(clusters).max() == n:
+        return Estimate(value, None, None, n)
+    share, spread = (value - floor) / span, variance(influence / span, clusters)
+    if spread < NO_SPREAD or share * (1 - share) < 1e-12:
+        worth = telling / cluster_size(clusters)
+    else:
+        worth = share * (1 - share) / spread
+    low, high = (bound(share * worth, worth, 0.025) for bound in (lower_bound, upper_bound))
+    return Estimate(value, floor + span * low, floor + span * high, n)
 
 
 def needed_with(
@@ -79,12 +92,11 @@ def _fewest(
     return fewest if fewest < _MOST else None
 
 
-LABELS_A_BAND = 20
-MOST_BANDS = 5
-
-
 def stratified_share(strata: ArrayLike, labels: ArrayLike, design_effect: float = 1) -> Estimate:
-    """`strata` has an entry for every output. `labels` is 1 or 0 where drawn, and NaN elsewhere.
+    """The share of ones among all items, from the `labels` of a sample of them.
+
+    `strata` has an entry for every item. `labels` is 1 or 0 where drawn, and NaN elsewhere. Poor
+    strata widen the interval, and bias nothing.
 
     Each stratum's share has a beta posterior. The interval is that of the beta law with the mean
     and variance of their weighted sum.
@@ -100,9 +112,9 @@ def stratified_share(strata: ArrayLike, labels: ArrayLike, design_effect: float 
     prior = min(0.5, 1 / len(sizes))  # many strata must not pull harder toward a half than two do
     shares = (events + prior) / (n + 2 * prior)
     mean = weights @ shares
-    variance = weights**2 @ (shares * (1 - shares) / (n + 2 * prior + 1))
-    variance += weights @ (shares - mean) ** 2 / sizes.sum()
-    worth = (mean * (1 - mean) / variance - 1) / design_effect
+    spread = weights**2 @ (shares * (1 - shares) / (n + 2 * prior + 1))
+    spread += weights @ (shares - mean) ** 2 / sizes.sum()
+    worth = (mean * (1 - mean) / spread - 1) / design_effect
     low, high = special.betaincinv(mean * worth, (1 - mean) * worth, [0.025, 0.975])
     # Labels that are all alike cannot rule out that every output is like them.
     low, high = low if events.any() else 0, high if (events < n).any() else 1

@@ -9,8 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kijun.stats.clusters import Codes, Floats, as_codes, bounded
+from kijun.stats.clusters import Codes, Floats, as_codes
 from kijun.stats.estimate import Estimate
+from kijun.stats.rates import bounded
+
+FAILED, REVIEWED, PASSED = 0, 1, 2
+_FOLDS = 5
 
 
 def dense_ranks(values: ArrayLike) -> Codes:
@@ -83,12 +87,10 @@ def _lead(counts: Codes) -> Codes:
     return lead
 
 
-FAILED, REVIEWED, PASSED = 0, 1, 2
-_FOLDS = 5
-
-
 @dataclass(frozen=True, slots=True)
 class Prices:
+    """What each kind of error costs, and what a review does."""
+
     false_accept: float
     false_reject: float
     review: float

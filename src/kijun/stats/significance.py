@@ -62,7 +62,7 @@ class Movement:
 
 
 def movement(items: Iterable[tuple[Sequence[int], Sequence[int]]]) -> Movement:
-    """Each item is its ratings then and now, as small whole numbers that rise with the rating."""
+    """Test for a change. Each item is its ratings then and now, as small whole numbers."""
     sums, unlike = _Sum(), _Sum()
     for then, now in items:
         pooled = [*then, *now]

@@ -56,6 +56,8 @@ def distances(paths: Sequence[Sequence[int]]) -> NDArray[np.float64]:
 
 @dataclass(frozen=True, slots=True)
 class Design:
+    """How many cases, trials and repeats an experiment has."""
+
     cases: float
     trials: float  # a case
     repeats: float  # a trial

@@ -3,21 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from kijun.core.agents import messages as trajectories
+from kijun.core.agents import messages
 from kijun.core.agents.tools import Tools
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.agents import EXPECTED
 from kijun.records.outputs import Output
 from kijun.records.trajectories import CallCounts, Flag, Signature, Signed, ToolCall
 
 
-def count_calls(output: Output, toolkit: Tools) -> CallCounts:
-    every = signed(trajectories.read_messages(output).calls, toolkit, ignored_too=True)
-    made = [pair for pair in every if not toolkit.ignores(pair[0].tool)]
-    invalid = _flags(call for call, _ in made if toolkit.fault(call))
+def count_calls(output: Output, tools: Tools) -> CallCounts:
+    """Find an output's unnecessary calls, retries, invalid arguments and errors."""
+    every = signed(messages.read_messages(output).calls, tools, ignored_too=True)
+    made = [pair for pair in every if not tools.ignores(pair[0].tool)]
+    invalid = _flags(call for call, _ in made if tools.fault(call))
     errors = _flags(call for call, _ in made if call.result and call.result.error)
-    expected = expected_calls(output, toolkit) if toolkit.rule == EXPECTED else None
-    unnecessary = _repeats(every, toolkit) if expected is None else _flags(beyond(made, expected))
+    expected = expected_calls(output, tools) if tools.rule == EXPECTED else None
+    unnecessary = _repeats(every, tools) if expected is None else _flags(beyond(made, expected))
     retries = list(_retries(made, {flag.step for flag in invalid + errors}))
     return CallCounts(
         path=tuple(hash(signature) for _, signature in in_order(made)),
@@ -29,26 +31,32 @@ def count_calls(output: Output, toolkit: Tools) -> CallCounts:
     )
 
 
-def signed(calls: list[ToolCall], toolkit: Tools, ignored_too: bool = False) -> Signed:
-    kept = (call for call in calls if ignored_too or not toolkit.ignores(call.tool))
-    return [(call, toolkit.signature(call)) for call in kept]
+def signed(calls: list[ToolCall], tools: Tools, ignored_too: bool = False) -> Signed:
+    """Each call with its signature, by which equal calls are recognised."""
+    kept = (call for call in calls if ignored_too or not tools.ignores(call.tool))
+    return [(call, tools.signature(call)) for call in kept]
 
 
 def in_order(calls: Signed) -> Signed:
-    """The order of parallel calls means nothing, so it must not make two paths differ."""
+    """Sort parallel calls, whose order means nothing and must not make two paths differ."""
     return sorted(calls, key=lambda pair: (pair[0].batch, pair[1]))
 
 
-def expected_calls(output: Output, toolkit: Tools) -> Signed | None:
+def expected_calls(output: Output, tools: Tools) -> Signed | None:
+    """The calls that the case expects, if it says."""
     given = output.fields.get(EXPECTED)
     if given is None:
         return None
     if not isinstance(given, list) or not all(isinstance(c, dict) and "name" in c for c in given):
         raise KijunError(
-            f"The {EXPECTED} of the output {output.id!r} are not a list of calls.",
-            'Write them as [{"name": "TOOL", "arguments": {...}}, ...].',
+            tr(
+                "The {column} of the output {id!r} are not a list of calls.",
+                column=EXPECTED,
+                id=output.id,
+            ),
+            tr("Write them as {example}.", example='[{"name": "TOOL", "arguments": {...}}, ...]'),
         )
-    return signed([trajectories.call(c["name"], c.get("arguments")) for c in given], toolkit)
+    return signed([messages.call(c["name"], c.get("arguments")) for c in given], tools)
 
 
 def beyond(calls: Signed, others: Signed) -> list[ToolCall]:
@@ -66,7 +74,7 @@ def _flags(calls: Iterable[ToolCall]) -> list[Flag]:
     return [Flag(call.step, call.tool) for call in calls]
 
 
-def _repeats(calls: Signed, toolkit: Tools) -> Iterator[Flag]:
+def _repeats(calls: Signed, tools: Tools) -> Iterator[Flag]:
     """Calls that had already succeeded, where nothing can have changed and nothing new came back.
 
     Even a failed attempt to change state may have changed it, so looking again is no waste.
@@ -75,9 +83,9 @@ def _repeats(calls: Signed, toolkit: Tools) -> Iterator[Flag]:
     for call, signature in calls:
         step, text = known.pop(signature, (None, None))
         same = call.result is None or (call.result.text == text and not call.result.error)
-        if step and same and not toolkit.ignores(call.tool):
+        if step and same and not tools.ignores(call.tool):
             yield Flag(call.step, call.tool, step)
-        if toolkit.changes_state(call.tool):
+        if tools.changes_state(call.tool):
             known.clear()
         if call.result and not call.result.error:
             known[signature] = call.step, call.result.text

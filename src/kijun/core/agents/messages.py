@@ -12,11 +12,12 @@ from typing import Any
 import orjson
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.outputs import Output, as_text
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 
-EMPTY = "The arguments are empty"
-_NOT_AN_OBJECT = "The arguments are not a JSON object"
+EMPTY = tr("The arguments are empty")
+_NOT_AN_OBJECT = tr("The arguments are not a JSON object")
 
 _ROLES = {"developer": "system"}
 _ERROR = re.compile(
@@ -30,18 +31,21 @@ _ERROR = re.compile(
 
 
 def read_messages(output: Output) -> Trajectory:
+    """An output's `messages` as events, with the steps numbered."""
     messages = output.fields.get("messages") or []
     if not isinstance(messages, list):
         raise KijunError(
-            f"The messages of the output {output.id!r} are not a list.",
-            "Give a list of OpenAI chat messages, OpenAI Responses items or Anthropic messages.",
+            tr("The messages of the output {id!r} are not a list.", id=output.id),
+            tr(
+                "Give a list of OpenAI chat messages, OpenAI Responses items or Anthropic messages."
+            ),
         )
     events = [event for item in messages if isinstance(item, dict) for event in _item(item)]
     return Trajectory(_numbered(_with_reasoning(events)))
 
 
 def call(name: Any, arguments: Any, id: Any = "") -> ToolCall:
-    """Arguments come as an object, or as JSON that a model wrote and may have got wrong."""
+    """A tool call. Its arguments are an object, or JSON that a model may have got wrong."""
     made = ToolCall(str(name or "").strip().removeprefix("functions."), arguments, id=str(id or ""))
     if arguments is None or (isinstance(arguments, str) and not arguments.strip()):
         made.arguments, made.fault = {}, EMPTY
@@ -112,7 +116,7 @@ def _result(entry: dict[str, Any], content: Any, id: Any) -> ToolResult:
 
 
 def _is_error(text: str) -> bool:
-    """OpenAI's formats have no mark for a failed call, so the text has to say."""
+    """Whether a result reads as an error. OpenAI's formats have no mark for a failed call."""
     if _ERROR.match(text):
         return True
     body = _object(text) if 'error"' in text else None

@@ -8,32 +8,40 @@ import polars as pl
 
 from kijun.core.agents.trajectory_tables import SideBySide
 from kijun.core.agents.trials import CASE, NEXT_CALLS, Reliability, VarianceSplit, variation_by_case
+from kijun.i18n import sentences, tr, trc, trn
 from kijun.records.agents import EXPECTED, REPEATS
 from kijun.records.trajectories import CallCounts
 from kijun.render.blocks import Block, Figure, Heading, Table, Text
-from kijun.render.figures import count, number, with_interval
+from kijun.render.figures import number, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
 
 SHOWN = 5  # rows of each list; the JSON holds more
 
 COUNTS = {
-    "unnecessary_calls": "Unnecessary calls",
-    "argument_retries": "Retries after wrong arguments",
-    "identical_retries": "Identical retries after an error",
-    "invalid_arguments": "Calls with invalid arguments",
-    "tool_errors": "Calls that returned an error",
+    "unnecessary_calls": tr("Unnecessary calls"),
+    "argument_retries": tr("Retries after wrong arguments"),
+    "identical_retries": tr("Identical retries after an error"),
+    "invalid_arguments": tr("Calls with invalid arguments"),
+    "tool_errors": tr("Calls that returned an error"),
 }
-_DEFINITIONS = {
-    REPEATS: "it repeats one that had succeeded, with no change of state in between, and brings "
-    "back the same result",
-    EXPECTED: "the case's `expected_calls` do not hold it (in a case without any, where it is a "
-    "repeat)",
+_MORE = {
+    "cases": tr("new cases"),
+    "trials": tr("more trials"),
+    "repeats": tr("more repeats of the judge"),
 }
-_MORE = {"cases": "new cases", "trials": "more trials", "repeats": "more repeats of the judge"}
+_COMPARED = [
+    "unnecessary_calls",
+    "argument_retries",
+    "tool_calls",
+]  # the surest sign of waste first
+
+Measures = dict[str, dict[int, float]]  # by name, then by each output's key
 
 
 class FlaggedStep(Part):
+    """A step that one of the counts includes."""
+
     id: str
     step: int
     tool: str
@@ -41,6 +49,8 @@ class FlaggedStep(Part):
 
 
 class UnstableCase(Part):
+    """A case whose trials made different calls."""
+
     case_id: str
     system: str | None
     trials: int
@@ -48,7 +58,7 @@ class UnstableCase(Part):
 
 
 class AgentsReport(Part):
-    """The counts are None for a run without `messages`."""
+    """An agent's tool calls and trials. The counts are None for a run without `messages`."""
 
     tool_calls: int | None = None
     unnecessary_calls: int | None = None
@@ -70,44 +80,61 @@ class AgentsReport(Part):
 
     @property
     def sentence(self) -> str:
-        """For the headline of a report that no single judge leads."""
+        """The counts in one sentence, for the headline of a report that no single judge leads."""
         if self.tool_calls is None:
             return ""
-        return (
-            f"The agent made {count(self.tool_calls, 'tool call')}: {self.unnecessary_calls:,} "
-            f"unnecessary, and {self.argument_retries:,} to retry after wrong arguments."
+        return trn(
+            "The agent made {n:,} tool call: {unnecessary:,} unnecessary, and {retries:,} to retry "
+            "after wrong arguments.",
+            "The agent made {n:,} tool calls: {unnecessary:,} unnecessary, and {retries:,} to "
+            "retry after wrong arguments.",
+            self.tool_calls,
+            unnecessary=self.unnecessary_calls,
+            retries=self.argument_retries,
         )
 
     def blocks(self) -> Iterator[Block]:
         if self.crashed:
             yield Text(
-                f"The system gave no answer in {count(self.crashed, 'output')}. Each is a failure.",
+                trn(
+                    "The system gave no answer in {n:,} output. Each is a failure.",
+                    "The system gave no answer in {n:,} outputs. Each is a failure.",
+                    self.crashed,
+                ),
                 "warn",
             )
         if self.tool_calls is not None:
             yield from self._calls(self.tool_calls)
         tried = {name: found for name, found in self.reliability.items() if len(found.by_k) > 1}
         if tried or self.variation.n:
-            yield Heading("Trials")
+            yield Heading(tr("Trials"))
             yield from self._reliability(tried)
             yield from self._variation()
         for name, split in self.variance.items():
             yield from _variance(name, split)
 
     def _calls(self, made: int) -> Iterator[Block]:
-        yield Heading(count(made, "tool call"))
+        yield Heading(trn("{n:,} tool call", "{n:,} tool calls", made))
         yield Table(
-            ["Finding", "Count", "First at"],
+            [trc("in tool calls", "Finding"), tr("Count"), tr("First at")],
             [
                 [title, getattr(self, name), next(map(_place, self.steps[name]), None)]
                 for name, title in COUNTS.items()
             ],
         )
-        yield Text(f"{_definition(self.unnecessary_by)} `kijun trace RUN ID` shows each step.")
+        yield Text(
+            sentences(_definition(self.unnecessary_by), tr("`kijun trace RUN ID` shows each step."))
+        )
 
     def _reliability(self, tried: dict[str, Reliability]) -> Iterator[Block]:
         yield Table(
-            ["Rated by", "k", "All k pass (pass^k)", "Any passes (pass@k)", "Cases"],
+            [
+                tr("Rated by"),
+                "k",
+                tr("All k pass (pass^k)"),
+                tr("Any passes (pass@k)"),
+                tr("Cases"),
+            ],
             [
                 [name, at.k, Figure(at.pass_hat_k), Figure(at.pass_at_k), at.pass_hat_k.n]
                 for name, found in tried.items()
@@ -116,28 +143,24 @@ class AgentsReport(Part):
             ],
         )
         # Labels come first, then judges, then checks: the first best says what a right answer is.
-        for name, found in list(tried.items())[:1]:
-            if found.lucky:
-                yield Table(
-                    ["Case", "Trials passed", "Variation"],
-                    [
-                        [case.case_id, f"{case.passes} of {case.trials}", number(case.variation)]
-                        for case in found.luckiest[:SHOWN]
-                    ],
-                    f"Lucky passes: {count(found.lucky, 'case')} passed {name} by an erratic path",
-                )
+        first = next(iter(tried), None)
+        if first is not None and tried[first].lucky:
+            yield _lucky_passes(first, tried[first])
 
     def _variation(self) -> Iterator[Block]:
         if not self.variation.n:
             return
         yield Text(
-            f"The variation between trials of one case is {with_interval(self.variation, 'number')}"
-            ", where 0 is the same calls every time and 1 is none in common."
+            tr(
+                "The variation between trials of one case is {variation}, where 0 is the same "
+                "calls every time and 1 is none in common.",
+                variation=with_interval(self.variation, "number"),
+            )
         )
         yield Table(
-            ["Case", "Trials", "Variation"],
+            [tr("Case"), tr("Trials"), tr("Variation")],
             [[c.case_id, c.trials, number(c.variation)] for c in self.least_stable[:SHOWN]],
-            "Least stable cases",
+            tr("Least stable cases"),
         )
         if self.side_by_side:
             yield from self.side_by_side.blocks()
@@ -150,55 +173,103 @@ class CountExamples(Part):
     side_by_side: SideBySide | None  # the case whose counts rose most
 
     def blocks(self) -> Iterator[Block]:
-        yield Text(f"Counts are means for one output. {_definition(self.unnecessary_by)}")
+        yield Text(
+            sentences(tr("Counts are means for one output."), _definition(self.unnecessary_by))
+        )
         if self.side_by_side:
             yield from self.side_by_side.blocks()
 
 
 def _definition(by: str) -> str:
-    meaning = _DEFINITIONS.get(by, f"the judge `{by}` fails it")
-    return f"A call counts as unnecessary where {meaning}."
+    """When a call counts as unnecessary, under the rule or the judge of that name."""
+    if by == REPEATS:
+        return tr(
+            "A call counts as unnecessary where it repeats one that had succeeded, with no change "
+            "of state in between, and brings back the same result."
+        )
+    if by == EXPECTED:
+        return tr(
+            "A call counts as unnecessary where the case's `expected_calls` do not hold it (in a "
+            "case without any, where it is a repeat)."
+        )
+    return tr("A call counts as unnecessary where the judge `{judge}` fails it.", judge=by)
 
 
 def _place(at: FlaggedStep) -> str:
-    return f"{at.id}, step {at.step}" + (f" (after {at.earlier})" if at.earlier else "")
+    if at.earlier:
+        return tr("{id}, step {step} (after {earlier})", id=at.id, step=at.step, earlier=at.earlier)
+    return tr("{id}, step {step}", id=at.id, step=at.step)
+
+
+def _lucky_passes(rater: str, found: Reliability) -> Table:
+    return Table(
+        [tr("Case"), tr("Trials passed"), tr("Variation")],
+        [
+            [
+                c.case_id,
+                tr("{passes} of {trials}", passes=c.passes, trials=c.trials),
+                number(c.variation),
+            ]
+            for c in found.luckiest[:SHOWN]
+        ],
+        trn(
+            "Lucky passes: {n:,} case passed {rater} by an erratic path",
+            "Lucky passes: {n:,} cases passed {rater} by an erratic path",
+            found.lucky,
+            rater=rater,
+        ),
+    )
 
 
 def _variance(name: str, split: VarianceSplit) -> Iterator[Block]:
-    yield Heading(f"Where the verdicts of {name} vary")
+    yield Heading(tr("Where the verdicts of {judge} vary", judge=name))
     if split.best is None:
-        yield Text("Every verdict was the same, so there is no variance to split.")
+        yield Text(tr("Every verdict was the same, so there is no variance to split."))
         return
     sources = {
-        "cases": ("Cases differ", split.case),
-        "trials": ("The system differs between trials", split.generation),
-        "repeats": ("The judge differs between repeats", split.judge),
+        "cases": (tr("Cases differ"), trc("spent on", "cases"), split.case),
+        "trials": (
+            tr("The system differs between trials"),
+            trc("spent on", "trials"),
+            split.generation,
+        ),
+        "repeats": (
+            tr("The judge differs between repeats"),
+            trc("spent on", "repeats"),
+            split.judge,
+        ),
     }
     yield Table(
-        ["Source", "Share of the variance", f"{NEXT_CALLS} calls on", "Narrow the interval by"],
+        [
+            trc("of variance", "Source"),
+            tr("Share of the variance"),
+            tr("{n} calls on", n=NEXT_CALLS),
+            tr("Narrow the interval by"),
+        ],
         [
             [
                 source,
                 Figure(share),
-                on,
+                spent_on,
                 f"{1 - split.after_100_calls[on] / split.standard_error:.1%}",
             ]
-            for on, (source, share) in sources.items()
+            for on, (source, spent_on, share) in sources.items()
         ],
     )
-    advice = f"The next {NEXT_CALLS} calls are best spent on {_MORE[split.best]}."
-    if split.best == "cases" and split.best_on_these_cases:
-        advice += f" With only these cases, spend them on {_MORE[split.best_on_these_cases]}."
+    advice = tr(
+        "The next {n} calls are best spent on {best}.", n=NEXT_CALLS, best=_MORE[split.best]
+    )
+    if split.best == "cases" and (other := split.best_on_these_cases):
+        advice = sentences(
+            advice, tr("With only these cases, spend them on {best}.", best=_MORE[other])
+        )
     yield Text(advice)
-
-
-Measures = dict[str, dict[int, float]]  # by name, then by each output's key
-
-_COUNTS = ["unnecessary_calls", "argument_retries", "tool_calls"]  # the surest sign of waste first
 
 
 @dataclass(frozen=True)
 class ObservedCalls:
+    """The counts of every trial in one run."""
+
     trials: pl.DataFrame  # a frame of trials
     conduct: Mapping[int, CallCounts]  # of the outputs that have messages, by key
     unnecessary_by: str  # the rule or the judge
@@ -213,23 +284,23 @@ class ObservedCalls:
 
     @cached_property
     def counts(self) -> pl.DataFrame:
-        """For each trial that ran to its end. A crash must not look like thrift."""
+        """The counts of each trial that finished. A crash would pass for making few calls."""
         rows = [
             (key, len(found.unnecessary_calls), len(found.argument_retries), len(found.path))
             for key, found in self.conduct.items()
         ]
-        counted = pl.DataFrame(rows, dict.fromkeys(["output", *_COUNTS], pl.Int64), orient="row")
+        counted = pl.DataFrame(rows, dict.fromkeys(["output", *_COMPARED], pl.Int64), orient="row")
         finished = self.trials.filter(~pl.col("crashed")).select("output", "case_id")
         return finished.join(counted, on="output", maintain_order="left")
 
     def variation(self) -> dict[int, float]:
-        """Of each output's case, by the output's key."""
+        """The variation of each output's case, by the output's key."""
         each = self.trials.join(self.varied, on=CASE, nulls_equal=True, maintain_order="left")
         return dict(each.select("output", "variation").iter_rows())
 
     def measures(self) -> Measures:
-        """What alerts when it moves."""
-        counts = {name: dict(self.counts.select("output", name).iter_rows()) for name in _COUNTS}
+        """The measures that raise an alert when they move."""
+        counts = {name: dict(self.counts.select("output", name).iter_rows()) for name in _COMPARED}
         every = counts | {"variation": self.variation()}
         return {name: values for name, values in every.items() if values}
 
@@ -239,18 +310,19 @@ def most_worsened(old: ObservedCalls, new: ObservedCalls) -> tuple[str, tuple[in
 
     def by_case(run: ObservedCalls) -> pl.DataFrame:
         return (
-            run.counts.sort(*_COUNTS, "output")
+            run.counts.sort(*_COMPARED, "output")
             .group_by("case_id")
-            .agg(pl.last("output"), pl.mean(*_COUNTS))
+            .agg(pl.last("output"), pl.mean(*_COMPARED))
         )
 
     rises = (
         by_case(old)
         .join(by_case(new), on="case_id", suffix="_new")
-        .with_columns(**{name: pl.col(f"{name}_new") - pl.col(name) for name in _COUNTS})
-        .filter(pl.any_horizontal(pl.col(_COUNTS) > 0))
-        .sort(*_COUNTS, -pl.col("output"), descending=True)
+        .with_columns(**{name: pl.col(f"{name}_new") - pl.col(name) for name in _COMPARED})
+        .filter(pl.any_horizontal(pl.col(_COMPARED) > 0))
+        .sort(*_COMPARED, -pl.col("output"), descending=True)
     )
-    for case, before, now in rises.select("case_id", "output", "output_new").iter_rows():
-        return case, (before, now)
-    return None
+    if rises.is_empty():
+        return None
+    case, before, now = rises.select("case_id", "output", "output_new").row(0)
+    return case, (before, now)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from kijun.core.agents.messages import read_messages
+from kijun.i18n import tr
 from kijun.records.base import canonical
-from kijun.records.outputs import ANSWERS, NO_ANSWER, SYSTEM_ERROR, Output
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Utterance
 
 _KINDS = {"calls": (ToolCall,), "reasoning": (Reasoning,), "all": (ToolCall, Reasoning)}
 _LATER = (*ANSWERS, SYSTEM_ERROR)  # columns that tell how the run ended
+_NO_ANSWER = tr("The system gave no answer.")
 
 
 def numbers(output: Output, which: str) -> list[int]:
@@ -19,7 +21,7 @@ def numbers(output: Output, which: str) -> list[int]:
 
 
 def view(output: Output, step: int, sees: Sequence[str]) -> dict[str, Any]:
-    """`messages` ends with the step in question, which `step` repeats. Nothing later is shown.
+    """What a step judge sees: `messages` up to the step in question, which `step` repeats.
 
     The messages are in OpenAI's chat form whichever API recorded them, so one judge serves all.
     """
@@ -35,7 +37,7 @@ def view(output: Output, step: int, sees: Sequence[str]) -> dict[str, Any]:
 def describe(output: Output, step: int) -> str:
     """The step in question, without its result."""
     events = read_messages(output).up_to(step)
-    return _line(events[-1]) if events else NO_ANSWER
+    return _line(events[-1]) if events else _NO_ANSWER
 
 
 def transcript(output: Output, before: int | None = None, *, width: int) -> str:
@@ -45,7 +47,7 @@ def transcript(output: Output, before: int | None = None, *, width: int) -> str:
     )
     written = [_shorten(_line(event), width) for event in events]
     if before is None and (error := output.fields.get(SYSTEM_ERROR)):
-        written.append(_shorten(f"{NO_ANSWER} {error}", width))
+        written.append(_shorten(f"{_NO_ANSWER} {error}", width))
     return "\n".join(written)
 
 
@@ -80,11 +82,13 @@ def _line(event: Event) -> str:
         case Utterance():
             return f"{event.role}: {event.text}"
         case Reasoning():
-            return f"step {event.step}, reasoning: {event.text}"
+            return tr("step {step}, reasoning: {text}", step=event.step, text=event.text)
         case ToolCall():
-            return f"step {event.step}, call: {event.tool} {_arguments(event)}"
-        case ToolResult():
-            return f"{'error from' if event.error else 'result of'} {event.step}: {event.text}"
+            call = f"{event.tool} {_arguments(event)}"
+            return tr("step {step}, call: {call}", step=event.step, call=call)
+        case ToolResult() if event.error:
+            return tr("error from {step}: {text}", step=event.step, text=event.text)
+    return tr("result of {step}: {text}", step=event.step, text=event.text)
 
 
 def _shorten(line: str, width: int) -> str:

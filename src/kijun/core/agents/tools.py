@@ -13,6 +13,7 @@ import orjson
 from kijun.core.agents.messages import EMPTY
 from kijun.errors import KijunError
 from kijun.files.project import read_text
+from kijun.i18n import tr
 from kijun.records.agents import (
     EXPECTED,
     REPEATS,
@@ -27,27 +28,31 @@ from kijun.records.outputs import as_text
 from kijun.records.trajectories import Signature, ToolCall
 
 _BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
-
-
-def validator(schema: Any, where: str) -> jsonschema_rs.Validator:
-    """It never fetches a `$ref`."""
-    try:
-        return jsonschema_rs.validator_for(
-            as_text(schema), validate_formats=True, offline=True, pattern_options=_BACKTRACKING
-        )
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise KijunError(
-            f"{where}: the schema cannot be used: {str(error).splitlines()[0]}",
-            "Give a valid JSON Schema whose `$ref`s all point inside it.",
-        ) from None
-
-
 # Until the config says otherwise, a tool may change state unless its name says that it reads.
 _READS = re.compile(
     r"(?:.*(?:__|\.)|web_|file_)?"
     r"(?i:get|list|search|find|look_?up|read|fetch|retrieve|describe|calculate|think)(?![a-z])"
     r"(?!.*_(?:or|and)_)"
 )
+_FIX = tr("Save the list of tools that the model is given, in OpenAI's, Anthropic's or MCP's form.")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+def validator(schema: Any, where: str) -> jsonschema_rs.Validator:
+    """Compile a JSON Schema. It never fetches a `$ref`."""
+    try:
+        return jsonschema_rs.validator_for(
+            as_text(schema), validate_formats=True, offline=True, pattern_options=_BACKTRACKING
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise KijunError(
+            tr(
+                "{where}: the schema cannot be used: {reason}",
+                where=where,
+                reason=str(error).splitlines()[0],
+            ),
+            tr("Give a valid JSON Schema whose `$ref`s all point inside it."),
+        ) from None
 
 
 def named(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -57,6 +62,8 @@ def named(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 
 class Tools:
+    """What `[agents]` and the tools' definitions say about each tool."""
+
     def __init__(self, config: AgentsConfig, schemas: Mapping[str, Any] | None = None) -> None:
         self.config = config
         self.schemas = {fold(tool): schema for tool, schema in (schemas or {}).items()}
@@ -65,7 +72,7 @@ class Tools:
         self._changes = named(config.state_changing or ())
         self._ignores_argument = named(config.ignore_arguments)
         self._validators = {
-            tool: validator(schema, f"{config.tools}, tool {tool}")
+            tool: validator(schema, tr("{path}, tool {tool}", path=config.tools, tool=tool))
             for tool, schema in self.schemas.items()
         }
 
@@ -90,7 +97,7 @@ class Tools:
         return self.config.state_changing is None and not _READS.match(tool)
 
     def signature(self, call: ToolCall) -> Signature:
-        """Key order, spacing, 1 against 1.0 and ignorable arguments make no difference."""
+        """What equal calls share. Key order, spacing, 1.0 for 1 and ignored arguments vanish."""
         arguments = call.arguments
         if self.config.ignore_arguments and isinstance(arguments, dict):
             ignored = self._ignores_argument
@@ -107,12 +114,12 @@ class Tools:
         if not self.schemas or call.fault not in (None, EMPTY):
             return call.fault
         if fold(call.tool) not in self.schemas:
-            return "The tool is not among the tools' definitions"
+            return tr("The tool is not among the tools' definitions")
         error = next(self._validators[fold(call.tool)].iter_errors(call.arguments), None)
         if error is None:
             return None
         rule = ".".join(str(key) for key in error.schema_path if key != "properties")
-        return f"The arguments break the rule `{rule}` of the tool's schema"
+        return tr("The arguments break the rule `{rule}` of the tool's schema", rule=rule)
 
 
 def _whole(value: Any) -> Any:
@@ -124,19 +131,17 @@ def _whole(value: Any) -> Any:
     return int(value) if exact else value
 
 
-_FIX = "Save the list of tools that the model is given, in OpenAI's, Anthropic's or MCP's form."
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-
-
 def read_tools(root: Path, path: str) -> dict[str, Any]:
     """Each tool's name, and the JSON Schema of its arguments."""
     try:
         content = orjson.loads(read_text(root, path))
     except orjson.JSONDecodeError as error:
-        raise KijunError(f"{path} is not valid JSON: {error}.", _FIX) from None
+        raise KijunError(
+            tr("{path} is not valid JSON: {error}.", path=path, error=error), _FIX
+        ) from None
     tools = content.get("tools") if isinstance(content, dict) else content
     if not tools or not isinstance(tools, list):
-        raise KijunError(f"{path} holds no list of tools.", _FIX)
+        raise KijunError(tr("{path} holds no list of tools.", path=path), _FIX)
     schemas: dict[str, Any] = {}
     for number, tool in enumerate(tools, 1):
         match tool:
@@ -145,5 +150,7 @@ def read_tools(root: Path, path: str) -> dict[str, Any]:
             case {"type": str(built_in)} if built_in != "function":
                 schemas[built_in] = {}
             case _:
-                raise KijunError(f"{path}: tool {number} has no name.", _FIX)
+                raise KijunError(
+                    tr("{path}: tool {number} has no name.", path=path, number=number), _FIX
+                )
     return schemas

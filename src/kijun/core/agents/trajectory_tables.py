@@ -7,6 +7,7 @@ from itertools import groupby, islice
 import orjson
 from rapidfuzz.distance import LCSseq
 
+from kijun.i18n import Translated, joined, tr, trc, trn
 from kijun.records.outputs import as_text
 from kijun.records.trajectories import (
     CallCounts,
@@ -18,33 +19,52 @@ from kijun.records.trajectories import (
     Utterance,
 )
 from kijun.render.blocks import Block, Cell, Quote, Table, quoted
-from kijun.render.figures import count
+from kijun.render.figures import with_commas
 from kijun.render.report import Part
 
 LINES = 200
 _CHARACTERS = 200
+_ROWS = 30  # a terminal shows no more rows of one table, and a trace must show them all
+_SAME = trc("arguments", "the same")
+_KINDS = {
+    "system": trc("speaker", "(system)"),
+    "user": trc("speaker", "(user)"),
+    "assistant": trc("speaker", "(assistant)"),
+    "reasoning": trc("speaker", "(reasoning)"),
+}
 
 Places = tuple[int | None, int | None]  # in the left and the right list of calls
 
 
 @dataclass(frozen=True, slots=True)
 class TrajectorySide:
+    """One of two trajectories to compare."""
+
     caption: str
     id: str
     calls: Signed
-    conduct: CallCounts
+    counts: CallCounts
+
+    @property
+    def heading(self) -> str:
+        return joined(": ", [self.caption, self.id]) if self.caption else self.id
 
 
 class ShownCall(Part):
     step: int
     tool: str
-    findings: list[str]
+    findings: list[Translated]
 
     def __str__(self) -> str:
-        return f"{self.step} {self.tool}" + f" ({', '.join(self.findings)})" * bool(self.findings)
+        call = f"{self.step} {self.tool}"
+        if not self.findings:
+            return call
+        return tr("{call} ({findings})", call=call, findings=with_commas(self.findings))
 
 
 class AlignedCalls(Part):
+    """One row of a comparison: a call on either side, or on both."""
+
     left: ShownCall | None
     right: ShownCall | None
     arguments: str | None  # those that differ; None where both made the same call
@@ -56,13 +76,15 @@ class AlignedCalls(Part):
 
     def cells(self) -> list[Cell]:
         calls = [str(made) if made else None for made in (self.left, self.right)]
-        return [*calls, "the same" if self.arguments is None else Quote(self.arguments)]
+        return [*calls, _SAME if self.arguments is None else Quote(self.arguments)]
 
 
 class SideBySide(Part):
-    title: str
-    left: str
-    right: str
+    """The calls of two trajectories, aligned."""
+
+    title: Translated
+    left: Translated
+    right: Translated
     lines: list[AlignedCalls]  # the first of them
 
     def blocks(self) -> Iterator[Block]:
@@ -70,21 +92,23 @@ class SideBySide(Part):
         for uneventful, group in groupby(self.lines, lambda line: line.uneventful):
             lines = list(group)
             if uneventful and len(lines) > 3:
-                calls = count(len(lines), "call")
-                rows.append([calls, calls, "the same"])
+                calls = trn("{n:,} call", "{n:,} calls", len(lines))
+                rows.append([calls, calls, _SAME])
             else:
                 rows += [line.cells() for line in lines]
-        yield Table([self.left, self.right, "Arguments"], rows, self.title)
+        yield Table([self.left, self.right, tr("Arguments")], rows, self.title)
 
 
 def side_by_side(
     title: str, left: TrajectorySide, right: TrajectorySide, redact: Callable[[str], str]
 ) -> SideBySide:
+    """Align two trajectories' calls. `redact` takes personal data out of what is shown."""
+
     def made(side: TrajectorySide, at: int | None) -> ShownCall | None:
         if at is None:
             return None
         call, _ = side.calls[at]
-        findings = side.conduct.findings(call.step)
+        findings = side.counts.findings(call.step)
         return ShownCall(step=call.step, tool=redact(call.tool)[:_CHARACTERS], findings=findings)
 
     def line(i: int | None, j: int | None) -> AlignedCalls:
@@ -95,8 +119,8 @@ def side_by_side(
     lefts, rights = ([signature for _, signature in side.calls] for side in (left, right))
     return SideBySide(
         title=title,
-        left=f"{left.caption}: {left.id}".removeprefix(": "),
-        right=f"{right.caption}: {right.id}".removeprefix(": "),
+        left=left.heading,
+        right=right.heading,
         lines=[line(i, j) for i, j in islice(_aligned(lefts, rights), LINES)],
     )
 
@@ -138,24 +162,23 @@ def _differing(calls: list[Signature]) -> str | None:
     )
 
 
-_A_TABLE = 30  # a terminal shows no more rows of one table, and a trace must show them all
-
-
 class TrajectoryEvent(Part):
+    """One row of a trace."""
+
     kind: str  # call or reasoning; or else who spoke: system, user or assistant
     step: int | None = None
     tool: str | None = None
     text: str  # of a call, its arguments
     result: str | None = None
-    findings: list[str] = []
+    findings: list[Translated] = []
 
     def cells(self) -> list[Cell]:
-        what = f"({self.kind})" if self.tool is None else self.tool
+        what = _KINDS.get(self.kind, f"({self.kind})") if self.tool is None else self.tool
         result = quoted(self.result)
-        return [self.step, what, Quote(self.text), result, ", ".join(self.findings) or None]
+        return [self.step, what, Quote(self.text), result, with_commas(self.findings) or None]
 
 
-def trajectory_events(trajectory: Trajectory, conduct: CallCounts) -> Iterator[TrajectoryEvent]:
+def trajectory_events(trajectory: Trajectory, counts: CallCounts) -> Iterator[TrajectoryEvent]:
     for event in trajectory.events:
         match event:
             case Utterance():
@@ -169,11 +192,15 @@ def trajectory_events(trajectory: Trajectory, conduct: CallCounts) -> Iterator[T
                     tool=event.tool,
                     text=as_text(event.arguments),
                     result=event.result.text if event.result else None,
-                    findings=conduct.findings(event.step),
+                    findings=counts.findings(event.step),
                 )
 
 
 def trajectory_tables(steps: Sequence[TrajectoryEvent]) -> Iterator[Table]:
-    for start in range(0, len(steps), _A_TABLE):
-        rows = [step.cells() for step in steps[start : start + _A_TABLE]]
-        yield Table(["Step", "Tool", "Text", "Result", "Findings"], rows, "" if start else "Steps")
+    for start in range(0, len(steps), _ROWS):
+        rows = [step.cells() for step in steps[start : start + _ROWS]]
+        yield Table(
+            [tr("Step"), tr("Tool"), tr("Text"), tr("Result"), trc("in tool calls", "Findings")],
+            rows,
+            "" if start else tr("Steps"),
+        )

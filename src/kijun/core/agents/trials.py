@@ -32,6 +32,8 @@ _VARIED = pl.Schema(
 
 
 class AtK(Part):
+    """How often k trials of a case pass."""
+
     k: int
     pass_hat_k: Estimate  # all of k trials pass
     pass_at_k: Estimate  # at least one does
@@ -45,6 +47,8 @@ class LuckyPasses(Part):
 
 
 class Reliability(Part):
+    """How reliably the trials of a case pass, by one rater's verdicts."""
+
     by_k: list[AtK]
     lucky: int  # cases that passed at least once, by paths that differ widely
     luckiest: list[LuckyPasses]
@@ -77,7 +81,7 @@ def variation_by_case(trials: pl.DataFrame, paths: Mapping[int, Sequence[int]]) 
 
 
 def over_cases(cases: pl.DataFrame, shares: pl.Series) -> Estimate:
-    """Systems that ran the same case are not independent, so they are averaged first."""
+    """The mean share over cases. Systems that ran one case are not independent, so count once."""
     each = cases.select("case_id", share=shares).group_by("case_id", maintain_order=True).mean()
     return mean_share(each["share"])
 
@@ -85,7 +89,7 @@ def over_cases(cases: pl.DataFrame, shares: pl.Series) -> Estimate:
 def reliability(
     trials: pl.DataFrame, verdicts: pl.DataFrame, varied: pl.DataFrame, erratic: float
 ) -> Reliability | None:
-    """`verdicts` has `output` and `passed`. A crash is a failure, whether or not it was rated."""
+    """pass^k and pass@k, from each `output`'s `passed`. A crash fails, even if unrated."""
     crashed, passed = pl.col("crashed"), pl.col("passed")
     cases = (
         trials.join(verdicts, on="output", how="left", maintain_order="left")
@@ -125,7 +129,10 @@ def _at_k(cases: pl.DataFrame, k: int) -> AtK:
 
 
 def split(trials: pl.DataFrame, scores: pl.DataFrame) -> VarianceSplit | None:
-    """`scores` has each `output`'s `score` and `calls` at each repeat. Needs trials and repeats."""
+    """Split the variance between cases, trials and repeats. None without several of each.
+
+    `scores` has each `output`'s `score` and `calls` at each repeat.
+    """
     score = pl.col("score")
     repeated = (
         scores.drop_nulls("score")

@@ -8,9 +8,10 @@ import polars as pl
 
 from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.label_order import most_informative
+from kijun.core.ratings.recorded import JudgeRatings
 from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
-from kijun.features.calibrate import JudgeCalibration, LabelReader, calibrate_on
+from kijun.features.calibrate import JudgeCalibration, LabelReader, calibrate_recorded
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.outputs import Run
 from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
@@ -161,12 +162,12 @@ class Calibrations:
         criterion: str,
         golden: GoldenSet,
         people: pl.DataFrame,
-        ratings: pl.DataFrame,
+        every: pl.DataFrame,
     ) -> JudgeSummary:
         config, live = self._workspace.config, self._workspace.judges.get(name)
         labelled = live and self._reader.with_anchors(live, self._outputs, people)
         fair, entry = labelled.golden if labelled else golden, config.judges.get(name)
-        ratings = ratings.join(fair.subjects, on=SUBJECT, how="semi")
+        ratings = every.join(fair.subjects, on=SUBJECT, how="semi")
         compared = replace(fair, subjects=fair.subjects.join(ratings, on=SUBJECT, how="semi"))
         found, unrated = None, 0
         if labelled:
@@ -174,6 +175,7 @@ class Calibrations:
             unrated = fair.subjects.height - compared.subjects.height
         elif ratings.height:
             compared = compared.distinct()
-            found = calibrate_on(compared, ratings, entry, config.policy_of(name))
+            recorded = JudgeRatings(name, criterion, config.criteria[criterion], entry, every)
+            found = calibrate_recorded(recorded, golden, config.policy_of(name))
         rows = compared.match(ratings, entry).rows
         return JudgeSummary(name, criterion, live is not None, rows, unrated, found)

@@ -6,8 +6,8 @@ from typing import Any
 
 from kijun.core.lock_changes import contract_changes, find_lock
 from kijun.core.workspace import Workspace
-from kijun.features.lock import LockReport
-from kijun.features.probe import Bias, ProbeReport, Repeats
+from kijun.features.lock import LOCK_REPORT
+from kijun.features.probe import PROBE_REPORT, Bias, Repeats
 from kijun.records.lock import LockedJudge
 
 _LOCKS_SEARCHED = 20
@@ -69,11 +69,11 @@ def last_probed(workspace: Workspace, name: str, criterion: str) -> LastProbe | 
     """The newest repeats and bias that `probe` or `lock` measured."""
     documents, found = workspace.store.documents, {}
     for key in (name, f"{name}:{criterion}"):
-        for document in documents.newest("probe", f"judge {key}"):
-            probe = ProbeReport.model_validate_json(document.body).judges[key]
+        for document in documents.newest(PROBE_REPORT, f"judge {key}"):
+            probe = document.body.judges[key]
             found[document.key] = LastProbe(document.created, probe.repeat, probe, probe.digest)
-    for document in documents.newest("lock", limit=_LOCKS_SEARCHED):
-        lock_result = LockReport.model_validate_json(document.body).judges.get(name)
+    for document in documents.newest(LOCK_REPORT, limit=_LOCKS_SEARCHED):
+        lock_result = document.body.judges.get(name)
         if lock_result and lock_result.repeats:
             found[document.key] = LastProbe(document.created, lock_result.repeats, lock_result.bias)
             break

@@ -3,6 +3,7 @@
 from kijun.features.probe.analysis.bias import Bias
 from kijun.features.probe.analysis.effects import paired_with_placebo, unit_score
 from kijun.features.probe.analysis.repeats import Repeats, repeatability
+from kijun.features.probe.command import PROBE_REPORT
 from kijun.features.probe.report import ProbeReport
 from kijun.features.probe.rounds import Probe
 from kijun.features.probe.variants import (
@@ -14,6 +15,7 @@ from kijun.features.probe.variants import (
 )
 
 __all__ = [
+    "PROBE_REPORT",
     "Bias",
     "Probe",
     "ProbeReport",
