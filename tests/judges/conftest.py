@@ -1,11 +1,11 @@
 import pytest
 
-from kijun.providers import batches, provider
+from kijun.providers import batches, retries
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(provider, "FIRST_WAIT", 0.002)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.002)
     monkeypatch.setattr(batches, "FIRST_LOOK", 0.002)
 
 

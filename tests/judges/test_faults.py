@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from kijun.providers.provider import CONTROL_RETRIES, OPENING
+from kijun.providers.retries import CONTROL_RETRIES, OPENING
 from support.judging import (
     OUTPUTS,
     all_true,
@@ -106,7 +106,7 @@ def test_one_odd_row_does_not_end_the_run(project, protocol):
 )
 def test_a_broken_set_up_stops_within_a_few_calls(project, protocol, monkeypatch, error, message):
     monkeypatch.setenv("JUDGE_KEY", "a-wrong-key")
-    monkeypatch.setattr("kijun.providers.provider.OPEN_AFTER", 60)  # however slow this machine is
+    monkeypatch.setattr("kijun.providers.retries.OPEN_AFTER", 60)  # however slow this machine is
     with LLM(lambda request: error) as llm:
         entry = ("params = { temperature = 0 }", 'api_key_env = "JUDGE_KEY"')
         model_judge(project, llm, *entry, provider=protocol)
@@ -120,7 +120,7 @@ def test_a_broken_set_up_stops_within_a_few_calls(project, protocol, monkeypatch
 
 
 def test_a_server_that_fails_every_call_leaves_nothing_stored(project, monkeypatch):
-    monkeypatch.setattr("kijun.providers.provider.OPEN_AFTER", 60)
+    monkeypatch.setattr("kijun.providers.retries.OPEN_AFTER", 60)
     with LLM(lambda request: Error(500)) as llm:
         model_judge(project, llm, "retries = 2")
         write_outputs(project, 100)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kijun.providers.failures import Access
+from kijun.providers import provider_for
 from kijun.records.judges import JudgeConfig
 from support.batches import BatchLLM
 from support.judging import OUTPUTS, configure, model_judge, score, truthful, write_outputs
@@ -99,5 +99,5 @@ def test_a_server_that_wants_a_key_is_met_with_how_to_name_it(project):
 )
 def test_which_addresses_are_a_providers_own(provider, address, own):
     """This opens no connection."""
-    access = Access("good", JudgeConfig(model=f"{provider}/judge", base_url=address))
+    access = provider_for("good", JudgeConfig(model=f"{provider}/judge", base_url=address)).access
     assert (access.key == f"made-up-{provider}-key") == own

@@ -1,14 +1,18 @@
 """Anthropic's Messages protocol."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import anthropic
-from anthropic.types.messages import MessageBatch
+from pydantic import JsonValue
 
-from kijun.providers.api import Api, Ending, joined, tokens
-from kijun.providers.failures import Failure
+from kijun.providers.access import Service
+from kijun.providers.provider import Result
+from kijun.providers.sdk import BatchApi, BatchEnding, SdkProvider, text_of, tokens
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer, Cause
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
 
 _ENDINGS: dict[str, Cause] = {
     "max_tokens": "truncated",
@@ -16,7 +20,7 @@ _ENDINGS: dict[str, Cause] = {
     "refusal": "refused",
     "schema_enforcement_failed": "unparsable",
 }
-_READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _BATCHES = "/v1/messages/batches"
 # An error in a batch has a type and no status.
 _STATUSES = {
@@ -29,17 +33,52 @@ _STATUSES = {
 }
 
 
-class AnthropicApi(Api):
+class AnthropicBatches(BatchApi):
+    def line(self, name: str, prompt: Prompt) -> dict[str, Any]:
+        return {"custom_id": name, "params": self.provider.request(prompt)}
+
+    async def create(self, client: "AsyncAnthropic", lines: list[bytes]) -> str:
+        from anthropic.types.messages import MessageBatch
+
+        content = b'{"requests":[' + b",".join(lines) + b"]}"
+        return (await client.post(_BATCHES, cast_to=MessageBatch, content=content)).id
+
+    async def ending(self, client: "AsyncAnthropic", batch: str) -> BatchEnding | None:
+        found = await client.messages.batches.retrieve(batch)
+        if found.processing_status != "ended":
+            return None
+        return BatchEnding([f"{_BATCHES}/{batch}/results"], bool(found.cancel_initiated_at))
+
+    def result(self, line: dict[str, Any]) -> Result | None:
+        result = line["result"]
+        if result["type"] == "succeeded":
+            return self.provider.read(200, result["message"], {})
+        if result["type"] == "errored":
+            kind = result["error"].get("error", result["error"]).get("type")
+            return self.provider.failure(_STATUSES.get(kind, 500), result["error"], {})
+        return None
+
+
+class AnthropicProvider(SdkProvider):
+    """`anthropic/NAME`."""
+
+    service = Service(
+        key_variable="ANTHROPIC_API_KEY",
+        address_variable="ANTHROPIC_BASE_URL",
+        default_address="https://api.anthropic.com",
+        own_hosts=r"api\.anthropic\.com",
+    )
+    # Anthropic requires a limit, and thinking counts towards it.
+    default_params: ClassVar[Mapping[str, JsonValue]] = {"max_tokens": 4096}
+    package = "anthropic"
     path = "/v1/messages"
     request_id_header = "request-id"
-    status_error = anthropic.APIStatusError
-    connection_error = anthropic.APIConnectionError
+    batch_api: ClassVar[type[BatchApi] | None] = AnthropicBatches
 
-    def open(self) -> anthropic.AsyncAnthropic:
+    def new_client(self, **options: Any) -> Any:
         # The SDK adds /v1 itself, where OpenAI's expects it in the address.
-        url = self.access.url and self.access.url.rstrip("/").removesuffix("/v1")
-        options = self.options(anthropic.DefaultAioHttpClient)
-        return anthropic.AsyncAnthropic(base_url=url, **options)
+        url = self.access.url.rstrip("/").removesuffix("/v1")
+        return self.sdk.AsyncAnthropic(base_url=url, api_key=self.access.key, **options)
 
     def request(self, prompt: Prompt) -> dict[str, Any]:
         # Anthropic caches a prefix only where it is marked.
@@ -48,7 +87,7 @@ class AnthropicApi(Api):
             "model": self.config.model_name,
             "system": [system],
             "messages": [{"role": "user", "content": prompt.user}],
-            **self.config.sent_params,
+            **self.params,
         }
         if self.config.structured:
             schema = {"type": "json_schema", "schema": prompt.schema}
@@ -58,31 +97,8 @@ class AnthropicApi(Api):
     def reply(self, body: Any) -> Answer:
         return Answer(
             unanswered=_ENDINGS.get(body.get("stop_reason")),
-            raw=self.clean(joined(body["content"])),
-            served_model=self.clean(body.get("model")),
-            input_tokens=tokens(body.get("usage"), *_READ),
+            raw=text_of(body["content"]),
+            served_model=body.get("model"),
+            input_tokens=tokens(body.get("usage"), *_INPUT_TOKENS),
             output_tokens=tokens(body.get("usage"), "output_tokens"),
         )
-
-    def batch_line(self, name: str, prompt: Prompt) -> dict[str, Any]:
-        return {"custom_id": name, "params": self.request(prompt)}
-
-    async def create_batch(self, client: anthropic.AsyncAnthropic, lines: list[bytes]) -> str:
-        content = b'{"requests":[' + b",".join(lines) + b"]}"
-        return (await client.post(_BATCHES, cast_to=MessageBatch, content=content)).id
-
-    async def batch_ending(self, client: anthropic.AsyncAnthropic, batch: str) -> Ending | None:
-        found = await client.messages.batches.retrieve(batch)
-        if found.processing_status != "ended":
-            return None
-        problem = "was cancelled." if found.cancel_initiated_at else ""
-        return Ending([f"{_BATCHES}/{batch}/results"], problem)
-
-    def batch_result(self, line: dict[str, Any]) -> Answer | Failure | None:
-        result = line["result"]
-        if result["type"] == "succeeded":
-            return self.read(200, result["message"], {})
-        if result["type"] == "errored":
-            kind = result["error"].get("error", result["error"]).get("type")
-            return self.failure(_STATUSES.get(kind, 500), result["error"], {})
-        return None

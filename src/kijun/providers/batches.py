@@ -4,18 +4,18 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-import aiohttp
 import httpx2
 import orjson
 
 from kijun.errors import KijunError
-from kijun.providers.api import Api, Ending, parsed
+from kijun.i18n import sentences, tr
 from kijun.providers.failures import Failure
+from kijun.providers.provider import Provider, Result
+from kijun.providers.sdk import BatchEnding, SdkProvider, connection_failure, parsed
 from kijun.records.calls import Budget, Prompt
 from kijun.records.ratings import Answer
-
-Result = Answer | Failure
 
 # Within both providers' limits: OpenAI's are 50,000 requests and 200 MB.
 MOST_REQUESTS = 50_000
@@ -26,90 +26,118 @@ log = logging.getLogger("kijun")
 
 
 class Batches:
-    def __init__(self, api: Api, budget: Budget) -> None:
-        self.api = api
-        self.budget = budget
+    """One judge's batches. A provider that takes none is refused."""
+
+    def __init__(self, provider: Provider, budget: Budget) -> None:
+        self.budget, self.access = budget, provider.access
+        if not isinstance(provider, SdkProvider) or not provider.batch_api:
+            raise self._not_offered()
+        self._provider, self._api = provider, provider.batch_api(provider)
         # Looking is free, so the SDK may retry it. Submitting twice would be paid for twice.
-        self._writer = api.client.with_options(timeout=api.config.timeout)
-        self._reader = self._writer.with_options(max_retries=api.config.retries)
+        self._writer = provider.client.with_options(timeout=provider.config.timeout)
+        self._reader = self._writer.with_options(max_retries=provider.config.retries)
 
     async def submit(self, requests: Iterable[tuple[str, Prompt]]) -> AsyncIterator[str]:
-        """Each batch's id, as soon as it is known. A request's name comes back with its result."""
-        lines = (orjson.dumps(self.api.batch_line(name, prompt)) for name, prompt in requests)
+        """Submit the named requests, and yield each batch's id as soon as it is known."""
+        lines = (orjson.dumps(self._api.line(name, prompt)) for name, prompt in requests)
         for group in _groups(lines):
             with self._explained():
-                batch = await self.api.create_batch(self._writer, group)
+                batch = await self._api.create(self._writer, group)
             yield batch
             log.warning(
-                "Submitted the batch %s of %s calls. It can take a day: if you stop this command, "
-                "the same one picks the batch up.",
-                *(self.api.clean(batch), f"{len(group):,}"),
+                tr(
+                    "Submitted the batch {batch} of {calls:,} calls. It can take a day: if you "
+                    "stop this command, the same one picks the batch up.",
+                    batch=self._provider.brief(batch),
+                    calls=len(group),
+                )
             )
 
     async def exists(self, batch: str) -> bool:
-        """Providers delete old batches, and show each only to its own account."""
+        """Whether the provider has the batch. It deletes old ones, and hides other accounts'."""
         with self._explained():
             try:
-                await self.api.batch_ending(self._reader, batch)
-            except self.api.status_error as error:
+                await self._api.ending(self._reader, batch)
+            except self._provider.sdk.APIStatusError as error:
                 if error.status_code != 404:
                     raise
-                log.warning("The provider no longer has the batch %s.", batch)
+                log.warning(tr("The provider no longer has the batch {batch}.", batch=batch))
                 return False
         return True
 
-    async def wait_for(self, batch: str) -> Ending:
+    async def wait_for(self, batch: str) -> BatchEnding:
         gap = FIRST_LOOK
         with self._explained():
-            while not (ending := await self.api.batch_ending(self._reader, batch)):
+            while not (ending := await self._api.ending(self._reader, batch)):
                 await asyncio.sleep(gap)
                 gap = min(gap * 1.5, LONGEST_GAP)
         return ending
 
-    async def results(self, ending: Ending) -> list[tuple[str, Result]]:
-        """In any order, and without the requests that the batch never reached."""
+    async def results(self, ending: BatchEnding) -> list[tuple[str, Result]]:
+        """Each request's name and result, except for those that the batch never reached."""
         results = []
         for path in ending.results:
             with self._explained():
                 sent = await self._reader.get(path, cast_to=httpx2.Response)
             for line in map(parsed, sent.content.splitlines()):
-                if isinstance(line, dict) and (result := self.api.batch_result(line)):
-                    results.append((line["custom_id"], result))
+                if isinstance(line, dict) and (result := self._api.result(line)):
+                    results.append((line["custom_id"], self._provider.cleaned(result)))
                     if isinstance(result, Answer):
-                        self.budget.count(result, self.api.config.price)
+                        self.budget.count(result, self._provider.config.price)
         return results
 
-    def require_natural(self, ending: Ending) -> None:
-        """A batch that someone cancelled, or that the provider refused, is not sent again."""
-        if ending.problem:
-            raise KijunError(
-                f"A batch of the judge {self.api.name} {self.api.brief(ending.problem)}",
+    def require_not_aborted(self, ending: BatchEnding) -> None:
+        """Stop at a batch that was cancelled or refused, rather than send it again."""
+        judge = self.access.judge
+        if ending.cancelled:
+            problem = tr("A batch of the judge {judge} was cancelled.", judge=judge)
+        elif ending.error is not None:
+            error = self._provider.brief(ending.error)
+            problem = tr("A batch of the judge {judge} failed: {error}", judge=judge, error=error)
+        else:
+            return
+        raise KijunError(
+            problem,
+            tr(
                 "What it answered is stored. The same command submits the rest; without --batch "
-                "it asks for them at once.",
-            )
+                "it asks for them at once."
+            ),
+        )
 
     def unfinished(self, calls: int) -> KijunError:
+        """The error for batches that expired as often as the judge may retry."""
         return KijunError(
-            f"The batches of the judge {self.api.name} keep expiring, with {calls:,} calls to go.",
-            "Run the same command again later, or leave out --batch to ask for them at once.",
+            tr(
+                "The batches of the judge {judge} keep expiring, with {calls:,} calls to go.",
+                judge=self.access.judge,
+                calls=calls,
+            ),
+            tr("Run the same command again later, or leave out --batch to ask for them at once."),
         )
+
+    def _not_offered(self, reason: str = "") -> KijunError:
+        host, judge = self.access.host, self.access.judge
+        problem = tr("{host} takes no batch for the judge {judge}.", host=host, judge=judge)
+        return KijunError(sentences(problem, reason), tr("Leave out --batch."))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn the SDK's errors into ones that say what to do."""
+        provider = self._provider
         try:
             yield
-        except self.api.status_error as error:
+        except provider.sdk.APIStatusError as error:
             sent = error.response
-            failure = self.api.failure(sent.status_code, parsed(sent.content), sent.headers)
-            if failure.kind == "no_model":
-                raise KijunError(
-                    f"{self.api.access.host} takes no batch for the judge {self.api.name}. "
-                    f"{failure.message}",
-                    "Leave out --batch.",
-                ) from None
-            raise self.api.access.stop(failure) from None
-        except (self.api.connection_error, aiohttp.ClientError) as error:
-            raise self.api.access.stop(self.api.lost(error)) from None
+            failure = provider.failure(sent.status_code, parsed(sent.content), sent.headers)
+            raise self._stop(failure) from None
+        except provider.connection_errors as error:
+            raise self._stop(connection_failure(error)) from None
+
+    def _stop(self, failure: Failure) -> KijunError:
+        message = self._provider.brief(failure.message)
+        if failure.kind == "no_model":
+            return self._not_offered(message)
+        return self.access.stop(replace(failure, message=message))
 
 
 def _groups(lines: Iterable[bytes]) -> Iterator[list[bytes]]:

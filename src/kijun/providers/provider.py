@@ -1,179 +1,100 @@
-"""Asking a model: retries, pace, and telling one row's failure from the whole run's.
-
-A row is unanswered only if the server works, as shown by a call that began after the row failed.
-Otherwise the run stops with nothing stored for the row, and the same command asks it again.
-"""
+"""`Provider`: what Kijun needs from a source of models."""
 
 import asyncio
-import logging
-import random
-from collections.abc import Awaitable, Callable
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import JsonValue
 
 from kijun.errors import KijunError
-from kijun.providers.failures import Access, Failure, Kind
-from kijun.records.calls import Budget, Prompt
+from kijun.i18n import tr
+from kijun.providers.access import Access, Service
+from kijun.providers.failures import Failure
+from kijun.records.calls import Prompt
+from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
+from kijun.records.texts import storable
 
-OPENING = 3  # calls, until one succeeds: a wrong set-up then costs no more than these
+Result = Answer | Failure
+Send = Callable[[Prompt], Awaitable[Result]]  # one attempt
 
-
-class Window:
-    """Each throttled call closes one place, and a windowful of successes reopens one."""
-
-    def __init__(self, most: int) -> None:
-        self.taken = 0
-        self._most = most
-        self._size = min(OPENING, most)
-        self._opened = False
-        self._successes = 0
-        self._closing = 0  # places that close as their holders leave them
-        self._places = asyncio.Semaphore(self._size)
-
-    async def __aenter__(self) -> None:
-        await self._places.acquire()
-        self.taken += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self.taken -= 1
-        self._free_place()
-
-    def open(self) -> None:
-        if not self._opened:
-            self._opened = True
-            self._grow(self._most - self._size)
-
-    def succeeded(self) -> None:
-        self.open()
-        self._successes += 1
-        if self._successes >= self._size and self._size < self._most:
-            self._successes = 0
-            self._grow(1)
-
-    def throttled(self) -> None:
-        if self._size > 1:
-            self._size -= 1
-            self._closing += 1
-            self._successes = 0
-
-    async def rest(self, seconds: float) -> None:
-        """Wait in one's place, so that no other call takes it. If it has closed, queue again."""
-        await asyncio.sleep(seconds)
-        if self._closing:
-            await self.__aexit__()
-            await self.__aenter__()
-
-    def _grow(self, places: int) -> None:
-        self._size += places
-        for _ in range(places):
-            self._free_place()
-
-    def _free_place(self) -> None:
-        if self._closing:
-            self._closing -= 1
-        else:
-            self._places.release()
+_MESSAGE_CHARS = 400
 
 
-Send = Callable[[Prompt], Awaitable[Answer | Failure]]  # one attempt
+class Provider(ABC):
+    """Sends one judge's prompts to its model. A subclass needs only `send`.
 
-FIRST_WAIT = 0.5  # seconds, doubled for each retry
-LONGEST_WAIT = 30
-LONGEST_RETRY_AFTER = 300  # a server that asks for more has spent the day's quota
-OPEN_AFTER = 1  # seconds of silence: a refusal would have come by then
-CONTROL_RETRIES = 2
+    Kijun does the rest: retries, concurrency, the time limit, the budget, and hiding keys. Most
+    commands load the class without calling a model, so import a slow SDK inside its methods.
+    """
 
-log = logging.getLogger("kijun")
+    service: ClassVar[Service] = Service()
+    default_params: ClassVar[Mapping[str, JsonValue]] = {}  # part of each judge's contract
+    needs_address: ClassVar[bool] = False  # False where a client finds its own server
 
+    def __init__(self, judge: str, config: JudgeConfig) -> None:
+        self.config = config
+        self.access = Access(judge, config, self.service, self.needs_address)
+        self.params = self.params_for(config)
 
-class Provider:
-    def __init__(self, access: Access, send: Send, budget: Budget) -> None:
-        self._access, self._config = access, access.config
-        self._send = send
-        self._budget = budget
-        self._window = Window(access.config.concurrency)
-        self._begun = 0  # attempts are numbered from 1
-        self._newest_success = 0
-        self._known_good: Prompt | None = None
-        self._failures: set[Kind] = set()
-        self._in_doubt = 0
-        self._control = asyncio.Lock()
-        self._stopped: KijunError | None = None
+    @classmethod
+    def params_for(cls, config: JudgeConfig) -> dict[str, JsonValue]:
+        """The parameters that go with each call."""
+        return {**cls.default_params, **config.params}
 
-    async def ask(self, prompt: Prompt) -> Answer:
-        """The reply's text in `raw`, or the cause of there being none."""
-        async with self._window:
-            if not self._begun:
-                asyncio.get_running_loop().call_later(OPEN_AFTER, self._open_if_quiet)
-            result = await self._persist(prompt, self._config.retries)
-            if isinstance(result, Answer):
-                return result
-            if not result.about_the_text:
-                await self._require_working_server(prompt)
-            return result.as_answer()
+    @abstractmethod
+    async def send(self, prompt: Prompt) -> Result:
+        """Make one request, with no retry. Return the reply's text in `Answer.raw`, or why not."""
 
-    async def _persist(self, prompt: Prompt, retries: int) -> Answer | Failure:
-        result = await self._attempt(prompt)
-        for retry in range(retries):
-            if isinstance(result, Answer) or not result.transient:
-                break
-            if result.kind == "unreachable" and not self._known_good:
-                break  # a wrong address, where waiting would not help
-            self._budget.require()
-            await self._window.rest(_wait(result, retry))
-            result = await self._attempt(prompt)
-        if isinstance(result, Failure) and result.about_every_call:
-            raise self._stop(result)
-        return result
+    async def open(self) -> None:  # noqa: B027
+        """Create a client, before the first call."""
 
-    async def _attempt(self, prompt: Prompt) -> Answer | Failure:
-        if self._stopped:
-            raise self._stopped
-        self._budget.spend()
-        self._begun = number = self._begun + 1
-        result = await self._send(prompt)
-        if isinstance(result, Answer):
-            self._newest_success = max(self._newest_success, number)
-            self._known_good = prompt
-            self._budget.count(result, self._config.price)
-            self._window.succeeded()
-            return result
-        if result.transient and (result.retry_after or 0) > LONGEST_RETRY_AFTER:
-            asked = f"{result.message} It asks for a wait of {result.retry_after:,.0f} s."
-            raise self._stop(replace(result, message=asked))
-        if result.kind == "throttled":
-            self._window.throttled()
-        if result.transient and not result.about_every_call and result.kind not in self._failures:
-            log.warning("A call to the judge %s failed: %s", self._access.name, result.message)
-        self._failures.add(result.kind)
-        return result
+    async def close(self) -> None:  # noqa: B027
+        """Close the client, after the last call."""
 
-    async def _require_working_server(self, prompt: Prompt) -> None:
-        """Other rows' calls are the evidence. Where there are none, a control call is made."""
-        failed_at = self._begun
-        self._in_doubt += 1
+    async def attempt(self, prompt: Prompt) -> Result:
+        """`send` within the judge's time limit, with a result that is fit to store."""
+        with self.explaining_errors():
+            try:
+                async with asyncio.timeout(self.config.timeout):
+                    return self.cleaned(await self.send(prompt))
+            except TimeoutError:
+                # not translated: stored with the rating, like a server's own message
+                return Failure("timed_out", f"no reply within {self.config.timeout:g} s")
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn what a subclass raises into an error that names the judge and holds no key."""
         try:
-            async with self._control:
-                while self._newest_success <= failed_at and self._window.taken > self._in_doubt:
-                    await asyncio.sleep(0.01)
-                if self._newest_success <= failed_at:
-                    control = self._known_good or replace(prompt, user="(no material)")
-                    result = await self._persist(control, CONTROL_RETRIES)
-                    if isinstance(result, Failure):
-                        raise self._stop(result)
-        finally:
-            self._in_doubt -= 1
+            yield
+        except KijunError:
+            raise
+        except Exception as error:
+            raise KijunError(
+                tr(
+                    "The provider of the judge {judge} ({model}) raised {error}",
+                    judge=self.access.judge,
+                    model=self.config.model,
+                    error=self.brief(f"{type(error).__name__}: {error}"),
+                ),
+                tr("Fix its set-up or its code. Then run the same command again: it resumes."),
+            ) from None
 
-    def _stop(self, failure: Failure) -> KijunError:
-        self._stopped = self._stopped or self._access.stop(failure)
-        return self._stopped
+    def cleaned(self, result: Result) -> Result:
+        """A result with no key in it, and no character that a database refuses."""
+        if isinstance(result, Failure):
+            message = self.brief(result.message)
+            return replace(result, message=message, request_id=self._clean(result.request_id))
+        for field in ("raw", "reason", "served_model", "fingerprint", "request_id"):
+            setattr(result, field, self._clean(getattr(result, field)))
+        return result
 
-    def _open_if_quiet(self) -> None:
-        if not self._failures:
-            self._window.open()
+    def brief(self, message: str) -> str:
+        """A server's message on one short line, with no key in it."""
+        return " ".join((self._clean(message) or "").split())[:_MESSAGE_CHARS]
 
-
-def _wait(failure: Failure, retry: int) -> float:
-    """Never less than the server asks for. Jitter keeps retries from arriving together."""
-    usual = min(FIRST_WAIT * 2.0**retry, LONGEST_WAIT)
-    return (usual if failure.retry_after is None else failure.retry_after) * random.uniform(1, 1.25)
+    def _clean(self, text: object) -> str | None:
+        return storable(self.access.hide(text)) if isinstance(text, str) else None

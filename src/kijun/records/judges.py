@@ -30,13 +30,11 @@ def hiding(*more: str) -> Callable[[str], str]:
     return hide
 
 
-PROVIDERS = ("openai", "anthropic", "azure")
 ADDRESS_VARIABLES = {
     "openai": "OPENAI_BASE_URL",
     "anthropic": "ANTHROPIC_BASE_URL",
     "azure": "AZURE_OPENAI_ENDPOINT",
 }
-ANTHROPIC_MAX_TOKENS = 4096  # Anthropic requires a limit, and thinking counts towards it
 
 _KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
 _KEY_IN_JSON = re.compile(
@@ -139,8 +137,8 @@ class JudgeConfig(Strict):
             raise ValueError("give model or call, not both")
         if not self.live and self.threshold is None and self.costs is None:
             raise ValueError('give model = "openai/NAME" or call = "module:function"')
-        if self.model and (self.provider not in PROVIDERS or not self.model_name):
-            raise ValueError(f"model must be PROVIDER/NAME, with one of {', '.join(PROVIDERS)}")
+        if self.model and not (self.provider and self.model_name):
+            raise ValueError("model must be PROVIDER/NAME, such as openai/NAME")
         if self.review_band and self.threshold is None:
             raise ValueError("review_band needs a threshold")
         return self
@@ -165,12 +163,6 @@ class JudgeConfig(Strict):
         if self.structured and ("response_format" in self.params or "format" in output_config):
             raise ValueError("params sets the reply's format, which needs structured = false")
         return self
-
-    @property
-    def sent_params(self) -> dict[str, JsonValue]:
-        if self.provider == "anthropic":
-            return {"max_tokens": ANTHROPIC_MAX_TOKENS, **self.params}
-        return self.params
 
     @property
     def live(self) -> bool:

@@ -12,6 +12,7 @@ from kijun.core.agents import steps
 from kijun.core.judges import prompts, replies
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
+from kijun.providers import provider_class
 from kijun.records.base import digest
 from kijun.records.calls import Example, Prompt
 from kijun.records.criteria import A, B, Criterion
@@ -79,13 +80,18 @@ class Judge:
             return shared | {"call": self.config.call, "params": self.config.params}
         return shared | {
             "model": self.config.model,
-            "params": self.config.sent_params,
+            "params": provider_class(self.config.provider).params_for(self.config),
             "rubric": self.rubric,
             "examples": [example.model_dump() for example in self._examples],
             "template": prompts.VERSION,
             "reply_schema": self._template.schema if self.config.structured else None,
             "parser": replies.VERSION,
         }
+
+    @property
+    def address(self) -> str:
+        """The server that the config or the environment names for a model judge, if either does."""
+        return provider_class(self.config.provider).service.address(self.config)
 
     @property
     def digest(self) -> str:

@@ -12,6 +12,8 @@ from kijun.core.judges.judge import Judge, Task
 from kijun.core.runner.cluster import Call, placed
 from kijun.core.usercode import Function, Threads
 from kijun.errors import KijunError
+from kijun.providers import provider_for, sending
+from kijun.providers.retries import RetryingCaller
 from kijun.records.calls import Budget, Prompt
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig, hiding
@@ -32,13 +34,9 @@ async def prompting(
     name: str, config: JudgeConfig, budget: Budget, cluster: str | None = None
 ) -> AsyncIterator[Call[Prompt, Answer]]:
     """A model's raw replies, with retries and at the pace that its server allows."""
-    from kijun.providers import sending
-    from kijun.providers.failures import Access
-    from kijun.providers.provider import Provider
-
-    access = Access(name, config)
+    provider = provider_for(name, config)
     async with placed(partial(sending, name, config), cluster, budget) as send:
-        yield Provider(access, send, budget).ask
+        yield RetryingCaller(provider, send, budget).ask
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ from kijun.features.improve.analysis import HeldOut, Improvement
 from kijun.features.improve.rewriting import LabelHalf, RubricWriter, ScoredVersion
 from kijun.files.destinations import require_writable
 from kijun.files.project import json_lines, validated, write_whole
+from kijun.providers import provider_class
 from kijun.records.base import digest
 from kijun.records.calls import BudgetSpent, Example
 from kijun.records.judges import JudgeConfig
@@ -136,7 +137,9 @@ def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
     access = {"base_url", "api_key_env", "structured", "timeout", "retries"}
     same = f"{model}".startswith(f"{config.provider}/")
     given = {"model": model, **config.model_dump(include=access if same else set())}
-    return validated(JudgeConfig, given, "--model", "Write it as in kijun.toml: openai/NAME.")
+    writer = validated(JudgeConfig, given, "--model", "Write it as in kijun.toml: openai/NAME.")
+    provider_class(writer.provider)  # refuses an unknown one before any call is paid for
+    return writer
 
 
 def _halves(

@@ -13,8 +13,9 @@ from kijun.core.judges.replies import read_reply
 from kijun.core.runner.concurrency import together
 from kijun.core.runner.runner import RatingKeys, Runner, TaskGroup
 from kijun.providers import connect
-from kijun.providers.batches import Batches, Result
+from kijun.providers.batches import Batches
 from kijun.providers.failures import Failure
+from kijun.providers.provider import Result
 from kijun.records.calls import BudgetSpent, Prompt
 from kijun.records.ratings import Answer, Slot
 from kijun.render.progress import Advance
@@ -112,7 +113,7 @@ class _Errand:
         for page in pages(await self._batches.results(ending)):
             self._take({slots[name]: result for name, result in page if name in slots})
         self._note(COLLECTED, batch)
-        self._batches.require_natural(ending)
+        self._batches.require_not_aborted(ending)
 
     def _take(self, results: dict[Slot, Result]) -> None:
         answers = {}
@@ -130,7 +131,7 @@ class _Errand:
         works = self._store.ratings.served(self._seat.rater, [self._seat.occasion])
         for failure in self._failed.values():
             if failure.about_every_call or not works:
-                raise self._batches.api.access.stop(failure)
+                raise self._batches.access.stop(failure)
         final = {s: f for s, f in self._failed.items() if everything or not f.transient}
         self._save({slot: failure.as_answer() for slot, failure in final.items()})
 
