@@ -215,9 +215,3 @@ def _tag(name: str, content: str | Iterable[str], kind: str = "") -> Markup:
     inside = escape(content) if isinstance(content, str) else Markup().join(content)
     opening = f'{name} class="{kind}"' if kind else name
     return Markup(f"<{opening}>{inside}</{name}>")
-
-
-def Html(*_: object) -> object:
-    import sys
-
-    return sys.modules[__name__]

@@ -21,7 +21,7 @@ from kijun.features.gate.history import Releases
 from kijun.features.labelling.labelling import Labelling
 from kijun.files.project import CONFIG
 from kijun.i18n import LANGUAGES, Language, tr, trc, trn
-from kijun.render.html import Html, sentence
+from kijun.render import html
 from kijun.render.writing import one_line, visible
 from kijun.store.tokens import Holder, Role, Tokens, new_token
 from kijun.web import terms
@@ -95,9 +95,9 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"visible": visible, "sentence": sentence, "pretty": pretty}
+_templates.filters |= {"visible": visible, "sentence": html.sentence, "pretty": pretty}
 _templates.globals |= {"tr": tr, "trn": trn, "trc": trc, "terms": terms, "LANGUAGES": LANGUAGES}
-_templates.globals |= {"url": url, "html": Html()}
+_templates.globals |= {"url": url, "html": html}
 _templates.globals |= {"LONGEST_NOTE": LONGEST_NOTE, "PAGE_ROWS": PAGE_ROWS}
 
 
