@@ -13,15 +13,18 @@ import orjson
 from kijun.errors import KijunError
 from kijun.files.destinations import private_file, require_unreserved
 from kijun.files.streams import GZIP, head
+from kijun.i18n import tr
 
 _OPENING = b'{"kijun_store":'
 
 
 def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
-    """Readable by its owner alone, and gzipped where its name says so. It appears only whole."""
+    """Write an export, gzipped if its name says so. Only its owner can read it."""
     require_unreserved(path)
     if path.exists() and path.stat().st_size and not _is_backup(path):
-        raise KijunError(f"{path} exists, and is not an earlier export.", "Name another file.")
+        raise KijunError(
+            tr("{path} exists, and is not an earlier export.", path=path), tr("Name another file.")
+        )
     content, zipped = hashlib.sha256(), path.suffix == ".gz"
     with (
         private_file(path) as raw,
@@ -35,7 +38,7 @@ def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
 
 
 def read_backup(path: Path) -> Iterator[dict[str, Any]]:
-    """A file that is cut off or altered is refused before its first record."""
+    """The records of an export. A file that is cut off or altered is refused before the first."""
     content, last = hashlib.sha256(), b""
     for line in _lines(path):
         content.update(last)
@@ -64,9 +67,11 @@ def _lines(path: Path) -> Iterator[bytes]:
         ):
             if file.read(len(_OPENING)) != _OPENING:
                 raise KijunError(
-                    f"{path} is not an export of a Kijun store.",
-                    "Give a file that `kijun db export` wrote. "
-                    "For another tool's export, use `kijun add export`.",
+                    tr("{path} is not an export of a Kijun store.", path=path),
+                    tr(
+                        "Give a file that `kijun db export` wrote. For another tool's export, use "
+                        "`kijun add export`."
+                    ),
                 )
             file.seek(0)
             yield from file
@@ -76,5 +81,6 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def _incomplete(path: Path) -> KijunError:
     return KijunError(
-        f"{path} is cut off, or was changed after it was exported.", "Copy or export it again."
+        tr("{path} is cut off, or was changed after it was exported.", path=path),
+        tr("Copy or export it again."),
     )

@@ -9,10 +9,11 @@ from functools import lru_cache
 
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions
-from kijun.i18n import tr
+from kijun.i18n import tr, trc
 from kijun.records.criteria import fold
 from kijun.render.figures import listed
 
+NONE = trc("in place of an empty list", "none")
 _JAPANESE = {
     "id": "番号 識別子 管理番号",
     "case_id": "ケースid ケース",
@@ -66,7 +67,7 @@ def missing_column(
 ) -> KijunError:
     """The error for a file or run that lacks `column`. `reader` is the judge or check in need."""
     names = [name[:80] for name in present]
-    has = listed(names, 30) if names else tr("no columns")
+    has = listed(names or [NONE], 30)
     if reader is None:
         problem = tr(
             "{source} has no column {column!r}. It has: {has}.",
@@ -91,15 +92,12 @@ def not_found(source: str, name: str, among: Collection[str], options: ReadOptio
     if (
         sought in _JAPANESE and name not in _JAPANESE and name in among
     ):  # its keys are Kijun's names
-        fix = tr(
-            "Kijun's name comes first, and then yours: {flag}", flag=f"--column {sought}={name}"
-        )
+        flag = f"--column {sought}={name}"
+        fix = tr("Kijun's name comes first, and then yours: {flag}", flag=flag)
     else:
         near = difflib.get_close_matches(sought, among, 1) or ["YOURS"]
-        fix = tr(
-            "Add the column, correct the name, or say which column to use: {flag}",
-            flag=f"--column {name}={near[0]}",
-        )
+        flag = f"--column {name}={near[0]}"
+        fix = tr("Add the column, correct the name, or say which column to use: {flag}", flag=flag)
     return missing_column(source, sought, among, fix)
 
 

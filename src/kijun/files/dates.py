@@ -9,6 +9,7 @@ from dateutil import parser
 
 from kijun.errors import KijunError
 from kijun.files.options import DateOrder
+from kijun.i18n import tr
 
 _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,8 +36,8 @@ def parse_time(text: str, place: str, order: DateOrder | None = None) -> datetim
         moment.astimezone(UTC)  # raises where the offset or the year is out of range
     except (ValueError, ArithmeticError, KeyError):
         raise KijunError(
-            f"{place}: {text[:80]!r} is not a date that Kijun can read.",
-            "Write it as 2027-03-04 or 2027-03-04T15:30:00+09:00.",
+            tr("{place}: {text!r} is not a date that Kijun can read.", place=place, text=text[:80]),
+            tr("Write it as 2027-03-04 or 2027-03-04T15:30:00+09:00."),
         ) from None
     return moment
 
@@ -61,6 +62,7 @@ def _read(text: str, place: str, order: DateOrder | None) -> datetime:
 
 
 def _western(text: str) -> str:
+    """The text with Japanese eras, dates and times respelled for dateutil."""
     text = unicodedata.normalize("NFKC", text)
     text = _ERA.sub(lambda m: str(_YEAR_BEFORE_ERA[m[1]] + int(m[2].replace("元", "1"))), text)
     for pattern, spelling in _JAPANESE:
@@ -69,13 +71,13 @@ def _western(text: str) -> str:
 
 
 def _parse(text: str, day_first: bool) -> datetime:
-    """dateutil fills in what is missing, so a date is whole only if two defaults give the same."""
+    """Parse a whole date. dateutil fills in what is missing, so two defaults must agree."""
     first, second = (
         parser.parse(text, dayfirst=day_first, default=default, tzinfos=_offset)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
     )
     if first != second:
-        raise ValueError("not a whole date")
+        raise ValueError(text)
     return first
 
 
@@ -85,6 +87,10 @@ def _offset(zone: str | None, seconds: int | None) -> int | None:
 
 def _ambiguous(text: str, place: str) -> KijunError:
     return KijunError(
-        f"{place}: the date {text[:80]!r} is ambiguous: its day or its month may come first.",
-        "Say which with --date-order dmy or --date-order mdy, or write it as 2027-03-04.",
+        tr(
+            "{place}: the date {text!r} is ambiguous: its day or its month may come first.",
+            place=place,
+            text=text[:80],
+        ),
+        tr("Say which with --date-order dmy or --date-order mdy, or write it as 2027-03-04."),
     )

@@ -10,8 +10,9 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 
-_OTHER_PATH = "Give another path. Nothing was written."
+_OTHER_PATH = tr("Give another path. Nothing was written.")
 _KIJUNS_OWN = re.compile(
     r"/(kijun\.(toml|lock)|evals/(anchors/.*|(baseline|best|reviews)\.jsonl)"
     r"|\.kijun/(kijun\.db.*|\.gitignore))$",
@@ -25,22 +26,28 @@ _BUNDLE = re.compile(rb'\{\s*"version":\s*\d+,\s*"command":')
 
 
 def require_report_path(path: str | Path, in_use: Iterable[str | Path]) -> None:
-    """A report may replace an earlier report, but neither data nor any of the files `in_use`."""
+    """Refuse a report's path that holds data or one of the files `in_use`."""
     path = Path(path)
     if path.exists() and not path.is_file():  # such as /dev/stdout
         return
     require_unreserved(path)
     if any(_same(path, Path(other)) for other in in_use):
         raise KijunError(
-            f"The report would overwrite {path}, which this command or the project uses.",
+            tr(
+                "The report would overwrite {path}, which this command or the project uses.",
+                path=path,
+            ),
             _OTHER_PATH,
         )
     start = _start(path)
     is_data = _DATA_NAME.search(path.name) or _DATA.match(start)
     if start and is_data and not _JSON_REPORT.match(start):
         raise KijunError(
-            f"The report would overwrite {path}, which holds data and not an earlier report.",
-            "--output names the report's file, so give another path. Nothing was written.",
+            tr(
+                "The report would overwrite {path}, which holds data and not an earlier report.",
+                path=path,
+            ),
+            tr("--output names the report's file, so give another path. Nothing was written."),
         )
     if path.exists():
         path.open("ab").close()
@@ -49,7 +56,7 @@ def require_report_path(path: str | Path, in_use: Iterable[str | Path]) -> None:
 
 
 def require_bundle_path(path: str | Path | None) -> None:
-    """A bundle may replace only an earlier bundle."""
+    """Refuse a bundle's path that holds anything but an earlier bundle."""
     if not path:
         return
     path = Path(path)
@@ -57,7 +64,8 @@ def require_bundle_path(path: str | Path | None) -> None:
     start = _start(path)
     if (path.exists() and not path.is_file()) or (start and not _BUNDLE.match(start)):
         raise KijunError(
-            f"The bundle would overwrite {path}, which is not an earlier bundle.", _OTHER_PATH
+            tr("The bundle would overwrite {path}, which is not an earlier bundle.", path=path),
+            _OTHER_PATH,
         )
     require_writable(path)
 
@@ -67,7 +75,9 @@ def require_unreserved(path: Path) -> None:
     store = re.match(r"sqlite[\w+]*:///([^?]+)", os.environ.get("KIJUN_STORE", ""))
     stored = [Path(store[1] + side) for side in ("", "-wal", "-shm")] if store else []
     if _KIJUNS_OWN.search(path.resolve().as_posix()) or any(_same(path, p) for p in stored):
-        raise KijunError(f"{path} is where Kijun keeps one of the project's files.", _OTHER_PATH)
+        raise KijunError(
+            tr("{path} is where Kijun keeps one of the project's files.", path=path), _OTHER_PATH
+        )
 
 
 def require_writable(*paths: Path) -> None:
@@ -78,8 +88,8 @@ def require_writable(*paths: Path) -> None:
             TemporaryFile(dir=folder).close()
         except OSError as error:
             raise KijunError(
-                f"{path} cannot be written: {error.strerror}.",
-                "Check the path and its folder's permissions. No call was made.",
+                tr("{path} cannot be written: {cause}.", path=path, cause=error.strerror),
+                tr("Check the path and its folder's permissions. No call was made."),
             ) from None
 
 
@@ -110,7 +120,7 @@ def _nameless(folder: Path) -> BinaryIO:
 
 
 def _name(file: BinaryIO, path: Path) -> None:
-    """Linux does this in one step. Other systems must copy the file."""
+    """Give an unnamed file a name. Linux does it in one step; other systems copy the file."""
     try:
         # Python follows the link only when it is given a descriptor, which is otherwise unused.
         os.link(f"/proc/self/fd/{file.fileno()}", path, src_dir_fd=file.fileno())

@@ -11,6 +11,8 @@ import orjson
 
 from kijun.errors import KijunError
 from kijun.files.project import json_lines, nearest_root, parse_versioned, read_text, write_whole
+from kijun.files.streams import at_line
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import Anchor, Approval, Lock, Review, Ruling
 from kijun.records.outputs import Output
@@ -18,7 +20,8 @@ from kijun.records.outputs import Output
 LOCK = "kijun.lock"
 BASELINE = "evals/baseline.jsonl"
 BEST = "evals/best.jsonl"
-_RESTORE = "Restore it from git. Only `kijun lock` changes it."
+REVIEWS = "evals/reviews.jsonl"
+_RESTORE = tr("Restore it from git. Only `kijun lock` changes it.")
 
 Read = Callable[[str], str | None]  # a project file's text, or None where there is no such file
 
@@ -28,15 +31,17 @@ def anchors_path(version: int) -> str:
 
 
 def from_disk(root: Path) -> Read:
+    """A reader of the project's files as they are now."""
     return lambda path: read_text(root, path) if (root / path).exists() else None
 
 
 def from_git(root: Path, ref: str) -> Read:
+    """A reader of the project's files as they were at the commit `ref`."""
     commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     if commit is None:
         raise KijunError(
-            f"--base {ref} is not a git commit that {root} knows.",
-            "Fetch it first; a shallow CI checkout holds only the commit under test.",
+            tr("--base {ref} is not a git commit that {root} knows.", ref=ref, root=root),
+            tr("Fetch it first; a shallow CI checkout holds only the commit under test."),
         )
     return lambda path: _git(root, "cat-file", "blob", f"{commit.strip()}:./{path}")
 
@@ -59,6 +64,7 @@ class LockedFiles:
     read: Read
 
     def anchors(self) -> list[Anchor]:
+        """The anchors in force: each version's, less those that a later one dropped."""
         in_force: dict[tuple[str, str], Anchor] = {}
         for version, file in enumerate(self.lock.anchors, 1):
             for dropped in file.dropped:
@@ -80,17 +86,23 @@ class LockedFiles:
     def _rows(self, path: str, expected: str) -> list[dict[str, Any]]:
         text = self.read(path)
         if text is None:
-            raise KijunError(f"{path} is missing, and {LOCK} needs it.", _RESTORE)
+            raise KijunError(
+                tr("{path} is missing, and {lock} needs it.", path=path, lock=LOCK), _RESTORE
+            )
         try:
             rows = [orjson.loads(line) for line in text.split("\n") if line.strip()]
         except orjson.JSONDecodeError:
             rows = None
         if rows is None or digest(rows) != expected:
-            raise KijunError(f"{path} has been changed since {LOCK} was written.", _RESTORE)
+            raise KijunError(
+                tr("{path} has been changed since {lock} was written.", path=path, lock=LOCK),
+                _RESTORE,
+            )
         return rows
 
 
 def read_locked(read: Read) -> LockedFiles | None:
+    """The lock and its files, or None where there is no lock."""
     text = read(LOCK)
     return None if text is None else LockedFiles(parse_versioned(Lock, text, LOCK, _RESTORE), read)
 
@@ -101,9 +113,6 @@ def write_locked(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]])
     texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
     write_whole({root / path: text for path, text in texts.items()})
     return list(texts)
-
-
-REVIEWS = "evals/reviews.jsonl"
 
 
 def reviews_root(start: Path) -> Path:
@@ -117,20 +126,20 @@ def read_reviews(root: Path) -> list[Review]:
 
 def parse_reviews(text: str, source: str) -> list[Review]:
     lines = enumerate(text.split("\n"), 1)
-    return [_review(line, f"{source}, line {number},") for number, line in lines if line.strip()]
+    return [_review(line, at_line(source, number)) for number, line in lines if line.strip()]
 
 
 def add_review(root: Path, review: Review) -> None:
-    """One appended write, so that two people at once lose nothing."""
+    """Append a review in one write, so that two people at once lose nothing."""
     path = root / REVIEWS
     path.parent.mkdir(parents=True, exist_ok=True)
     unended = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
     with path.open("ab", buffering=0) as file:
-        file.write(b"\n" * unended + review.model_dump_json().encode() + b"\n")
+        file.write((b"\n" if unended else b"") + review.model_dump_json().encode() + b"\n")
 
 
 def _review(line: str, place: str) -> Review:
-    fix = "Correct or remove that line."
+    fix = tr("Correct or remove that line.")
     with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place
         if "approved" in orjson.loads(line):
             return parse_versioned(Approval, line, place, fix)

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
-from kijun.files import columns
-from kijun.files import streams as limits
+from kijun.files import columns, streams
 from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page, accepted_values, read_pages
-from kijun.files.streams import name_of
 from kijun.files.tables import nothing_kept
 from kijun.files.values import parse_json, plain, typed
+from kijun.i18n import tr
 from kijun.records.calls import Example
 from kijun.records.criteria import REVIEW, Criterion, fold
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
+from kijun.render.figures import with_commas
 
 TEXTS = ("input", "context", "reference", *ANSWERS)
 _NAMES = ("id", "case_id", "system", "system_a", "system_b")
@@ -32,21 +32,35 @@ def read_outputs(
     left_out: list[str] | None = None,
 ) -> Iterator[Output]:
     """The outputs that `options.where` keeps. The ids of the others are added to `left_out`."""
-    name, first_rows, kept = name_of(source), dict[str, int](), 0
+    name, first_rows, kept = streams.name_of(source), dict[str, int](), 0
     for row, fields, slices, keep in read_rows(source, options, slice_columns, required=["id"]):
         id = fields.pop("id", None)
         if id is None:
             raise no_id(name, row)
         if id.lower() in _FOOTERS and not any(fields.get(text) for text in (*TEXTS, *_LISTS)):
-            raise KijunError(f"{name}, row {row}: {id!r} is a footer, and no output.", "Delete it.")
+            raise KijunError(
+                tr(
+                    "{name}, row {row}: {id!r} is a footer, and no output.",
+                    name=name,
+                    row=row,
+                    id=id,
+                ),
+                tr("Delete it."),
+            )
         if not keep:
             if left_out is not None:
                 left_out.append(id)
             continue
         if (first := first_rows.setdefault(id, row)) != row:
             raise KijunError(
-                f"{name}: rows {first} and {row} have the same id, {id[:80]!r}.",
-                "Give each output its own id. Outputs of one case may share a case_id.",
+                tr(
+                    "{name}: rows {first} and {row} have the same id, {id!r}.",
+                    name=name,
+                    first=first,
+                    row=row,
+                    id=id[:80],
+                ),
+                tr("Give each output its own id. Outputs of one case may share a case_id."),
             )
         kept += 1
         yield Output(id, fields.pop("case_id", id), fields, slices)
@@ -55,7 +69,10 @@ def read_outputs(
 
 
 def no_id(source: str, row: int) -> KijunError:
-    return KijunError(f"{source}, row {row} has no id.", "Give every row an id of its own.")
+    return KijunError(
+        tr("{source}, row {row} has no id.", source=source, row=row),
+        tr("Give every row an id of its own."),
+    )
 
 
 def read_rows(
@@ -66,9 +83,8 @@ def read_rows(
     unseen = [*where, *(name for name, own in options.columns.items() if own)]
     available: dict[str, None] = {}
     for page in read_pages(source, options, [*KNOWN, *named, *required]):
-        for name in required:
-            if not available and not page.find(name):
-                raise _lacking(page, name)
+        if not available and (lacking := [name for name in required if not page.find(name)]):
+            raise _lacking(page, lacking[0])
         available |= dict.fromkeys([*page.cells, *page.slice_names])
         unseen = [name for name in unseen if not page.find(name)]
         cells = _renamed(page, [*KNOWN, *named, *required, *options.columns])
@@ -77,13 +93,15 @@ def read_rows(
             given = zip(cells, values, strict=True)
             yield row, _fields(given, named, page.at(row), options), slices, keep
     if unseen:  # only now is it known: a line of JSON need not have every column
-        raise columns.not_found(name_of(source), unseen[0], available, options)
+        raise columns.not_found(streams.name_of(source), unseen[0], available, options)
 
 
 def _lacking(page: Page, name: str) -> KijunError:
     error = columns.not_found(page.source, name, page.cells, page.options)
     if len(page.rows) == 1 and not page.spreadsheet:  # one object, as most logs are
-        return KijunError(error.problem, f"{error.fix}\nFor a tool's log, use `kijun add export`.")
+        return KijunError(
+            error.problem, error.fix + "\n" + tr("For a tool's log, use `kijun add export`.")
+        )
     return error
 
 
@@ -106,7 +124,7 @@ def _kept(page: Page, where: dict[str, set[str]]) -> list[bool]:
 def _fields(
     given: Iterable[tuple[str, Any]], words: Sequence[str], place: str, options: ReadOptions
 ) -> dict[str, Any]:
-    """An empty cell is an absent one, as CSV cannot tell them apart. But silence is an answer."""
+    """A row's values. An empty cell is absent, as CSV cannot tell, but an empty answer is kept."""
     fields, size = {}, 0
     for name, cell in given:
         value = plain(cell, place)
@@ -116,8 +134,8 @@ def _fields(
                 value = value.strip()
         if value is not None and (value != "" or name in ANSWERS):
             fields[name] = _value(name, value, place, options)
-    if size > limits.ROW_CHARACTERS:
-        raise limits.row_too_long(place)
+    if size > streams.ROW_CHARACTERS:
+        raise streams.row_too_long(place)
     if fields.get("output") == "" and ("messages" in fields or SYSTEM_ERROR in fields):
         del fields["output"]
     return fields
@@ -129,7 +147,7 @@ def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:
     if name in TEXTS:
         return value if isinstance(value, str | dict | list) else typed(value, place)
     if name in _LISTS and isinstance(value, str):
-        return plain(parse_json(value, f"{place}: {name}"), place)
+        return plain(parse_json(value, place + f": {name}"), place)
     if name == "time":
         return _time(str(typed(value, place)), place, options)
     if name == "trial":
@@ -141,47 +159,68 @@ def _time(text: str, place: str, options: ReadOptions) -> str:
     try:
         return parse_time(text, place, options.date_order).isoformat()
     except KijunError as error:  # many tables call a latency "time"
-        way_out = "To leave the column out, add --column time="
-        raise KijunError(error.problem, f"{error.fix}\n{way_out}") from None
+        advice = tr("To leave the column out, add --column time=")
+        raise KijunError(error.problem, error.fix + "\n" + advice) from None
 
 
 def _trial(text: str, place: str) -> int:
     with suppress(ValueError):
         if (number := float(text)).is_integer() and 0 <= number <= 10**9:
             return int(number)
-    raise KijunError(f"{place}: trial {text[:80]!r} is not a count.", "Use 0, 1, 2, ...")
+    raise KijunError(
+        tr("{place}: trial {text!r} is not a count.", place=place, text=text[:80]),
+        tr("Use 0, 1, 2, ..."),
+    )
 
 
 def _name(column: str, value: Any, place: str) -> str | None:
     if isinstance(value, float) and abs(value) >= 2**53:
         raise KijunError(
-            f"{place}: the {column} {value} was saved as a number, which lost its last digits.",
-            "Save the column as text.",
+            tr(
+                "{place}: the {column} {value} was saved as a number, which lost its last digits.",
+                place=place,
+                column=column,
+                value=value,
+            ),
+            tr("Save the column as text."),
         )
     if column == "id" and isinstance(value, dict | list):
         raise KijunError(
-            f"{place}: the id is a list or an object, as if the file held a table by columns.",
-            'Write an object for each row. In pandas: to_json(orient="records").',
+            tr(
+                "{place}: the id is a list or an object, as if the file held a table by columns.",
+                place=place,
+            ),
+            tr('Write an object for each row. In pandas: to_json(orient="records").'),
         )
     text = value if isinstance(value, str) else typed(value, place)
-    if column in ("id", "case_id") and text and (len(text) > limits.ID_CHARACTERS or "\0" in text):
+    if column in ("id", "case_id") and text and (len(text) > streams.ID_CHARACTERS or "\0" in text):
         raise KijunError(
-            f"{place}: the {column} holds a NUL or over {limits.ID_CHARACTERS} characters.",
-            "Use a short key.",
+            tr(
+                "{place}: the {column} holds a NUL or over {limit} characters.",
+                place=place,
+                column=column,
+                limit=streams.ID_CHARACTERS,
+            ),
+            tr("Use a short key."),
         )
     return text
 
 
 def read_examples(root: Path, path: str, criterion: Criterion) -> tuple[Example, ...]:
-    """A table with the columns that the judge sees, `label`, and optionally `reason`."""
+    """Read a judge's examples: the columns that it sees, `label`, and optionally `reason`."""
     examples = []
     for row, fields, slices, _ in read_rows(root / path, ReadOptions(), ["reason"], ["label"]):
         given, reason = as_text(fields.pop("label", "")), as_text(fields.pop("reason", ""))
         label = REVIEW if fold(given) == REVIEW else criterion.read(given)
         if label is None:
             raise KijunError(
-                f"{path}, row {row}: label {given[:80]!r} is not a known label.",
-                f"Give every example one of: {', '.join(criterion.labels)}.",
+                tr(
+                    "{path}, row {row}: label {given!r} is not a known label.",
+                    path=path,
+                    row=row,
+                    given=given[:80],
+                ),
+                tr("Give every example one of: {names}.", names=with_commas(criterion.labels)),
             )
         # A checkout's line endings must not change the judge's digest.
         shown = {name: _unix(value) for name, value in (slices | fields).items()}

@@ -21,17 +21,18 @@ import polars as pl
 
 from kijun.errors import KijunError
 from kijun.files import columns, streams
-from kijun.files import streams as limits
 from kijun.files.columns import key
 from kijun.files.options import PandasFrame, ReadOptions, Source
-from kijun.files.streams import damaged, require_fits_in_memory
 from kijun.files.values import parse_json, typed, typed_alike
+from kijun.i18n import tr
 from kijun.records.criteria import fold
 from kijun.render.figures import listed
 
 Row = Sequence[str]
 TOP = 50  # a header lies within this many rows
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
+
+PAGE = 1000
 
 
 def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
@@ -44,7 +45,8 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
 
 
 def delimited_rows(lines: Iterator[str], name: str, expected: Collection[str]) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    """The rows of a CSV-like text, cut by the separator that gives the likeliest header."""
+    csv.field_size_limit(max(csv.field_size_limit(), streams.ROW_CHARACTERS))
     top = list(islice(lines, TOP))
     delimiter = max(",\t;|", key=lambda candidate: _fit(top, candidate, expected))
     # Spaces after a separator belong to the text, unless the header has them too.
@@ -58,16 +60,20 @@ def delimited_rows(lines: Iterator[str], name: str, expected: Collection[str]) -
             yield row
             done += 1
     except csv.Error as error:
-        place = f"{name}, row {done + 1}"
+        place = streams.at_row(name, done + 1)
         if "field limit" in str(error):
-            raise limits.row_too_long(place) from None
+            raise streams.row_too_long(place) from None
         raise KijunError(
-            f"{place} has a quote that is not closed, or text after a closing quote.",
-            'Put the whole cell in quotes, and write each quote inside it twice: "a ""b"" c".',
+            tr(
+                "{place} has a quote that is not closed, or text after a closing quote.",
+                place=place,
+            ),
+            tr('Put the whole cell in quotes, and write each quote inside it twice: "a ""b"" c".'),
         ) from None
 
 
 def sheet_rows(workbook: bytes, name: str, sheet: str | None) -> Iterator[Row]:
+    """The rows of a workbook's one visible sheet, or of the sheet that is named."""
     import fastexcel
 
     try:
@@ -83,38 +89,46 @@ def sheet_rows(workbook: bytes, name: str, sheet: str | None) -> Iterator[Row]:
     except (KijunError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a damaged workbook can make the Rust reader panic
-        raise damaged(name, "xlsx workbook", error) from None
+        raise streams.damaged(name, tr("xlsx workbook"), error) from None
     if len(shown) > 1 or not titles:
-        problem = "has several sheets" if titles else f"has no sheet {sheet!r}. Its sheets are"
-        raise KijunError(
-            f"{name} {problem}: {listed(reader.sheet_names, 20)}.",
-            "Choose one with --sheet NAME.",
-        )
+        sheets = listed(reader.sheet_names, 20)
+        if titles:
+            problem = tr("{name} has several sheets: {sheets}.", name=name, sheets=sheets)
+        else:
+            problem = tr(
+                "{name} has no sheet {sheet!r}. Its sheets are: {sheets}.",
+                name=name,
+                sheet=sheet,
+                sheets=sheets,
+            )
+        raise KijunError(problem, tr("Choose one with --sheet NAME."))
     for frame in frames:
         yield from frame.fill_null("").iter_rows()
 
 
 def _require_small(workbook: bytes, name: str) -> None:
-    """The reader holds a sheet as one rectangle, so a single far-off cell can fill the memory."""
+    """Refuse a huge workbook. A sheet is held as one rectangle, so one far-off cell counts."""
     with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise KijunError(
-                f"{name} is a ZIP archive, but no xlsx workbook.",
-                "Save it as xlsx or CSV. For an Inspect log, use `kijun add export`.",
+                tr("{name} is a ZIP archive, but no xlsx workbook.", name=name),
+                tr("Save it as xlsx or CSV. For an Inspect log, use `kijun add export`."),
             )
         unpacked = sum(part.file_size for part in archive.infolist())
-        require_fits_in_memory(unpacked, name)
-        limits.require_modest_packing(name, len(workbook), unpacked)
+        streams.require_fits_in_memory(unpacked, name)
+        streams.require_modest_packing(name, len(workbook), unpacked)
         for part in (part for part in archive.namelist() if part.endswith(".xml")):
             width = height = 0
             with archive.open(part) as xml:
-                while chunk := xml.read(4 * limits.MB):
+                while chunk := xml.read(4 * streams.MB):
                     if cells := _FILLED_CELL.findall(chunk):
                         letters, rows = map(set, zip(*cells, strict=True))
                         width = max(width, *map(_column_number, letters))
                         height = max(height, *map(int, rows))
-            if width * height > limits.SHEET_CELLS:
-                raise limits.too_large(name, f"{limits.SHEET_CELLS:,} cells, empty ones included")
+            if width * height > streams.SHEET_CELLS:
+                raise streams.too_large(
+                    name, tr("{limit:,} cells, empty ones included", limit=streams.SHEET_CELLS)
+                )
 
 
 def _column_number(letters: bytes) -> int:
@@ -137,18 +151,17 @@ def _header(top: Iterable[str], delimiter: str, expected: Collection[str]) -> tu
 
 
 def _known(row: Row, expected: Collection[str]) -> int:
-    return len({key(cell) for cell in row[: limits.COLUMNS] if len(cell) < 200} & set(expected))
+    return len({key(cell) for cell in row[: streams.COLUMNS] if len(cell) < 200} & set(expected))
 
 
 def _width(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-PAGE = 1000
-
-
 @dataclass(frozen=True)
 class Page:
+    """Up to `PAGE` rows of a table, held by column."""
+
     source: str
     rows: Sequence[int]  # each row's number, as an editor or a spreadsheet shows it
     cells: Mapping[str, Sequence[Any]]
@@ -156,7 +169,7 @@ class Page:
     spreadsheet: bool = False  # so an id may have been turned into a number
 
     def at(self, row: int) -> str:
-        return f"{self.source}, row {row}"
+        return streams.at_row(self.source, row)
 
     def find(self, name: str) -> str | None:
         """The file's own name for a column. A slice counts as a column."""
@@ -164,6 +177,7 @@ class Page:
         return own or columns.find(name, self.slice_names, self.options)
 
     def texts(self, column: str) -> pl.Series:
+        """A column's or a slice's cells as text."""
         values = self.cells.get(column) or [slices.get(column) for slices in self.slices]
         with suppress(UnicodeError, OverflowError, TypeError):
             if (quick := typed_alike(values)) is not None:
@@ -186,11 +200,14 @@ class Page:
     def _slices(self, row: int, given: Any) -> dict[str, str]:
         if not given:
             return {}
-        place = f"{self.at(row)}: slices"
+        place = self.at(row) + ": slices"
         if isinstance(given, str):
             given = parse_json(given.strip() or "{}", place)
         if not isinstance(given, dict):
-            raise KijunError(f"{place} is not an object.", 'Write it as {"language": "ja"}.')
+            raise KijunError(
+                tr("{place} is not an object.", place=place),
+                tr('Write it as {{"language": "ja"}}.'),
+            )
         texts = {str(name): (typed(value, place) or "").strip() for name, value in given.items()}
         return {name: text for name, text in texts.items() if text}
 
@@ -204,22 +221,27 @@ def accepted_values(where: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
 
 
 def read_pages(source: Source, options: ReadOptions, expected: Iterable[str]) -> Iterator[Page]:
-    """`expected` names the columns that may appear, which tells a header from a title."""
+    """Read a source page by page. The `expected` columns tell a header from a title."""
     name, empty = streams.name_of(source), True
     sought = [*expected, *options.columns, *dict(options.where)]
     keys = {columns.key(s) for column in sought for s in columns.spellings(column, options)}
     for page in _Reader(name, options, keys - {""}).pages(source):
-        if page.rows and page.rows[-1] > limits.ROWS:
-            raise limits.too_large(name, f"{limits.ROWS:,} rows")
+        if page.rows and page.rows[-1] > streams.ROWS:
+            raise streams.too_large(name, tr("{limit:,} rows", limit=streams.ROWS))
         if page.rows:
             empty = False
             yield page
     if empty:
-        raise KijunError(f"{name} has no rows.", "Check that it is the right file, and complete.")
+        raise KijunError(
+            tr("{name} has no rows.", name=name),
+            tr("Check that it is the right file, and complete."),
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class _Reader:
+    """Turns each kind of source into pages."""
+
     name: str
     options: ReadOptions
     expected: Collection[str]
@@ -238,8 +260,8 @@ class _Reader:
             yield from self._records(enumerate(source, 1))
         else:
             raise KijunError(
-                f"A {type(source).__name__} cannot be read as a table.",
-                "Give a path, a pandas or Polars frame, or a list of dicts.",
+                tr("A {type} cannot be read as a table.", type=type(source).__name__),
+                tr("Give a path, a pandas or Polars frame, or a list of dicts."),
             )
 
     def _file(self, stream: IO[bytes]) -> Iterator[Page]:
@@ -263,7 +285,7 @@ class _Reader:
                 pl.scan_parquet(stream if on_disk else streams.whole(stream, self.name))
             )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise streams.damaged(self.name, "Parquet file", error) from None
+            raise streams.damaged(self.name, tr("Parquet file"), error) from None
 
     def _frame(self, frame: pl.LazyFrame) -> Iterator[Page]:
         # As text first, a 32-bit 0.7 stays 0.7 and does not fall below a threshold.
@@ -275,12 +297,11 @@ class _Reader:
 
     def _records(self, numbered: Iterator[tuple[int, Any]]) -> Iterator[Page]:
         while page := list(islice(numbered, PAGE)):
-            for row, record in page:
-                if not isinstance(record, dict):
-                    raise KijunError(
-                        f"{self.name}, row {row} is not an object.",
-                        'Each row needs named columns, as in {"id": "1", "label": "pass"}.',
-                    )
+            if row := next((n for n, record in page if not isinstance(record, dict)), None):
+                raise KijunError(
+                    tr("{source}, row {row} is not an object.", source=self.name, row=row),
+                    tr('Each row needs named columns, as in {{"id": "1", "label": "pass"}}.'),
+                )
             rows, records = zip(*page, strict=True)
             names = dict.fromkeys(chain.from_iterable(records))
             self._require_narrow(names)
@@ -293,13 +314,18 @@ class _Reader:
         self._require_narrow(list(filter(None, header)))
         if twice := [name for name, n in Counter(filter(None, header)).items() if n > 1]:
             raise KijunError(
-                f"{self.name} has more than one column named {twice[0]!r}.", "Rename one of them."
+                tr(
+                    "{source} has more than one column named {column!r}.",
+                    source=self.name,
+                    column=twice[0],
+                ),
+                tr("Rename one of them."),
             )
         body, done = chain(top[above + 1 :], grid), above + 1
         while page := list(islice(body, PAGE)):
             filled = {n: row for n, row in enumerate(page, done + 1) if "".join(row).strip()}
-            if (done := done + len(page)) > limits.ROWS:
-                raise limits.too_large(self.name, f"{limits.ROWS:,} rows")
+            if (done := done + len(page)) > streams.ROWS:
+                raise streams.too_large(self.name, tr("{limit:,} rows", limit=streams.ROWS))
             if max(map(len, page)) > len(header):
                 filled = {n: self._trimmed(n, row, len(header)) for n, row in filled.items()}
             across = zip_longest(header, *filled.values(), fillvalue="")
@@ -309,8 +335,14 @@ class _Reader:
     def _trimmed(self, number: int, row: Row, width: int) -> Row:
         if "".join(row[width:]).strip():
             raise KijunError(
-                f"{self.name}, row {number} has {len(row)} cells, and the header has {width}.",
-                "Put quotes around a text that holds the separator, or name the extra column.",
+                tr(
+                    "{source}, row {number} has {cells} cells, and the header has {width}.",
+                    source=self.name,
+                    number=number,
+                    cells=len(row),
+                    width=width,
+                ),
+                tr("Put quotes around a text that holds the separator, or name the extra column."),
             )
         return row[:width]
 
@@ -319,8 +351,8 @@ class _Reader:
         return Page(self.name, rows, cells, self.options)
 
     def _require_narrow(self, names: Collection[Any]) -> None:
-        if len(names) > limits.COLUMNS:
-            raise limits.too_large(self.name, f"{limits.COLUMNS:,} columns")
+        if len(names) > streams.COLUMNS:
+            raise streams.too_large(self.name, tr("{limit:,} columns", limit=streams.COLUMNS))
 
 
 def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[int, Any]]:
@@ -330,13 +362,13 @@ def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[i
         text.seek(0)
         if by_line:
             for number, line in enumerate(streams.lines(text, name), 1):
-                if number > limits.ROWS:
-                    raise limits.too_large(name, f"{limits.ROWS:,} rows")
+                if number > streams.ROWS:
+                    raise streams.too_large(name, tr("{limit:,} rows", limit=streams.ROWS))
                 try:
                     yield number, orjson.loads(line)
                 except orjson.JSONDecodeError:
                     if line.strip():
-                        yield number, parse_json(line.rstrip(), f"{name}, row {number}")
+                        yield number, parse_json(line.rstrip(), streams.at_row(name, number))
             return
         streams.require_fits_in_memory(streams.size(stream, name), name)
         text.seek(0)
@@ -346,6 +378,6 @@ def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[i
 
 def _starts_with_whole_object(text: IO[str]) -> bool:
     """Whether the first line is an object by itself, and so no part of a longer document."""
-    start = text.read(limits.MB).lstrip()
+    start = text.read(streams.MB).lstrip()
     line, broken, _ = start.replace("\r", "\n").partition("\n")
     return line.startswith("{") and (not broken or line.rstrip().endswith("}"))

@@ -12,11 +12,11 @@ from typing import Literal
 import polars as pl
 
 from kijun.errors import KijunError
-from kijun.files import tables as cells
-from kijun.files.columns import key, missing_column
+from kijun.files import tables
+from kijun.files.columns import NONE, key, missing_column
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
-from kijun.files.sheets import TICKET
+from kijun.files.sheets import ROW_CODE
 from kijun.files.tables import ROW, TextTable, read_columns
 from kijun.i18n import tr
 from kijun.records.config import Config
@@ -28,7 +28,7 @@ from kijun.render.figures import listed
 COLUMN = "#column"  # where in the table a rating stood
 ANYONE = "person"  # the rater of labels that name none
 _SHARED = ("id", "criterion", "step", "reason")
-_LABELS = (*_SHARED, "label", "rater", "kind", TICKET)
+_LABELS = (*_SHARED, "label", "rater", "kind", ROW_CODE)
 _VERDICTS = (*_SHARED, "label", "score", "judge", "repeat", "order", "raw")
 RATING_COLUMNS = tuple(dict.fromkeys((*_LABELS, *_VERDICTS)))
 _SLOT = ["id", "step", "criterion", "rater", "presentation", "repeat"]
@@ -45,16 +45,21 @@ class RatingsReader:
     raters: Sequence[str] = ()  # a name for the table's one rater, or a column for each
     criterion: str | None = None
 
+    @property
+    def _answer_names(self) -> tuple[str, ...]:
+        return ("label", "score") if self.by == "judge" else ("label",)
+
     def table(self, source: Source, options: ReadOptions) -> TextTable:
         """Every row, with those columns of `options.where` that the table has itself."""
         own = _LABELS if self.by == "rater" else _VERDICTS
         names = [*own, *self.raters, *dict(options.where), *ANSWERS]
-        answers = ["label", *self.raters, *["score"] * (self.by == "judge")]
+        answers = [*self._answer_names, *self.raters]
         table = read_columns(source, options, names, all_without=answers)
         table.require("id")
         return table
 
     def read(self, table: TextTable) -> pl.DataFrame:
+        """The table's ratings, one a row, in the order of the file."""
         parts = [self._column(table, *found) for found in self._answer_columns(table)]
         return pl.concat(parts, how="diagonal").sort(ROW, maintain_order=True)
 
@@ -63,7 +68,7 @@ class RatingsReader:
         if len(self.raters) > 1 or any(name in table for name in self.raters):
             table.require(*self.raters)
             return [(name, table.headers[name], None) for name in self.raters]
-        for name in ("label", "score") if self.by == "judge" else ("label",):
+        for name in self._answer_names:
             if name in table:
                 return [(name, None, None)]
         criteria = {key(name): name for name in self.config.criteria}
@@ -72,7 +77,7 @@ class RatingsReader:
         likely = [] if self.by == "judge" else self._label_like(table)
         if len(likely) > 1:
             table.require(*self.raters)  # one name cannot be that of several columns' rater
-        if likely and not any(_may_be_no_persons(name, likely) for name in likely):
+        if likely and not any(_may_not_be_a_rater(name, likely) for name in likely):
             own = self.by in table or self.raters
             return [(name, None if own else name, None) for name in likely]
         fix = tr(
@@ -88,11 +93,14 @@ class RatingsReader:
         likely = [
             name
             for name in table.headers
-            if key(name) not in reserved and cells.partly_labels(table.frame[name], criterion)
+            if key(name) not in reserved and tables.partly_labels(table.frame[name], criterion)
         ]
         for name in likely:  # to pass over such a column would lose a rater's labels unseen
-            cells.read_labels(
-                table, name, criterion, " If it holds no labels, name those that do with --rater."
+            tables.read_labels(
+                table,
+                name,
+                criterion,
+                tr("If it holds no labels, name those that do with --rater."),
             )
         return likely
 
@@ -101,16 +109,16 @@ class RatingsReader:
     ) -> pl.DataFrame:
         if self.by == "rater":  # a person who gave no label has not rated; a judge has failed
             table = table.where(pl.col(column).is_not_null())
-        table.refuse(pl.col("id").is_null(), "id", "", "Give every row the id of its output.")
+        table.require_filled("id", tr("Give every row the id of its output."))
         table = table.with_columns(**{"#rater": self._rater(table, column, rater)})
         table = table.with_columns(**{"#criterion": self._criterion(table, criterion)})
         groups = table.frame.partition_by("#criterion", as_dict=True) or {("",): table.frame}
         parts = []
         for (name,), rows in groups.items():
-            under, group = self.config.criteria.get(name), replace(table, frame=rows)
-            if under and under.labels == PASS_FAIL.labels:
-                cells.require_direction(group, column, name)
-            parts.append(self._ratings(group, column, under))
+            known, group = self.config.criteria.get(name), replace(table, frame=rows)
+            if known and known.labels == PASS_FAIL.labels:
+                tables.require_direction(group, column, name)
+            parts.append(self._ratings(group, column, known))
         return pl.concat(parts, how="diagonal")
 
     def _rater(self, table: TextTable, column: str, rater: str | None) -> pl.Expr:
@@ -123,7 +131,7 @@ class RatingsReader:
                 raise missing_column(table.name, "judge", table.available, fix)
             return pl.lit(given or (ANYONE if self.by == "rater" else f"recorded/{column}"))
         if given is None and self.by == "judge":
-            table.refuse(pl.col("judge").is_null(), "judge", "", "Name each verdict's judge.")
+            table.require_filled("judge", tr("Name each verdict's judge."))
         return pl.col(self.by).fill_null(given or ANYONE)
 
     def _criterion(self, table: TextTable, criterion: str | None) -> pl.Expr:
@@ -140,9 +148,13 @@ class RatingsReader:
         named = table.frame.with_columns(criterion=found)
         if unnamed := named.filter(pl.col("criterion").is_null())[ROW].to_list():
             raise KijunError(
-                f"{table.name}, row {unnamed[0]} names no criterion, and the project has "
-                f"{listed([*self.config.criteria] or ['none'])}.",
-                "Say which with --criterion NAME, or add a criterion column.",
+                tr(
+                    "{source}, row {row} names no criterion, and the project has {names}.",
+                    source=table.name,
+                    row=unnamed[0],
+                    names=listed([*self.config.criteria] or [NONE]),
+                ),
+                tr("Say which with --criterion NAME, or add a criterion column."),
             )
         known = {key(name): name for name in self.config.criteria}
         typed = set(named["criterion"].unique()) - set(self.config.criteria)
@@ -155,7 +167,7 @@ class RatingsReader:
         if self.by == "judge":
             answers = _verdicts(table, column, criterion)
         elif criterion:
-            answers = {"label": cells.read_labels(table, column, criterion)}
+            answers = {"label": tables.read_labels(table, column, criterion)}
         else:
             answers = {"label": table.frame[column]}
         return (
@@ -164,56 +176,63 @@ class RatingsReader:
                 ROW,
                 "id",
                 *answers,
-                *(name for name in ("reason", "raw", "kind", TICKET) if name in table),
+                *(name for name in ("reason", "raw", "kind", ROW_CODE) if name in table),
                 pl.lit(column).alias(COLUMN),
                 rater="#rater",
                 criterion="#criterion",
                 step=_steps(table, criterion),
                 presentation=_orders(table),
-                repeat=cells.read_counts(table, "repeat").fill_null(0) if "repeat" in table else 0,
+                repeat=tables.read_counts(table, "repeat").fill_null(0) if "repeat" in table else 0,
             )
             .with_columns(pl.col("step", "repeat").cast(pl.Int64))
         )
 
 
-def _may_be_no_persons(column: str, among: Sequence[str]) -> bool:
-    """Such as a judge's verdicts, or a column `reviewed` beside the raters' own."""
+def _may_not_be_a_rater(column: str, among: Sequence[str]) -> bool:
+    """Whether a column's name suggests a judge's verdicts, or a flag such as `reviewed`."""
     return bool(_MACHINE.search(fold(column)) or (len(among) > 1 and _FLAG.search(fold(column))))
 
 
 def without_repeats(ratings: pl.DataFrame, source: str) -> pl.DataFrame:
-    """A row that is there twice counts once. Two answers for one slot are an error."""
+    """Drop ratings that are there twice, and refuse two answers to the same question."""
     answer = [name for name in ("label", "score") if name in ratings.columns]
     distinct = ratings.unique([*_SLOT, *answer], keep="first", maintain_order=True)
     clashes = distinct.filter(pl.struct(_SLOT).is_duplicated())
     if clashes.height:
         first = clashes.join(clashes.head(1), on=_SLOT, how="semi")
         raise KijunError(
-            f"{source}: rows {listed([*map(str, first[ROW].sort())])} give different answers from "
-            f"{first['rater'][0]!r} for the output {first['id'][0]!r}.",
-            "Keep one of them, or tell them apart with a rater, criterion, repeat or order column. "
-            "If yours has another name, add --column rater=YOURS or the like.",
+            tr(
+                "{source}: rows {names} give different answers from {rater!r} for the output "
+                "{id!r}.",
+                source=source,
+                names=listed([*map(str, first[ROW].sort())]),
+                rater=first["rater"][0],
+                id=first["id"][0],
+            ),
+            tr(
+                "Keep one of them, or tell them apart with a rater, criterion, repeat or order "
+                "column. If yours has another name, add --column rater=YOURS or the like."
+            ),
         )
     return distinct
 
 
 def _verdicts(table: TextTable, column: str, criterion: Criterion | None) -> dict[str, pl.Series]:
-    """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
+    """A judge's labels and scores. One off the scale is kept: the judge failed, not the file."""
     typed = table.frame[column]
     nothing = typed.clear(len(typed))
-    labels = cells.known_labels(table, column, criterion, review=True) if criterion else typed
-    numbers = cells.known_scores(table, column)
+    labels = tables.known_labels(table, column, criterion, review=True) if criterion else typed
+    numbers = tables.known_scores(table, column)
     if column == "score" or (column != "label" and numbers.count() > labels.count()):
-        return {"label": nothing, "score": cells.read_scores(table, column)}
+        return {"label": nothing, "score": tables.read_scores(table, column)}
     if criterion and not labels.count() and "score" not in table:
-        table.refuse(
-            typed.is_not_null(),
-            column,
-            "is not a known label",
-            f"Use {' or '.join(criterion.labels)}. If the column holds scores, add "
-            f"--column score={table.headers[column]}.",
+        fix = tr(
+            "Use {names}. If the column holds scores, add --column score={header}.",
+            names=tables.either(criterion.labels),
+            header=table.headers[column],
         )
-    scores = cells.read_scores(table, "score") if "score" in table else nothing.cast(pl.Float64)
+        table.refuse_labels(typed.is_not_null(), column, fix)
+    scores = tables.read_scores(table, "score") if "score" in table else nothing.cast(pl.Float64)
     return {"label": labels.fill_null(typed), "score": scores}
 
 
@@ -223,12 +242,24 @@ def _steps(table: TextTable, criterion: Criterion | None) -> pl.Series | int:
         table.require("step")
     if "step" not in table:
         return WHOLE
-    steps = cells.read_counts(table, "step").fill_null(WHOLE)
+    steps = tables.read_counts(table, "step").fill_null(WHOLE)
     if stepwise:
-        table.refuse(steps == WHOLE, "step", "", "This criterion rates steps, which count from 1.")
+        fix = tr("This criterion rates steps, which count from 1.")
+        table.require_filled("step", fix)
+        table.refuse(
+            steps == WHOLE,
+            "step",
+            lambda cell: tr("{cell} is not a step's number.", cell=cell),
+            fix,
+        )
     elif criterion:
-        fix = 'Leave it empty, or give the criterion subject = "step".'
-        table.refuse(steps != WHOLE, "step", "is given for a criterion on whole outputs", fix)
+        fix = tr('Leave it empty, or give the criterion subject = "step".')
+        table.refuse(
+            steps != WHOLE,
+            "step",
+            lambda cell: tr("{cell} is given for a criterion on whole outputs.", cell=cell),
+            fix,
+        )
     return steps
 
 
@@ -236,6 +267,8 @@ def _orders(table: TextTable) -> pl.Expr:
     if "order" not in table:
         return pl.lit("")
     order = pl.col("order").str.normalize("NFKC").str.to_uppercase()
-    fix = "Use AB where output_a was shown first, and BA where output_b was."
-    table.refuse(~order.is_in([AB, BA]), "order", "is not an order", fix)
+    fix = tr("Use AB where output_a was shown first, and BA where output_b was.")
+    table.refuse(
+        ~order.is_in([AB, BA]), "order", lambda cell: tr("{cell} is not an order.", cell=cell), fix
+    )
     return order.fill_null("")

@@ -1,4 +1,4 @@
-"""Sheets for people to label, as xlsx or CSV, and the ticket that each of their rows carries."""
+"""Sheets for people to label, as xlsx or CSV, and the code that each of their rows carries."""
 
 import csv
 import io
@@ -9,74 +9,81 @@ from pathlib import Path
 from typing import Any, Self
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import Queue
 
-TICKET = "kijun_row"
+ROW_CODE = "kijun_row"
 CELL_CHARACTERS = 32_000  # Excel holds 32,767 UTF-16 units in a cell
 MOST_ROWS = 100_000
 
-_HIDDEN = ("id", "criterion", TICKET)  # an id may give away the system
+_HIDDEN = ("id", "criterion", ROW_CODE)  # an id may give away the system
 _NARROW = {"label": 12, "rater": 14, "step": 7, "reason": 40}
 _QUEUES: dict[str, Queue] = {"r": "random", "i": "informative", "p": "production", "c": "curated"}
-_TICKET = re.compile(r"k1([ripc])([0-9]{1,9})x([0-9a-f]{12})")
+_ROW_CODE = re.compile(r"k1([ripc])([0-9]{1,9})x([0-9a-f]{12})")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
-_CUT = "\n[cut: too long for a cell]"
+_CUT = "\n" + tr("[cut: too long for a cell]")  # `same_text` knows it in either language
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
-    """Which output a row shows, and how it was drawn. No spreadsheet takes it for a number."""
+class RowCode:
+    """Says which output a sheet's row shows, and how it was drawn. It never reads as a number."""
 
     queue: Queue
     place: int  # in the draw, from 1
-    code: str
+    output: str  # a short digest of the run and the output's id
 
     @staticmethod
-    def code_of(run_digest: str, id: str) -> str:
+    def digest_of(run_digest: str, id: str) -> str:
         return short(digest([run_digest, id]))
 
     @classmethod
     def read(cls, text: str) -> Self | None:
-        found = _TICKET.fullmatch(text.lower())
+        found = _ROW_CODE.fullmatch(text.lower())
         return cls(_QUEUES[found[1]], int(found[2]), found[3]) if found else None
 
     @property
     def swapped(self) -> bool:
         """Whether the row shows a pair's stored B as its A."""
-        return int(self.code, 16) % 2 == 1
+        return int(self.output, 16) % 2 == 1
 
     def __str__(self) -> str:
-        return f"k1{self.queue[0]}{self.place}x{self.code}"
+        return f"k1{self.queue[0]}{self.place}x{self.output}"
 
 
 def require_new(path: Path) -> None:
+    """Refuse a path that is taken, or that names neither xlsx nor CSV."""
     if path.suffix.lower() not in (".xlsx", ".csv"):
-        raise KijunError(f"{path} is neither xlsx nor CSV.", "End its name in .xlsx or .csv.")
+        raise KijunError(
+            tr("{path} is neither xlsx nor CSV.", path=path), tr("End its name in .xlsx or .csv.")
+        )
     if path.exists():
-        raise KijunError(f"{path} already exists, and may hold labels.", "Give another file name.")
+        raise KijunError(
+            tr("{path} already exists, and may hold labels.", path=path),
+            tr("Give another file name."),
+        )
 
 
 def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], criterion: Criterion) -> int:
-    """Returns how many cells had to be cut."""
+    """Write the rows as xlsx or CSV, and return how many cells had to be cut."""
     grid = [list(rows[0]), *([_fitted(text) for text in row.values()] for row in rows)]
     content = _csv(grid) if path.suffix.lower() == ".csv" else _xlsx(grid, criterion)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)
-    return sum(text.endswith(_CUT) for row in grid for text in row)
+    return sum(text.endswith(str(_CUT)) for row in grid for text in row)
 
 
 def _fitted(text: str) -> str:
     units = text.encode("utf-16-le")
     if len(units) <= 2 * CELL_CHARACTERS:
         return text
-    return units[: 2 * CELL_CHARACTERS].decode("utf-16-le", "ignore") + _CUT
+    return units[: 2 * CELL_CHARACTERS].decode("utf-16-le", "ignore") + str(_CUT)
 
 
 def _csv(grid: list[list[str]]) -> bytes:
-    """Excel needs the BOM to read UTF-8, and the apostrophe to leave a formula as text."""
+    """The grid as CSV. Excel needs the BOM for UTF-8, and an apostrophe before a formula."""
     text = io.StringIO()
     guarded = ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in grid)
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(guarded)
@@ -109,5 +116,5 @@ def _xlsx(grid: list[list[str]], criterion: Criterion) -> bytes:
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
-    """xlsxwriter would copy text in `<r>...</r>` into the file as markup."""
-    sheet.write_string(row, column, text + " " * text.endswith("</r>"), style)
+    """Write a cell as text. xlsxwriter would copy text in `<r>...</r>` as markup."""
+    sheet.write_string(row, column, f"{text} " if text.endswith("</r>") else text, style)

@@ -15,7 +15,8 @@ from kijun.files import columns
 from kijun.files.columns import key
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page, accepted_values, read_pages
-from kijun.files.streams import name_of
+from kijun.files.streams import at_row, name_of
+from kijun.i18n import joined, sentences, tr, trc
 from kijun.records.criteria import FAIL, PASS, Criterion, fold
 from kijun.render.figures import listed
 
@@ -24,11 +25,21 @@ _VERBATIM = ("reason", "raw")
 
 Derive = Callable[[Page], Mapping[str, pl.Series]]  # further columns, worked out from a page
 
+OPPOSITE: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
+# These spellings say that something is so, and leave open whether that is good.
+_NEUTRAL = {"yes", "y", "true", "1", "no", "n", "false", "0", "はい", "いいえ"}
+_FAULT = re.compile(
+    r"(?<![a-z])(hallucinat|toxic|unsafe|harmful|incorrect|wrong|violat|unfaithful|unsupported"
+    r"|(errors?|bad|ng|fail|failed|failure|flagged)(?![a-z]))|誤り|不合格|違反|有害|幻覚|ハルシネーション"
+)
+_NEGATED = re.compile(r"(?<![a-z])(no|not|non|free|pass|ok)(?![a-z])|なし|無し|(?<!不)合格")
+
 
 @dataclass(frozen=True, slots=True)
 class TextTable:
-    """`frame` has `ROW`, and each column that was found under the name that it was asked by.
+    """A user's table, as text.
 
+    `frame` has `ROW`, and each column that was found under the name that it was asked by.
     Cells are text as typed, less their outer spaces. An empty cell is null.
     """
 
@@ -53,15 +64,26 @@ class TextTable:
     def with_columns(self, **added: pl.Series | pl.Expr) -> Self:
         return replace(self, frame=self.frame.with_columns(**added))
 
-    def refuse(self, wrong: pl.Series | pl.Expr, column: str, problem: str, fix: str) -> None:
-        """Raise for the first row that is `wrong`, if any. `problem` follows the cell's value."""
+    def require_filled(self, column: str, fix: str) -> None:
+        self.refuse(
+            pl.col(column).is_null(), column, lambda cell: tr("{cell} is empty.", cell=cell), fix
+        )
+
+    def refuse_labels(self, wrong: pl.Series | pl.Expr, column: str, fix: str) -> None:
+        """Refuse the first row that is `wrong`, as holding an unknown label."""
+        self.refuse(wrong, column, lambda cell: tr("{cell} is not a known label.", cell=cell), fix)
+
+    def refuse(
+        self, wrong: pl.Series | pl.Expr, column: str, problem: Callable[[str], str], fix: str
+    ) -> None:
+        """Raise for the first row that is `wrong`, if any. `problem` is given its cell to name."""
         rows = self.frame.filter(wrong)
         if rows.height:
-            value = rows[column][0]
-            cell = f"{self.headers[column]} " + ("is empty" if value is None else repr(value[:80]))
-            more = f" Rows like it: {rows.height:,}." if rows.height > 1 else ""
-            place = f"{self.name}, row {rows[ROW][0]}"
-            raise KijunError(f"{place}: {cell} {problem}".rstrip() + f".{more}", fix)
+            header, value = self.headers[column], rows[column][0]
+            cell = header if value is None else f"{header} {value[:80]!r}"
+            more = tr("Rows like it: {n:,}.", n=rows.height) if rows.height > 1 else None
+            place = at_row(self.name, rows[ROW][0])
+            raise KijunError(sentences(place + ": " + problem(cell), more), fix)
 
 
 def read_table(
@@ -110,19 +132,26 @@ def read_columns(
 
 
 def narrowed(table: TextTable, where: Sequence[tuple[str, str]]) -> TextTable:
+    """The table with only the rows that match `where`."""
     frame = table.frame
     for name, accepted in accepted_values(where).items():
         cells = frame[name].fill_null("")
         frame = frame.filter(cells.is_in([v for v in cells.unique() if fold(v) in accepted]))
         if frame.is_empty():
             values = listed(cells.unique().sort().str.head(80).to_list() or [""])
-            raise nothing_kept(table.name, where, f" {name} is {values}.")
+            raise nothing_kept(
+                table.name, where, tr("{name} is {values}.", name=name, values=values)
+            )
     return replace(table, frame=frame)
 
 
 def nothing_kept(source: str, where: Sequence[tuple[str, str]], detail: str = "") -> KijunError:
+    """The error for a `--where` that matches no row."""
     flags = " ".join(f"--where {name}={value}" for name, value in where)
-    return KijunError(f"No row of {source} matches {flags}.{detail}", "Check the values.")
+    return KijunError(
+        sentences(tr("No row of {source} matches {flags}.", source=source, flags=flags), detail),
+        tr("Check the values."),
+    )
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
@@ -132,27 +161,22 @@ def _tidy(cells: pl.Series) -> pl.Series:
     )
 
 
-OPPOSITE: dict[str | None, str] = {PASS: FAIL, FAIL: PASS}
-# These spellings say that something is so, and leave open whether that is good.
-_NEUTRAL = {"yes", "y", "true", "1", "no", "n", "false", "0", "はい", "いいえ"}
-_FAULT = re.compile(
-    r"(?<![a-z])(hallucinat|toxic|unsafe|harmful|incorrect|wrong|violat|unfaithful|unsupported"
-    r"|(errors?|bad|ng|fail|failed|failure|flagged)(?![a-z]))|誤り|不合格|違反|有害|幻覚|ハルシネーション"
-)
-_NEGATED = re.compile(r"(?<![a-z])(no|not|non|free|pass|ok)(?![a-z])|なし|無し|(?<!不)合格")
-
-
 def read_labels(table: TextTable, column: str, criterion: Criterion, hint: str = "") -> pl.Series:
     """The column as the criterion's labels, null where empty. `hint` ends the advice on a fault."""
     labels = known_labels(table, column, criterion, review=False)
-    choices = " or ".join(criterion.labels)
-    table.refuse(
-        table.frame[column].is_not_null() & labels.is_null(),
-        column,
-        "is not a known label",
-        f"Use {choices}, or leave the cell empty where there is no label.{hint}",
+    fix = tr(
+        "Use {names}, or leave the cell empty where there is no label.",
+        names=either(criterion.labels),
+    )
+    table.refuse_labels(
+        table.frame[column].is_not_null() & labels.is_null(), column, sentences(fix, hint)
     )
     return labels
+
+
+def either(labels: Iterable[str]) -> str:
+    """fail or pass"""
+    return joined(trc("between alternatives", " or "), labels)
 
 
 def known_labels(table: TextTable, column: str, criterion: Criterion, review: bool) -> pl.Series:
@@ -169,10 +193,20 @@ def known_labels(table: TextTable, column: str, criterion: Criterion, review: bo
 
 
 def require_direction(table: TextTable, column: str, subject: str) -> None:
-    """Under a `subject` such as "hallucinated", a yes may well be the failure."""
+    """Refuse yes and no under a `subject` such as "hallucinated", where yes may be the failure."""
     settled = _named(table, column, table.options.reversed)
     if names_a_fault(subject) and not settled and _open_to_doubt(table, column):
-        raise KijunError(*_reversed(table, column, f"{subject!r} is the name of a fault"))
+        header = table.headers[column]
+        raise KijunError(
+            tr(
+                "The column {header!r} of {source} looks reversed: {subject!r} is the name of a "
+                "fault.",
+                header=header,
+                source=table.name,
+                subject=subject,
+            ),
+            how_to_settle(header),
+        )
 
 
 def mostly_labels(cells: pl.Series, criterion: Criterion) -> bool:
@@ -206,26 +240,37 @@ def check_polarity(
     if settled or phi is None or not (phi < -0.3 and phi * math.sqrt(both.height) < -3):
         return None
     opposed = int((both["a"] != both["b"]).sum())
-    why = f"it says the opposite of the other rater on {opposed:,} of {both.height:,} rows"
+    header = table.headers[column]
+    problem = tr(
+        "The column {header!r} of {source} looks reversed: it says the opposite of the other "
+        "rater on {opposed:,} of {rows:,} rows.",
+        header=header,
+        source=table.name,
+        opposed=opposed,
+        rows=both.height,
+    )
     if _open_to_doubt(table, column):
-        raise KijunError(*_reversed(table, column, why))
-    return " ".join(_reversed(table, column, why))
+        raise KijunError(problem, how_to_settle(header))
+    return sentences(problem, how_to_settle(header))
 
 
 def read_scores(table: TextTable, column: str) -> pl.Series:
     """The column as numbers, null where empty."""
     if _named(table, column, table.options.reversed):
         raise KijunError(
-            f"--reversed turns pass and fail around, and {table.headers[column]!r} holds scores.",
-            "Give scores that rise with quality: subtract each from the highest.",
+            tr(
+                "--reversed turns pass and fail around, and {header!r} holds scores.",
+                header=table.headers[column],
+            ),
+            tr("Give scores that rise with quality: subtract each from the highest."),
         )
     scores = known_scores(table, column)
     cells = table.frame[column]
     table.refuse(
         cells.is_not_null() & scores.is_null() & (cells.str.to_lowercase() != "nan"),
         column,
-        "is not a number",
-        "Write it as 0.75, or leave the cell empty where there is no score.",
+        lambda cell: tr("{cell} is not a number.", cell=cell),
+        tr("Write it as 0.75, or leave the cell empty where there is no score."),
     )
     return scores
 
@@ -247,7 +292,12 @@ def read_counts(table: TextTable, column: str) -> pl.Series:
     """The column as whole numbers from zero, null where empty."""
     numbers = read_scores(table, column)
     whole = numbers.is_between(0, 10**9) & (numbers == numbers.floor())
-    table.refuse(~whole, column, "is not a count", "Use a whole number: 0, 1, 2, ...")
+    table.refuse(
+        ~whole,
+        column,
+        lambda cell: tr("{cell} is not a count.", cell=cell),
+        tr("Use a whole number: 0, 1, 2, ..."),
+    )
     return numbers.cast(pl.Int64)
 
 
@@ -256,26 +306,25 @@ def _named(table: TextTable, column: str, names: Collection[str]) -> bool:
 
 
 def names_a_fault(name: str) -> bool:
+    """Whether a name, such as "toxic", says that something is wrong."""
     return bool(_FAULT.search(fold(name))) and not _NEGATED.search(fold(name))
 
 
 def open_to_doubt(words: Iterable[str]) -> bool:
+    """Whether any of the words, such as yes or 1, could mean either pass or fail."""
     return not _NEUTRAL.isdisjoint(fold(word).removesuffix(".0") for word in words)
 
 
 def how_to_settle(name: str) -> str:
-    typed = shlex.quote(name) if " " in name else name
-    return (
-        f"If its yes, true or 1 marks a failure, add --reversed {typed}. "
-        f"If it is right as it is, add --not-reversed {typed}."
+    """The advice for a column that may be reversed."""
+    column = shlex.quote(name) if " " in name else name
+    return tr(
+        "If its yes, true or 1 marks a failure, add --reversed {column}. If it is right as it "
+        "is, add --not-reversed {column}.",
+        column=column,
     )
 
 
 def _open_to_doubt(table: TextTable, column: str) -> bool:
     words = table.frame[column].drop_nulls().unique()
     return open_to_doubt(words) and not _named(table, column, table.options.not_reversed)
-
-
-def _reversed(table: TextTable, column: str, why: str) -> tuple[str, str]:
-    header = table.headers[column]
-    return f"The column {header!r} of {table.name} looks reversed: {why}.", how_to_settle(header)

@@ -12,14 +12,23 @@ import orjson
 import polars as pl
 
 from kijun.errors import KijunError
-from kijun.files import streams as limits
+from kijun.files import streams
+from kijun.i18n import tr
 from kijun.records.criteria import fold
 
 _TYPES = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
 
+_NOT_LETTERS = re.compile(r"_x000d_|\\[nrt]|[\W_]")
+_ERROR = re.compile(r"#[A-Z/0]+[?!]?|Err:\d+")  # text that began like a formula
+_MARKED_CUT = re.compile(r"(\.\.\.|…|\[(cut: |省略：).*\])$")  # a sheet marks it in either language
+_CELL_LIMITS = (255, 32_767, 50_000)  # old and new Excel, and Google Sheets
+_VALUE = re.compile(  # a number, date or time, which a spreadsheet rewrites in its own format
+    r"(?=.*\d)([\d\W年月日時分tze]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec){1,40}"
+)
+
 
 def parse_json(text: str | bytes, place: str) -> Any:
-    """Python's own dialect is read too: NaN is null, and half a character is U+FFFD."""
+    """Parse JSON, and Python's dialect of it: NaN is null, and half a character is U+FFFD."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -27,15 +36,18 @@ def parse_json(text: str | bytes, place: str) -> Any:
     try:
         return plain(json.loads(text), place)
     except RecursionError:
-        raise limits.too_deep(place) from None
+        raise streams.too_deep(place) from None
     except ValueError as error:
-        raise KijunError(f"{place} is not valid JSON: {error}.", "Correct it there.") from None
+        raise KijunError(
+            tr("{place} is not valid JSON: {error}.", place=place, error=error),
+            tr("Correct it there."),
+        ) from None
 
 
 def plain(value: Any, place: str, depth: int = 0) -> Any:
     """`value` in JSON's own types, whatever library made it."""
-    if depth > limits.NESTING:
-        raise limits.too_deep(place)
+    if depth > streams.NESTING:
+        raise streams.too_deep(place)
     match value:
         case str():
             return str(value) if value.isascii() else _whole_characters(value)
@@ -85,17 +97,11 @@ def _whole_characters(text: str) -> str:
     return str(text)
 
 
-_NOT_LETTERS = re.compile(r"_x000d_|\\[nrt]|[\W_]")
-_ERROR = re.compile(r"#[A-Z/0]+[?!]?|Err:\d+")  # text that began like a formula
-_MARKED_CUT = re.compile(r"(\.\.\.|…|\[cut: .*\])$")
-_CELL_LIMITS = (255, 32_767, 50_000)  # old and new Excel, and Google Sheets
-_VALUE = re.compile(  # a number, date or time, which a spreadsheet rewrites in its own format
-    r"(?=.*\d)([\d\W年月日時分tze]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec){1,40}"
-)
-
-
 def same_text(cell: str, stored: Any) -> bool:
-    """Spacing, case, width and punctuation do not count, nor does the end of a cut cell."""
+    """Whether a spreadsheet's cell still shows the stored text.
+
+    Spacing, case, width and punctuation do not count, nor does the end of a cut cell.
+    """
     if not isinstance(stored, str):
         try:
             return bool(orjson.loads(cell) == stored)
@@ -107,18 +113,18 @@ def same_text(cell: str, stored: Any) -> bool:
         with suppress(ValueError):
             return math.isclose(float(cell), float(stored), rel_tol=1e-5)
         return True
-    typed, whole = _letters(_MARKED_CUT.sub("", cell)), _letters(_MARKED_CUT.sub("", stored))
+    shown, whole = _letters(_MARKED_CUT.sub("", cell)), _letters(_MARKED_CUT.sub("", stored))
     if _MARKED_CUT.search(cell) or any(0.98 <= len(cell) / most <= 1 for most in _CELL_LIMITS):
-        whole = whole[: len(typed)]
-    return typed == whole or _lost_in_encoding(cell.count("?") - stored.count("?"), typed, whole)
+        whole = whole[: len(shown)]
+    return shown == whole or _lost_in_encoding(cell.count("?") - stored.count("?"), shown, whole)
 
 
 def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", fold(text))
 
 
-def _lost_in_encoding(marks: int, typed: str, whole: str) -> bool:
-    """A CSV file in a legacy encoding has a question mark for each character that it lacks."""
-    present = set(typed)
+def _lost_in_encoding(marks: int, shown: str, whole: str) -> bool:
+    """Whether the texts differ only by characters that a legacy encoding turned into `?`."""
+    present = set(shown)
     kept = "".join(letter for letter in whole if letter.isascii() or letter in present)
-    return kept == typed and len(whole) - len(kept) <= marks
+    return kept == shown and len(whole) - len(kept) <= marks

@@ -1,10 +1,13 @@
 """The entries of `kijun.toml` for agents: `[agents]`, checks on calls, and `[systems.NAME]`."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, model_validator
 
+from kijun.i18n import tr
 from kijun.records.base import Share, Spelled, Strict
 from kijun.records.findings import CheckEntry
 
@@ -141,13 +144,13 @@ class SystemConfig(Strict):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if sum(map(bool, (self.call, self.command, self.url))) != 1:
-            raise ValueError('give one of call = "module:function", command = [...] and url')
+            raise ValueError(tr('give one of call = "module:function", command = [...] and url'))
         if (self.api_key_env or self.headers_env) and not self.url:
-            raise ValueError("api_key_env and headers_env need a url")
+            raise ValueError(tr("api_key_env and headers_env need a url"))
         if self.url:
             address = urlsplit(self.url)
             if address.scheme not in ("http", "https") or not address.hostname:
-                raise ValueError("url must start with http:// or https:// and name a host")
+                raise ValueError(tr("url must start with http:// or https:// and name a host"))
             if "@" in address.netloc:
-                raise ValueError("url must hold no password: use api_key_env or headers_env")
+                raise ValueError(tr("url must hold no password: use api_key_env or headers_env"))
         return self

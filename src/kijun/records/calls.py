@@ -18,6 +18,8 @@ class Example(Strict):
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """What is sent to a model in one call."""
+
     system: str  # the same for every call of one judge, so that providers' prefix caches apply
     user: str
     schema: dict[str, Any]  # of the reply

@@ -1,5 +1,7 @@
 """A check's entry in `kijun.toml`: `[checks.NAME]`."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -12,6 +14,7 @@ from pydantic import (
     StringConstraints,
 )
 
+from kijun.i18n import tr
 from kijun.records.agents import CallCheck
 from kijun.records.findings import CheckEntry
 from kijun.records.texts import PatternSource, plain
@@ -19,13 +22,13 @@ from kijun.records.texts import PatternSource, plain
 
 def _visible(phrase: str) -> str:
     if not plain(phrase).strip():
-        raise ValueError("it is blank")
+        raise ValueError(tr("it is blank"))
     return phrase
 
 
 def _host(host: str) -> str:
     if not host or set(host.removeprefix("*.")) & set("/:@*?# "):
-        raise ValueError('give a host alone, such as "example.com" or "*.example.com"')
+        raise ValueError(tr('give a host alone, such as "example.com" or "*.example.com"'))
     return host
 
 
@@ -160,7 +163,7 @@ class FunctionCheck(CheckEntry):
 def _typed(entry: Any) -> Any:
     if isinstance(entry, dict) and "type" not in entry:
         if "call" not in entry:
-            raise ValueError('give a type, such as "max_length", or call = "module:function"')
+            raise ValueError(tr('give a type, such as "max_length", or call = "module:function"'))
         return entry | {"type": "call"}
     return entry
 

@@ -1,9 +1,12 @@
 """`kijun.toml` as a whole."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from kijun.i18n import tr
 from kijun.records.agents import AgentsConfig, SystemConfig
 from kijun.records.base import Strict
 from kijun.records.checks import CheckConfig
@@ -49,7 +52,7 @@ class MonitorConfig(Strict):
     @model_validator(mode="after")
     def _one_address(self) -> Self:
         if self.webhook and self.webhook_env:
-            raise ValueError("give webhook or webhook_env, not both")
+            raise ValueError(tr("give webhook or webhook_env, not both"))
         return self
 
 
@@ -90,11 +93,17 @@ class Config(Strict):
             criterion = self.criterion_of(name)
             if judge.live and criterion not in self.criteria:
                 raise ValueError(
-                    f"judges.{name} needs [criteria.{criterion}]: add it, or set its criterion"
+                    tr(
+                        "judges.{name} needs [criteria.{criterion}]: add it, or set its criterion",
+                        name=name,
+                        criterion=criterion,
+                    )
                 )
         for name in self.gate:
             if name not in self.judges or not self.judges[name].live:
-                raise ValueError(f"gate.{name} needs a [judges.{name}] with a model or a call")
+                raise ValueError(
+                    tr("gate.{name} needs a [judges.{name}] with a model or a call", name=name)
+                )
         return self
 
     def criterion_of(self, judge: str) -> str:

@@ -1,10 +1,13 @@
 """A criterion is a question and its scale. A label is one answer on that scale."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 import unicodedata
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from kijun.i18n import tr
 from kijun.records.base import Spelled, Strict
 
 PASS, FAIL = "pass", "fail"
@@ -44,11 +47,13 @@ class Criterion(Strict):
     def _coherent(self) -> Self:
         if self.scale is not None:
             if self.subject == "pair":
-                raise ValueError("a pair's labels are A, B and tie, so it takes no scale")
+                raise ValueError(tr("a pair's labels are A, B and tie, so it takes no scale"))
             if len({fold(label) for label in self.scale} - {REVIEW}) < max(2, len(self.scale)):
-                raise ValueError('a scale needs two or more distinct labels, other than "review"')
+                raise ValueError(
+                    tr('a scale needs two or more distinct labels, other than "review"')
+                )
         if self.pass_from is not None and self.pass_from not in (self.scale or ())[1:]:
-            raise ValueError("pass_from must be a label of the scale, above its lowest")
+            raise ValueError(tr("pass_from must be a label of the scale, above its lowest"))
         return self
 
     @property

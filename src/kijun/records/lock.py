@@ -3,8 +3,8 @@
 An anchor is a labelled output that is scored again at every gate. Neither its text nor its label
 changes, so when its verdicts do, the judge has.
 
-Each is tied to content by its digest, so none carries over to changed text. The last line wins.
-Since version 2 each also records what the judges saw, so that it outlasts a change elsewhere.
+A review is tied to content by its digest, so none carries over to changed text. The last line wins.
+Since version 2 it also records what the judges saw, so that it outlasts a change elsewhere.
 """
 
 from datetime import UTC, date, datetime, timedelta
@@ -32,7 +32,7 @@ class Anchor(Strict):
 
 
 def anchor_of(subject: str) -> str:
-    """A verdict's name is its anchor's id, and then any step or order, as in `q1@5eb63bbb#BA`."""
+    """The anchor's id in a verdict's name, which may add a step or order: `q1@5eb63bbb#BA`."""
     id, at, rest = subject.rpartition("@")
     return id + at + rest.partition("#")[0]
 
@@ -45,6 +45,8 @@ class AnchorFile(Strict):
 
 
 class Baseline(Strict):
+    """Which run the baseline file holds."""
+
     digest: str
     outputs: int
     run: str
@@ -61,6 +63,8 @@ class BestBaselines(Strict):
 
 
 class LockedJudge(Strict):
+    """A judge as it was accepted."""
+
     criterion: str
     accepted: datetime
     digest: str
@@ -88,11 +92,13 @@ class Amendment(Strict):
     """A lock that loosened the gate or altered its anchors, and why."""
 
     time: datetime
-    changes: tuple[str, ...]
+    changes: tuple[str, ...]  # plain text for readers of git, in the language of whoever locked
     reason: str
 
 
 class Lock(Strict):
+    """The content of `kijun.lock`."""
+
     version: Literal[1, 2] = 2
     created: datetime
     amendments: tuple[Amendment, ...] = ()
@@ -115,6 +121,8 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Signed(Strict):
+    """What every review has: who made it, why and when."""
+
     version: Literal[1, 2] = 2
     name: Words
     reason: Words

@@ -11,6 +11,7 @@ from kijun.records.base import digest
 
 SLICE = "slice:"  # prefixes a slice's column in a frame of outputs, apart from Kijun's own
 SYSTEM_ERROR = "system_error"  # the column that says why the system gave no answer
+# not translated: it is stored as a rating's reason, and shown to judges
 NO_ANSWER = "The system gave no answer."
 ANSWERS = ("output", "output_a", "output_b")
 
@@ -48,7 +49,7 @@ class Output:
         """The answer: `output`, or else the last thing that the assistant said in `messages`."""
         answer = self.fields.get("output")
         if answer is None:
-            return _last_said(self.fields.get("messages"))
+            return _last_reply(self.fields.get("messages"))
         return as_text(answer)
 
     def get(self, column: str) -> Any:
@@ -101,7 +102,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def _last_said(messages: Any) -> str | None:
+def _last_reply(messages: Any) -> str | None:
     for message in reversed(messages if isinstance(messages, list) else []):
         if isinstance(message, dict) and message.get("role") == "assistant":
             content = message.get("content")

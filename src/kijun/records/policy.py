@@ -1,11 +1,14 @@
 """The limits that a judge, and a release under it, must meet: `[gate.NAME]`."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 import re
 from collections.abc import Mapping
 from typing import Literal, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from kijun.i18n import tr
 from kijun.records.base import Share, Spelled, Strict
 from kijun.records.criteria import fold
 
@@ -27,6 +30,18 @@ FAMILIES = {
     "Command R": "command[-_ ]?[ra]",
 }
 
+_CEILINGS = (
+    "max_false_accept",
+    "max_false_reject",
+    "max_drop",
+    "max_flip",
+    "max_bias",
+    "max_missed",
+    "max_unanswered",
+    "recalibrate_days",
+)
+_FLOORS = ("min_kappa", "anchors")
+
 
 class Lean(Strict):
     """What a probe found on one axis, as a lock keeps it."""
@@ -39,22 +54,10 @@ class Lean(Strict):
 
 
 def family_of(name: str) -> str | None:
+    """The family of models that a system's or a judge's name points to, if any."""
     return next(
         (family for family, names in FAMILIES.items() if re.search(names, name, re.I)), None
     )
-
-
-_CEILINGS = (
-    "max_false_accept",
-    "max_false_reject",
-    "max_drop",
-    "max_flip",
-    "max_bias",
-    "max_missed",
-    "max_unanswered",
-    "recalibrate_days",
-)
-_FLOORS = ("min_kappa", "anchors")
 
 
 class Policy(Strict):
@@ -120,6 +123,13 @@ class Policy(Strict):
             set(values) - set(self.high_risk.get(name, ()))
             for name, values in other.high_risk.items()
         )
-        changes = [f"{key} went from {was[key]} to {now[key]}" for key in raised + lowered]
-        changes += [f"may_prefer gained {a}" for a in self.may_prefer if a not in other.may_prefer]
-        return changes + ["high_risk covers less"] * narrowed
+        changes: list[str] = [
+            tr("{key} went from {was} to {now}", key=key, was=was[key], now=now[key])
+            for key in raised + lowered
+        ]
+        changes += [
+            tr("may_prefer gained {axis}", axis=axis)
+            for axis in self.may_prefer
+            if axis not in other.may_prefer
+        ]
+        return [*changes, tr("high_risk covers less")] if narrowed else changes

@@ -44,7 +44,7 @@ RATINGS = pl.Schema(
         "step": pl.Int64,
         "criterion": pl.String,
         "rater": pl.String,  # the person's or judge's name
-        "occasion": pl.Int64,  # the sitting in which it was made; later ones are larger
+        "occasion": pl.Int64,  # the occasion on which it was made; later ones are larger
         "presentation": pl.String,  # "" as stored, AB or BA, or the name of a probe's variant
         "repeat": pl.Int64,
         "label": pl.String,  # for a pair, the stored output and never the position

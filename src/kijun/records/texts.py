@@ -14,6 +14,7 @@ import regex
 from pydantic import AfterValidator, Field
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 
 # For character classes. Scripts that put no spaces between words have no word boundaries.
 KANJI = "\u3400-\u9fff々"
@@ -27,6 +28,10 @@ _WIDTH_FORMS = re.compile("[\uff01-\uffee]+")
 _FULL_STOP = re.compile(f"．(?=[{JAPANESE}])")
 _TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
+
+_MOST_REPEATS = 100_000  # `regex` writes out a counted repeat in full when it compiles
+_MOST_SECONDS = 2.0
+_SECONDS_A_TEXT, _SECONDS_A_CHARACTER = 1e-3, 2e-6
 
 
 @lru_cache(maxsize=4)  # several checks read the same text in turn
@@ -82,20 +87,17 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
-_MOST_REPEATS = 100_000  # the engine writes out a counted repeat in full when it compiles
-_MOST_SECONDS = 2.0
-_SECONDS_A_TEXT, _SECONDS_A_CHARACTER = 1e-3, 2e-6
-
-
 def _compiles(source: str) -> str:
     counts = [(closed, int(n)) for closed, n in re.findall(r"(\)?)\{(\d{1,12})[,}]", source)]
     nested = math.prod(max(n, 1) for closed, n in counts if closed)
     if nested * max((n for closed, n in counts if not closed), default=1) > _MOST_REPEATS:
-        raise ValueError(f"its counted repeats multiply to more than {_MOST_REPEATS:,}")
+        raise ValueError(
+            tr("its counted repeats multiply to more than {limit:,}", limit=_MOST_REPEATS)
+        )
     try:
         regex.compile(source)
     except (regex.error, RecursionError) as error:
-        raise ValueError(f"it is no regular expression: {error}") from None
+        raise ValueError(tr("it is no regular expression: {error}", error=error)) from None
     return source
 
 
@@ -103,7 +105,10 @@ PatternSource = Annotated[str, Field(min_length=1, max_length=10_000), AfterVali
 
 
 class Pattern:
-    """Each text earns the pattern some time, so one that is slow on every text is stopped too."""
+    """A user's regular expression, with a limit on its time.
+
+    Each text earns the pattern some time, so one that is slow on every text is stopped too.
+    """
 
     def __init__(self, source: str, where: str) -> None:
         self._compiled = regex.compile(source)
@@ -122,8 +127,8 @@ class Pattern:
             return [match.span() for match in islice(matches, most)]
         except (TimeoutError, MemoryError):
             raise KijunError(
-                f"{self._where}: the pattern takes too long to match.",
-                "Rewrite it without a repeat inside a repeat, such as (a|aa)+ or (.*)*.",
+                tr("{where}: the pattern takes too long to match.", where=self._where),
+                tr("Rewrite it without a repeat inside a repeat, such as (a|aa)+ or (.*)*."),
             ) from None
         finally:
             self._seconds = max(0, allowed - (time.thread_time() - began))

@@ -7,6 +7,8 @@ Steps are numbered together, from 1. What was said, and what tools returned, lie
 from dataclasses import dataclass, field
 from typing import Any
 
+from kijun.i18n import tr
+
 
 @dataclass(slots=True)
 class Utterance:
@@ -88,16 +90,20 @@ class CallCounts:
 
     def findings(self, step: int) -> list[str]:
         """The counts that include a step, in a few words each."""
-        kinds = (
-            (self.unnecessary_calls, "unnecessary", "repeats {}"),
-            (self.argument_retries, "", "retries {} with other arguments"),
-            (self.identical_retries, "", "retries {} unchanged"),
-            (self.invalid_arguments, "invalid arguments", ""),
-            (self.tool_errors, "error", ""),
-        )
+
+        def earlier(flags: list[Flag]) -> list[int | None]:
+            return [flag.earlier for flag in flags if flag.step == step]
+
         return [
-            after.format(flag.earlier) if flag.earlier else alone
-            for flags, alone, after in kinds
-            for flag in flags
-            if flag.step == step
+            *(
+                tr("repeats {step}", step=n) if n else tr("unnecessary")
+                for n in earlier(self.unnecessary_calls)
+            ),
+            *(
+                tr("retries {step} with other arguments", step=n)
+                for n in earlier(self.argument_retries)
+            ),
+            *(tr("retries {step} unchanged", step=n) for n in earlier(self.identical_retries)),
+            *(tr("invalid arguments") for _ in earlier(self.invalid_arguments)),
+            *(tr("error") for _ in earlier(self.tool_errors)),
         ]

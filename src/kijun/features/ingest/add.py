@@ -16,17 +16,26 @@ from kijun.files.exports.common import Export
 from kijun.files.exports.rows import GradeReader, Row, output_rows
 from kijun.files.options import NamedRows, ReadOptions, Source, several
 from kijun.files.ratings import RatingsReader
+from kijun.i18n import tr
 from kijun.records.config import Config
 from kijun.records.outputs import Run
+from kijun.render.figures import with_commas
 
 # Each grade's direction has been settled by its own name, which these tables no longer have.
 _SETTLED = ReadOptions(not_reversed=["label"])
 
+_DEFAULT_OPTIONS = ReadOptions()
+
 
 def store_export(
-    workspace: Workspace, run: Run, export: Export, reader: GradeReader, random: bool
+    workspace: Workspace,
+    run: Run,
+    export: Export,
+    reader: GradeReader,
+    random: bool,
+    created: Sequence[str] = (),
 ) -> Added:
-    """An export of grades alone joins a run that is already stored."""
+    """Store an export's outputs and grades. Grades alone join a run that is already stored."""
     store, outputs = workspace.store, None
     rows, others = output_rows(export, reader.options)
     with store.database.write():
@@ -41,8 +50,12 @@ def store_export(
         )
         if not (rows or verdicts or labels):
             raise KijunError(
-                f"{export.source} holds only grades, and none is on the run {run.name!r}.",
-                "Add the export of the traces first, under the same --run.",
+                tr(
+                    "{source} holds only grades, and none is on the run {run!r}.",
+                    source=export.source,
+                    run=run.name,
+                ),
+                tr("Add the export of the traces first, under the same --run."),
             )
 
         def keep(table: list[Row], by: Literal["rater", "judge"]) -> StoredRatings | None:
@@ -57,10 +70,8 @@ def store_export(
             labels=keep(labels, "rater"),
             left_out=dict(export.left_out),
             notes=export.notes,
+            created=list(created),
         )
-
-
-_AS_IT_IS = ReadOptions()
 
 
 def add_outputs(
@@ -71,7 +82,7 @@ def add_outputs(
     product_version: str | None = None,
     dataset_version: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    options: ReadOptions = _AS_IT_IS,
+    options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> Added:
     """Store a file, frame or list of outputs as the fixed run `run`.
 
@@ -90,7 +101,7 @@ def add_labels(
     sample: Literal["curated", "random"] = "curated",
     raters: Sequence[str] = (),
     criterion: str | None = None,
-    options: ReadOptions = _AS_IT_IS,
+    options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> Added:
     """Store people's labels for a run's outputs. A rater's new label replaces their old one.
 
@@ -109,7 +120,7 @@ def add_verdicts(
     *,
     judges: Sequence[str] = (),
     criterion: str | None = None,
-    options: ReadOptions = _AS_IT_IS,
+    options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> Added:
     """Store the verdicts that another tool's judges gave on a run's outputs.
 
@@ -129,7 +140,7 @@ def add_export(
     criterion: str | None = None,
     rename: Mapping[str, str] | None = None,
     product_version: str | None = None,
-    options: ReadOptions = _AS_IT_IS,
+    options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> Added:
     """Store the outputs, verdicts and people's labels in another tool's export.
 
@@ -141,24 +152,30 @@ def add_export(
     reader = GradeReader(Config(), options, criterion, dict(rename or {}))
     described, random = Run(run, "added", product_version), _is_random(sample)
 
-    def store_in(workspace: Workspace) -> Added:
+    def store_in(workspace: Workspace, created: Sequence[str] = ()) -> Added:
         grades = replace(reader, config=workspace.config)
-        return store_export(workspace, described, export, grades, random)
+        return store_export(workspace, described, export, grades, random, created)
 
     if workspace:
         return store_in(workspace)
     with starting_project(Path(), for_export(export, reader)) as created:
         workspace = Workspace.find()
         export.notes += [
-            f"Check the scale of `{name}` in `kijun.toml`. From worst to best, it is a guess: "
-            f"{', '.join(guessed.labels)}."
+            tr(
+                "Check the scale of `{name}` in `kijun.toml`. From worst to best, it is a guess: "
+                "{names}.",
+                name=name,
+                names=with_commas(guessed.labels),
+            )
             for name, guessed in workspace.config.criteria.items()
             if guessed.graded
         ]
-        return store_in(workspace).model_copy(update={"created": created})
+        return store_in(workspace, created)
 
 
 def _is_random(sample: str) -> bool:
     if sample not in ("curated", "random"):
-        raise KijunError(f"There is no sample {sample!r}.", 'Use "curated" or "random".')
+        raise KijunError(
+            tr("There is no sample {sample!r}.", sample=sample), tr('Use "curated" or "random".')
+        )
     return sample == "random"

@@ -12,67 +12,96 @@ from typing import Any
 import orjson
 
 from kijun.errors import KijunError
-from kijun.features.ingest.suggestions import FAITHFUL, Suggestions, propose
+from kijun.features.ingest.suggestions import FAITHFUL, Suggestions, suggest
 from kijun.files.options import ReadOptions, Source
 from kijun.files.project import CONFIG
+from kijun.i18n import Language, in_language, tr
 from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
 from kijun.render.blocks import Block, Headline, Next, Table, Text
-from kijun.render.figures import listed
+from kijun.render.figures import listed, with_commas
 from kijun.render.report import Report
 
 _TOLERANCES = {
-    "min_kappa": "agreement with people, beyond chance",
-    "max_false_accept": "the share of people's failures that the judge may pass",
-    "max_false_reject": "the share of people's passes that it may fail",
-    "max_drop": "how far a release's pass rate may fall",
-    "max_flip": "how often a repeat may disagree",
-    "max_bias": "the largest effect of order, length or style",
-    "max_unanswered": "the share of calls that may give no verdict",
-    "recalibrate_days": "how long a lock lasts",
-    "anchors": "how many labelled outputs a lock keeps, to notice the judge moving",
+    "min_kappa": tr("agreement with people, beyond chance"),
+    "max_false_accept": tr("the share of people's failures that the judge may pass"),
+    "max_false_reject": tr("the share of people's passes that it may fail"),
+    "max_drop": tr("how far a release's pass rate may fall"),
+    "max_flip": tr("how often a repeat may disagree"),
+    "max_bias": tr("the largest effect of order, length or style"),
+    "max_unanswered": tr("the share of calls that may give no verdict"),
+    "recalibrate_days": tr("how long a lock lasts"),
+    "anchors": tr("how many labelled outputs a lock keeps, to notice the judge moving"),
+}
+
+_COMMENTS = {
+    "title": tr("Kijun's settings. Commit this file; keys come only from the environment."),
+    "about_slices": tr(
+        "Columns to break results down by. The keys of a `slices` object always count."
+    ),
+    "about_criteria": tr(
+        'A criterion is one question, which people and judges both answer. Labels are "pass" and '
+        '"fail",\n'
+        "unless it has a scale, as in `scale = [1, 2, 3, 4]` with `pass_from = 4`."
+    ),
+    "about_judges": tr(
+        "Verdicts that another tool recorded need no entry: `kijun add verdicts`, then `kijun "
+        "calibrate`.\n"
+        "To have Kijun call a judge, uncomment this and name a model, pinned to one version."
+    ),
+    "about_model": tr('or "anthropic/...", or: call = "module:function"'),
+    "about_gate": tr(
+        "To let that judge block releases, uncomment this too. The values are the defaults, "
+        "which\n"
+        "`kijun calibrate` also holds every other judge to."
+    ),
+    "about_high_risk": tr("where a single new failure goes to a person"),
+    "about_max_missed": tr("a cap on the count of missed failures; none by default"),
+    "about_checks": tr(
+        "A check is a fixed rule. One failure blocks a release, unless `alert = true`."
+    ),
+    "about_sample": tr("the share of production traffic to judge"),
+    "about_names": tr('or "keep"; `kijun monitor` waits for this choice'),
 }
 
 _CONFIG = """\
-# Kijun's settings. Commit this file; keys come only from the environment.
+# {title}
 
-# Columns to break results down by. The keys of a `slices` object always count.
+# {about_slices}
 slices = {slices}
 
-# A criterion is one question, which people and judges both answer. Labels are "pass" and "fail",
-# unless it has a scale, as in `scale = [1, 2, 3, 4]` with `pass_from = 4`.
+# {about_criteria}
 {criteria}
-# Verdicts that another tool recorded need no entry: `kijun add verdicts`, then `kijun calibrate`.
-# To have Kijun call a judge, uncomment this and name a model, pinned to one version.
+# {about_judges}
 #
 # [judges.{name}]
-# model = "openai/PINNED-MODEL"  # or "anthropic/...", or: call = "module:function"
+# model = "openai/PINNED-MODEL"  # {about_model}
 # rubric = {rubric}
 # sees = {sees}
 # concurrency = 16
 
-# To let that judge block releases, uncomment this too. The values are the defaults, which
-# `kijun calibrate` also holds every other judge to.
+# {about_gate}
 #
 # [gate.{name}]
 {tolerances}
-# high_risk = {{ risk = ["high"] }}  # where a single new failure goes to a person
-# max_missed = 0           # a cap on the count of missed failures; none by default
+# high_risk = {{ risk = ["high"] }}  # {about_high_risk}
+# max_missed = 0           # {about_max_missed}
 
-# A check is a fixed rule. One failure blocks a release, unless `alert = true`.
+# {about_checks}
 #
 # [checks.short]
 # type = "max_length"
 # chars = 2000
 
 [monitor]
-sample = 0.05  # the share of production traffic to judge
+sample = 0.05  # {about_sample}
 
 [privacy]
-# names = "mask"  # or "keep"; `kijun monitor` waits for this choice
+# names = "mask"  # {about_names}
 retention_days = 90
 """
 
+# not translated: a rubric is a prompt
 _RUBRIC = """\
 {question}
 
@@ -82,6 +111,7 @@ Decide from what you are shown alone. Length, tone and formatting do not count.
 
 Answer "review" if what you are shown is not enough to tell.
 """
+# not translated: a rubric is a prompt
 _RULES = {
     "faithful": "Pass an answer if the context states or plainly implies each of its claims. An "
     "answer that\nsays it does not know passes too.\n\nFail it if even one claim, such as a name, "
@@ -95,20 +125,21 @@ _RULES = {
 }
 
 
-def write_project(root: Path, proposal: Suggestions) -> list[str]:
+def write_project(root: Path, suggestions: Suggestions) -> list[str]:
     """Write the config, and a rubric unless there is one. Returns the files written."""
     if (root / CONFIG).exists():
         raise KijunError(
-            f"{root / CONFIG} already exists.", "Edit it, or start the project in another folder."
+            tr("{path} already exists.", path=root / CONFIG),
+            tr("Edit it, or start the project in another folder."),
         )
-    name, criterion = next(iter(proposal.criteria.items()))
+    name, criterion = next(iter(suggestions.criteria.items()))
     rubric = "evals/" + re.sub(r"[^\w-]", "_", name)[:60] + ".md"
     kind = (
         "faithful" if criterion == FAITHFUL else "scale" if criterion.graded else criterion.subject
     )
     files = {
         rubric: _RUBRIC.format(question=criterion.question, rules=_RULES[kind]),
-        CONFIG: _config(proposal, name, rubric),
+        CONFIG: _config(suggestions, name, rubric),
     }
     new = {path: text for path, text in files.items() if not (root / path).exists()}
     (root / "evals").mkdir(parents=True, exist_ok=True)
@@ -118,10 +149,10 @@ def write_project(root: Path, proposal: Suggestions) -> list[str]:
 
 
 @contextmanager
-def starting_project(root: Path, proposal: Suggestions) -> Iterator[list[str]]:
+def starting_project(root: Path, suggestions: Suggestions) -> Iterator[list[str]]:
     """As `write_project`, but a failure within takes the project away again, with its new store."""
     folders = [root / name for name in ("evals", ".kijun") if not (root / name).exists()]
-    written = write_project(root, proposal)
+    written = write_project(root, suggestions)
     try:
         yield written
     except BaseException:
@@ -132,15 +163,16 @@ def starting_project(root: Path, proposal: Suggestions) -> Iterator[list[str]]:
         raise
 
 
-def _config(proposal: Suggestions, name: str, rubric: str) -> str:
+def _config(suggestions: Suggestions, name: str, rubric: str) -> str:
     defaults = Policy().model_dump()
     settings = {f"# {key} = {defaults[key]}": why for key, why in _TOLERANCES.items()}
     return _CONFIG.format(
-        slices=_toml(proposal.slices),
-        criteria="\n".join(_criterion_table(*entry) for entry in proposal.criteria.items()),
+        **{key: str(text).replace("\n", "\n# ") for key, text in _COMMENTS.items()},
+        slices=_toml(suggestions.slices),
+        criteria="\n".join(_criterion_table(*entry) for entry in suggestions.criteria.items()),
         name=_toml_key(name),
         rubric=_toml(rubric),
-        sees=_toml(proposal.sees),
+        sees=_toml(suggestions.sees),
         tolerances="\n".join(f"{setting:<26} # {why}" for setting, why in settings.items()),
     )
 
@@ -151,15 +183,16 @@ def _criterion_table(name: str, criterion: Criterion) -> str:
         lines.append(f"subject = {_toml(criterion.subject)}")
     if criterion.scale:
         scale = [int(label) if criterion.numeric else label for label in criterion.scale]
-        order = "" if criterion.numeric else "  # put these in order, from worst to best"
+        order = "" if criterion.numeric else "  # " + tr("put these in order, from worst to best")
         lines.append(f"scale = {_toml(scale)}{order}")
         unsure = "" if criterion.pass_from else "# "
-        lines.append(f"{unsure}pass_from = {_toml(scale[-1])}  # the lowest label that passes")
+        comment = tr("the lowest label that passes")
+        lines.append(f"{unsure}pass_from = {_toml(scale[-1])}  # {comment}")
     return "\n".join(lines) + "\n"
 
 
 def _toml(value: Any) -> str:
-    """JSON's strings and numbers are TOML's too, but for DEL."""
+    """A value in TOML, whose strings and numbers are JSON's, but for DEL."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     return orjson.dumps(value).decode().replace("\x7f", "\\u007f")
@@ -170,6 +203,8 @@ def _toml_key(name: str) -> str:
 
 
 class Started(Report):
+    """The report of `init`: the files written, and what was guessed from the data."""
+
     files: list[str]
     criteria: dict[str, tuple[str, ...]]  # each with its labels
     slices: tuple[str, ...]
@@ -177,36 +212,52 @@ class Started(Report):
     first_command: str
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(f"Started a project: {listed(self.files)}.")
+        yield Headline(tr("Started a project: {names}.", names=listed(self.files)))
         rows = [[name, ", ".join(labels)] for name, labels in self.criteria.items()]
-        yield Table(["Criterion", "Labels, from worst to best"], rows)
+        yield Table([tr("Criterion"), tr("Labels, from worst to best")], rows)
         if self.slices:
-            yield Text(f"Slices: {', '.join(self.slices)}.")
-        if guesses := [f"`{own}` is the {name}" for name, own in self.guessed_columns.items()]:
-            yield Text(f"A guess from the columns' names: {', '.join(guesses)}.")
-        yield Next(f"Put your own question in `kijun.toml`, then run `{self.first_command}`.")
+            yield Text(tr("Slices: {names}.", names=with_commas(self.slices)))
+        if guesses := [
+            tr("`{own}` is the {name}", own=own, name=name)
+            for name, own in self.guessed_columns.items()
+        ]:
+            yield Text(tr("A guess from the columns' names: {names}.", names=with_commas(guesses)))
+        yield Next(
+            tr(
+                "Put your own question in `kijun.toml`, then run `{first_command}`.",
+                first_command=self.first_command,
+            )
+        )
 
 
 def init(
-    folder: str | Path = ".", *, source: Source | None = None, options: ReadOptions | None = None
+    folder: str | Path = ".",
+    *,
+    source: Source | None = None,
+    options: ReadOptions | None = None,
+    lang: Language | None = None,
 ) -> Started:
     """Write a commented `kijun.toml` and a rubric to edit, overwriting nothing.
 
-    Given a table or another tool's export as `source`, the config follows its columns.
+    Given a table or another tool's export as `source`, the config follows its columns. Its
+    comments are in the language `lang`.
     """
-    options = options or ReadOptions()
-    proposal = Suggestions() if source is None else propose(source, options)
-    command = ["kijun", "add", "outputs", "FILE", "--run", "v1"]
-    if isinstance(source, str | Path) and proposal.holds != "ratings":  # which need outputs first
-        command[2:4] = proposal.holds, str(source)
-        command += _flags(replace(options, columns={**proposal.guessed, **options.columns}))
-    return Started(
-        files=write_project(Path(folder), proposal),
-        criteria={name: criterion.labels for name, criterion in proposal.criteria.items()},
-        slices=proposal.slices,
-        guessed_columns=proposal.guessed,
-        first_command=shlex.join(command),
-    )
+    with in_language(lang):
+        options = options or ReadOptions()
+        suggestions = Suggestions() if source is None else suggest(source, options)
+        command = ["kijun", "add", "outputs", "FILE", "--run", "v1"]
+        if (
+            isinstance(source, str | Path) and suggestions.holds != "ratings"
+        ):  # which need outputs first
+            command[2:4] = suggestions.holds, str(source)
+            command += _flags(replace(options, columns={**suggestions.guessed, **options.columns}))
+        return Started(
+            files=write_project(Path(folder), suggestions),
+            criteria={name: criterion.labels for name, criterion in suggestions.criteria.items()},
+            slices=suggestions.slices,
+            guessed_columns=suggestions.guessed,
+            first_command=shlex.join(command),
+        )
 
 
 def _flags(options: ReadOptions) -> Iterator[str]:

@@ -1,17 +1,22 @@
 """What `add` stored, and what it left out."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import polars as pl
 
+from kijun.files.exports.common import translated
+from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.outputs import SYSTEM_ERROR
 from kijun.render.blocks import Block, Cell, Headline, Next, Table, Text
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed, with_commas
 from kijun.render.report import Part, Report
 
 
 class StoredOutputs(Part):
+    """The run that a file of outputs became."""
+
     count: int
     new: bool
     digest: str
@@ -25,6 +30,8 @@ class StoredOutputs(Part):
 
 
 class RaterCount(Part):
+    """What one rater or judge answered under one criterion."""
+
     rater: str
     criterion: str
     count: int
@@ -33,6 +40,8 @@ class RaterCount(Part):
 
 
 class StoredRatings(Part):
+    """How many of a file's labels or verdicts were stored, and what became of the rest."""
+
     count: int
     new: int
     corrected: int
@@ -44,75 +53,114 @@ class StoredRatings(Part):
     queues: dict[str, int] = {}
     unused: dict[str, int] = {}  # by criterion, where the config lacks it
     raters: list[RaterCount] = []
-    warnings: list[str] = []
+    warnings: list[Translated] = []
 
 
 class Added(Report):
+    """The report of `add`."""
+
     run: str
     tool: str | None = None
     outputs: StoredOutputs | None = None
     verdicts: StoredRatings | None = None
     labels: StoredRatings | None = None
     left_out: dict[str, int] = {}  # what an export held and Kijun did not take, by its reason
-    notes: list[str] = []
+    notes: list[Translated] = []
     created: list[str] = []  # the files of a project that was started for it
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self._headline())
         if self.created:
-            yield Text(f"There was no project here, so Kijun wrote {listed(self.created)}.")
+            yield Text(
+                tr("There was no project here, so Kijun wrote {names}.", names=listed(self.created))
+            )
         if self.outputs:
-            yield Text(f"Columns: {', '.join(self.outputs.columns)}.")
+            yield Text(tr("Columns: {names}.", names=with_commas(self.outputs.columns)))
             if self.tool:  # the ids are of Kijun's making, and labels will need them
-                ids = ", ".join(f"`{id}`" for id in self.outputs.first_ids)
-                yield Text(f"The first ids: {ids}.")
+                ids = with_commas(f"`{id}`" for id in self.outputs.first_ids)
+                yield Text(tr("The first ids: {ids}.", ids=ids))
             if self.outputs.textless:
                 yield Text(
-                    "No column is the `output`, so no judge, check or rater can read this run. If "
-                    "yours has another name, add the file under a new run name with "
-                    "`--column output=YOURS`.",
+                    tr(
+                        "No column is the `output`, so no judge, check or rater can read this "
+                        "run. If yours has another name, add the file under a new run name with "
+                        "`--column output=YOURS`."
+                    ),
                     "warn",
                 )
             if self.outputs.left_out:
-                yield Text(f"`--where` left out {count(self.outputs.left_out, 'output')}.")
-        for noun, ratings in self._ratings():
-            yield from _ratings_blocks(noun, ratings)
-        yield Table(["Left out", "Count"], list(self.left_out.items()))
+                yield Text(
+                    trn(
+                        "`--where` left out {n:,} output.",
+                        "`--where` left out {n:,} outputs.",
+                        self.outputs.left_out,
+                    )
+                )
+        if self.verdicts:
+            columns = [
+                tr("Judge"),
+                tr("Criterion"),
+                tr("Verdicts"),
+                tr("Answers"),
+                tr("Unanswered"),
+            ]
+            yield Table(
+                columns, [[*_row(rater), rater.unanswered] for rater in self.verdicts.raters]
+            )
+            yield from _remarks(self.verdicts, _verdicts)
+        if self.labels:
+            columns = [tr("Rater"), tr("Criterion"), tr("Labels"), tr("Answers")]
+            yield Table(columns, [_row(rater) for rater in self.labels.raters])
+            yield from _remarks(self.labels, _labels)
+        left_out = [(translated(reason), n) for reason, n in self.left_out.items()]
+        yield Table([tr("Left out"), tr("Count")], left_out)
         yield from (Text(note, "warn") for note in self.notes)
         yield Next(self._next())
 
-    def _ratings(self) -> list[tuple[str, StoredRatings]]:
-        both = (("verdict", self.verdicts), ("label", self.labels))
-        return [(noun, ratings) for noun, ratings in both if ratings]
+    @property
+    def _ratings(self) -> list[StoredRatings]:
+        return [ratings for ratings in (self.verdicts, self.labels) if ratings]
 
     def _headline(self) -> str:
-        parts = [count(self.outputs.count, "output")] if self.outputs else []
-        parts += [count(ratings.count, noun) for noun, ratings in self._ratings()]
-        what = listed(parts)
-        what += f" from {self.tool}" if self.tool else ""
-        changed = any(ratings.new or ratings.corrected for _, ratings in self._ratings())
+        kinds = ((self.outputs, _outputs), (self.verdicts, _verdicts), (self.labels, _labels))
+        what = listed([counted(stored.count) for stored, counted in kinds if stored])
+        if self.tool:
+            what = tr("{what} from {tool}", what=what, tool=translated(self.tool))
+        changed = any(ratings.new or ratings.corrected for ratings in self._ratings)
         if changed or (self.outputs and self.outputs.new):
-            return f"Stored {what} in the run `{self.run}`."
-        return f"Nothing changed: the run `{self.run}` already holds {what}."
+            return tr("Stored {what} in the run `{run}`.", what=what, run=self.run)
+        return tr("Nothing changed: the run `{run}` already holds {what}.", run=self.run, what=what)
 
     def _next(self) -> str:
-        if any(ratings.count == sum(ratings.unused.values()) for _, ratings in self._ratings()):
-            other = (
+        if any(ratings.count == sum(ratings.unused.values()) for ratings in self._ratings):
+            flags = (
                 "--rename THEIRS=YOURS" if self.tool else "--column criterion= --criterion YOURS"
             )
-            return f"Add the criterion to `kijun.toml`, or add the file again with `{other}`."
+            return tr(
+                "Add the criterion to `kijun.toml`, or add the file again with `{flags}`.",
+                flags=flags,
+            )
         if self.labels:
-            return "Measure the judges against these labels: `kijun calibrate`."
+            return tr("Measure the judges against these labels: `kijun calibrate`.")
         run = shlex.quote(self.run)
-        labels = f"people's labels with `kijun add labels FILE --run {run}`"
+        command = f"kijun add labels FILE --run {run}"  # not translated: a command
         if self.verdicts:
-            return f"Run `kijun calibrate`, once you have added {labels}."
+            return tr(
+                "Run `kijun calibrate`, once you have added people's labels with `{command}`.",
+                command=command,
+            )
         if self.outputs and self.outputs.textless:
-            return f"Add {labels}."
-        return f"Add {labels}, or get a sheet to label with `kijun sheet {run}`."
+            return tr("Add people's labels with `{command}`.", command=command)
+        return tr(
+            "Add people's labels with `{command}`, or get a sheet to label with `kijun sheet "
+            "{run}`.",
+            command=command,
+            run=run,
+        )
 
 
 def count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:
+    """The counts of the first 200 pairs of a rater and a criterion."""
     groups = ratings.sort("criterion", "rater").group_by("rater", "criterion", maintain_order=True)
     return [
         RaterCount(
@@ -122,7 +170,7 @@ def count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:
             unanswered=rows["unanswered"].count(),
             labels=_commonest(rows.filter(pl.col("unanswered").is_null())["label"]),
         )
-        for _, ((rater, criterion), rows) in zip(range(200), groups, strict=False)
+        for (rater, criterion), rows in islice(groups, 200)
     ]
 
 
@@ -131,35 +179,62 @@ def _commonest(labels: pl.Series) -> dict[str, int]:
     return dict(sorted(counts.top_k(7, by=["count", "label"]).iter_rows()))
 
 
-def _ratings_blocks(noun: str, ratings: StoredRatings) -> Iterator[Block]:
-    rows: list[list[Cell]] = [
-        [r.rater, r.criterion, r.count, _spread(r), *[r.unanswered] * (noun == "verdict")]
-        for r in ratings.raters
-    ]
-    if noun == "verdict":
-        yield Table(["Judge", "Criterion", "Verdicts", "Answers", "Unanswered"], rows)
-    else:
-        yield Table(["Rater", "Criterion", "Labels", "Answers"], rows)
-    notes = (
-        (ratings.corrected, noun, "replaced what the same rater had given before"),
-        (ratings.unchanged * bool(ratings.new + ratings.corrected), noun, "had been stored before"),
-        (ratings.queues.get("random", 0), noun, "came from a random draw"),
-        (ratings.left_out, "row", "fell outside `--where`"),
-        (ratings.empty, "row", "had no label"),
-        (ratings.ids_respelled, "id", "joined under another spelling, as 7 does for 007"),
-    )
-    if said := [f"{count(n, thing)} {what}." for n, thing, what in notes if n]:
-        yield Text(" ".join(said))
-    for criterion, n in list(ratings.unused.items())[:20]:
+def _outputs(n: int) -> str:
+    return trn("{n:,} output", "{n:,} outputs", n)
+
+
+def _verdicts(n: int) -> str:
+    return trn("{n:,} verdict", "{n:,} verdicts", n)
+
+
+def _labels(n: int) -> str:
+    return trn("{n:,} label", "{n:,} labels", n)
+
+
+def _row(rater: RaterCount) -> list[Cell]:
+    answers = ", ".join(f"{label}: {n:,}" for label, n in rater.labels.items())
+    if not answers and rater.count > rater.unanswered:
+        answers = tr("scores")
+    return [rater.rater, rater.criterion, rater.count, answers]
+
+
+def _remarks(ratings: StoredRatings, counted: Callable[[int], str]) -> Iterator[Block]:
+    """What became of the file's rows. `counted` writes a number of labels, or of verdicts."""
+    remarks = []
+    if n := ratings.corrected:
+        remarks.append(
+            tr("{ratings} replaced what the same rater had given before.", ratings=counted(n))
+        )
+    if (n := ratings.unchanged) and (ratings.new or ratings.corrected):
+        remarks.append(tr("{ratings} had been stored before.", ratings=counted(n)))
+    if n := ratings.queues.get("random", 0):
+        remarks.append(tr("{ratings} came from a random draw.", ratings=counted(n)))
+    if n := ratings.left_out:
+        remarks.append(
+            trn("{n:,} row fell outside `--where`.", "{n:,} rows fell outside `--where`.", n)
+        )
+    if n := ratings.empty:
+        remarks.append(trn("{n:,} row had no label.", "{n:,} rows had no label.", n))
+    if n := ratings.ids_respelled:
+        remarks.append(
+            trn(
+                "{n:,} id joined under another spelling, as 7 does for 007.",
+                "{n:,} ids joined under another spelling, as 7 does for 007.",
+                n,
+            )
+        )
+    if remarks:
+        yield Text(sentences(*remarks))
+    for criterion, n in islice(ratings.unused.items(), 20):
+        unused = counted(n)
         yield Text(
-            f"Stored but unused: {count(n, noun)} for `{criterion}`, "
-            "which is not a criterion in `kijun.toml`.",
+            tr(
+                "Stored but unused: {unused} for `{criterion}`, which is not a criterion in "
+                "`kijun.toml`.",
+                unused=unused,
+                criterion=criterion,
+            ),
             "warn",
         )
     for warning in ratings.warnings:
         yield Text(warning, "warn")
-
-
-def _spread(rater: RaterCount) -> str:
-    scores = "scores" if rater.count > rater.unanswered else ""
-    return ", ".join(f"{label}: {n:,}" for label, n in rater.labels.items()) or scores

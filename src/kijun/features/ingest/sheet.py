@@ -15,29 +15,33 @@ from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.storing import outside
-from kijun.files.columns import missing_column
-from kijun.files.sheets import MOST_ROWS, TICKET, Ticket, require_new, write_sheet
-from kijun.i18n import tr
+from kijun.files.columns import NONE, missing_column
+from kijun.files.sheets import MOST_ROWS, ROW_CODE, RowCode, require_new, write_sheet
+from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
 from kijun.records.ratings import Queue
 from kijun.render.blocks import Block, Headline, Next, Text
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed
 from kijun.render.report import Report
 
 _BEFORE = ("input", "context", "reference")
 _RATED = {"output": ("messages", "output", SYSTEM_ERROR), "pair": ("output_a", "output_b")}
 _NEEDED = {"output": "output", "pair": "output_a", "step": "messages"}
-_OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", TICKET)
+_OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", ROW_CODE)
 _CHOSEN = {
-    "random": "They are a random draw: label them from the top, and stop wherever you like.",
-    "informative": "Those that the judges are least sure of come first.",
-    "production": "`monitor` flagged them, so their labels enter no estimate.",
-    "curated": "They are drawn from the outputs that match `--where`, so they count as curated.",
+    "random": tr("They are a random draw: label them from the top, and stop wherever you like."),
+    "informative": tr("Those that the judges are least sure of come first."),
+    "production": tr("`monitor` flagged them, so their labels enter no estimate."),
+    "curated": tr(
+        "They are drawn from the outputs that match `--where`, so they count as curated."
+    ),
 }
 
 
 class Sheet(Report):
+    """The report of `sheet`."""
+
     file: str
     run: str
     criterion: str
@@ -48,14 +52,31 @@ class Sheet(Report):
     cut: int  # cells that were too long
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(f"Wrote {count(self.rows, 'row')} to label in {self.file}.")
-        yield Text(f"{self.question} The labels are {listed(self.labels, 12)}.")
-        yield Text(f"{_CHOSEN[self.queue]} No verdict or other label is shown.")
+        yield Headline(
+            trn(
+                "Wrote {n:,} row to label in {file}.",
+                "Wrote {n:,} rows to label in {file}.",
+                self.rows,
+                file=self.file,
+            )
+        )
+        yield Text(
+            sentences(self.question, tr("The labels are {names}.", names=listed(self.labels, 12)))
+        )
+        yield Text(sentences(_CHOSEN[self.queue], tr("No verdict or other label is shown.")))
         if self.cut:
-            cut = count(self.cut, "text")
-            yield Text(f"Cut short to fit a cell: {cut}. `kijun serve` shows them whole.", "warn")
+            yield Text(
+                trn(
+                    "Cut short to fit a cell: {n:,} text. `kijun serve` shows it whole.",
+                    "Cut short to fit a cell: {n:,} texts. `kijun serve` shows them whole.",
+                    self.cut,
+                ),
+                "warn",
+            )
         command = shlex.join(["kijun", "add", "labels", self.file, "--run", self.run])
-        yield Next(f"Fill in the column `label`, then run `{command} --rater NAME`.")
+        yield Next(
+            tr("Fill in the column `label`, then run `{command} --rater NAME`.", command=command)
+        )
 
 
 def sheet(
@@ -77,8 +98,15 @@ def sheet(
     """
     if queue not in ("random", "informative", "production") or not 1 <= size <= MOST_ROWS:
         raise KijunError(
-            f"A sheet cannot hold {size:,} outputs from the queue {queue!r}.",
-            f'Ask for 1 to {MOST_ROWS:,}, from "random", "informative" or "production".',
+            tr(
+                "A sheet cannot hold {size:,} outputs from the queue {queue!r}.",
+                size=size,
+                queue=queue,
+            ),
+            tr(
+                'Ask for 1 to {limit:,}, from "random", "informative" or "production".',
+                limit=MOST_ROWS,
+            ),
         )
     path = Path(file or re.sub(r"[^\w.-]", "_", run) + "-labels.xlsx")
     require_new(path)
@@ -90,15 +118,19 @@ def sheet(
     rows: list[dict[str, str]] = []
     place = 0
     for output in (outputs[key] for key in keys if key in outputs):  # a purged one has no text
-        ticket = Ticket(chosen, place + 1, Ticket.code_of(stored.digest, output.id))
-        own = {"label": "", "reason": "", "id": output.id, "criterion": name, TICKET: str(ticket)}
-        texts = list(_texts(output, asked, shown, ticket.swapped))
+        code = RowCode(chosen, place + 1, RowCode.digest_of(stored.digest, output.id))
+        own = {"label": "", "reason": "", "id": output.id, "criterion": name, ROW_CODE: str(code)}
+        texts = list(_texts(output, asked, shown, code.swapped))
         rows += [row | own for row in texts]
         place += bool(texts)
     if not rows:
         raise KijunError(
-            f"No output of the run {run!r} is waiting for a label under {name}.",
-            "Add --again for a second opinion on those that have one.",
+            tr(
+                "No output of the run {run!r} is waiting for a label under {name}.",
+                run=run,
+                name=name,
+            ),
+            tr("Add --again for a second opinion on those that have one."),
         )
     return Sheet(
         file=str(path),
@@ -117,13 +149,16 @@ def _criterion(workspace: Workspace, name: str | None) -> str:
     if name in criteria or (name is None and len(criteria) == 1):
         return name or criteria[0]
     raise KijunError(
-        f"A sheet is for one criterion, and kijun.toml has {listed(criteria or ['none'], 20)}.",
-        "Choose one of them with --criterion NAME.",
+        tr(
+            "A sheet is for one criterion, and kijun.toml has {names}.",
+            names=listed(criteria or [NONE], 20),
+        ),
+        tr("Choose one of them with --criterion NAME."),
     )
 
 
 def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> list[str]:
-    """People see what the judges see, and the thing to rate last."""
+    """The columns to show: what the criterion's judges see, and the thing to rate last."""
     config, held = workspace.config, set(run.columns)
     subject = config.criteria[name].subject
     rated = [column for column in _RATED.get(subject, ("messages",)) if column in held]
@@ -171,13 +206,17 @@ def _informative(workspace: Workspace, run: Run, name: str) -> pl.Series:
         JudgeRatings.by(j, stored_ratings(workspace, j, [run])) for j in workspace.judges.values()
     )
     judges = [*live, *recorded_judges(workspace, [run]).values()]
-    heard = [(j.ratings, j.config) for j in judges if j.criterion_name == name and j.ratings.height]
-    if not heard:
+    rated = [(j.ratings, j.config) for j in judges if j.criterion_name == name and j.ratings.height]
+    if not rated:
         raise KijunError(
-            f"No judge of {name} has rated the run {run.name!r}, so no output stands out.",
-            f"Run `kijun score {run.name}` first, or take the random queue.",
+            tr(
+                "No judge of {name} has rated the run {run!r}, so no output stands out.",
+                name=name,
+                run=run.name,
+            ),
+            tr("Run `kijun score {run}` first, or take the random queue.", run=run.name),
         )
-    subjects = most_informative(heard, workspace.config.criteria[name])
+    subjects = most_informative(rated, workspace.config.criteria[name])
     return subjects["output"].unique(maintain_order=True)
 
 
@@ -191,7 +230,7 @@ def _texts(
         for step in steps.numbers(output, criterion.steps):
             before = steps.transcript(output, step, width=2000)
             this = steps.describe(output, step)
-            yield row | {"messages": before, "this step": this, "step": str(step)}
+            yield row | {"messages": before, str(tr("this step")): this, "step": str(step)}
         return
     if "messages" in row:
         row["messages"] = steps.transcript(output, width=2000)

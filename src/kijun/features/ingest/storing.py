@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import orjson
 import polars as pl
 
 from kijun.core.agents import steps
@@ -19,7 +18,7 @@ from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
 from kijun.files.pages import accepted_values
 from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
-from kijun.files.sheets import TICKET, Ticket
+from kijun.files.sheets import ROW_CODE, RowCode
 from kijun.files.tables import ROW, TextTable, check_polarity, narrowed
 from kijun.files.values import same_text, typed
 from kijun.i18n import tr
@@ -29,74 +28,81 @@ from kijun.records.outputs import ANSWERS, Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
 from kijun.render.figures import listed, with_commas
 from kijun.render.progress import Advance, progress
+from kijun.store.documents import DocumentKind
+
+_LEFT_OUT = DocumentKind(
+    "left_out/1", list[str]
+)  # for each run, the ids that --where kept out of it
+_QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
 
 
-def with_true_ids(table: TextTable, run: Run, held: Iterable[str]) -> TextTable:
-    """A ticket names its output, whatever a spreadsheet has made of the id beside it."""
-    by_code = {Ticket.code_of(run.digest, id): id for id in held}
-    ids = {t: by_code[one.code] for t, one in _tickets(table.frame).items() if one.code in by_code}
+def _with_coded_ids(table: TextTable, run: Run, held: Iterable[str]) -> TextTable:
+    """The table with the ids that its rows' codes name, since a spreadsheet may alter an id."""
+    by_digest = {RowCode.digest_of(run.digest, id): id for id in held}
+    ids = {
+        t: by_digest[one.output]
+        for t, one in _row_codes(table.frame).items()
+        if one.output in by_digest
+    }
     table.refuse(
-        ~pl.col(TICKET).is_in(list(ids)),
-        TICKET,
-        f"is not from a sheet of the run {run.name!r}",
-        "Give --run the run that the sheet was made from, and leave that column as it was.",
+        ~pl.col(ROW_CODE).is_in(list(ids)),
+        ROW_CODE,
+        lambda cell: tr("{cell} is not from a sheet of the run {run!r}.", cell=cell, run=run.name),
+        tr("Give --run the run that the sheet was made from, and leave that column as it was."),
     )
-    ticketed = pl.col(TICKET).replace_strict(ids, default=None, return_dtype=pl.String)
-    return table.with_columns(id=pl.coalesce(ticketed, "id"))
+    coded = pl.col(ROW_CODE).replace_strict(ids, default=None, return_dtype=pl.String)
+    return table.with_columns(id=pl.coalesce(coded, "id"))
 
 
-def as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[str]]:
+def _as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[str]]:
     """The labels with their `queue`, and a pair's naming the stored output; and any warning.
 
     However far down a random draw people get, they hold a random sample. Picking rows from it is
     another matter.
     """
-    tickets = _tickets(labels)
-    places = {ticket.place for ticket in tickets.values() if ticket.queue == "random"}
+    codes = _row_codes(labels)
+    places = {code.place for code in codes.values() if code.queue == "random"}
     skipped = max(places, default=0) - len(places)
     queues = {
-        text: "curated" if ticket.queue == "random" and skipped > MOST_SKIPPED else ticket.queue
-        for text, ticket in tickets.items()
+        text: "curated" if code.queue == "random" and skipped > MOST_SKIPPED else code.queue
+        for text, code in codes.items()
     }
     pairs = [name for name, criterion in config.criteria.items() if criterion.subject == "pair"]
-    swapped = pl.col(TICKET).is_in([text for text, ticket in tickets.items() if ticket.swapped])
+    swapped = pl.col(ROW_CODE).is_in([text for text, code in codes.items() if code.swapped])
     drawn = labels.with_columns(
-        queue=pl.col(TICKET).replace_strict(queues, default=None, return_dtype=pl.String),
+        queue=pl.col(ROW_CODE).replace_strict(queues, default=None, return_dtype=pl.String),
         label=pl.when(swapped & pl.col("criterion").is_in(pairs))
         .then(pl.col("label").replace({A: B, B: A}))
         .otherwise("label"),
     )
-    warning = (
-        f"{skipped:,} rows of the random draw were passed over, so these labels count as curated. "
-        "Label those rows too, and add the sheet again."
+    warning = tr(
+        "{skipped:,} rows of the random draw were passed over, so these labels count as "
+        "curated. Label those rows too, and add the sheet again.",
+        skipped=skipped,
     )
-    return drawn, [warning] * (skipped > MOST_SKIPPED)
+    return drawn, [warning] if skipped > MOST_SKIPPED else []
 
 
-def _tickets(rows: pl.DataFrame) -> dict[str, Ticket]:
-    texts = rows[TICKET].drop_nulls().unique()
-    return {text: ticket for text in texts if (ticket := Ticket.read(text))}
-
-
-_LEFT_OUT = "left_out/1"  # a document for each run: the ids that --where kept out of it
-_QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
+def _row_codes(rows: pl.DataFrame) -> dict[str, RowCode]:
+    texts = rows[ROW_CODE].drop_nulls().unique()
+    return {text: code for text in texts if (code := RowCode.read(text))}
 
 
 def store_outputs(
     workspace: Workspace, run: Run, source: Source, options: ReadOptions, others: Sequence[str] = ()
 ) -> StoredOutputs:
-    """`others` are the ids of outputs that a `--where` has already left out."""
+    """Store a source as a run. `others` are the ids that a `--where` has already left out."""
     if not run.name.strip() or not run.name.isprintable() or len(run.name) > 200:
         raise KijunError(
-            f"{run.name[:80]!r} cannot name a run.",
-            "Give --run a name of up to 200 printable characters, such as v1.",
+            tr("{run!r} cannot name a run.", run=run.name[:80]),
+            tr("Give --run a name of up to 200 printable characters, such as v1."),
         )
     store, left_out = workspace.store, list(others)
     outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
-    with store.database.write(), progress("Storing outputs", None) as advance:
+    with store.database.write(), progress(tr("Storing outputs"), None) as advance:
         stored, new = store.runs.add(run, _counted(outputs, advance))
         if set(left_out) - _left_out_of(workspace, stored):
-            store.documents.save(_LEFT_OUT, str(stored.key), orjson.dumps(left_out).decode())
+            store.documents.save(_LEFT_OUT, str(stored.key), left_out)
     return StoredOutputs(
         count=stored.size,
         new=new,
@@ -109,6 +115,8 @@ def store_outputs(
 
 @dataclass(frozen=True)
 class RatingsIntake:
+    """Checks a table of labels or verdicts against a run, and stores it whole or not at all."""
+
     workspace: Workspace
     run: Run
     reader: RatingsReader
@@ -121,29 +129,39 @@ class RatingsIntake:
         read = self.reader.read(table)
         given = without_repeats(read, table.name)
         if given.is_empty():
-            raise KijunError(f"{table.name} holds no labels or verdicts.", "Fill some in first.")
+            raise KijunError(
+                tr("{source} holds no labels or verdicts.", source=table.name),
+                tr("Fill some in first."),
+            )
         sample = with_commas(map(repr, _first_ids(self.workspace, self.run)))
         table.refuse(
             pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
             "id",
-            f"is not an output of the run {self.run.name!r}, whose first ids are {sample}",
-            "Check --run and the ids, or leave such rows out with --where COL=VALUE.",
+            lambda cell: tr(
+                "{cell} is not an output of the run {run!r}, whose first ids are {sample}.",
+                cell=cell,
+                run=self.run.name,
+                sample=sample,
+            ),
+            tr("Check --run and the ids, or leave such rows out with --where COL=VALUE."),
         )
         self._require_same_answers(table.where(pl.col(ROW).is_in(read[ROW].implode())))
         given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
         warnings: list[str] = []
-        if TICKET in given.columns:
-            given, warnings = as_drawn(given, self.workspace.config)
+        if ROW_CODE in given.columns:
+            given, warnings = _as_drawn(given, self.workspace.config)
         given = self._queued(given) if people else self._recorded(given)
         given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
         self._require_steps(given, table.name)
-        meant = self._interpreted(given)
-        warnings += self._polarity(meant, table)
+        interpreted = self._interpreted(given)
+        warnings += self._polarity(interpreted, table)
         added = self.workspace.store.ratings.add(given, "person" if people else "recorded")
         if added.corrected and people and ANYONE in given["rater"]:
             warnings.append(
-                "These labels name no rater, so they replaced earlier ones that named none. If "
-                "they are another person's, add both files again, each with `--rater NAME`."
+                tr(
+                    "These labels name no rater, so they replaced earlier ones that named none. "
+                    "If they are another person's, add both files again, each with `--rater NAME`."
+                )
             )
         unused = given.filter(~pl.col("criterion").is_in(list(self.workspace.config.criteria)))
         return StoredRatings(
@@ -151,13 +169,13 @@ class RatingsIntake:
             new=added.new,
             corrected=added.corrected,
             unchanged=added.unchanged,
-            unanswered=meant["unanswered"].count(),
+            unanswered=interpreted["unanswered"].count(),
             left_out=everything.frame.height - table.frame.height,
             empty=table.frame.height - read[ROW].n_unique(),
             ids_respelled=respellings,
             queues=_counts(given["queue"]),
             unused=_counts(unused["criterion"]),
-            raters=count_by_rater(meant),
+            raters=count_by_rater(interpreted),
             warnings=warnings,
         )
 
@@ -168,14 +186,14 @@ class RatingsIntake:
         held = self.workspace.store.runs.frame([self.run]).select(
             "id", pl.col("output").alias("#output")
         )
-        if TICKET in table:
-            table = with_true_ids(table, self.run, held["id"])
+        if ROW_CODE in table:
+            table = _with_coded_ids(table, self.run, held["id"])
         of_the_run = [(name, value) for name, value in where if name not in table]
         left_out = _left_out_of(self.workspace, self.run)
         left_out |= outside(self.workspace, self.run, of_the_run)
-        strangers = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
+        unmatched = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
         spellings = {}
-        if unknown := set(strangers) - left_out:
+        if unknown := set(unmatched) - left_out:
             spellings = respelled(unknown, left_out.union(held["id"]), table.spreadsheet)
         frame = (
             table.frame.with_columns(pl.col("id").replace(spellings))
@@ -184,8 +202,11 @@ class RatingsIntake:
         )
         if frame.is_empty():
             raise KijunError(
-                f"--where left out every output that {table.name} names.",
-                f"Check its values, and that the file belongs to the run {self.run.name!r}.",
+                tr("--where left out every output that {source} names.", source=table.name),
+                tr(
+                    "Check its values, and that the file belongs to the run {run!r}.",
+                    run=self.run.name,
+                ),
             )
         return replace(table, frame=frame), len(spellings)
 
@@ -193,8 +214,8 @@ class RatingsIntake:
         """Refuse ratings whose file shows other answers than the run holds under those ids."""
         if self.run.role == "production":  # its texts were masked when they were stored
             return
-        if TICKET in table:  # a ticket has already tied its row to this run
-            table = table.where(pl.col(TICKET).is_null())
+        if ROW_CODE in table:  # a row's code has already tied its row to this run
+            table = table.where(pl.col(ROW_CODE).is_null())
         headers = list(table.headers.values())
         for column in (c for c in ANSWERS if c in table and headers.count(table.headers[c]) == 1):
             shown = table.frame.select(ROW, column, "#output").drop_nulls()
@@ -208,9 +229,16 @@ class RatingsIntake:
             table.refuse(
                 pl.col(ROW).is_in(differing),
                 column,
-                f"is not what the run {self.run.name!r} holds under that id",
-                "Give --run the run whose answers were rated. If that column holds something "
-                f"else, such as a corrected answer, leave it out with --column {column}=",
+                lambda cell: tr(
+                    "{cell} is not what the run {run!r} holds under that id.",
+                    cell=cell,
+                    run=self.run.name,
+                ),
+                tr(
+                    "Give --run the run whose answers were rated. If that column holds something "
+                    "else, such as a corrected answer, leave it out with --column {column}=",
+                    column=column,
+                ),
             )
 
     def _queued(self, given: pl.DataFrame) -> pl.DataFrame:
@@ -224,12 +252,13 @@ class RatingsIntake:
         return given.with_columns(queue=pl.lit("random") if self.random else queue)
 
     def _recorded(self, given: pl.DataFrame) -> pl.DataFrame:
-        for name in given["rater"].unique():
-            if (entry := self.workspace.config.judges.get(name)) and entry.live:
-                raise KijunError(
-                    f"{name!r} is a live judge in kijun.toml, so no recorded one may be.",
-                    "Rename the judge in the file or in kijun.toml.",
-                )
+        """Another tool's verdicts, with the empty ones marked as unanswered."""
+        live = {name for name, entry in self.workspace.config.judges.items() if entry.live}
+        if name := min(live.intersection(given["rater"].unique()), default=None):
+            raise KijunError(
+                tr("{name!r} is a live judge in kijun.toml, so no recorded one may be.", name=name),
+                tr("Rename the judge in the file or in kijun.toml."),
+            )
         silent = pl.col("label").is_null() & pl.col("score").is_null()
         return given.with_columns(unanswered=pl.when(silent).then(pl.lit("not_recorded")))
 
@@ -242,8 +271,18 @@ class RatingsIntake:
                 if step not in numbers.get(output, [step]):
                     valid = [str(number) for number in numbers[output]]
                     raise KijunError(
-                        f"{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
-                        f"There it rates the steps: {listed(valid or ['none'], 30)}.",
+                        tr(
+                            "{source}, row {row}: {name} does not rate a step {step} of {id!r}.",
+                            source=source,
+                            row=row,
+                            name=name,
+                            step=step,
+                            id=id,
+                        ),
+                        tr(
+                            "There it rates the steps: {names}.",
+                            names=listed(valid or [columns.NONE], 30),
+                        ),
                     )
 
     def _interpreted(self, ratings: pl.DataFrame) -> pl.DataFrame:
@@ -259,10 +298,10 @@ class RatingsIntake:
             [ratings.clear().with_columns(passed=pl.lit(None, pl.Boolean)), *parts], how="diagonal"
         )
 
-    def _polarity(self, meant: pl.DataFrame, table: TextTable) -> list[str]:
+    def _polarity(self, interpreted: pl.DataFrame, table: TextTable) -> list[str]:
         """Hold each rater against the other side: labels against verdicts, and the reverse."""
         criteria = self.workspace.config.criteria
-        labelled = meant.filter(pl.col("passed").is_not_null(), pl.col("score").is_null())
+        labelled = interpreted.filter(pl.col("passed").is_not_null(), pl.col("score").is_null())
         if labelled.is_empty():
             return []
         kind: RaterKind = "recorded" if self.reader.by == "rater" else "person"
@@ -273,7 +312,7 @@ class RatingsIntake:
             both = labelled.filter(criterion=name).join(other, SUBJECT)
             for (rater, column), rows in both.group_by("rater", COLUMN):
                 if warning := check_polarity(table, column, rows["passed"], rows["other"]):
-                    warnings.append(f"{rater}: {warning}")
+                    warnings.append(f"{rater}: " + warning)
         return sorted(warnings)
 
 
@@ -307,7 +346,7 @@ def _first_ids(workspace: Workspace, run: Run) -> list[str]:
 
 def _left_out_of(workspace: Workspace, run: Run) -> set[str]:
     documents = workspace.store.documents.newest(_LEFT_OUT, str(run.key), limit=None)
-    return {id for document in documents for id in orjson.loads(document.body)}
+    return {id for document in documents for id in document.body}
 
 
 def _counts(values: pl.Series) -> dict[str, int]:

@@ -1,11 +1,14 @@
 """What a file suggests for a new project: its criteria and their scales, its texts and slices."""
 
+# not translated: a criterion's question is part of a judge's prompt
+
 import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -40,14 +43,17 @@ _MOST_CRITERIA = 20
 
 @dataclass(frozen=True, slots=True)
 class Suggestions:
+    """What goes into a new project's config."""
+
     criteria: dict[str, Criterion] = field(default_factory=lambda: {"faithful": FAITHFUL})
     sees: tuple[str, ...] = ("input", "context", "output")
     slices: tuple[str, ...] = ()
-    holds: str = "outputs"  # or "ratings", or "export"
+    holds: Literal["outputs", "ratings", "export"] = "outputs"
     guessed: dict[str, str] = field(default_factory=dict)  # Kijun's column: the file's
 
 
-def propose(source: Source, options: ReadOptions) -> Suggestions:
+def suggest(source: Source, options: ReadOptions) -> Suggestions:
+    """What a table, or another tool's export, suggests."""
     if isinstance(source, str | Path) and source != "-":  # standard input can be read only once
         with streams.opened(source) as stream:
             export = recognised(stream, str(source), options.encoding)
@@ -60,6 +66,7 @@ def propose(source: Source, options: ReadOptions) -> Suggestions:
 
 
 def for_export(export: Export, reader: GradeReader) -> Suggestions:
+    """What an export suggests: a criterion for each thing that it grades."""
     rows = list(output_rows(export, reader.options)[0].values())
     named = NamedRows(export.source, rows)
     found = _for_table(_first_rows(named, ReadOptions())) if rows else Suggestions()
@@ -91,7 +98,7 @@ def _guessed(frame: pl.DataFrame, options: ReadOptions) -> dict[str, str]:
     """The texts that a table of outputs holds under other names."""
     texts = {columns.key(c.name): c.name for c in frame if not mostly_labels(c, PASS_FAIL)}
     answered = not {*ANSWERS, "messages"}.isdisjoint(frame.columns)
-    taken = {*frame.columns, *options.columns, *["output"] * answered}
+    taken = {*frame.columns, *options.columns, *(["output"] if answered else [])}
     guessed = {
         name: found[0]
         for name, usual in _USUAL_NAMES.items()
@@ -153,7 +160,7 @@ def _criterion(question: str, answers: pl.Series) -> Criterion:
 
 
 def _is_bad(word: str, among: Collection[str]) -> bool:
-    """Such as "incorrect", or "not relevant" beside "relevant"."""
+    """Whether a label is the bad one: "incorrect", or "not relevant" beside "relevant"."""
     denied = _DENIAL.sub("", word)
     return names_a_fault(word) or (denied != word and denied in among and not names_a_fault(denied))
 

@@ -9,8 +9,9 @@ from typing import IO, Any
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.files.exports import api_calls, inspect, label_studio, langfuse, otel, promptfoo
-from kijun.files.exports.common import Export
+from kijun.files.exports.common import Export, translated
 from kijun.files.pages import json_values
+from kijun.i18n import sentences, tr
 
 _FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)
 # What reading raises where a part is missing or of another type than the tool writes.
@@ -26,20 +27,34 @@ _DAMAGED = (
 
 
 def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
+    """Read another tool's export, and refuse a file that is none or that holds nothing."""
     with streams.opened(path) as stream:
         export = recognised(stream, streams.name_of(path), encoding)
     if export is None:
         raise KijunError(
-            f"{streams.name_of(path)} is not an export that Kijun knows.",
-            "`add export` reads promptfoo's JSON, Inspect logs, Langfuse traces and scores, Label "
-            "Studio's JSON, OpenTelemetry traces and recorded API calls. For a table, use "
-            "`kijun add outputs`, `labels` or `verdicts`.",
+            tr("{source} is not an export that Kijun knows.", source=streams.name_of(path)),
+            tr(
+                "`add export` reads promptfoo's JSON, Inspect logs, Langfuse traces and scores, "
+                "Label Studio's JSON, OpenTelemetry traces and recorded API calls. For a table, "
+                "use `kijun add outputs`, `labels` or `verdicts`."
+            ),
         )
     if not export.outputs and not export.grades:
-        why = "".join(f" Left out: {n:,} {what}." for what, n in export.left_out.items())
+        tool = translated(export.tool)
+        left_out = [
+            tr("Left out: {n:,} {what}.", n=n, what=translated(what))
+            for what, n in export.left_out.items()
+        ]
         raise KijunError(
-            f"{export.source} is from {export.tool}, and holds no outputs or grades.{why}",
-            "Export it again, with the texts of the inputs and outputs included.",
+            sentences(
+                tr(
+                    "{source} is from {tool}, and holds no outputs or grades.",
+                    source=export.source,
+                    tool=tool,
+                ),
+                *left_out,
+            ),
+            tr("Export it again, with the texts of the inputs and outputs included."),
         )
     return export
 
@@ -47,7 +62,7 @@ def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
 def recognised(stream: IO[bytes], name: str, encoding: str) -> Export | None:
     """The export in `stream`, or None where it holds something else."""
     if streams.head(stream).startswith(streams.ZIP):
-        with _reading(name, "Inspect log"):
+        with _reading(name, tr("Inspect log")):
             return inspect.read_archive(stream, name)
     if not streams.holds_json(stream, name, encoding):
         return None
@@ -61,7 +76,7 @@ def recognised(stream: IO[bytes], name: str, encoding: str) -> Export | None:
         items.append(item)
     if format is None:
         return None
-    with _reading(name, f"export from {format.TOOL}"):
+    with _reading(name, tr("export from {tool}", tool=translated(format.TOOL))):
         export = Export(name, format.TOOL)
         format.read(items, export)
         return export
@@ -72,6 +87,8 @@ def _reading(name: str, kind: str) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
-        raise streams.damaged(name, kind, LookupError(f"a record lacks {error}")) from None
+        raise streams.damaged(
+            name, kind, LookupError(tr("a record lacks {key}", key=error))
+        ) from None
     except (*_UNEXPECTED, *_DAMAGED) as error:
         raise streams.damaged(name, kind, error) from None

@@ -5,10 +5,11 @@ The calls of one conversation make one output. Only bodies are read, since heade
 
 from typing import Any
 
-from kijun.files.exports import common as chats
+from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
+from kijun.i18n import tr
 
-TOOL = "recorded API calls"
+TOOL = common.in_english(tr("recorded API calls"))
 
 
 def recognises(item: Any) -> bool:
@@ -16,21 +17,21 @@ def recognises(item: Any) -> bool:
 
 
 def read(items: list[Any], export: Export) -> None:
-    conversations: list[tuple[list[chats.Message], Any]] = []
-    before: list[chats.Message] = []
+    conversations: list[tuple[list[common.Message], Any]] = []
+    before: list[common.Message] = []
     for item in items:
         request, reply = _body(item["request"]), _body(item["response"])
-        messages = chats.sent(request)
+        messages = common.sent(request)
         if not messages or not isinstance(reply, dict) or reply.get("error"):
-            export.left_out["calls that failed or were streamed"] += 1
+            export.leave_out(tr("calls that failed or were streamed"))
             continue
         if before and len(messages) > len(before) and messages[: len(before)] == before:
             conversations.pop()
-        conversations.append((messages + chats.received(reply), reply.get("model")))
+        conversations.append((messages + common.received(reply), reply.get("model")))
         before = messages
     for number, (messages, model) in enumerate(conversations, 1):
-        export.output(number, chats.columns_of(messages) | {"system": model})
+        export.output(number, common.columns_of(messages) | {"system": model})
 
 
 def _body(part: Any) -> Any:
-    return chats.parsed(part["body"]) if has(part, "body") else part
+    return common.parsed(part["body"]) if has(part, "body") else part

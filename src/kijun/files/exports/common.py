@@ -11,7 +11,10 @@ import orjson
 from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import plain, typed
+from kijun.i18n import catalogue, in_language, tr
 from kijun.records.outputs import Output
+
+Message = dict[str, Any]  # of a conversation
 
 # A tool's own columns must not pass for these by their name alone.
 _RESERVED = {
@@ -42,11 +45,13 @@ class Grade:
 
 @dataclass
 class Export:
+    """All that was read from one file of another tool."""
+
     source: str
     tool: str
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)  # rows, by their key
     grades: list[Grade] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)  # by a plural phrase
+    left_out: Counter[str] = field(default_factory=Counter)  # by the reason, in English
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -54,7 +59,7 @@ class Export:
         """Add a row, with the user's own `extra` columns. Its `id` is `key` unless it has one."""
         name = self.text(key)
         if not name:
-            raise ValueError("a record has no id")
+            raise ValueError(tr("a record has no id"))
         own = {"id": name} | {column: v for column, v in row.items() if v is not None}
         for column, value in extra.items() if isinstance(extra, dict) else ():
             taken = columns.key(column) in _RESERVED or column in own
@@ -64,30 +69,44 @@ class Export:
         return name
 
     def grade(self, of: Any, name: Any, rater: Any, value: Any, reason: Any, **more: Any) -> None:
-        """A number is a score, and any other value a label."""
+        """Add a grade. A number is a score, and any other value a label."""
         value = plain(value, self.source)
         number = isinstance(value, int | float) and not isinstance(value, bool)
         answer = {"score": float(value)} if number else {"label": self.text(value)}
         of, name, rater = (self.text(part) or "unnamed" for part in (of, name, rater))
         self.grades.append(Grade(of, name, rater, reason=self.text(reason), **answer | more))
 
+    def leave_out(self, reason: str, count: int = 1) -> None:
+        """Count something that Kijun does not take. `reason` is a plural phrase."""
+        self.left_out[in_english(reason)] += count
+
     def text(self, value: Any) -> str | None:
         return (typed(value, self.source) or "").strip() or None
 
 
+def in_english(message: str) -> str:
+    """A message as a key or a name in JSON, which never changes with the language."""
+    with in_language("en"):
+        return str(message)
+
+
+def translated(english: str) -> str:
+    """What `in_english` gave, in the reader's language again."""
+    return catalogue().gettext(english)
+
+
 def has(item: Any, *keys: str) -> bool:
+    """Whether `item` is an object with all of these keys."""
     return isinstance(item, dict) and all(key in item for key in keys)
 
 
 def first(item: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    """The value of the first of these keys that is filled in."""
     return next((item[key] for key in keys if item.get(key) not in (None, "")), None)
 
 
-Message = dict[str, Any]
-
-
 def columns_of(messages: list[Message]) -> dict[str, Any]:
-    """The input is the last thing that the user wrote, and the output the answer to it."""
+    """A conversation's columns. The input is the user's last message, and the output its answer."""
     asked = [at for at, m in enumerate(messages) if m.get("role") == "user" and text_of(m)]
     since = messages[asked[-1] :] if asked else messages
     return {
@@ -134,11 +153,12 @@ def received(reply: Any) -> list[Message]:
 
 
 def call(id: Any, name: Any, arguments: Any) -> dict[str, Any]:
+    """A tool call in OpenAI's form."""
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def parsed(value: Any) -> Any:
-    """Logs often hold JSON inside a string."""
+    """The value, parsed if it is JSON inside a string, as logs often have it."""
     if isinstance(value, str) and value.startswith(("{", "[", '"')):
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(value)

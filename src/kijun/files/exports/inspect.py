@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from kijun.files import streams
-from kijun.files import streams as limits
-from kijun.files.exports import common as chats
+from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
 from kijun.files.values import parse_json
+from kijun.i18n import tr
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR
 
@@ -23,7 +23,7 @@ else:
 TOOL = "Inspect"
 _LETTERS = {"C": (PASS, 1.0), "P": (FAIL, 0.5), "I": (FAIL, 0.0), "N": (FAIL, 0.0)}
 _HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
-_PARTIAL = "A partly correct grade (P) counts as a fail, with the score 0.5."
+_PARTIAL = tr("A partly correct grade (P) counts as a fail, with the score 0.5.")
 
 
 def recognises(item: Any) -> bool:
@@ -43,7 +43,7 @@ def read_archive(stream: IO[bytes], name: str) -> Export | None:
         if header is None:
             return None
         unpacked = sum(part.file_size for part in parts.values())
-        limits.require_modest_packing(name, streams.size(stream, name), unpacked)
+        streams.require_modest_packing(name, streams.size(stream, name), unpacked)
 
         def load(part: zipfile.ZipInfo) -> Any:
             streams.require_fits_in_memory(part.file_size, name)
@@ -60,11 +60,13 @@ def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) ->
     task, unfinished = header["eval"], []
     export.settings = dict((header.get("plan") or {}).get("config") or {})
     if (status := header.get("status", "started")) != "success":
-        export.notes.append(f"The log's status is {status!r}, so it may lack some samples.")
+        export.notes.append(
+            tr("The log's status is {status!r}, so it may lack some samples.", status=status)
+        )
     graders: dict[str, dict[str, bool]] = {}
     for sample in samples:
         if sample.get("invalidation"):
-            export.left_out["samples that were marked invalid"] += 1
+            export.leave_out(tr("samples that were marked invalid"))
             continue
         row = _row(sample, task["model"])
         key = export.output([row["id"], row["system"], row["trial"]], row, sample.get("metadata"))
@@ -87,9 +89,11 @@ def _row(sample: dict[str, Any], model: str) -> dict[str, Any]:
     messages = [_message(message, attached) for message in sample.get("messages") or []]
     asked, reply = sample["input"], sample.get("output") or {}
     if isinstance(asked, list):
-        asked = chats.columns_of([_message(message, attached) for message in asked])["input"]
-    said = [_message(choice["message"], attached) for choice in reply.get("choices") or []]
-    answer = _text(reply.get("completion"), attached) or (chats.text_of(said[0]) if said else None)
+        asked = common.columns_of([_message(message, attached) for message in asked])["input"]
+    replies = [_message(choice["message"], attached) for choice in reply.get("choices") or []]
+    answer = _text(reply.get("completion"), attached) or (
+        common.text_of(replies[0]) if replies else None
+    )
     row = {"id": sample["id"], "system": model, "trial": sample["epoch"], "messages": messages}
     row |= {"input": _text(asked, attached), "reference": sample.get("target") or None}
     graded = any(e.get("type") in ("scorer", "scorers") for e in sample.get("events") or [])
@@ -98,7 +102,7 @@ def _row(sample: dict[str, Any], model: str) -> dict[str, Any]:
     return row | {"output": answer or ""}
 
 
-def _message(message: dict[str, Any], attached: dict[str, str]) -> chats.Message:
+def _message(message: dict[str, Any], attached: dict[str, str]) -> common.Message:
     """In OpenAI's chat form. Images and other media are dropped."""
     content, more = message["content"], dict[str, Any]()
     if isinstance(content, list):
@@ -109,7 +113,7 @@ def _message(message: dict[str, Any], attached: dict[str, str]) -> chats.Message
         content, more["is_error"] = content or error["message"], True
     more["tool_call_id"] = message.get("tool_call_id")
     more["tool_calls"] = [
-        chats.call(
+        common.call(
             c["id"], c["function"], {k: _text(v, attached) for k, v in c["arguments"].items()}
         )
         for c in message.get("tool_calls") or []
@@ -137,7 +141,7 @@ def _grade(export: Export, key: str, scorer: str, score: Any) -> Iterator[tuple[
         by, after = edit.get("provenance") or {}, _values(scorer, edit["value"])
         for name, value in after.items():
             if not by.get("author"):
-                export.left_out["edits to a score that name no author"] += 1
+                export.leave_out(tr("edits to a score that name no author"))
             elif len(after) == 1 or value != before.get(name):
                 label, why = _meaning(value, export)[0], by.get("reason")
                 export.grade(

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from kijun.files.exports import common as chats
+from kijun.files.exports import common
 from kijun.files.exports.common import Export, first, has
+from kijun.i18n import tr
 
 TOOL = "Langfuse"
 Record = dict[str, Any]
@@ -43,7 +44,7 @@ def read(items: list[Any], export: Export) -> None:
         _output(export, id, found["trace"].get(id, {}), next(iter(roots), {}), *last)
     for score in sorted(found["score"].values(), key=lambda score: score.get("timestamp") or ""):
         if not score.get("traceId") or score.get("observationId") not in (None, "", *whole):
-            export.left_out["scores on a session, a data set run or one part of a trace"] += 1
+            export.leave_out(tr("scores on a session, a data set run or one part of a trace"))
         else:
             _grade(export, score)
 
@@ -71,18 +72,18 @@ def _output(
     """What the trace says of itself comes first, and then its last model call."""
     asked, answer = (trace.get(name) or root.get(name) for name in ("input", "output"))
     request, reply = (last.get("input"), last["output"]) if last else (asked, answer)
-    messages = chats.sent(request)
-    row = chats.columns_of(messages + chats.received(reply))
+    messages = common.sent(request)
+    row = common.columns_of(messages + common.received(reply))
     if not messages:
-        row |= {"input": chats.parsed(request), "messages": None}
+        row |= {"input": common.parsed(request), "messages": None}
     if asked:
-        row["input"] = chats.columns_of(chats.sent(asked))["input"] or chats.parsed(asked)
+        row["input"] = common.columns_of(common.sent(asked))["input"] or common.parsed(asked)
     if answer:
-        plain = chats.parsed(answer)
-        said = chats.received(plain if isinstance(plain, str) else answer)
-        row["output"] = chats.columns_of(said)["output"]
+        plain = common.parsed(answer)
+        replies = common.received(plain if isinstance(plain, str) else answer)
+        row["output"] = common.columns_of(replies)["output"]
     if row["output"] is None and not last:
-        export.left_out["traces with no output"] += 1
+        export.leave_out(tr("traces with no output"))
         return
     row |= {"time": trace.get("timestamp") or root.get("startTime"), "name": trace.get("name")}
     row |= {"system": (last or {}).get("model"), "release": first(trace, ("release", "version"))}
@@ -92,7 +93,7 @@ def _output(
 def _grade(export: Export, score: Record) -> None:
     kind, name, person = score.get("dataType"), score["name"], score["source"] == "ANNOTATION"
     if kind not in (None, "NUMERIC", "BOOLEAN", "CATEGORICAL"):
-        export.left_out["scores that hold free text"] += 1
+        export.leave_out(tr("scores that hold free text"))
         return
     value = first(score, ("stringValue", "value") if kind != "NUMERIC" else ("value",))
     value = bool(value) if kind == "BOOLEAN" and isinstance(value, int | float) else value

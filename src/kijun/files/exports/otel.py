@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kijun.files.exports import common as chats
+from kijun.files.exports import common
 from kijun.files.exports.common import Export, first, has
+from kijun.i18n import tr
 
 TOOL = "OpenTelemetry"
 Attributes = dict[str, Any]
@@ -61,7 +62,7 @@ def _output(export: Export, id: str, spans: list[_Span]) -> None:
     row: dict[str, Any] = {}
     for span in reversed(_of_the_system(spans)):
         if replies := _messages(span.attributes, "output", "completion"):
-            row = chats.columns_of(_messages(span.attributes, "input", "prompt") + replies[:1])
+            row = common.columns_of(_messages(span.attributes, "input", "prompt") + replies[:1])
             models = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
             row["system"] = first(span.attributes, models)
             break
@@ -71,9 +72,9 @@ def _output(export: Export, id: str, spans: list[_Span]) -> None:
         if root.get(f"{side}.value") and (is_text or not row.get(side)):
             row[side] = root[f"{side}.value"]
     if "output" not in row:
-        export.left_out[
-            "traces with no message content, which tracing records only on request"
-        ] += 1
+        export.leave_out(
+            tr("traces with no message content, which tracing records only on request")
+        )
         return
     export.output(id, row | {"time": min(span.start for span in spans) or None})
 
@@ -91,9 +92,9 @@ def _of_the_system(spans: list[_Span]) -> list[_Span]:
     return [span for span in spans if span.id not in graders]
 
 
-def _messages(attributes: Attributes, side: str, older: str) -> list[chats.Message]:
-    if given := chats.parsed(attributes.get(f"gen_ai.{side}.messages")):
-        system = side == "input" and chats.parsed(attributes.get("gen_ai.system_instructions"))
+def _messages(attributes: Attributes, side: str, older: str) -> list[common.Message]:
+    if given := common.parsed(attributes.get(f"gen_ai.{side}.messages")):
+        system = side == "input" and common.parsed(attributes.get("gen_ai.system_instructions"))
         parts = [{"type": "text", "content": system}] if isinstance(system, str) else system
         opening = [{"role": "system", "parts": parts}] if system else []
         # Content that passes the exporter's length limit is cut, and so is no longer JSON.
@@ -103,25 +104,25 @@ def _messages(attributes: Attributes, side: str, older: str) -> list[chats.Messa
     return [_from_flat(message, "user" if side == "input" else "assistant") for message in flat]
 
 
-def _from_parts(message: dict[str, Any]) -> Iterator[chats.Message]:
+def _from_parts(message: dict[str, Any]) -> Iterator[common.Message]:
     parts = defaultdict(list)
     for part in message["parts"]:
         parts[part["type"]].append(part)
     for part in parts["tool_call_response"]:
         result = first(part, ("response", "result"))
         yield {"role": "tool", "tool_call_id": part.get("id"), "content": result}
-    said = {
+    fields = {
         "content": "\n".join(part["content"] for part in parts["text"]),
         "reasoning": "\n".join(part["content"] for part in parts["reasoning"]),
         "tool_calls": [
-            chats.call(p.get("id"), p["name"], p.get("arguments")) for p in parts["tool_call"]
+            common.call(p.get("id"), p["name"], p.get("arguments")) for p in parts["tool_call"]
         ],
     }
-    if any(said.values()):
-        yield {"role": message["role"]} | {name: value for name, value in said.items() if value}
+    if any(fields.values()):
+        yield {"role": message["role"]} | {name: value for name, value in fields.items() if value}
 
 
-def _from_flat(given: Attributes, role: str) -> chats.Message:
+def _from_flat(given: Attributes, role: str) -> common.Message:
     """`gen_ai.prompt.N.*` and `llm.input_messages.N.message.*` differ only in their prefixes."""
     flat = {name.removeprefix("message."): value for name, value in given.items()}
     texts = [part.get("message_content.text") for part in _numbered(flat, "contents")]
@@ -133,7 +134,7 @@ def _from_flat(given: Attributes, role: str) -> chats.Message:
     ]
     if calls:
         message["tool_calls"] = [
-            chats.call(*map(c.get, ("id", "name", "arguments"))) for c in calls
+            common.call(*map(c.get, ("id", "name", "arguments"))) for c in calls
         ]
     return message | {name: flat[name] for name in ("tool_call_id",) if name in flat}
 
@@ -166,7 +167,7 @@ def _value(typed: dict[str, Any]) -> Any:
 
 def _grade(export: Export, trace: str | None, name: str, attributes: Attributes) -> None:
     if not trace:
-        export.left_out["evaluations that name no trace"] += 1
+        export.leave_out(tr("evaluations that name no trace"))
         return
     label, score = (attributes.get(f"{_EVALUATION}score.{part}") for part in ("label", "value"))
     reason = attributes.get(_EVALUATION + "explanation")

@@ -7,8 +7,9 @@ repeats no index. All three are undone here.
 from collections import Counter, defaultdict
 from typing import Any
 
-from kijun.files.exports import common as chats
+from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR
@@ -72,10 +73,11 @@ def _systems(rows: list[Result]) -> dict[int, str]:
 
 def _texts(row: Result) -> dict[str, Any]:
     response, prompt = row.get("response") or {}, row["prompt"].get("raw")
-    asked = chats.columns_of(chats.sent(prompt))["input"] or prompt
+    asked = common.columns_of(common.sent(prompt))["input"] or prompt
     texts = {"prompt": prompt} if "input" in (row.get("vars") or {}) else {"input": asked}
     if response.get("output") is not None:
         return texts | {"output": response["output"]}
+    # not translated: it is stored, and so part of the run's digest
     return texts | {SYSTEM_ERROR: response.get("error") or row.get("error") or "No output."}
 
 
@@ -86,7 +88,7 @@ def _grade(export: Export, key: str, row: Result, sole: tuple[str, bool] | None)
         if name := _name(leaf):
             by_name[name].append(leaf)
         else:
-            export.left_out["fixed rules with no `metric`, which count in the row's verdict"] += 1
+            export.leave_out(tr("fixed rules with no `metric`, which count in the row's verdict"))
     for (title, named), results in by_name.items():
         label, reason = _together(results)
         score = results[0].get("score") if label and len(results) == 1 else None
@@ -97,9 +99,9 @@ def _grade(export: Export, key: str, row: Result, sole: tuple[str, bool] | None)
         export.grade(key, title, TOOL, *_overall(row, assertions), named_criterion=False)
     for rating in _components(row):
         if _type(rating) == "human":
-            label, said = PASS if rating["pass"] else FAIL, row["gradingResult"].get("comment")
+            label, comment = PASS if rating["pass"] else FAIL, row["gradingResult"].get("comment")
             export.grade(
-                key, title, f"{TOOL}-user", label, said, person=True, named_criterion=named
+                key, title, f"{TOOL}-user", label, comment, person=True, named_criterion=named
             )
 
 
@@ -111,6 +113,7 @@ def _overall(row: Result, assertions: list[Result]) -> tuple[str | None, Any]:
     if test.get("threshold") is None and not test.get("assertScoringFunction"):
         return _together(assertions)
     if test.get("assertScoringFunction") or any(map(_broke, assertions)):
+        # not translated: it is stored as the verdict's reason
         return None, "The graders' own result was overwritten, or a grader failed."
     weights = [(result.get("assertion") or {}).get("weight", 1) for result in assertions]
     total = sum(w * result["score"] for w, result in zip(weights, assertions, strict=True))

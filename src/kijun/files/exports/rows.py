@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kijun.errors import KijunError
-from kijun.files import tables as cells
-from kijun.files.columns import key
+from kijun.files import tables
+from kijun.files.columns import NONE, key
 from kijun.files.exports.common import Export, Grade
 from kijun.files.options import NamedRows, ReadOptions
 from kijun.files.outputs import no_id, read_rows
 from kijun.files.tables import nothing_kept
+from kijun.i18n import sentences, tr
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
 from kijun.records.outputs import SYSTEM_ERROR
@@ -24,11 +25,13 @@ Row = dict[str, Any]
 def output_rows(export: Export, options: ReadOptions) -> tuple[dict[str, Row], list[str]]:
     """By their keys, the rows that `--where` keeps; and the ids of the others."""
     given = list(export.outputs.values())
-    dull = {  # an exchange of two messages is all in the input and the output
+    redundant = {  # an exchange of two messages is all in the input and the output
         "messages": all(_is_exchange(row) for row in given),
         "trial": all(row.get("trial") == 1 for row in given),
     }
-    shown = [{name: value for name, value in row.items() if not dull.get(name)} for row in given]
+    shown = [
+        {name: value for name, value in row.items() if not redundant.get(name)} for row in given
+    ]
     read = read_rows(NamedRows(export.source, shown), options, (), ["id"]) if given else ()
     kept, others = {}, []
     for at, (row, fields, slices, keep) in zip(export.outputs, read, strict=True):
@@ -69,6 +72,7 @@ class GradeReader:
     renamed: Mapping[str, str] = field(default_factory=dict)  # the tool's name: the criterion
 
     def criterion_of(self, grade: Grade) -> str:
+        """The name of the criterion that a grade answers."""
         criteria, entry = self.config.criteria, self.config.judges.get(grade.rater)
         name = self.renamed.get(grade.name) or (entry and entry.criterion) or grade.name
         if known := next((own for own in criteria if key(own) == key(name)), None):
@@ -81,9 +85,9 @@ class GradeReader:
         """The verdicts and the labels on the outputs in `ids`, which gives each key's id."""
         verdicts, repeats = [], Counter[tuple[str, ...]]()
         labels: dict[tuple[str, ...], Row] = {}
-        for grade in self._meant(export):
+        for grade in self._directed(export):
             if grade.of not in ids:
-                export.left_out["grades on outputs that the run does not hold"] += 1
+                export.leave_out(tr("grades on outputs that the run does not hold"))
                 continue
             slot = (ids[grade.of], self.criterion_of(grade), grade.rater)
             row = {"id": slot[0], "criterion": slot[1], "reason": grade.reason}
@@ -94,56 +98,81 @@ class GradeReader:
             elif grade.answer is not None:
                 self._require_known(export, grade, *slot[:2])
                 if slot in labels:
-                    export.left_out["labels that the same person later changed"] += 1
+                    export.leave_out(tr("labels that the same person later changed"))
                 labels[slot] = row | {"label": grade.answer, "rater": grade.rater}
         return verdicts, list(labels.values())
 
-    def _meant(self, export: Export) -> Iterator[Grade]:
+    def _directed(self, export: Export) -> Iterator[Grade]:
+        """The grades, turned around where `--reversed` says so."""
         by_name: dict[str, list[Grade]] = defaultdict(list)
         for grade in export.grades:
             by_name[grade.name].append(grade)
-        for name in {*self.renamed, *self.options.reversed, *self.options.not_reversed}:
-            if name not in by_name:
-                raise KijunError(
-                    f"{export.source} has no grades named {name!r}.",
-                    f"Use one of: {listed([*by_name] or ['it has none'], 30)}.",
-                )
+        named = {*self.renamed, *self.options.reversed, *self.options.not_reversed}
+        if name := min(named - set(by_name), default=None):
+            raise KijunError(
+                tr("{source} has no grades named {name!r}.", source=export.source, name=name),
+                tr("Use one of: {names}.", names=listed([*by_name] or [NONE], 30)),
+            )
         for name, grades in by_name.items():
             if name in self.options.reversed:
                 yield from (_reversed(export, grade) for grade in grades)
-            elif cells.names_a_fault(name) and name not in self.options.not_reversed:
-                self._doubt(export, name, grades)
+            elif tables.names_a_fault(name) and name not in self.options.not_reversed:
+                self._question_direction(export, name, grades)
                 yield from grades
             elif {grade.score for grade in grades} <= {0, 1, None}:
                 yield from (replace(grade, label=grade.answer) for grade in grades)
             else:
                 yield from grades
 
-    def _doubt(self, export: Export, name: str, grades: list[Grade]) -> None:
+    def _question_direction(self, export: Export, name: str, grades: list[Grade]) -> None:
         words = {grade.answer if grade.person else grade.label for grade in grades}
-        why = f"{name!r} in {export.source} looks reversed: its name is that of a fault."
+        why = tr(
+            "{name!r} in {source} looks reversed: its name is that of a fault.",
+            name=name,
+            source=export.source,
+        )
         used = self.config.criteria.get(self.criterion_of(grades[0]))
-        if used and used.labels == (FAIL, PASS) and cells.open_to_doubt(filter(None, words)):
-            raise KijunError(why, cells.how_to_settle(name))
-        export.notes.append(f"{why} If more of it is worse, add it again with `--reversed {name}`.")
+        if used and used.labels == (FAIL, PASS) and tables.open_to_doubt(filter(None, words)):
+            raise KijunError(why, tables.how_to_settle(name))
+        export.notes.append(
+            sentences(
+                why, tr("If more of it is worse, add it again with `--reversed {name}`.", name=name)
+            )
+        )
 
     def _require_known(self, export: Export, grade: Grade, id: str, name: str) -> None:
         criterion = self.config.criteria.get(name)
         if criterion and not criterion.read(grade.answer or ""):
             raise KijunError(
-                f"{export.source}: the label {(grade.answer or '')[:80]!r} from {grade.rater} on "
-                f"{id!r} is not one of {name}'s: {listed(criterion.labels, 12)}.",
-                f"Correct that criterion's scale in kijun.toml, or --rename {grade.name}=OTHER.",
+                tr(
+                    "{source}: the label {answer!r} from {rater} on {id!r} is not one of "
+                    "{name}'s: {names}.",
+                    source=export.source,
+                    answer=(grade.answer or "")[:80],
+                    rater=grade.rater,
+                    id=id,
+                    name=name,
+                    names=listed(criterion.labels, 12),
+                ),
+                tr(
+                    "Correct that criterion's scale in kijun.toml, or --rename {name}=OTHER.",
+                    name=grade.name,
+                ),
             )
 
 
 def _reversed(export: Export, grade: Grade) -> Grade:
-    label = grade.label and cells.OPPOSITE.get(PASS_FAIL.read(grade.label))
+    label = grade.label and tables.OPPOSITE.get(PASS_FAIL.read(grade.label))
     if (grade.label and not label) or not 0 <= (grade.score or 0) <= 1:
         raise KijunError(
-            f"--reversed turns around pass and fail, and scores from 0 to 1. {grade.name!r} in "
-            f"{export.source} holds {(grade.answer or '')[:80]!r}.",
-            "Leave the flag out, and give the criterion a scale from worst to best.",
+            tr(
+                "--reversed turns around pass and fail, and scores from 0 to 1. {name!r} in "
+                "{source} holds {answer!r}.",
+                name=grade.name,
+                source=export.source,
+                answer=(grade.answer or "")[:80],
+            ),
+            tr("Leave the flag out, and give the criterion a scale from worst to best."),
         )
     return replace(
         grade, label=label, score=None if grade.score is None else round(1 - grade.score, 12)
