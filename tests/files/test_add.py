@@ -133,7 +133,7 @@ def test_a_missing_column_names_the_flag(ready, stored):
         ("labels", "id,label\n001,pass\n002,maybe\n", "row 3: label 'maybe' is not a known label"),
         ("labels", "id,label\n001,pass\n999,fail\n", "row 3: id '999' is not an output"),
         ("labels", "id,label\n001,pass\n,fail\n", "row 3: id is empty"),
-        ("labels", "id,label\n001,pass\n001,fail\n", "rows 2, 3 give different answers"),
+        ("labels", "id,label\n001,pass\n001,fail\n", "rows 2 and 3 give different answers"),
         ("labels", "id,label\n001,\n", "holds no labels"),
         ("labels", "id,human,judge\n001,pass,fail\n", "--column label=YOURS"),
         ("labels", "id,r1,r2\n001,pass,-\n002,pass,-\n003,fail,fail\n", "r2 '-' is not a known"),

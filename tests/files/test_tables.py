@@ -134,7 +134,7 @@ def test_one_set_of_labels_saved_four_ways(project, name, flags):
         ("id\tlabel\n1\t合格\n".encode("utf-16"), "not UTF-8", {"encoding": "utf-16"}),
         (
             workbook(notes=[["x"]], Data=[["id", "label"], [1, "pass"]]),
-            "(?s)several sheets: notes, Data.*--sheet",
+            "(?s)several sheets: notes and Data.*--sheet",
             {"sheet": "data"},
         ),
     ],

@@ -1,5 +1,7 @@
 """A judge's entry in `kijun.toml`, `[judges.NAME]`, which must hold no key."""
 
+# not translated: the keys' descriptions feed only the English reference and schema
+
 import os
 import re
 from collections.abc import Callable
@@ -7,12 +9,25 @@ from typing import Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
+from kijun.i18n import tr
 from kijun.records.base import Strict, canonical
 
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET)$")
 _SHORTEST = 8  # below this it is a local server's placeholder, and may well be an ordinary word
+
+ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "azure": "AZURE_OPENAI_ENDPOINT",
+}
+_KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
+_KEY_IN_JSON = re.compile(
+    r'"([\w-]*(api[_-]?key|secret|password)|authorization|((access|auth|api)_)?token)":'
+    r"|\bsk-[\w-]{16}",
+    re.IGNORECASE,
+)
 
 
 def hiding(*more: str) -> Callable[[str], str]:
@@ -28,20 +43,6 @@ def hiding(*more: str) -> Callable[[str], str]:
         return text
 
     return hide
-
-
-ADDRESS_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "azure": "AZURE_OPENAI_ENDPOINT",
-}
-
-_KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
-_KEY_IN_JSON = re.compile(
-    r'"([\w-]*(api[_-]?key|secret|password)|authorization|((access|auth|api)_)?token)":'
-    r"|\bsk-[\w-]{16}",
-    re.IGNORECASE,
-)
 
 
 class Price(Strict):
@@ -134,13 +135,13 @@ class JudgeConfig(Strict):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if self.model and self.call:
-            raise ValueError("give model or call, not both")
+            raise ValueError(tr("give model or call, not both"))
         if not self.live and self.threshold is None and self.costs is None:
-            raise ValueError('give model = "openai/NAME" or call = "module:function"')
+            raise ValueError(tr('give model = "openai/NAME" or call = "module:function"'))
         if self.model and not (self.provider and self.model_name):
-            raise ValueError("model must be PROVIDER/NAME, such as openai/NAME")
+            raise ValueError(tr("model must be PROVIDER/NAME, such as openai/NAME"))
         if self.review_band and self.threshold is None:
-            raise ValueError("review_band needs a threshold")
+            raise ValueError(tr("review_band needs a threshold"))
         return self
 
     @model_validator(mode="after")
@@ -148,20 +149,22 @@ class JudgeConfig(Strict):
         written = canonical(self.params).decode()
         if _KEY_IN_JSON.search(written) or hiding()(written) != written:
             raise ValueError(
-                "params holds a key, and params are written to the store and the lock: keep the "
-                "key in the environment"
+                tr(
+                    "params holds a key, and params are written to the store and the lock: keep "
+                    "the key in the environment"
+                )
             )
         if not self.model:
             return self
         if own := [name for name in _KIJUNS_OWN if name in self.params]:
-            raise ValueError(f"params may not set {own[0]}, which Kijun decides")
+            raise ValueError(tr("params may not set {key}, which Kijun decides", key=own[0]))
         if self.params.get("n", 1) != 1:
-            raise ValueError("params may not set n: ask for repeats with --repeats")
+            raise ValueError(tr("params may not set n: ask for repeats with --repeats"))
         output_config = self.params.get("output_config", {})
         if not isinstance(output_config, dict):
-            raise ValueError("params.output_config must be a table")
+            raise ValueError(tr("params.output_config must be a table"))
         if self.structured and ("response_format" in self.params or "format" in output_config):
-            raise ValueError("params sets the reply's format, which needs structured = false")
+            raise ValueError(tr("params sets the reply's format, which needs structured = false"))
         return self
 
     @property
