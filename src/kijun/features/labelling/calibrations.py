@@ -1,8 +1,9 @@
 """What the labels so far show about each judge, kept in step with the store."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import polars as pl
 
@@ -74,8 +75,8 @@ class JudgeSummary:
     found: JudgeCalibration | None  # None while there is nothing to compare
 
     @property
-    def needed(self) -> Mapping[str, int]:
-        """How many more labels of each kind its acceptance needs: "pass", "fail" or "any"."""
+    def needed(self) -> dict[Literal["pass", "fail", "any"], int]:
+        """How many more labels of each kind its acceptance needs."""
         return self.found.needed if self.found else {}
 
     @property

@@ -72,9 +72,9 @@ def last_probed(workspace: Workspace, name: str, criterion: str) -> LastProbe | 
         for document in documents.newest(PROBE_REPORT, f"judge {key}"):
             probe = document.body.judges[key]
             found[document.key] = LastProbe(document.created, probe.repeat, probe, probe.digest)
-    for document in documents.newest(LOCK_REPORT, limit=_LOCKS_SEARCHED):
-        lock_result = document.body.judges.get(name)
-        if lock_result and lock_result.repeats:
-            found[document.key] = LastProbe(document.created, lock_result.repeats, lock_result.bias)
+    for lock in documents.newest(LOCK_REPORT, limit=_LOCKS_SEARCHED):
+        judge = lock.body.judges.get(name)
+        if judge and judge.repeats:
+            found[lock.key] = LastProbe(lock.created, judge.repeats, judge.bias)
             break
     return found[max(found)] if found else None

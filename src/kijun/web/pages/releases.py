@@ -47,15 +47,20 @@ def _worst(release: Release) -> Figure | None:
 
 def release_page(visit: Visit) -> Response:
     release = chosen(visit)
-    places = list(enumerate(release.cases, 1))
-    waiting = (place for place, case in places if (case.judge, case.case) in release.waiting)
-    first = next(waiting, None)
+    first = next(iter(_waiting(release)), None)
     # While cases wait, the way on is the page's own button.
     ending = [b for b in release.decision.blocks() if isinstance(b, Excerpt | Next) and not first]
-    return visit.page("release.html", release=release, cases=places, first=first, ending=ending)
+    return visit.page(
+        "release.html",
+        release=release,
+        cases=list(enumerate(release.cases, 1)),
+        first=first,
+        ending=ending,
+    )
 
 
 def approve(visit: Visit) -> Response:
+    """Approve or reject the whole candidate."""
     release = chosen(visit)
     if release.evidence is None:
         raise visit.missing()
@@ -70,6 +75,7 @@ def approve(visit: Visit) -> Response:
 
 
 def chosen(visit: Visit) -> Release:
+    """The release that the address names."""
     releases = visit.site.releases
     bundled = visit.given["release"] == BUNDLE
     release = releases.bundled() if bundled else releases.stored(visit.number("release"))
@@ -92,7 +98,7 @@ def case_page(visit: Visit) -> Response:
     before = _shown(evidence, judged.before, 0)
     after = _shown(evidence, judged.after, len(judged.before))
     shared, (before, after) = _share_background([before, after])
-    sides = {tr("Baseline"): before, tr("Candidate"): after}
+    sides: dict[str, list[CaseOutput]] = {tr("Baseline"): before, tr("Candidate"): after}
     names = terms.label_names(judge.criterion.labels)
     if listed.new:
         sides = {tr("New case"): after}
@@ -117,6 +123,7 @@ def case_page(visit: Visit) -> Response:
 
 
 def rule(visit: Visit) -> Response:
+    """Store the rulings on one case, and go on to the next case that waits."""
     release, evidence, listed = _held(visit)
     labels = evidence.judges[listed.judge].criterion.labels
     if visit.given.get("case_key") != _key(listed):
@@ -131,10 +138,14 @@ def rule(visit: Visit) -> Response:
     signed = {"name": visit.person, "reason": visit.note("reason", required=True)}
     for scores, label in given:
         add_ruling(visit.site.root, evidence, listed.judge, scores, label=label, **signed)
-    now, here = chosen(visit), visit.number("case")
-    waiting = [n for n, c in enumerate(now.cases, 1) if (c.judge, c.case) in now.waiting]
+    waiting, here = _waiting(chosen(visit)), visit.number("case")
     following = next((n for n in waiting if n > here), next(iter(waiting), None))
     return redirect(f"/releases/{release.key}" + (f"/{following}" if following else ""))
+
+
+def _waiting(release: Release) -> list[int]:
+    """The places in its list of the cases that still hold a release."""
+    return [n for n, c in enumerate(release.cases, 1) if (c.judge, c.case) in release.waiting]
 
 
 def _held(visit: Visit) -> tuple[Release, Evidence, ReviewCase]:
@@ -145,7 +156,7 @@ def _held(visit: Visit) -> tuple[Release, Evidence, ReviewCase]:
 
 
 def _key(listed: ReviewCase) -> str:
-    """A ruling must land on the case that was read, even if its place has changed meanwhile."""
+    """Identifies the case in its form, so that a ruling lands on it even if its place changes."""
     return digest([listed.judge, listed.case])
 
 
@@ -155,7 +166,7 @@ def _rubric(visit: Visit, name: str) -> str:
 
 
 def _judged(evidence: Evidence, listed: ReviewCase) -> PairedCase:
-    """As the judge left it, whatever has been ruled since."""
+    """The case as the judge left it, whatever has been ruled since."""
     judge = evidence.judges[listed.judge]
     return next(case for case in (*judge.cases, *judge.new_cases) if case.id == listed.case)
 
@@ -168,7 +179,7 @@ def _shown(evidence: Evidence, side: tuple[SubjectScores, ...], first: int) -> l
         output = evidence.output(subjects[0][1])
         texts = texts_of(output) if output else None
         if texts and len(texts.answers) == 2:  # head to head
-            captions = tr("Baseline"), tr("Candidate")
+            captions: list[str] = [tr("Baseline"), tr("Candidate")]
             answers = [(c, text) for c, (_, text) in zip(captions, texts.answers, strict=True)]
             texts = replace(texts, answers=answers)
         shown.append(CaseOutput(texts, subjects))
