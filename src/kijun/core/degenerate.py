@@ -113,7 +113,7 @@ def answers_in(output: Output, question: str) -> list[AnswerText]:
 
 
 def faults_of(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[set[Fault]]:
-    """The faults of each of one run's answers."""
+    """The faults of each of one run's answers, given what is usual for the task."""
     found = []
     for answer, identical in zip(answers, _identical(answers, usual), strict=True):
         faults = set(answer.faults).difference(usual.natural)

@@ -16,6 +16,7 @@ from kijun.features.monitor.webhook import Webhook
 from kijun.features.upkeep import masker, purge_expired
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
+from kijun.i18n import tr
 
 _CHARTED = 14  # periods
 
@@ -35,52 +36,62 @@ def monitor(
     again change nothing. `accept` takes this period's pass rate and mix as the new normal.
     """
     config, options = workspace.config, options or ReadOptions()
-    mask, webhook, approved = masker(workspace), Webhook(config.monitor), require_lock(workspace)
+    mask, webhook, locked = masker(workspace), Webhook(config.monitor), require_lock(workspace)
     named = None if at is None else period_named(at, options.date_order)
     sample = draw_sample(read_outputs(traffic, options, config.slice_columns), config.monitor)
     intake, periods = Intake(workspace, sample, named), Periods(workspace.store)
-    was = periods.recall()  # first, so that saving fails if another command gets in between
+    saved = periods.state()  # first, so that saving fails if another command gets in between
     earlier, today = periods.find(intake.period), date.fromisoformat(intake.period[:10])
     if earlier and earlier.weighed:
         if not intake.stored or intake.stored.name != earlier.run:
-            raise intake.taken()
+            raise intake.already_counted()
         if not accept:
             purge_expired(workspace, today)
-            return _with_history(periods, earlier.model_copy(update={"repeated": True}))
-    memory = _accepting(periods, was, intake.period, earlier) if accept else was.memory
+            return _with_history(periods, earlier, repeated=True)
+    state = (
+        _state_after_accepting(periods, saved, intake.period, earlier) if accept else saved.state
+    )
     if not intake.stored:
-        sample.rewrite("Masking", mask)
+        sample.rewrite(tr("Masking"), mask)
 
     with Runner(workspace) as runner:
         with workspace.store.database.write():  # a refusal or a dry run leaves nothing behind
             run = intake.stored or intake.store(product_version)
-            panel = select_judges(workspace, approved, run)
+            judges = select_judges(workspace, locked, run)
             if earlier and not earlier.weighed:
-                ask_again(workspace, panel.sittings)
-            runner.expect(*panel.sittings)
+                ask_again(workspace, judges.task_groups)
+            runner.expect(*judges.task_groups)
         sample.packed.clear()
         purge_expired(workspace, today)
-        report, memory = PeriodAnalysis(workspace, intake, run, panel, memory).weigh(runner)
-    finish(runner, panel.sittings)
-    report = report.model_copy(update={"cut_short": runner.cut_short})
-    periods.save(report, was, memory)
-    report = report.model_copy(update={"webhook": webhook.post(report)})
-    return runner.with_usage(_with_history(periods, report))
+        report, state = PeriodAnalysis(workspace, intake, run, judges, state).run(runner)
+    finish(runner, judges.task_groups)
+    periods.save(report, saved, state)
+    return runner.with_usage(_with_history(periods, report, webhook=webhook.post(report)))
 
 
-def _accepting(
-    periods: Periods, was: SavedState, period: str, earlier: MonitorReport | None
+def _state_after_accepting(
+    periods: Periods, saved: SavedState, period: str, earlier: MonitorReport | None
 ) -> MonitorState:
-    """The last period may be accepted after its report has been read. It is then weighed anew."""
+    """The state from which `period` becomes the new normal.
+
+    The last period may be accepted after its report has been read. It is then counted again.
+    """
     counted = earlier is not None and earlier.weighed
-    if period < was.memory.newest or (counted and period != was.after):
+    if period < saved.state.newest or (counted and period != saved.after):
         raise KijunError(
-            f"Only the newest period can be accepted, and {period} is not the last one taken in.",
-            "Give --accept with the next period.",
+            tr(
+                "Only the newest period can be accepted, and {period} is not the last one "
+                "taken in.",
+                period=period,
+            ),
+            tr("Give --accept with the next period."),
         )
-    return (periods.recall_before_last() if counted else was.memory).accepting(period)
+    return (periods.state_before_last() if counted else saved.state).accepting(period)
 
 
-def _with_history(periods: Periods, report: MonitorReport) -> MonitorReport:
+def _with_history(
+    periods: Periods, report: MonitorReport, *, repeated: bool = False, webhook: str | None = None
+) -> MonitorReport:
+    """A saved report, with what the store does not keep: the chart, and what this command did."""
     points = [point for earlier in periods.history(_CHARTED) for point in earlier.points()]
-    return report.model_copy(update={"history": points})
+    return report.model_copy(update={"history": points, "repeated": repeated, "webhook": webhook})

@@ -1,4 +1,4 @@
-"""What the store holds on past periods: each one's report, and the memory after it."""
+"""What the store holds on past periods: each one's report, and the state after it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,23 +6,28 @@ from typing import Any
 from kijun.errors import KijunError
 from kijun.features.monitor.analysis.state import MonitorState
 from kijun.features.monitor.report import MonitorReport
+from kijun.i18n import tr
 from kijun.store import Store
 from kijun.store.documents import DocumentKind
 
 # A report is stored without users' text, so that the history outlives a purge.
 _QUOTES: dict[str, Any] = {"first_failed": {"__all__": {"reason"}}, "first_error": True}
 _REPORT = DocumentKind("period/1", MonitorReport, {"history": True, "judges": {"__all__": _QUOTES}})
-_MEMORY = DocumentKind("memory/1", tuple[str, MonitorState])  # a period, and the state after it
+_STATE = DocumentKind("memory/1", tuple[str, MonitorState])  # a period, and the state after it
 
 
 @dataclass(frozen=True, slots=True)
 class SavedState:
-    key: int  # of the newest memory in the store
+    """The monitor's state as the store holds it."""
+
+    key: int  # of the newest state in the store
     after: str  # the period that was taken in last
-    memory: MonitorState
+    state: MonitorState
 
 
 class Periods:
+    """Reads and saves the periods' reports, and the monitor's state."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -36,28 +41,33 @@ class Periods:
         found = self._store.documents.newest(_REPORT, period)
         return found[0].body if found else None
 
-    def recall(self) -> SavedState:
-        for document in self._store.documents.newest(_MEMORY, ""):
+    def state(self) -> SavedState:
+        """The state after the last period that was counted."""
+        for document in self._store.documents.newest(_STATE, ""):
             return SavedState(document.key, *document.body)
         return SavedState(0, "", MonitorState())
 
-    def recall_before_last(self) -> MonitorState:
-        last = self.recall().after
-        for document in self._store.documents.newest(_MEMORY, "", limit=None):
-            after, memory = document.body
+    def state_before_last(self) -> MonitorState:
+        """The state before that period, from which it can be counted again."""
+        last = self.state().after
+        for document in self._store.documents.newest(_STATE, "", limit=None):
+            after, state = document.body
             if after != last:
-                return memory
+                return state
         return MonitorState()
 
-    def save(self, report: MonitorReport, was: SavedState, memory: MonitorState) -> None:
-        """A period that was not weighed leaves the memory as it was."""
+    def save(self, report: MonitorReport, saved: SavedState, state: MonitorState) -> None:
+        """Save the report, and the new state if the period was counted.
+
+        Fail if another command has replaced `saved` since it was read.
+        """
         documents = self._store.documents
         with self._store.database.write():
-            if was.key != next((document.key for document in documents.newest(_MEMORY, "")), 0):
+            if saved.key != next((document.key for document in documents.newest(_STATE, "")), 0):
                 raise KijunError(
-                    "Another `kijun monitor` took in a period while this one was running.",
-                    "Run the same command again. No call will be paid for twice.",
+                    tr("Another `kijun monitor` took in a period while this one was running."),
+                    tr("Run the same command again. No call will be paid for twice."),
                 )
             documents.save(_REPORT, report.period, report)
             if report.weighed:
-                documents.save(_MEMORY, "", (report.period, memory))
+                documents.save(_STATE, "", (report.period, state))

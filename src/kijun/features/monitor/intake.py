@@ -1,7 +1,7 @@
 """Reading a period's file: which period it is, and its sample as a run.
 
-Each row's digest is its lottery number. The same rows therefore give the same sample in any order,
-and every row has the same chance, whatever it says and wherever it stands.
+The sample is the rows with the lowest digests, read as numbers. The same rows therefore give the
+same sample in any order, and every row has the same chance, whatever it says and wherever it is.
 """
 
 import hashlib
@@ -20,16 +20,20 @@ from kijun.errors import KijunError
 from kijun.features.monitor.history import Periods
 from kijun.files.dates import parse_time
 from kijun.files.options import DateOrder
+from kijun.i18n import tr
 from kijun.records.base import canonical, digest
 from kijun.records.config import MonitorConfig
 from kijun.records.outputs import Output, Run
 from kijun.render.progress import progress
 
-_NUMBERS = 2**128
+_NUMBERS = 2**128  # how many numbers a row can have
+_MOST_AHEAD = timedelta(days=300)
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The rows drawn from a period's file."""
+
     rows: int  # in the whole file
     digest: str  # of the whole file's rows
     day: str | None  # on which most of them fall, where they have a `time`
@@ -39,7 +43,7 @@ class Sample:
         return map(_unpacked, self.packed)
 
     def rewrite(self, title: str, change: Callable[[Output], Output]) -> None:
-        """In place, so that a large sample is never in memory twice."""
+        """Change each output in place, so that a large sample is never in memory twice."""
         with progress(title, len(self.packed)) as advance:
             for place, output in enumerate(self.outputs()):
                 self.packed[place] = zlib.compress(canonical(change(output).row), 1)
@@ -47,7 +51,7 @@ class Sample:
 
 
 def draw_sample(outputs: Iterable[Output], config: MonitorConfig) -> Sample:
-    """The rows with the lowest numbers: a share of them, but one at least."""
+    """Draw the configured share of the rows, and at least one: those with the lowest numbers."""
     kept: list[tuple[int, bytes]] = []  # a heap, with the highest number on top
     limit, most = int(config.sample * _NUMBERS), config.max_sample or _NUMBERS
     rows, content, days = 0, 0, Counter[str]()
@@ -69,11 +73,8 @@ def _unpacked(packed: bytes) -> Output:
     return Output.from_row(orjson.loads(zlib.decompress(packed)))
 
 
-_MOST_AHEAD = timedelta(days=300)
-
-
 def period_named(at: str | date, order: DateOrder | None) -> str:
-    """A day, or a moment in UTC. Either way, names sort in the order of time."""
+    """The period that `--at` names: a day, or a moment in UTC. Names sort in the order of time."""
     moment = parse_time(str(at), "--at", order)
     if moment.time() == time():
         return moment.date().isoformat()
@@ -85,13 +86,15 @@ def period_of(run: Run) -> str:
 
 
 class Intake:
+    """Finds which period a sample belongs to and whether it came before, and stores it."""
+
     def __init__(self, workspace: Workspace, sample: Sample, at: str | None) -> None:
         self._store, self._sample = workspace.store, sample
         self._rate = workspace.config.monitor.sample
         self._traffic = self._store.database.vault.blind(sample.digest)
         self.runs: Sequence[Run] = self._store.runs.all("production")
         self._copies = [run for run in self.runs if run.sampling["traffic"] == self._traffic]
-        self.period = at or self._implied()
+        self.period = at or self._implied_period()
         self._refuse_a_wrong_year()
 
     @property
@@ -107,9 +110,9 @@ class Intake:
         return next((report.period for report in reports if report.weighed), None)
 
     def store(self, product_version: str | None) -> Run:
-        """A file that takes the place of one that was never counted gets a run of its own."""
+        """Store the sample as a run. A file that replaces an uncounted one gets a new run."""
         for number in count(1):
-            name = f"production-{self.period}" + f"-{number}" * (number > 1)
+            name = f"production-{self.period}" + (f"-{number}" if number > 1 else "")
             if not (run := self._store.runs.find(name)):
                 break
             if run.sampling.get("traffic") == self._traffic:  # from a command beside this one
@@ -118,23 +121,31 @@ class Intake:
         run = Run(name, "production", product_version, sampling=sampling | {"share": self._rate})
         return self._store.runs.add(run, self._sample.outputs())[0]
 
-    def taken(self) -> KijunError:
+    def already_counted(self) -> KijunError:
+        """The error for other rows in a period that has been counted."""
         return KijunError(
-            f"The period {self.period} has been taken in already, from other rows.",
-            "A period is counted once. If this is another, name it with --at DATE, or with "
-            f"--at {self.period[:10]}T15:00 for part of a day.",
+            tr(
+                "The period {period} has been taken in already, from other rows.",
+                period=self.period,
+            ),
+            tr(
+                "A period is counted once. If this is another, name it with --at DATE, or with "
+                "--at {day}T15:00 for part of a day.",
+                day=self.period[:10],
+            ),
         )
 
     def _refuse_a_wrong_year(self) -> None:
-        """It would purge every earlier period, and make every later one late."""
+        """A period far ahead would purge every earlier one, and make every later one late."""
         newest = max([datetime.now(UTC).date().isoformat(), *map(period_of, self.runs)])
         if date.fromisoformat(self.period[:10]) - date.fromisoformat(newest[:10]) > _MOST_AHEAD:
             raise KijunError(
-                f"The period {self.period} lies far in the future.",
-                "Check the year in --at, or in the rows' `time`.",
+                tr("The period {period} lies far in the future.", period=self.period),
+                tr("Check the year in --at, or in the rows' `time`."),
             )
 
-    def _implied(self) -> str:
+    def _implied_period(self) -> str:
+        """The period without `--at`: where this file was sent before, its rows' day, or now."""
         if self._copies:
             return period_of(self._copies[-1])
         if self._sample.day:

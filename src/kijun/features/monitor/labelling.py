@@ -1,4 +1,4 @@
-"""The way back to people: what a period queues for labelling, and what their labels have said."""
+"""Queueing a period's outputs for labelling, and reading the labels that people gave them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,8 +28,12 @@ def queue(
     verdicts: Mapping[str, pl.DataFrame],
     in_new_slices: Sequence[int],
 ) -> Queued:
-    """`keys` are in the order of the draw, so their first few are random whatever a judge said."""
+    """Queue a few outputs at random, and some that failed, were unsure or are in a new slice.
+
+    `keys` are in the order of the draw, so their first few are random whatever a judge said.
+    """
     config, queues = workspace.config.monitor, workspace.store.queues
+    # not translated: the reasons are stored values
     random = dict.fromkeys(keys[: config.queue_random], "drawn at random")
     kinds = [[(key, "new slice") for key in in_new_slices]]
     for name, rated in verdicts.items():
@@ -45,8 +49,8 @@ def queue(
     return Queued(random=len(random), flagged=len(flagged))
 
 
-def unanchored(
-    workspace: Workspace, approved: LockedFiles, judges: Iterable[Judge], period: str
+def unanchored_failures(
+    workspace: Workspace, locked: LockedFiles, judges: Iterable[Judge], period: str
 ) -> list[str]:
     """The period of each output that people failed, and that only a lock can save from a purge."""
     kept = timedelta(days=workspace.config.privacy.retention_days)
@@ -55,8 +59,8 @@ def unanchored(
     runs = {run.name: run for run in labelled if period_of(run) >= start}
     if not runs:
         return []
-    settled = {(anchor.criterion, anchor.id) for anchor in approved.anchors()}
-    settled |= {dropped for file in approved.lock.anchors for dropped in file.dropped}
+    settled = {(anchor.criterion, anchor.id) for anchor in locked.anchors()}
+    settled |= {dropped for file in locked.lock.anchors for dropped in file.dropped}
     waiting = {
         anchor.id: period_of(runs[anchor.run])
         for judge in judges
@@ -66,10 +70,10 @@ def unanchored(
     return list(waiting.values())
 
 
-def audit_of(
+def audit_random_labels(
     workspace: Workspace, judge: Judge, runs: Sequence[Run], start: str
 ) -> LabelAudit | None:
-    """What people made of the random queues of the periods from `start`."""
+    """Compare people's labels on the random queues with the judge, in the periods from `start`."""
     recent = sorted((run for run in runs if period_of(run) >= start), key=period_of)[-_AUDITED:]
     periods = {run.key: period_of(run) for run in recent}
     queued = workspace.store.queues.frame("random", recent, purged=True)

@@ -31,49 +31,25 @@ from kijun.features.monitor.analysis.drift import (
     worst_cause,
 )
 from kijun.features.monitor.analysis.findings import (
-    LISTED,
+    FailedOutput,
+    FindingExamples,
     JudgeFinding,
     PeriodVerdicts,
     judge_finding,
     mix_of,
 )
-from kijun.features.monitor.analysis.shares import follow_shares
+from kijun.features.monitor.analysis.shares import update_shares
 from kijun.features.monitor.analysis.state import MonitorState
 from kijun.features.monitor.analysis.trends import Series, Trend, TrendState, update_trend
 from kijun.features.monitor.intake import Intake, period_of
 from kijun.features.monitor.report import MonitorReport, Queued
 from kijun.features.monitor.scoring import PeriodScoring, outcomes_of, sample_tasks
 from kijun.files.lock import LOCK, LockedFiles
+from kijun.i18n import sentences, tr, trn
 from kijun.records.base import digest
 from kijun.records.outputs import Run
 from kijun.records.ratings import slice_names
-from kijun.render.figures import count
 from kijun.stats.detector import DetectorState
-
-
-def measured(workspace: Workspace, run: Run, outputs: pl.DataFrame) -> Iterator[Series]:
-    yield Series("length", "measure", outputs["length"].drop_nulls().to_list())
-    if "messages" in run.columns:
-        rules = digest(workspace.config.agents.model_dump(mode="json"))
-        for name, values in observe(workspace, run).measures().items():
-            yield Series(name, "measure", list(values.values()), rules)
-
-
-def failed(workspace: Workspace, checked: ChecksReport, outputs: pl.DataFrame) -> Iterator[Series]:
-    defined = definitions(workspace)
-    for name, failing in checked.failing.items():
-        values = [key in failing for key in outputs["output"]]
-        yield Series(name, "check", values, digest(defined[name]))
-
-
-def observed(workspace: Workspace, sitting: TaskGroup) -> Series:
-    """An observed judge's passes, or its scores where passing has no meaning."""
-    judge, ratings = sitting.judge, workspace.store.ratings
-    verdicts = outcomes_of(judge, ratings.frame(occasion=sitting.occasion, reasons=False))
-    column = "passed" if verdicts["passed"].count() else "value"
-    version = digest([judge.digest, reading(judge), column])
-    return Series(judge.name, "judge", verdicts[column].drop_nulls().to_list(), version)
-
 
 _ENOUGH_ANSWERS = 30  # to show what the usual ones are like
 
@@ -82,21 +58,26 @@ _ENOUGH_ANSWERS = 30  # to show what the usual ones are like
 class PeriodJudges:
     """Who rates a period. Locked judges can raise an alarm, and observed ones only warn."""
 
-    hearings: list[PeriodScoring]
-    observers: list[TaskGroup]
+    locked: list[PeriodScoring]
+    observed: list[TaskGroup]
     notes: list[str]
 
     @property
-    def sittings(self) -> list[TaskGroup]:
-        return [*(s for hearing in self.hearings for s in hearing.sittings), *self.observers]
+    def task_groups(self) -> list[TaskGroup]:
+        return [*(group for each in self.locked for group in each.task_groups), *self.observed]
 
 
-def select_judges(workspace: Workspace, approved: LockedFiles, run: Run) -> PeriodJudges:
-    locked, anchors = approved.lock.judges, approved.anchors()
+def select_judges(workspace: Workspace, files: LockedFiles, run: Run) -> PeriodJudges:
+    """Choose the judges that can rate this traffic, with a note on each that cannot."""
+    locked, anchors = files.lock.judges, files.anchors()
     judges = [judge for judge in workspace.judges.values() if judge.criterion.subject != "pair"]
-    hearings, observers = [], []
-    notes = [
-        f"The judge {name} is in {LOCK} but no longer in kijun.toml, so it was not asked."
+    scorings, observed = [], []
+    notes: list[str] = [
+        tr(
+            "The judge {judge} is in {lock} but no longer in kijun.toml, so it was not asked.",
+            judge=name,
+            lock=LOCK,
+        )
         for name in locked
         if name not in workspace.judges
     ]
@@ -104,80 +85,110 @@ def select_judges(workspace: Workspace, approved: LockedFiles, run: Run) -> Peri
     for judge in judges:
         empty = empty_columns(seen_in_anchors(judge, anchors), traffic())
         if column := judge.lacks(run.columns) or next(iter(empty), None):
-            notes.append(f"The judge {judge.name} was not asked: the traffic has no `{column}`.")
+            notes.append(
+                tr(
+                    "The judge {judge} was not asked: the traffic has no `{column}`.",
+                    judge=judge.name,
+                    column=column,
+                )
+            )
         elif judge.name in locked:
             own = AnchorSet.stored(workspace, anchors, locked[judge.name].criterion)
-            hearings.append(PeriodScoring(workspace, judge, locked[judge.name], own, run))
+            scorings.append(PeriodScoring(workspace, judge, locked[judge.name], own, run))
         else:
-            observers.append(sample_tasks(workspace, judge, run))
-    if not hearings:
+            observed.append(sample_tasks(workspace, judge, run))
+    if not scorings:
         for judge in (judge for judge in judges if judge.name in locked):
-            judge.require(run.columns, "the traffic")
-            require_columns(judge, seen_in_anchors(judge, anchors), traffic(), "the traffic")
+            judge.require(run.columns, tr("the traffic"))
+            require_columns(judge, seen_in_anchors(judge, anchors), traffic(), tr("the traffic"))
         raise KijunError(
-            f"No judge of single outputs or steps is in both {LOCK} and kijun.toml.",
-            "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
-            "the judge from a change in the system.",
+            tr("No judge of single outputs or steps is in both {lock} and kijun.toml.", lock=LOCK),
+            tr(
+                "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
+                "the judge from a change in the system."
+            ),
         )
-    asked = (hearing.judge for hearing in hearings)
-    if waiting := labelling.unanchored(workspace, approved, asked, period_of(run)):
-        days = count(workspace.config.privacy.retention_days, "day")
-        notes.append(
-            f"Not among the anchors yet: {count(len(waiting), 'output')} that people failed, from "
-            f"{min(waiting)} on. Run `kijun lock` before their text is purged, after {days}."
-        )
-    return PeriodJudges(hearings, observers, notes)
+    asked = (scoring.judge for scoring in scorings)
+    if waiting := labelling.unanchored_failures(workspace, files, asked, period_of(run)):
+        notes.append(_unanchored_note(waiting, workspace.config.privacy.retention_days))
+    return PeriodJudges(scorings, observed, notes)
+
+
+def _unanchored_note(periods: Sequence[str], retention_days: int) -> str:
+    return sentences(
+        trn(
+            "Not among the anchors yet: {n:,} output that people failed, from {period} on.",
+            "Not among the anchors yet: {n:,} outputs that people failed, from {period} on.",
+            len(periods),
+            period=min(periods),
+        ),
+        trn(
+            "Run `kijun lock` before their text is purged, after {n:,} day.",
+            "Run `kijun lock` before their text is purged, after {n:,} days.",
+            retention_days,
+        ),
+    )
 
 
 class PeriodAnalysis:
+    """Scores one period's sample, and compares it with the periods before it."""
+
     def __init__(
         self,
         workspace: Workspace,
         intake: Intake,
         run: Run,
-        panel: PeriodJudges,
-        memory: MonitorState,
+        judges: PeriodJudges,
+        state: MonitorState,
     ) -> None:
-        self._workspace, self._run, self._panel = workspace, run, panel
+        self._workspace, self._run, self._judges = workspace, run, judges
         self._period, self._runs, self._copy_of = intake.period, intake.runs, intake.copy_of
-        self._late = self._period < memory.newest
+        self._late = self._period < state.newest
         self._outputs = workspace.store.runs.frame([run])
-        self._slices = self._watched_slices(memory)
-        self._restarted = memory.slices not in (None, self._slices)
-        self._was = memory.accepting(self._period) if self._restarted else memory
+        self._slices = self._watched_slices(state)
+        self._restarted = state.slices not in (None, self._slices)
+        self._was = state.accepting(self._period) if self._restarted else state
         self._strata = strata_of(self._outputs, self._slices)
         self._checked = run_checks(workspace, run)
         self._usual_answers, self._degenerate = self._find_degenerate()
 
-    def weigh(self, runner: Runner) -> tuple[MonitorReport, MonitorState]:
-        """The memory stays as it was where the calls were cut short, or no judge answered."""
-        runner.rate(*self._panel.sittings)
-        heard = [(h, h.heard(self._strata, self._degenerate)) for h in self._panel.hearings]
-        followed = {h.judge.name: self._follow(runner, h, said) for h, said in heard if said.usable}
+    def run(self, runner: Runner) -> tuple[MonitorReport, MonitorState]:
+        """Score the period. Return its report, and the state for the next one.
+
+        The state stays as it was where the calls were cut short, or no judge answered.
+        """
+        runner.rate(*self._judges.task_groups)
+        scorings = {scoring.judge.name: scoring for scoring in self._judges.locked}
+        verdicts = {n: s.verdicts(self._strata, self._degenerate) for n, s in scorings.items()}
+        updated = {
+            name: self._update_judge(runner, scoring, verdicts[name])
+            for name, scoring in scorings.items()
+            if verdicts[name].usable
+        }
         now, trends, queued = self._was, list[Trend](), Queued()
-        if weighed := bool(followed) and not runner.cut_short:
-            courses, trends = self._trends()
+        if counted := bool(updated) and not runner.cut_short:
+            trend_states, trends = self._trends()
             now = replace(
                 now,
                 newest=max(now.newest, self._period),
                 slices=self._slices,
-                judges=now.judges | followed,
+                judges=now.judges | updated,
                 mix=self._mix(),
                 answers=self._usual_answers,
-                trends=now.trends | courses,
+                trends=now.trends | trend_states,
             )
-            queued = self._queue({h.judge.name: said.sample for h, said in heard})
-        judges = {
-            h.judge.name: self._finding(h, said, followed.get(h.judge.name) if weighed else None)
-            for h, said in heard
+            queued = self._queue({name: each.sample for name, each in verdicts.items()})
+        findings = {
+            name: self._finding(scoring, verdicts[name], updated.get(name) if counted else None)
+            for name, scoring in scorings.items()
         }
-        return self._report(judges, now.mix, trends, queued, weighed), now
+        return self._report(findings, now.mix, trends, queued, counted, runner.cut_short), now
 
-    def _watched_slices(self, memory: MonitorState) -> tuple[str, ...]:
+    def _watched_slices(self, state: MonitorState) -> tuple[str, ...]:
         named = self._workspace.config.monitor.slices
         if named is not None:
             return tuple(sorted(set(named)))
-        return coarse_slices(self._outputs) if memory.slices is None else memory.slices
+        return coarse_slices(self._outputs) if state.slices is None else state.slices
 
     def _find_degenerate(self) -> tuple[UsualAnswers | None, dict[int, str]]:
         """The usual answers to remember, and the degenerate outputs' ids by their keys."""
@@ -192,24 +203,32 @@ class PeriodAnalysis:
         kept = usual if len(answers) >= _ENOUGH_ANSWERS else self._was.answers
         return kept, dict(owner for owner, faults in found if faults)
 
-    def _before(self, hearing: PeriodScoring) -> JudgeState:
-        was = self._was.judges.get(hearing.judge.name, JudgeState())
-        return was.under(hearing.lock, hearing.at_lock, self._period)
+    def _judge_before(self, scoring: PeriodScoring) -> JudgeState:
+        """The judge's state before this period, under today's lock."""
+        was = self._was.judges.get(scoring.judge.name, JudgeState())
+        return was.under(scoring.lock, scoring.at_lock, self._period)
 
-    def _follow(self, runner: Runner, hearing: PeriodScoring, heard: PeriodVerdicts) -> JudgeState:
+    def _update_judge(
+        self, runner: Runner, scoring: PeriodScoring, verdicts: PeriodVerdicts
+    ) -> JudgeState:
         if runner.cut_short:
-            return self._before(hearing)
-        sample = {} if self._copy_of else heard.sample_passes
+            return self._judge_before(scoring)
+        sample = {} if self._copy_of else verdicts.sample_passes
         seen = PeriodCounts(
-            self._period, heard.anchor_passes, sample, hearing.version, hearing.approved, self._late
+            self._period,
+            verdicts.anchor_passes,
+            sample,
+            scoring.version,
+            scoring.approved,
+            self._late,
         )
-        bridge = partial(hearing.bridge, runner, self._runs, self._slices)
-        was = self._before(hearing)
+        bridge = partial(scoring.bridge, runner, self._runs, self._slices)
+        was = self._judge_before(scoring)
         shares = was.shares
         if seen.approved and was.version != seen.version:  # a new judge has doubts of its own
             shares = {kind: stream for kind, stream in shares.items() if kind == "degenerate"}
         if not self._copy_of:
-            shares = follow_shares(shares, self._period, heard.shares, self._late)
+            shares = update_shares(shares, self._period, verdicts.shares, self._late)
         return replace(update_judge(was, seen, bridge), shares=shares)
 
     def _mix(self) -> DetectorState:
@@ -218,18 +237,18 @@ class PeriodAnalysis:
         return update_mix(self._was.mix, self._period, Counter(self._strata.values()), self._late)
 
     def _trends(self) -> tuple[dict[str, TrendState], list[Trend]]:
-        workspace, courses, trends = self._workspace, {}, []
+        workspace, states, trends = self._workspace, {}, []
         for seen in (
-            *measured(workspace, self._run, self._outputs),
-            *failed(workspace, self._checked, self._outputs),
-            *(observed(workspace, sitting) for sitting in self._panel.observers),
+            *_measure_series(workspace, self._run, self._outputs),
+            *_check_series(workspace, self._checked, self._outputs),
+            *(_observed_series(workspace, group) for group in self._judges.observed),
         ):
             if seen.values and not self._copy_of:
                 key = f"{seen.kind} {seen.name}"
                 was = self._was.trends.get(key)
-                courses[key], trend = update_trend(was, self._period, seen, self._late)
+                states[key], trend = update_trend(was, self._period, seen, self._late)
                 trends.append(trend)
-        return courses, trends
+        return states, trends
 
     def _queue(self, verdicts: dict[str, pl.DataFrame]) -> Queued:
         if self._copy_of:
@@ -239,23 +258,18 @@ class PeriodAnalysis:
         return labelling.queue(self._workspace, list(self._strata), verdicts, unseen)
 
     def _finding(
-        self, hearing: PeriodScoring, heard: PeriodVerdicts, now: JudgeState | None
+        self, scoring: PeriodScoring, verdicts: PeriodVerdicts, now: JudgeState | None
     ) -> JudgeFinding:
-        was = self._before(hearing)
+        was = self._judge_before(scoring)
         start = max(self._was.labels_from, was.locked_from)
-        labels = labelling.audit_of(self._workspace, hearing.judge, self._runs, start)
-        found = judge_finding(was, now or was, heard, labels)
-        if found.silent:
-            found = found.model_copy(update={"first_error": hearing.first_error()})
-        if found.risen("degenerate"):
-            first = list(self._degenerate.values())[:LISTED]
-            found = found.model_copy(update={"first_degenerate": first})
-        if not found.system_since:
-            return found
-        worst_slice = found.slices[0].slice if found.slices else ""
-        failed = heard.sample.filter(passed=False)["output"]
-        keys = sorted(failed, key=lambda key: worst_slice not in self._strata[key])
-        return found.model_copy(update={"first_failed": hearing.failures(keys)})
+        labels = labelling.audit_random_labels(self._workspace, scoring.judge, self._runs, start)
+
+        def failures(worst_slice: str) -> list[FailedOutput]:
+            keys = verdicts.sample.filter(passed=False)["output"]
+            return scoring.failures(sorted(keys, key=lambda k: worst_slice not in self._strata[k]))
+
+        examples = FindingExamples(list(self._degenerate.values()), scoring.first_error, failures)
+        return judge_finding(was, now or was, verdicts, labels, examples)
 
     def _report(
         self,
@@ -263,12 +277,13 @@ class PeriodAnalysis:
         mix: DetectorState,
         trends: Sequence[Trend],
         queued: Queued,
-        weighed: bool,
+        counted: bool,
+        cut_short: bool,
     ) -> MonitorReport:
         counts, present = Counter(self._strata.values()), slice_names(self._outputs)
         traffic = mix_of(self._was.mix, mix, counts, self._slices, present)
         causes: list[Cause] = [found.cause for found in judges.values()]
-        cause = worst_cause([*causes, "traffic"] if traffic.since and weighed else causes)
+        cause = worst_cause([*causes, "traffic"] if traffic.since and counted else causes)
         onsets = [since for f in judges.values() for since in (f.system_since, f.judge_since)]
         onsets += [share.since for f in judges.values() for share in f.shares.values()]
         return MonitorReport(
@@ -283,22 +298,57 @@ class PeriodAnalysis:
             traffic=traffic,
             trends=trends,
             queued=queued,
-            notes=[*self._panel.notes, *self._notes()],
-            weighed=weighed,
+            notes=[*self._judges.notes, *self._notes()],
+            weighed=counted,
+            cut_short=cut_short,
         )
 
     def _notes(self) -> Iterator[str]:
         yield from self._checked.not_run()
         for name in sorted(set(self._slices) - set(slice_names(self._outputs))):
-            yield f"The slice `{name}` is watched, and the sample has none. Was it renamed?"
+            yield tr(
+                "The slice `{name}` is watched, and the sample has none. Was it renamed?", name=name
+            )
         if self._copy_of:
-            yield (
-                f"These are the very rows of {self._copy_of}, so only the anchors were counted. "
-                "Is the export stale?"
+            yield tr(
+                "These are the very rows of {period}, so only the anchors were counted. "
+                "Is the export stale?",
+                period=self._copy_of,
             )
         if self._late:
-            yield f"This period came after {self._was.newest}. It counts, but can end no alarm."
+            yield tr(
+                "This period came after {newest}. It counts, but can end no alarm.",
+                newest=self._was.newest,
+            )
         if self._restarted:
-            yield "The watched slices changed, so production's history starts again."
+            yield tr("The watched slices changed, so production's history starts again.")
         elif self._was.labels_from == self._period:
-            yield "This period was accepted as the new normal."
+            yield tr("This period was accepted as the new normal.")
+
+
+def _measure_series(workspace: Workspace, run: Run, outputs: pl.DataFrame) -> Iterator[Series]:
+    """The outputs' lengths, and an agent's measures such as its number of tool calls."""
+    yield Series("length", "measure", outputs["length"].drop_nulls().to_list())
+    if "messages" in run.columns:
+        rules = digest(workspace.config.agents.model_dump(mode="json"))
+        for name, values in observe(workspace, run).measures().items():
+            yield Series(name, "measure", list(values.values()), rules)
+
+
+def _check_series(
+    workspace: Workspace, checked: ChecksReport, outputs: pl.DataFrame
+) -> Iterator[Series]:
+    """Whether each output failed each check."""
+    defined = definitions(workspace)
+    for name, failing in checked.failing.items():
+        values = [key in failing for key in outputs["output"]]
+        yield Series(name, "check", values, digest(defined[name]))
+
+
+def _observed_series(workspace: Workspace, group: TaskGroup) -> Series:
+    """An observed judge's passes, or its scores where passing has no meaning."""
+    judge, ratings = group.judge, workspace.store.ratings
+    verdicts = outcomes_of(judge, ratings.frame(occasion=group.occasion, reasons=False))
+    column = "passed" if verdicts["passed"].count() else "value"
+    version = digest([judge.digest, reading(judge), column])
+    return Series(judge.name, "judge", verdicts[column].drop_nulls().to_list(), version)

@@ -18,6 +18,7 @@ from kijun.features.monitor.analysis.drift import Rescored, strata_of
 from kijun.features.monitor.analysis.findings import LISTED, FailedOutput, PeriodVerdicts, passes_of
 from kijun.features.monitor.analysis.shares import count_shares
 from kijun.features.monitor.intake import period_of
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.lock import LockedJudge
 from kijun.records.outputs import Run
@@ -26,13 +27,14 @@ from kijun.stats.detector import Tally, tally
 
 
 def sample_tasks(workspace: Workspace, judge: Judge, run: Run) -> TaskGroup:
-    """On the occasion that `score` uses, so that no command pays for these verdicts again."""
+    """A judge's tasks on the sample. They use `score`'s occasion, so none is paid for twice."""
     size = run.size if judge.criterion.subject == "output" else None
     tasks = judge.tasks(workspace.store.runs.outputs(run))
     return TaskGroup(judge, score_occasion(workspace, judge, run), tasks, size)
 
 
 def outcomes_of(judge: Judge, ratings: pl.DataFrame) -> pl.DataFrame:
+    """What the judge's ratings come to for each subject: passed, failed, unsure or unanswered."""
     return outcomes(interpret(ratings, judge.criterion, judge.config), judge.criterion)
 
 
@@ -45,7 +47,7 @@ def first_verdicts(workspace: Workspace, judge: Judge, keys: Sequence[int]) -> d
 
 @dataclass(frozen=True)
 class PeriodScoring:
-    """One locked judge, in one period."""
+    """One locked judge's tasks in one period, and the verdicts that came of them."""
 
     workspace: Workspace
     judge: Judge
@@ -55,19 +57,22 @@ class PeriodScoring:
 
     @cached_property
     def lock(self) -> str:
-        """It changes when the judge is accepted anew, and not when only the baseline moves."""
+        """A digest of the judge's entry in the lock. Moving only the baseline leaves it alone."""
         return short(digest(self.locked.model_dump(mode="json", exclude={"policy"})))
 
     @property
     def version(self) -> str:
+        """A digest of the judge as it is now."""
         return short(digest([self.judge.digest, reading(self.judge)]))
 
     @property
     def approved(self) -> bool:
+        """Whether the judge's contract is the one in the lock."""
         return not contract_changes(self.judge, self.locked)
 
     @cached_property
     def at_lock(self) -> Tally:
+        """How often each anchor passed when the judge was locked."""
         pass_from = self.locked.reading.get("pass_from")
         labels = self.locked.contract["labels"]
         return passes_of(
@@ -75,22 +80,23 @@ class PeriodScoring:
         )
 
     @cached_property
-    def sittings(self) -> tuple[TaskGroup, TaskGroup]:
-        """The anchors' occasion belongs to this period, so no earlier verdict can stand in."""
+    def task_groups(self) -> tuple[TaskGroup, TaskGroup]:
+        """The anchors, then the sample. Each period scores the anchors again, reusing nothing."""
         anchors = list(self.anchors.tasks(self.judge, [0]))
         return (
             TaskGroup(self.judge, self._occasion("monitor anchors"), anchors),
             sample_tasks(self.workspace, self.judge, self.run),
         )
 
-    def heard(self, strata: Mapping[int, str], degenerate: Collection[int]) -> PeriodVerdicts:
-        judge, occasions = self.judge, [sitting.occasion for sitting in self.sittings]
+    def verdicts(self, strata: Mapping[int, str], degenerate: Collection[int]) -> PeriodVerdicts:
+        """Read the stored verdicts. `degenerate` holds the keys of the degenerate outputs."""
+        judge, occasions = self.judge, [group.occasion for group in self.task_groups]
         anchors, sample = (self._ratings(occasion) for occasion in occasions)
-        verdicts, answering = outcomes_of(judge, sample), served(self.workspace, judge, occasions)
+        verdicts, served_by = outcomes_of(judge, sample), served(self.workspace, judge, occasions)
         changes = contract_changes(judge, self.locked)
-        strangers = sorted(set(answering) - set(self.locked.served))
-        if strangers and not judge.function:
-            changes.append(f"it is served by {'; '.join(strangers[:3])}")
+        new_models = sorted(set(served_by) - set(self.locked.served))
+        if new_models and not judge.function:
+            changes.append(tr("it is served by {models}", models="; ".join(new_models[:3])))
         each_step = pl.struct(SUBJECT).rank("dense")  # is an anchor of its own, as in the lock
         return PeriodVerdicts(
             sample=verdicts,
@@ -100,19 +106,23 @@ class PeriodScoring:
             anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
             at_lock=self.at_lock,
             policy=self.locked.policy,
-            served=answering,
+            served=served_by,
             changes=changes,
         )
 
     def failures(self, keys: Sequence[int]) -> list[FailedOutput]:
+        """The first few of these failed outputs, each with the judge's reason."""
         store, keys = self.workspace.store, keys[:LISTED]
-        ratings = store.ratings.frame(occasion=self.sittings[1].occasion, outputs_in=keys)
+        ratings = store.ratings.frame(occasion=self.task_groups[1].occasion, outputs_in=keys)
         failed = interpret(ratings, self.judge.criterion, self.judge.config).filter(passed=False)
         reasons = dict(failed.select("output", "reason").reverse().iter_rows())
         return [FailedOutput(id=o.id, reason=reasons.get(o.key)) for o in store.runs.fetch(keys)]
 
     def first_error(self) -> str | None:
-        ratings = (self.workspace.store.ratings.frame(occasion=s.occasion) for s in self.sittings)
+        """Why the first unanswered call had no verdict."""
+        ratings = (
+            self.workspace.store.ratings.frame(occasion=s.occasion) for s in self.task_groups
+        )
         reasons = pl.concat(ratings).drop_nulls(["unanswered", "reason"])["reason"]
         return reasons[0] if len(reasons) else None
 
@@ -130,8 +140,8 @@ class PeriodScoring:
         if not chosen:
             return []
         occasion = self._occasion("monitor bridge")
-        sitting = TaskGroup(judge, occasion, list(judge.tasks(output for _, output in chosen)))
-        runner.rate(sitting)
+        group = TaskGroup(judge, occasion, list(judge.tasks(output for _, output in chosen)))
+        runner.rate(group)
         now = _passed(outcomes_of(judge, self._ratings(occasion)))
         if 2 * len(now) < len(chosen):
             return []

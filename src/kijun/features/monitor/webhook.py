@@ -3,14 +3,15 @@
 import os
 
 from kijun.errors import KijunError
-from kijun.features.monitor.report import MonitorReport
+from kijun.features.monitor.report import SENT, MonitorReport
+from kijun.i18n import tr
 from kijun.records.config import MonitorConfig
 
 _TIMEOUT = 10  # seconds
 
 
 class Webhook:
-    """The address may be a secret, so no message repeats it."""
+    """Posts reports. The address may be a secret, so no message repeats it."""
 
     def __init__(self, config: MonitorConfig) -> None:
         self._url, self._always = config.webhook, config.notify == "always"
@@ -18,12 +19,18 @@ class Webhook:
             self._url = os.environ.get(config.webhook_env, "").strip()
             if not self._url.startswith(("http://", "https://")):
                 raise KijunError(
-                    f"monitor.webhook_env: {config.webhook_env} is not set to an http(s) address.",
-                    "Set it to the webhook's address, or remove webhook_env from kijun.toml.",
+                    tr(
+                        "monitor.webhook_env: {name} is not set to an http(s) address.",
+                        name=config.webhook_env,
+                    ),
+                    tr("Set it to the webhook's address, or remove webhook_env from kijun.toml."),
                 )
 
     def post(self, report: MonitorReport) -> str | None:
-        """`"sent"`, why it was not, or None where nothing was due. A failure loses no period."""
+        """Post the report if it is due. Return `SENT`, why it failed, or None if it was not due.
+
+        It never raises, so that a failure loses no period.
+        """
         warns = report.cause != "noise" or any(trend.moved for trend in report.trends)
         if not self._url or not (self._always or warns):
             return None
@@ -32,5 +39,7 @@ class Webhook:
         try:
             reply = httpx2.post(self._url, json=report.posted(), timeout=_TIMEOUT)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            return f"the request failed with {type(error).__name__}"
-        return "sent" if reply.is_success else f"it answered HTTP {reply.status_code}"
+            return tr("the request failed with {error}", error=type(error).__name__)
+        if reply.is_success:
+            return SENT
+        return tr("it answered HTTP {status}", status=reply.status_code)

@@ -39,12 +39,14 @@ DOWN, UP, FLIPS = "down", "up", "flips"
 JOIN = "\t"  # between the slices in a stratum's name, each as NAME=VALUE
 # Beyond so many outputs, days differ by more than their samples do: in pass rate, and in mix.
 PERIOD_WORTH, MIX_WORTH = 500, 300
-COLLAPSE = 0.25
+COLLAPSE = 0.25  # a fall in pass rate that no ordinary day shows
 JUDGE_ERRORS, SYSTEM_ERRORS = 2.58, 2.33  # standard errors at which a bridge names each
+
+MOST_STRATA = 40
 
 
 def by_slice(counts: Tally) -> Tally:
-    """From strata to each NAME=VALUE on its own."""
+    """Regroup counts by stratum into counts for each NAME=VALUE on its own."""
     return pooled(
         {part: n} for stratum, n in counts.items() for part in stratum.split(JOIN) if part
     )
@@ -91,7 +93,7 @@ TRAFFIC = ChangeDetector(_mix_tails)
 
 @dataclass(frozen=True, slots=True)
 class PeriodCounts:
-    """What one judge said in one period: passes, of the verdicts that it gave."""
+    """One judge's passes in one period, among the verdicts that it gave."""
 
     name: str
     anchors: Tally
@@ -116,6 +118,8 @@ Rescore = Callable[[Sequence[str]], Sequence[Rescored]]  # outputs of these peri
 
 @dataclass(frozen=True, slots=True)
 class Bridge:
+    """How the judge's verdicts changed when it scored earlier outputs again."""
+
     period: str
     rescored: int
     paired: int  # of those, the ones that the locked judge had scored too
@@ -124,6 +128,7 @@ class Bridge:
 
     @property
     def moved(self) -> bool:
+        """Whether the verdicts changed in one direction by more than chance."""
         turned = self.now_pass + self.now_fail
         return abs(self.now_pass - self.now_fail) > JUDGE_ERRORS * math.sqrt(turned)
 
@@ -141,9 +146,7 @@ class JudgeState:
     judge_since: str | None = None  # set while the judge is known to have moved
     comparable_from: str = ""  # verdicts on earlier periods came from another judge
     bridge: Bridge | None = None  # the last one
-    shares: dict[str, DetectorState] = field(
-        default_factory=dict
-    )  # degenerate, `review`, unanswered
+    shares: dict[str, DetectorState] = field(default_factory=dict)  # see shares.py
 
     @property
     def system_since(self) -> str | None:
@@ -161,7 +164,7 @@ class JudgeState:
         return bool(self.anchors.alarm) or not self.approved
 
     def under(self, lock: str, anchors: Tally, period: str) -> "JudgeState":
-        """A new lock approves the judge as it now is. It does not excuse a drop."""
+        """The state under this lock. A new one approves the judge, but does not excuse a drop."""
         if lock == self.lock:
             return self
         start = period if self.judge_since else self.comparable_from
@@ -174,6 +177,7 @@ class JudgeState:
 
 
 def update_judge(was: JudgeState, seen: PeriodCounts, rescore: Rescore) -> JudgeState:
+    """Add one period to a judge's state. Where a change needs explaining, call `rescore`."""
     sample = thinned(seen.sample, PERIOD_WORTH)
     now = replace(
         was,
@@ -192,7 +196,7 @@ def update_judge(was: JudgeState, seen: PeriodCounts, rescore: Rescore) -> Judge
     onsets = was.judge_since, now.anchors.since, now.system_since
     before = min([seen.name, *filter(None, onsets)])
     rescored = rescore([period for period in now.production.periods if period < before])
-    now = _blame(was, now, seen, rescored, newly_approved=replaced and seen.approved)
+    now = _decide_judge_change(was, now, seen, rescored, newly_approved=replaced and seen.approved)
     if turned or bool(now.judge_since) != bool(was.judge_since) or (dropped and now.judge_since):
         now = replace(now, production=_rebase(was, now, seen.name, sample, rescored, turned))
     return now
@@ -201,6 +205,7 @@ def update_judge(was: JudgeState, seen: PeriodCounts, rescore: Rescore) -> Judge
 def update_mix(
     stream: DetectorState, period: str, strata: Counter[str], late: bool = False
 ) -> DetectorState:
+    """Add one period's count of outputs in each stratum to the traffic's detector."""
     seen = thinned({stratum: (0, n) for stratum, n in strata.items()}, MIX_WORTH)
     return TRAFFIC.look(stream, period, seen, may_recover=not late)
 
@@ -232,7 +237,7 @@ def _unlike(at_lock: Tally, seen: Tally) -> tuple[float, int]:
     return float((has * (1 - had / old_n) + (new_n - has) * had / old_n).sum()), int(new_n.sum())
 
 
-def _blame(
+def _decide_judge_change(
     was: JudgeState,
     now: JudgeState,
     seen: PeriodCounts,
@@ -279,9 +284,6 @@ def _rebase(
         each_period = fall * math.sqrt(totals(sample)[1] / totals(new)[1])
         return calm.against(history, Alarm(DOWN, since, new, each_period))
     return PRODUCTION.look(calm.against(history), period, sample)
-
-
-MOST_STRATA = 40
 
 
 def coarse_slices(outputs: pl.DataFrame) -> tuple[str, ...]:

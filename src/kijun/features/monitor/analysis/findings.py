@@ -6,7 +6,7 @@ fewer of the outputs to which the judge gives the same verdicts as before.
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +23,7 @@ from kijun.features.monitor.analysis.drift import (
     worst_cause,
 )
 from kijun.features.monitor.analysis.shares import DOUBTFUL, WatchedShare, shares_of
+from kijun.i18n import Translated
 from kijun.records.criteria import PASS, REVIEW
 from kijun.records.policy import Policy
 from kijun.render.report import Part
@@ -45,20 +46,29 @@ Pair = tuple[bool, bool]  # whether the judge passed an output, and whether peop
 # A few labels a period vary far more than the days do, and they are too dear to wait for more.
 _LABELS = ChangeDetector(lambda old, new: {"down": tail(shared(old, new))}, wobbles=False, sudden=4)
 
+LISTED = 10  # outputs, anchors or slices that a finding names
+_BY_CHANCE = 1e-4  # silence is looked at every period, so its bound is a strict one
+
+Labels = Mapping[str, Sequence[str | None]]  # each anchor's, a repeat each
+
 
 class PeriodAgreement(Part):
+    """The pass rates that people and the judge gave the same outputs."""
+
     people: Rate
     judge: Rate  # on the same outputs
 
 
 class LabelAudit(Part):
+    """Whether people have come to pass fewer of the outputs than the judge's verdicts suggest."""
+
     earlier: PeriodAgreement  # or all of them, where nothing fell
     fallen: PeriodAgreement | None = None
     since: str | None = None
 
 
 def audit_labels(labelled: Mapping[str, Sequence[Pair]]) -> LabelAudit | None:
-    """Labels come late and get corrected, so every period is weighed again each time."""
+    """Test the random labels for a fall, from the first period on: labels come late or change."""
     stream = DetectorState()
     for period in sorted(labelled):
         stream = _LABELS.look(stream, period, _by_verdict(labelled[period]))
@@ -80,13 +90,8 @@ def _agreement(counts: Tally) -> PeriodAgreement:
     return PeriodAgreement(people=rate(people, n), judge=rate(counts.get("passed", (0, 0))[1], n))
 
 
-LISTED = 10
-_BY_CHANCE = 1e-4  # silence is looked at every period, so its bound is a strict one
-
-Labels = Mapping[str, Sequence[str | None]]  # each anchor's, a repeat each
-
-
 def passes_of(labels: Labels, passing: Collection[str]) -> Tally:
+    """Count each anchor's passes, among its repeats that passed or failed."""
     given = ((anchor, label) for anchor, each in labels.items() for label in each)
     passes = {PASS, *passing}
     return tally((a, label in passes) for a, label in given if label not in (None, REVIEW))
@@ -117,6 +122,7 @@ class AnswerCounts(Part):
         return self.missing > self.pass_rate.n
 
     def too_silent(self, limit: float) -> bool:
+        """Whether the judge is shown to leave more than `limit` of its calls unanswered."""
         silent, asked = sum(self.unanswered.values()), self.missing + self.pass_rate.n
         return self.mostly_missing or lower_bound(silent, asked, _BY_CHANCE) > limit
 
@@ -127,6 +133,8 @@ class ChangedAnchor(Part):
 
 
 class AnchorChanges(AnswerCounts):
+    """How the judge's verdicts on the anchors differ from the lock's."""
+
     at_lock: Rate
     now_pass: int  # that it mostly failed when it was locked
     now_fail: int
@@ -136,6 +144,8 @@ class AnchorChanges(AnswerCounts):
 
 
 class SliceShift(Part):
+    """A rate in one slice, before and now."""
+
     slice: str  # NAME=VALUE
     before: Rate
     now: Rate
@@ -167,7 +177,7 @@ class JudgeFinding(AnswerCounts):
     lock: str
     version: str
     served: tuple[str, ...]
-    changes: list[str]  # since the lock, in its contract or in what answered
+    changes: list[Translated]  # since the lock, in its contract or in what answered
     shares: dict[str, WatchedShare] = {}  # degenerate, review, unanswered and doubtful
     first_degenerate: list[str] = []  # ids, while their share is in alarm
     first_failed: list[FailedOutput] = []
@@ -181,12 +191,12 @@ class JudgeFinding(AnswerCounts):
     @property
     def incomparable(self) -> bool:
         """Whether the sample has no stratum in common with the periods before it."""
-        return bool(self.usual.n and self.pass_rate.n and not self.change.n)
+        return _incomparable(self.usual, self.pass_rate, self.change)
 
 
 @dataclass(frozen=True, slots=True)
 class PeriodVerdicts:
-    """All that one locked judge said in one period."""
+    """All of one locked judge's verdicts in one period."""
 
     sample: pl.DataFrame  # outcomes
     anchors: pl.DataFrame  # outcomes
@@ -200,70 +210,101 @@ class PeriodVerdicts:
 
     @property
     def usable(self) -> bool:
-        """The few verdicts that get through an outage may be any but typical ones."""
+        """Whether most calls got a verdict. The few that get through an outage are not typical."""
         return not any(AnswerCounts.of(part).mostly_missing for part in (self.sample, self.anchors))
 
 
+@dataclass(frozen=True, slots=True)
+class FindingExamples:
+    """What a finding may quote. The store is read only for an alarm that needs it."""
+
+    degenerate: list[str]  # ids
+    first_error: Callable[[], str | None]
+    failures: Callable[[str], list[FailedOutput]]  # those in the given slice first
+
+
 def judge_finding(
-    was: JudgeState, now: JudgeState, heard: PeriodVerdicts, labels: LabelAudit | None
+    was: JudgeState,
+    now: JudgeState,
+    verdicts: PeriodVerdicts,
+    labels: LabelAudit | None,
+    examples: FindingExamples,
 ) -> JudgeFinding:
-    """`now` is `was` where the period could not be weighed."""
-    stream, answers = now.production, AnswerCounts.of(heard.sample)
-    before, after = _compared(was, now, heard.sample_passes)
+    """What one period shows of one judge. `now` is `was` where it could not be counted."""
+    stream, answers = now.production, AnswerCounts.of(verdicts.sample)
+    before, after = _compared(was, now, verdicts.sample_passes)
     moved = change(before, after, was.production.wobble(DOWN))
-    anchors, shares = _anchors(now, heard), shares_of(was.shares, now.shares, heard.shares)
+    anchors, shares = _anchors(now, verdicts), shares_of(was.shares, now.shares, verdicts.shares)
     uncounted = max(0, shares[DOUBTFUL].rise)
     hidden = None if moved.low is None or stream.alarm else min(1, max(0, uncounted - moved.low))
-    found = JudgeFinding(
+    usual, slices = rate(*totals(before)), _slices(before, after)
+    silent = any(part.too_silent(verdicts.policy.max_unanswered) for part in (answers, anchors))
+    risen = {kind for kind, share in shares.items() if share.since}
+    doubts = (
+        now is was,
+        silent,
+        _incomparable(usual, answers.pass_rate, moved),
+        anchors.unsteady,
+        labels and labels.since,
+        risen & {"review", "unanswered"},
+    )
+    degenerate: Cause = "system" if "degenerate" in risen else "noise"
+    worst_slice = slices[0].slice if slices else ""
+    return JudgeFinding(
         **dict(answers),
-        cause=now.cause,
+        cause=worst_cause([now.cause, degenerate, "undetermined" if any(doubts) else "noise"]),
         system_since=now.system_since,
         judge_since=now.judge_since,
-        usual=rate(*totals(before)),
+        usual=usual,
         change=moved,
         hidden_drop=hidden,
         shares=shares,
-        slices=_slices(before, after),
+        slices=slices,
         anchors=anchors,
         bridge=now.bridge if now.cause != "noise" else None,
         labels=labels,
-        silent=any(part.too_silent(heard.policy.max_unanswered) for part in (answers, anchors)),
+        silent=silent,
         lock=now.lock,
         version=now.version,
-        served=heard.served,
-        changes=heard.changes,
+        served=verdicts.served,
+        changes=verdicts.changes,
+        first_degenerate=examples.degenerate[:LISTED] if "degenerate" in risen else [],
+        first_failed=examples.failures(worst_slice) if now.system_since else [],
+        first_error=examples.first_error() if silent else None,
     )
-    doubts = now is was, found.silent, found.incomparable, anchors.unsteady, labels and labels.since
-    in_doubt = any(doubts) or found.risen("review") or found.risen("unanswered")
-    broken: Cause = "system" if found.risen("degenerate") else "noise"
-    cause = worst_cause([found.cause, broken, "undetermined" if in_doubt else "noise"])
-    return found.model_copy(update={"cause": cause})
+
+
+def _incomparable(usual: Rate, now: Rate, within_slices: Estimate) -> bool:
+    return bool(usual.n and now.n and not within_slices.n)
 
 
 def _compared(was: JudgeState, now: JudgeState, sample: Tally) -> tuple[Tally, Tally]:
+    """The passes before and after: around a standing alarm, or else before and in this period."""
     if alarm := now.production.alarm:
         return now.production.history, alarm.tally
     # A change of judge replaces the history, so `was` may no longer hold it.
-    weighed = [look.tally for look in now.production.suspects[-1:] if now is not was]
-    return pooled([now.production.history], without=weighed), sample
+    latest = [look.tally for look in now.production.suspects[-1:] if now is not was]
+    return pooled([now.production.history], without=latest), sample
 
 
-def _anchors(watch: JudgeState, heard: PeriodVerdicts) -> AnchorChanges:
-    leads = {anchor: 2 * passes - n for anchor, (passes, n) in heard.at_lock.items()}
+def _anchors(state: JudgeState, verdicts: PeriodVerdicts) -> AnchorChanges:
+    leads = {anchor: 2 * passes - n for anchor, (passes, n) in verdicts.at_lock.items()}
     turned = [
         ChangedAnchor(id=anchor, now_passes=bool(passes))
-        for anchor, (passes, _) in heard.anchor_passes.items()
+        for anchor, (passes, _) in verdicts.anchor_passes.items()
         if leads.get(anchor, 0) * (1 if passes else -1) < 0
     ]
     now_pass = sum(anchor.now_passes for anchor in turned)
     return AnchorChanges(
-        **dict(AnswerCounts.of(heard.anchors)),
-        at_lock=rate(*totals(heard.at_lock)),
+        **dict(AnswerCounts.of(verdicts.anchors)),
+        at_lock=rate(*totals(verdicts.at_lock)),
         now_pass=now_pass,
         now_fail=len(turned) - now_pass,
         first_turned=turned[:LISTED],
-        alarm=bool(watch.anchors.alarm),
-        unsteady=unsteady(watch.anchors, heard.at_lock, heard.anchor_passes, heard.policy.max_flip),
+        alarm=bool(state.anchors.alarm),
+        unsteady=unsteady(
+            state.anchors, verdicts.at_lock, verdicts.anchor_passes, verdicts.policy.max_flip
+        ),
     )
 
 
@@ -275,10 +316,8 @@ def _slices(before: Tally, after: Tally) -> list[SliceShift]:
         (had, old_n), (has, new_n) = old[name], new[name]
         return (has / new_n - had / old_n) * math.sqrt(old_n * new_n / (old_n + new_n))
 
-    losers = sorted((name for name in new if name in old), key=rise)[:LISTED]
-    return [
-        SliceShift(slice=name, before=rate(*old[name]), now=rate(*new[name])) for name in losers
-    ]
+    worst = sorted((name for name in new if name in old), key=rise)[:LISTED]
+    return [SliceShift(slice=name, before=rate(*old[name]), now=rate(*new[name])) for name in worst]
 
 
 class TrafficMix(Part):
@@ -297,6 +336,7 @@ def mix_of(
     watched: Sequence[str],
     present: Iterable[str],
 ) -> TrafficMix:
+    """Each slice's share of the traffic, before and now."""
     before, after = was.history, {stratum: (0, n) for stratum, n in strata.items()}
     if now.alarm:
         before, after = now.history, now.alarm.tally

@@ -43,7 +43,7 @@ def _tails(history: Tally, seen: Tally) -> dict[str, Tail]:
 def follow_share(
     stream: DetectorState, period: str, seen: Tally, late: bool = False
 ) -> DetectorState:
-    """One period of one share."""
+    """Add one period to one share's detector."""
     # Where there used to be next to none, the first periods of a rise would soon pass for usual.
     calm = pooled([stream.history], without=[look.tally for look in stream.suspects])
     events, n = totals(calm)
@@ -53,6 +53,8 @@ def follow_share(
 
 
 class WatchedShare(Part):
+    """A share of the outputs, such as the degenerate ones, usually and in this period."""
+
     usual: Rate
     now: Rate
     rise: float  # within slices
@@ -62,7 +64,7 @@ class WatchedShare(Part):
 def count_shares(
     verdicts: pl.DataFrame, degenerate: Collection[int], strata: Mapping[int, str]
 ) -> dict[str, Tally]:
-    """`verdicts` are one judge's outcomes, and `degenerate` holds the keys of outputs."""
+    """Count each share by stratum, from one judge's outcomes and the degenerate outputs' keys."""
     broken, silent = pl.col("output").is_in(list(degenerate)), pl.col("unanswered").is_not_null()
     flags = verdicts.select(
         degenerate=broken,
@@ -74,9 +76,10 @@ def count_shares(
     return {kind: tally(zip(names, flags[kind], strict=True)) for kind in flags.columns}
 
 
-def follow_shares(
+def update_shares(
     was: Mapping[str, DetectorState], period: str, seen: Mapping[str, Tally], late: bool
 ) -> dict[str, DetectorState]:
+    """Add one period to every share's detector."""
     now = {
         kind: follow_share(was.get(kind, DetectorState()), period, seen[kind], late)
         for kind in WATCHED
@@ -90,6 +93,7 @@ def follow_shares(
 def shares_of(
     was: Mapping[str, DetectorState], now: Mapping[str, DetectorState], seen: Mapping[str, Tally]
 ) -> dict[str, WatchedShare]:
+    """Each share in this period, beside its usual level."""
     shares = {}
     for kind, counts in seen.items():
         stream = now.get(kind, DetectorState())

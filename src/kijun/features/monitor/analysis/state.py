@@ -10,6 +10,8 @@ from kijun.stats.detector import DetectorState
 
 @dataclass(frozen=True, slots=True)
 class MonitorState:
+    """What the next period is compared with."""
+
     newest: str = ""  # of the periods so far
     slices: tuple[str, ...] | None = None  # those that make the strata
     judges: dict[str, JudgeState] = field(default_factory=dict)
@@ -21,7 +23,7 @@ class MonitorState:
     def accepting(self, period: str) -> "MonitorState":
         """Production starts again from `period`. Only a new lock accepts a judge that moved."""
         judges = {
-            name: replace(watch, production=DetectorState(), shares={})
-            for name, watch in self.judges.items()
+            name: replace(state, production=DetectorState(), shares={})
+            for name, state in self.judges.items()
         }
         return MonitorState(self.newest, judges=judges, labels_from=period)

@@ -53,6 +53,8 @@ class TrendState:
 
 
 class Trend(Part):
+    """One measure in this period, beside its usual level."""
+
     name: str
     kind: Kind
     usual: float | None
@@ -64,6 +66,7 @@ class Trend(Part):
 def update_trend(
     was: TrendState | None, period: str, seen: Series, late: bool
 ) -> tuple[TrendState, Trend]:
+    """Add one period's values to a trend. Return its new state, and what to report."""
     values = np.asarray(seen.values)
     n, total = len(values), float(values.sum())
     fresh = TrendState(seen.version, float(np.median(values)))
