@@ -63,13 +63,13 @@ def _problem(error: ErrorDetails) -> str:
 def _broken_limit(error: ErrorDetails) -> str | None:
     match {"type": error["type"]} | error.get("ctx", {}):
         case {"gt": limit}:
-            return tr("it must be greater than {limit}", limit=_number(limit))
+            return tr("it must be greater than {limit:g}", limit=limit)
         case {"ge": limit}:
-            return tr("it must be at least {limit}", limit=_number(limit))
+            return tr("it must be at least {limit:g}", limit=limit)
         case {"lt": limit}:
-            return tr("it must be less than {limit}", limit=_number(limit))
+            return tr("it must be less than {limit:g}", limit=limit)
         case {"le": limit}:
-            return tr("it must be at most {limit}", limit=_number(limit))
+            return tr("it must be at most {limit:g}", limit=limit)
         case {"min_length": 1}:
             return tr("it must not be empty")
         case {"type": "string_too_long", "max_length": limit}:
@@ -79,10 +79,6 @@ def _broken_limit(error: ErrorDetails) -> str | None:
         case {"pattern": pattern}:
             return tr("it must match the pattern {pattern}", pattern=pattern)
     return None
-
-
-def _number(limit: float) -> str:
-    return f"{limit:g}"
 
 
 def _keys(model: type[BaseModel]) -> Iterator[str]:
