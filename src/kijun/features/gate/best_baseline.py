@@ -20,7 +20,7 @@ from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Best, Comparison
 from kijun.features.gate.analysis.hidden_drops import chance_below, is_as_good
 from kijun.features.gate.paired_runs import PairedRuns
-from kijun.features.gate.pairing import MatchedCase
+from kijun.features.gate.pairing import MatchedCase, rated_keys
 from kijun.files.lock import LockedFiles
 from kijun.records.base import digest
 from kijun.records.lock import BestBaselines
@@ -33,53 +33,50 @@ class BestRounds:
     """Draws the cases that differ from the best baseline, until the rest could hardly matter."""
 
     run: str
-    docket: PairedRuns
+    paired: PairedRuns
     rated: list[PairedCase] = field(default_factory=list)
 
     @classmethod
-    def of(cls, approved: LockedFiles, name: str, docket: PairedRuns, new: Run) -> Self | None:
+    def of(cls, approved: LockedFiles, name: str, paired: PairedRuns, new: Run) -> Self | None:
         """None where the judge's best is the baseline itself."""
         if not approved.lock.best or name not in approved.lock.best.runs:
             return None
-        workspace, run = docket.workspace, approved.lock.best.runs[name]
+        workspace, run = paired.workspace, approved.lock.best.runs[name]
         outputs = _with_distinct_ids(chain.from_iterable(_best_cases(approved, name).values()))
+        # not translated: a stored name
         old, _ = workspace.store.runs.add(Run(f"the best baseline {run}", "baseline"), outputs)
-        policy = docket.policy.model_copy(update={"high_risk": {}})  # all cases are drawn alike
+        policy = paired.policy.model_copy(update={"high_risk": {}})  # all cases are drawn alike
         return cls(
-            run, PairedRuns.of(workspace, old, new, docket.criterion_name, docket.judge, policy)
+            run, PairedRuns.of(workspace, old, new, paired.criterion_name, paired.judge, policy)
         )
 
     def most_tasks(self, baseline: PairedRuns) -> Iterable[Task]:
         """For a dry run: all that it might ask beyond the comparison with the `baseline`."""
-        keys = {entry.key for case in self.docket.changed for entry in case.rated}
-        keys -= {entry.key for case in baseline.changed for entry in case.rated}
-        judge = self.docket.judge
-        return judge.tasks(self.docket.fetch(keys).values()) if judge else ()
+        keys = set(rated_keys(self.paired.changed)) - set(rated_keys(baseline.changed))
+        judge = self.paired.judge
+        return judge.tasks(self.paired.fetch(keys).values()) if judge else ()
 
     def draw(self, against_baseline: Comparison) -> Sequence[MatchedCase]:
         """The next round's cases, or none."""
         seen = len(self.rated)
         if seen >= FIRST_LOOK:
-            judged, judges = (
-                self._comparison(against_baseline),
-                len(self.docket.workspace.config.gate),
-            )
-            if chance_below(judged, judges) in (0, 1):
+            judges = len(self.paired.workspace.config.gate)
+            if chance_below(self._comparison(against_baseline), judges) in (0, 1):
                 return ()
-        return self.docket.changed[seen : seen + next_round(seen)]
+        return self.paired.changed[seen : seen + next_round(seen)]
 
     def record(self, drawn: Sequence[MatchedCase], ratings: pl.DataFrame) -> None:
-        self.rated += self.docket.cases(drawn, ratings)
+        self.rated += self.paired.cases(drawn, ratings)
 
     def evidence(self, against_baseline: Comparison) -> Best | None:
         """None if the gate ended before it came to this."""
-        if self.docket.changed and not self.rated:
+        if self.paired.changed and not self.rated:
             return None
         return Best(run=self.run, comparison=self._comparison(against_baseline))
 
     def _comparison(self, against_baseline: Comparison) -> Comparison:
-        unseen = len(self.docket.changed) - len(self.rated)
-        return self.docket.comparison(
+        unseen = len(self.paired.changed) - len(self.rated)
+        return self.paired.comparison(
             self.rated,
             unseen,
             limits=against_baseline.limits,
@@ -142,6 +139,7 @@ def _with_distinct_ids(outputs: Iterable[Output]) -> Iterable[Output]:
     """Outputs from different releases may share an id, where ids are row numbers."""
     seen = set()
     for output in outputs:
+        # not translated: an id
         yield (
             replace(output, id=f"{output.id} of {output.case_id}") if output.id in seen else output
         )

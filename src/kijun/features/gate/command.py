@@ -35,14 +35,70 @@ from kijun.files.lock import (
 )
 from kijun.files.options import ReadOptions, Source
 from kijun.files.project import CONFIG, parse_config
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import Lock, Review
 from kijun.records.outputs import Run
 
-_OTHER_BASELINE = "this branch changes the baseline to something other than its own candidate"
+_OTHER_BASELINE = tr("this branch changes the baseline to something other than its own candidate")
 
 
-def with_branch(evidence: Evidence, root: Path, ref: str, reviews: list[Review]) -> Evidence:
+def gate(
+    workspace: Workspace,
+    candidate: Source,
+    *,
+    bundle: str | Path | None = None,
+    base: str | None = None,
+    options: ReadOptions | None = None,
+) -> Decision:
+    """Decide on a release: pass, block, investigate_judge or human_review.
+
+    `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
+    the baseline and the policy, so that a branch cannot loosen its own gate.
+    """
+    require_bundle_path(bundle)
+    if base == "":  # as an unset variable gives in CI
+        raise KijunError(
+            tr("--base is empty, so this branch would be gated by its own lock."),
+            tr("Give a git ref, such as origin/main, or leave --base out."),
+        )
+    approved = _approved_at(workspace, base) if base else require_lock(workspace)
+    if base:
+        workspace = _under_base(workspace, approved, base)
+    lock, reviews = approved.lock, read_reviews(workspace.root)
+    workspace = _with_slices(workspace, lock.slices)
+    old, new = _baseline(workspace, approved), workspace.run(candidate, options)
+    unapproved = [
+        *_policy_changes(workspace, lock),
+        *loosened_checks(workspace, lock),
+        *unrecorded_edits(workspace, approved),
+    ]
+    evidence = initial_evidence(
+        workspace,
+        "gate",
+        old,
+        new,
+        base=base,
+        unapproved=unapproved,
+        amendments=lock.amendments,
+        terms=lock.terms,
+    )
+    if base:
+        evidence = _with_branch(evidence, workspace.root, base, reviews)
+    pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
+    if pairings:
+        _require_anchors_columns(workspace, approved, new)
+    rounds = _plan_rounds(workspace, approved, pairings, evidence.in_force(reviews), new)
+    with Runner(workspace) as runner:
+        if workspace.dry_run:
+            runner.expect(*(judge.at_most() for judge in rounds))
+        evidence = _with_judges(runner, rounds, evidence, broken)
+    if not runner.cut_short:
+        workspace.store.occasions.finish(*(judge.occasion for judge in rounds))
+    return decide_and_save(runner, evidence, pairings, reviews, new, bundle)
+
+
+def _with_branch(evidence: Evidence, root: Path, ref: str, reviews: list[Review]) -> Evidence:
     """The evidence, with what the checkout at `root` changed.
 
     A file that is as it was when the branch left `ref` is no change, even if `ref` has moved on.
@@ -76,67 +132,12 @@ def _branch_baseline(read: Read) -> str | None:
     return digest(sorted(map(digest, rows)))
 
 
-def gate(
-    workspace: Workspace,
-    candidate: Source,
-    *,
-    bundle: str | Path | None = None,
-    base: str | None = None,
-    options: ReadOptions | None = None,
-) -> Decision:
-    """Decide on a release: pass, block, investigate_judge or human_review.
-
-    `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
-    the baseline and the policy, so that a branch cannot loosen its own gate.
-    """
-    require_bundle_path(bundle)
-    if base == "":  # as an unset variable gives in CI
-        raise KijunError(
-            "--base is empty, so this branch would be gated by its own lock.",
-            "Give a git ref, such as origin/main, or leave --base out.",
-        )
-    approved = _approved_at(workspace, base) if base else require_lock(workspace)
-    if base:
-        workspace = _under_base(workspace, approved, base)
-    lock, reviews = approved.lock, read_reviews(workspace.root)
-    workspace = _with_slices(workspace, lock.slices)
-    old, new = _baseline(workspace, approved), workspace.run(candidate, options)
-    unapproved = [
-        *_policy_changes(workspace, lock),
-        *loosened_checks(workspace, lock),
-        *unrecorded_edits(workspace, approved),
-    ]
-    evidence = initial_evidence(
-        workspace,
-        "gate",
-        old,
-        new,
-        base=base,
-        unapproved=unapproved,
-        amendments=lock.amendments,
-        terms=lock.terms,
-    )
-    if base:
-        evidence = with_branch(evidence, workspace.root, base, reviews)
-    dockets, broken = ({}, {}) if evidence.checks.blocked else _dockets(workspace, old, new)
-    if dockets:
-        _require_anchors_columns(workspace, approved, new)
-    hearings = _hearings(workspace, approved, dockets, evidence.in_force(reviews), new)
-    with Runner(workspace) as runner:
-        if workspace.dry_run:
-            runner.expect(*(hearing.at_most() for hearing in hearings))
-        evidence = _heard(runner, hearings, evidence, broken)
-    if not runner.cut_short:
-        workspace.store.occasions.finish(*(hearing.occasion for hearing in hearings))
-    return decide_and_save(runner, evidence, dockets, reviews, new, bundle)
-
-
 def _approved_at(workspace: Workspace, ref: str) -> LockedFiles:
     if approved := read_locked(from_git(workspace.root, ref)):
         return approved
     raise KijunError(
-        f"--base {ref} holds no {LOCK} for this project.",
-        f"Merge the first lock into {ref}. Until then, gate without --base.",
+        tr("--base {ref} holds no {lock} for this project.", ref=ref, lock=LOCK),
+        tr("Merge the first lock into {ref}. Until then, gate without --base.", ref=ref),
     )
 
 
@@ -161,6 +162,7 @@ def _with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
 
 def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
     locked = approved.lock.baseline
+    # not translated: a stored name
     run = Run(
         locked.run if "baseline" in locked.run else f"the baseline {locked.run}",
         role="baseline",
@@ -172,15 +174,20 @@ def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
 
 
 def _policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
-    """The change under test must not approve itself."""
-    changes = []
+    """How the config's policies differ from the lock's. A change must not approve itself."""
+    changes: list[str] = []
     for name, locked in lock.judges.items():
         if (policy := workspace.config.gate.get(name)) is None:
-            changes.append(f"the judge {name} no longer gates")
+            changes.append(tr("the judge {name} no longer gates", name=name))
             continue
         was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
         changes += [
-            f"gate.{name}.{key} went from {was[key]} to {now[key]}"
+            tr(
+                "{key} went from {was} to {now}",
+                key=f"gate.{name}.{key}",
+                was=was[key],
+                now=now[key],
+            )
             for key in was
             if was[key] != now[key]
         ]
@@ -195,47 +202,48 @@ def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: R
             require_columns(judge, seen_in_anchors(judge, anchors), outputs, run.title)
 
 
-def _dockets(
+def _pair_runs(
     workspace: Workspace, old: Run, new: Run
 ) -> tuple[dict[str, PairedRuns], dict[str, str]]:
-    """An observed judge never stops a gate, not even by being broken."""
-    dockets, broken = {}, {}
+    """The runs as each judge sees them, and the errors of observed judges, which stop nothing."""
+    pairings, broken = {}, {}
     for name, judge in workspace.judges.items():
         policy = workspace.config.policy_of(name)
         try:
-            dockets[name] = PairedRuns.of(workspace, old, new, judge.criterion_name, judge, policy)
+            pairings[name] = PairedRuns.of(workspace, old, new, judge.criterion_name, judge, policy)
         except KijunError as error:
             if name in workspace.config.gate:
                 raise
             broken[name] = error.problem
-    return dockets, broken
+    return pairings, broken
 
 
-def _hearings(
+def _plan_rounds(
     workspace: Workspace,
     approved: LockedFiles,
-    dockets: Mapping[str, PairedRuns],
+    pairings: Mapping[str, PairedRuns],
     reviews: Sequence[Review],
     new: Run,
 ) -> list[JudgeRounds]:
-    gating, anchors = workspace.config.gate.keys() & dockets.keys(), approved.anchors()
-    tests = sum(dockets[name].tests for name in gating)
-    hearings = []
-    for name, docket in dockets.items():
+    gating, anchors = workspace.config.gate.keys() & pairings.keys(), approved.anchors()
+    tests = sum(pairings[name].tests for name in gating)
+    rounds = []
+    for name, paired in pairings.items():
         locked = approved.lock.judges.get(name) if name in gating else None
-        own = AnchorSet.stored(workspace, anchors if locked else (), docket.criterion_name)
-        best = BestRounds.of(approved, name, docket, new) if locked else None
-        hearings.append(
-            JudgeRounds(workspace.judges[name], docket, locked, own, tests, reviews, best)
+        own = AnchorSet.stored(workspace, anchors if locked else (), paired.criterion_name)
+        best = BestRounds.of(approved, name, paired, new) if locked else None
+        rounds.append(
+            JudgeRounds(workspace.judges[name], paired, locked, own, tests, reviews, best)
         )
-    return hearings
+    return rounds
 
 
-def _heard(
-    runner: Runner, hearings: Sequence[JudgeRounds], evidence: Evidence, broken: dict[str, str]
+def _with_judges(
+    runner: Runner, rounds: Sequence[JudgeRounds], evidence: Evidence, broken: dict[str, str]
 ) -> Evidence:
-    judges = run_rounds(runner, [hearing for hearing in hearings if hearing.gates])
-    for observed in (hearing for hearing in hearings if not hearing.gates):
+    """Run the judges that gate, then each observed one, and add what they found."""
+    judges = run_rounds(runner, [judge for judge in rounds if judge.gates])
+    for observed in (judge for judge in rounds if not judge.gates):
         try:
             judges |= run_rounds(runner, [observed])
         except KijunError as error:

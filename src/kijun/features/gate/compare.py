@@ -30,55 +30,18 @@ from kijun.features.gate.analysis.evidence import Comparison
 from kijun.features.gate.analysis.judge_status import Accuracy, Stability
 from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.paired_runs import PairedRuns
-from kijun.features.gate.pairing import columns_shown
+from kijun.features.gate.pairing import columns_shown, rated_keys
 from kijun.features.gate.release import decide_and_save, initial_evidence
 from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import read_reviews
 from kijun.files.options import ReadOptions, Source
 from kijun.files.project import validated
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Run
 from kijun.records.policy import Policy
 
 Measured = tuple[Accuracy, Sensitivity | None]
-
-
-def measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measured:
-    """On the labelled outputs that it has rated. Where they settle nothing, its lock may."""
-    runs, found = workspace.rated_runs("person"), None
-    ratings = stored_ratings(workspace, judge, [*runs, *workspace.store.runs.all("anchors")])
-    if ratings.height:
-        labelled = replace(labelled_with_anchors(workspace, judge, runs), policy=policy)
-        found = labelled.assess(ratings, rated_only=True)
-    accuracy, sensitivity = _measured(found, judge.criterion)
-    if accuracy.verdict in (None, "need_labels") and (approved := find_lock(workspace)):
-        locked = approved.lock.judges.get(judge.name)
-        if locked and not contract_changes(judge, locked):
-            return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)
-    return accuracy, sensitivity
-
-
-def measure_recorded(workspace: Workspace, judge: JudgeRatings, policy: Policy) -> Measured:
-    """On every labelled run that it rated, and not only the two that are compared."""
-    runs, store = workspace.rated_runs("person"), workspace.store
-    for rated in recorded_judges(workspace, runs).values():
-        if (rated.judge, rated.criterion_name) == (judge.judge, judge.criterion_name):
-            people = store.ratings.frame(kind="person", runs=runs, reasons=False)
-            people = people.filter(criterion=judge.criterion_name)
-            outputs = LabelReader(workspace).described(store.runs.frame(runs), people)
-            golden = GoldenSet.of(outputs, people, judge.criterion)
-            found = calibrate_recorded(replace(judge, ratings=rated.ratings), golden, policy)
-            return _measured(found, judge.criterion)
-    return Accuracy(), None
-
-
-def _measured(found: JudgeCalibration | None, criterion: Criterion) -> Measured:
-    if found is None or not found.labelled or found.basis == "rank":
-        return Accuracy(), None
-    accuracy = Accuracy(verdict=found.verdict, findings=found.reasons)
-    if found.limits["min_kappa"].observed is None:  # labels of one kind show no difference
-        return accuracy, None
-    return accuracy, Sensitivity.of(found.model_dump(), criterion)
 
 
 def compare(
@@ -112,35 +75,35 @@ def compare(
         live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
     if not (live or recorded or workspace.config.checks):
         raise KijunError(
-            f"No judge has rated both {runs[0].title} and {runs[1].title}.",
-            "Add a judge to kijun.toml, or store verdicts with `kijun add verdicts`.",
+            tr("No judge has rated both {old} and {new}.", old=runs[0].title, new=runs[1].title),
+            tr("Add a judge to kijun.toml, or store verdicts with `kijun add verdicts`."),
         )
-    heard: dict[str, Judge | JudgeRatings] = {} if evidence.checks.blocked else {**live, **recorded}
-    dockets = {
+    asked: dict[str, Judge | JudgeRatings] = {} if evidence.checks.blocked else {**live, **recorded}
+    pairings = {
         name: PairedRuns.of(
             workspace, *runs, judge.criterion_name, live.get(name), _policy(workspace, name, policy)
         )
-        for name, judge in heard.items()
+        for name, judge in asked.items()
     }
-    gating = dockets.keys() & workspace.config.gate.keys()
-    deciding = gating if gating and not judges else set(dockets)
-    tests = sum(docket.tests for name, docket in dockets.items() if name in deciding)
+    gating = pairings.keys() & workspace.config.gate.keys()
+    deciding = gating if gating and not judges else set(pairings)
+    tests = sum(paired.tests for name, paired in pairings.items() if name in deciding)
     with Runner(workspace) as runner:
-        rated = recorded | _rated_live(runner, dockets)
+        rated = recorded | _rated_live(runner, pairings)
         found = {
-            name: docket.with_surface(
-                name, _judged(docket, rated[name], tests, name in deciding), runner
+            name: paired.with_surface(
+                name, _comparison(paired, rated[name], tests, name in deciding), runner
             )
-            for name, docket in dockets.items()
+            for name, paired in pairings.items()
             if not runner.cut_short
         }
     evidence = evidence.model_copy(update={"judges": found})
-    return decide_and_save(runner, evidence, dockets, reviews, runs[1], bundle)
+    return decide_and_save(runner, evidence, pairings, reviews, runs[1], bundle)
 
 
 def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -> Policy:
     own = workspace.config.policy_of(judge).model_dump()
-    return validated(Policy, own | dict(given or {}), "The policy", "Correct it.")
+    return validated(Policy, own | dict(given or {}), tr("The policy"), tr("Correct it."))
 
 
 def _recorded_on_both(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:
@@ -156,41 +119,75 @@ def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
     return not any(judge.lacks(columns_shown(judge, run)) for run in runs)
 
 
-def _rated_live(runner: Runner, dockets: Mapping[str, PairedRuns]) -> dict[str, JudgeRatings]:
-    live = [(docket.judge, docket) for docket in dockets.values() if docket.judge]
-    runs = {run.key: run for _, docket in live for run in docket.runs}
-    only = {
-        j.name: [e.key for case in (*d.changed, *d.new_cases) for e in case.rated] for j, d in live
-    }
+def _rated_live(runner: Runner, pairings: Mapping[str, PairedRuns]) -> dict[str, JudgeRatings]:
+    live = [(paired.judge, paired) for paired in pairings.values() if paired.judge]
+    runs = {run.key: run for _, paired in live for run in paired.runs}
+    only = {j.name: rated_keys([*p.changed, *p.new_cases]) for j, p in live}
     ratings = ensure_rated(runner, [judge for judge, _ in live], runs.values(), only)
     return {judge.name: JudgeRatings.by(judge, ratings[judge.name]) for judge, _ in live}
 
 
-def _judged(docket: PairedRuns, given: JudgeRatings, tests: int, decides: bool) -> Comparison:
-    keys = [entry.key for case in (*docket.matches, *docket.new_cases) for entry in case.rated]
+def _comparison(paired: PairedRuns, given: JudgeRatings, tests: int, decides: bool) -> Comparison:
+    keys = rated_keys([*paired.matches, *paired.new_cases])
     rated = given.interpreted().filter(pl.col("output").is_in(keys))
-    if docket.judge:
-        cases = docket.cases(docket.changed, rated)
+    if paired.judge:
+        cases = paired.cases(paired.changed, rated)
+        accuracy, sensitivity = _measure_live(paired.workspace, paired.judge, paired.policy)
     else:
-        both = zip(docket.matches, docket.cases(docket.matches, rated), strict=True)
+        both = zip(paired.matches, paired.cases(paired.matches, rated), strict=True)
         cases = [case for match, case in both if match.changed or not _same(case)]
-    if docket.judge:
-        accuracy, sensitivity = measure_live(docket.workspace, docket.judge, docket.policy)
-    else:
-        accuracy, sensitivity = measure_recorded(docket.workspace, given, docket.policy)
-    return docket.comparison(
+        accuracy, sensitivity = _measure_recorded(paired.workspace, given, paired.policy)
+    return paired.comparison(
         cases,
-        limits=limits_for(docket.policy, tests, "once", sensitivity),
+        limits=limits_for(paired.policy, tests, "once", sensitivity),
         accuracy=accuracy,
         sensitivity=sensitivity,
         decides=decides,
         repeats=None,
-        slices=docket.slices(cases),
-        new_cases=docket.cases(docket.new_cases, rated),
+        slices=paired.slices(cases),
+        new_cases=paired.cases(paired.new_cases, rated),
         by_rank=by_rank(rated),
-        steadiness=Stability.of(rated, rated, docket.criterion, docket.policy),
+        steadiness=Stability.of(rated, rated, paired.criterion, paired.policy),
     )
 
 
 def _same(case: PairedCase) -> bool:
-    return [said.scores for said in case.before] == [said.scores for said in case.after]
+    return [s.scores for s in case.before] == [s.scores for s in case.after]
+
+
+def _measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measured:
+    """Calibrate the judge on the labelled outputs that it has rated, or else trust its lock."""
+    runs, found = workspace.rated_runs("person"), None
+    ratings = stored_ratings(workspace, judge, [*runs, *workspace.store.runs.all("anchors")])
+    if ratings.height:
+        labelled = replace(labelled_with_anchors(workspace, judge, runs), policy=policy)
+        found = labelled.assess(ratings, rated_only=True)
+    accuracy, sensitivity = _measured(found, judge.criterion)
+    if accuracy.verdict in (None, "need_labels") and (approved := find_lock(workspace)):
+        locked = approved.lock.judges.get(judge.name)
+        if locked and not contract_changes(judge, locked):
+            return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)
+    return accuracy, sensitivity
+
+
+def _measure_recorded(workspace: Workspace, judge: JudgeRatings, policy: Policy) -> Measured:
+    """Calibrate the judge on every labelled run that it rated, not only the two compared."""
+    runs, store = workspace.rated_runs("person"), workspace.store
+    for rated in recorded_judges(workspace, runs).values():
+        if (rated.judge, rated.criterion_name) == (judge.judge, judge.criterion_name):
+            people = store.ratings.frame(kind="person", runs=runs, reasons=False)
+            people = people.filter(criterion=judge.criterion_name)
+            outputs = LabelReader(workspace).described(store.runs.frame(runs), people)
+            golden = GoldenSet.of(outputs, people, judge.criterion)
+            found = calibrate_recorded(replace(judge, ratings=rated.ratings), golden, policy)
+            return _measured(found, judge.criterion)
+    return Accuracy(), None
+
+
+def _measured(found: JudgeCalibration | None, criterion: Criterion) -> Measured:
+    if found is None or not found.labelled or found.basis == "rank":
+        return Accuracy(), None
+    accuracy = Accuracy(verdict=found.verdict, findings=found.reasons)
+    if found.limits["min_kappa"].observed is None:  # labels of one kind show no difference
+        return accuracy, None
+    return accuracy, Sensitivity.of(found.model_dump(), criterion)

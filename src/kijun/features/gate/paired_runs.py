@@ -13,23 +13,23 @@ from kijun.core.judges.judge import Judge
 from kijun.core.ratings.verdicts import settle_labels
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
-from kijun.features.gate import style_shift as taste
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, score_of, subject_scores
 from kijun.features.gate.analysis.change import ScoreChange
 from kijun.features.gate.analysis.evidence import Comparison, SliceCases
 from kijun.features.gate.analysis.style_shift import SurfaceChange
 from kijun.features.gate.pairing import MatchedCase, OutputRef, conversations, match_cases
+from kijun.features.gate.style_shift import ScoredPair, measure_style_shift
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.outputs import NO_ANSWER, Output, Run
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
 
-_SURFACE_CASES = 2000  # a random part shows how the surface moved as well as the whole
+_STYLE_CASES = 2000  # a random part shows how the surface moved as well as the whole
 
 
 @dataclass(frozen=True)
 class PairedRuns:
-    """The matched cases before one judge, who is None where its verdicts were recorded."""
+    """Two runs, matched case by case for one judge. That is None where its verdicts were recorded."""
 
     workspace: Workspace
     runs: Sequence[Run]  # those that hold what it rates
@@ -70,6 +70,7 @@ class PairedRuns:
         return 1 + any(case.high_risk for case in self.changed)
 
     def comparison(self, cases: Sequence[PairedCase], unseen: int = 0, **known: Any) -> Comparison:
+        """The comparison on the rated `cases`. So many changed cases are still `unseen`."""
         return Comparison.model_construct(
             criterion_name=self.criterion_name,
             criterion=self.criterion,
@@ -101,10 +102,10 @@ class PairedRuns:
         """What the interpreted ratings say of each of `matches`."""
         chosen = list(matches)
         names = {entry.key: (entry.id, entry.digest) for case in chosen for entry in case.rated}
-        said = subject_scores(rated, self.criterion, names)
+        scores = subject_scores(rated, self.criterion, names)
 
         def side(entries: Iterable[OutputRef]) -> tuple[SubjectScores, ...]:
-            answers = ((e, one) for e in entries for one in said.get(e.key) or [self._unrated(e)])
+            answers = ((e, one) for e in entries for one in scores.get(e.key) or [self._unrated(e)])
             return tuple(self._with_people(entry, one) for entry, one in answers)
 
         return [
@@ -115,14 +116,15 @@ class PairedRuns:
         ]
 
     def with_surface(self, name: str, judged: Comparison, runner: Runner) -> Comparison:
-        """What the surface alone does to the judge is worth calls only if it would pass on that."""
+        """Add the change of style. The judge is asked about it only if the candidate would pass."""
         passes = judged.decides and ScoreChange.of(judged).if_answered == "within"
         surface = self.surface(judged, runner if passes and not judged.doubts(name) else None)
         return judged.model_copy(update={"surface": surface})
 
     def surface(self, judged: Comparison, runner: Runner | None = None) -> SurfaceChange:
+        """How the style changed. With a `runner`, also what that alone does to the judge."""
         sides = {case.id: case.sides(judged.score) for case in judged.cases}
-        drawn = self.matches[:_SURFACE_CASES]
+        drawn = self.matches[:_STYLE_CASES]
         if judged.unseen:  # past the last case drawn, the unchanged would be over-represented
             drawn = list(takewhile(lambda case: case.id in sides or not case.changed, drawn))
         cases = []
@@ -130,12 +132,13 @@ class PairedRuns:
             before, after = sides.get(case.id, (1, 1))
             if before is not None and after is not None:
                 scores = (0, after - before) if case.pairs else (before, after)
-                cases.append(taste.ScoredPair(old, new, *scores))
-        return taste.measure_style_shift(cases, self.policy, self.judge, runner)
+                cases.append(ScoredPair(old, new, *scores))
+        return measure_style_shift(cases, self.policy, self.judge, runner)
 
     def couples(
         self, matches: Iterable[MatchedCase]
     ) -> Iterator[tuple[MatchedCase, Output, Output]]:
+        """Each of the baseline's outputs beside the candidate's, with their texts."""
         couples = [(case, old.key, new.key) for case in matches for old, new in case.couples]
         outputs = self.fetch(key for _, *keys in couples for key in keys)
         return ((case, outputs[old], outputs[new]) for case, old, new in couples)
@@ -147,14 +150,13 @@ class PairedRuns:
         if entry.crashed:
             return SubjectScores(entry.id, entry.digest, scores=(0,), reason=NO_ANSWER)
         if self.judge and self.criterion.subject == "step":
-            return SubjectScores(
-                entry.id, entry.digest, unanswered="no_step"
-            )  # doing nothing is no pass
+            # Doing nothing is no pass.
+            return SubjectScores(entry.id, entry.digest, unanswered="no_step")
         return SubjectScores(entry.id, entry.digest, unanswered="not_recorded")
 
-    def _with_people(self, entry: OutputRef, said: SubjectScores) -> SubjectScores:
-        score = self._random_labels.get((entry.key, said.step))
-        return replace(said, people=score, seen=entry.seen)
+    def _with_people(self, entry: OutputRef, subject: SubjectScores) -> SubjectScores:
+        score = self._random_labels.get((entry.key, subject.step))
+        return replace(subject, people=score, seen=entry.seen)
 
     @cached_property
     def _by_slice(self) -> Mapping[tuple[str, str], list[MatchedCase]]:
@@ -195,8 +197,8 @@ class PairedRuns:
 def _crashes_lose(case: MatchedCase, pairs: Sequence[SubjectScores]) -> tuple[SubjectScores, ...]:
     """A system that crashed has lost its case, whatever the judge makes of an empty answer."""
     return tuple(
-        replace(said, scores=((1 + old.crashed - new.crashed) / 2,), label=None, unanswered=None)
+        replace(subject, scores=((1 + old.crashed - new.crashed) / 2,), label=None, unanswered=None)
         if old.crashed or new.crashed
-        else said
-        for said, (old, new) in zip(pairs, case.couples, strict=True)
+        else subject
+        for subject, (old, new) in zip(pairs, case.couples, strict=True)
     )

@@ -1,7 +1,7 @@
 """Matching a candidate's outputs with its baseline's, case by case, as one judge sees them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
@@ -66,8 +66,13 @@ class MatchedCase:
         return islice(couples, max(len(self.old), len(self.new)))
 
 
+def rated_keys(cases: Iterable[MatchedCase]) -> list[int]:
+    """The keys of the outputs that a judge rates in these cases."""
+    return [entry.key for case in cases for entry in case.rated]
+
+
 def head_to_head(judge: Judge | None, run: Run) -> bool:
-    """A pair judge sets the candidate against the baseline, unless each already holds pairs."""
+    """Whether a pair judge sets the candidate against the baseline, as neither holds pairs."""
     return bool(judge and judge.criterion.subject == "pair" and "output_a" not in run.columns)
 
 
@@ -78,6 +83,7 @@ def identity(run: Run, output: Output) -> str:
 
 
 def columns_shown(judge: Judge, run: Run) -> Collection[str]:
+    """The columns that a run can offer this judge."""
     answers = head_to_head(judge, run) and has_answers(run)
     return (*run.columns, "output_a", "output_b") if answers else run.columns
 
@@ -89,7 +95,7 @@ def match_cases(
 
     For a pair judge, the run that holds the changed cases' pairs comes with them.
     """
-    before, after = (_entries(workspace, run, judge, policy) for run in (old, new))
+    before, after = (_output_refs(workspace, run, judge, policy) for run in (old, new))
     if judge:
         outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
         unseen = empty_columns(columns, outputs(old))
@@ -106,8 +112,9 @@ def match_cases(
     runs = workspace.store.runs
     pairs = [pair for case in changed for pair in _pairs(workspace, case)]
     sources = {"paired_from": [old.title, new.title]}  # so that a purge of either finds this copy
+    # not translated: a stored name
     run, _ = runs.add(Run(f"{new.title} against {old.title}", "file", sampling=sources), pairs)
-    entries = _entries(workspace, run, judge, policy)
+    entries = _output_refs(workspace, run, judge, policy)
     return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
 
 
@@ -131,10 +138,10 @@ def has_answers(run: Run) -> bool:
     return bool({"output", "output_a", "messages", SYSTEM_ERROR} & {*run.columns})
 
 
-def _entries(
+def _output_refs(
     workspace: Workspace, run: Run, judge: Judge | None, policy: Policy
 ) -> dict[str, list[OutputRef]]:
-    """Nothing says what a recorded judge saw, so for one the whole output counts as seen."""
+    """A run's outputs by case. What a recorded judge saw is unknown, so all of it counts."""
     if judge:
         judge.require(columns_shown(judge, run), run.title)
     entries, alone = defaultdict(list), head_to_head(judge, run)
@@ -154,9 +161,10 @@ def _entries(
 
 
 def _pairs(workspace: Workspace, case: MatchedCase) -> Iterator[Output]:
-    outputs = {o.key: o for o in workspace.store.runs.fetch(entry.key for entry in case.rated)}
+    outputs = {o.key: o for o in workspace.store.runs.fetch(rated_keys([case]))}
     for place, (old, new) in enumerate(case.couples):
         pair = _side_by_side(outputs[old.key], outputs[new.key])
+        # not translated: an id
         yield pair if place < len(case.new) else replace(pair, id=f"{new.id} against {old.id}")
 
 

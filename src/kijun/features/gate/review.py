@@ -6,45 +6,58 @@ from kijun.errors import KijunError
 from kijun.features.gate.analysis.cases import SubjectScores
 from kijun.features.gate.analysis.decision import Decision, decide, decide_by_rulings
 from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.analysis.steps import status_badge
 from kijun.features.gate.release import read_bundle
 from kijun.files.lock import add_review, read_reviews, reviews_root
 from kijun.files.project import validated
+from kijun.i18n import tr
 from kijun.records.lock import Approval, Ruling
 
-_SIGN = "Give your name and a reason."
+_NAME_AND_REASON = tr("Give your name and a reason.")
 
 
 def add_ruling(
     root: Path,
     evidence: Evidence,
     judge: str,
-    said: SubjectScores,
+    subject: SubjectScores,
     *,
     label: str,
     name: str,
     reason: str,
 ) -> None:
-    """Put a person's label in place of what `judge` said of one subject."""
+    """Put a person's label in place of the verdict of `judge` on one subject."""
     judged = evidence.judges[judge]
     if (meant := judged.criterion.read(label)) is None:
         labels = ", ".join(judged.criterion.labels)
-        raise KijunError(f"{label!r} is no label of {judged.criterion_name}.", f"Use: {labels}.")
-    subject = {"id": said.id, "output": said.digest, "seen": said.seen, "step": said.step}
+        raise KijunError(
+            tr(
+                "{label!r} is no label of {criterion}.",
+                label=label,
+                criterion=judged.criterion_name,
+            ),
+            tr("Use: {labels}.", labels=labels),
+        )
+    about = {"id": subject.id, "output": subject.digest, "seen": subject.seen, "step": subject.step}
     ruling = {"criterion": judged.criterion_name, "label": meant, "name": name, "reason": reason}
-    add_review(root, validated(Ruling, subject | ruling, "The ruling", _SIGN))
+    add_review(root, validated(Ruling, about | ruling, tr("The ruling"), _NAME_AND_REASON))
 
 
 def approve_candidate(
     root: Path, evidence: Evidence, *, approved: bool, name: str, reason: str
 ) -> None:
+    """Record an approval or a rejection. Only a release that was held can be approved."""
     reviews = read_reviews(root)
     held = decide_by_rulings(evidence, reviews)
     lifts_rejection = held.outcome == "pass" and decide(evidence, reviews).outcome == "block"
     if approved and not (held.approvable or lifts_rejection):
         raise KijunError(
-            f"This release is not one that people can pass. Its outcome is {held.outcome}: "
-            f"{held.summary}",
-            "Only a release that is held for its cases can be approved.",
+            tr(
+                "This release is not one that people can pass. Its outcome is {outcome}: {why}",
+                outcome=status_badge(held.outcome).text,
+                why=held.summary,
+            ),
+            tr("Only a release that is held for its cases can be approved."),
         )
     sides = {"candidate": evidence.candidate.digest, "baseline": evidence.baseline.digest}
     approval = {
@@ -53,7 +66,7 @@ def approve_candidate(
         "name": name,
         "reason": reason,
     }
-    add_review(root, validated(Approval, sides | approval, "The approval", _SIGN))
+    add_review(root, validated(Approval, sides | approval, tr("The approval"), _NAME_AND_REASON))
 
 
 def replay(bundle: str | Path, *, folder: str | Path = ".") -> Decision:

@@ -8,7 +8,6 @@ All of it is asked afresh, since a cache would hide drift.
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain, zip_longest
 
 import polars as pl
@@ -19,7 +18,6 @@ from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.features.calibrate import AnchorSet
-from kijun.features.gate import style_shift as taste
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, by_rank
 from kijun.features.gate.analysis.change import Look, ScoreChange, limits_for, repeats_help
 from kijun.features.gate.analysis.evidence import Comparison
@@ -28,13 +26,14 @@ from kijun.features.gate.analysis.judge_status import AnchorDrift, LockStatus, S
 from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.best_baseline import BestRounds
 from kijun.features.gate.paired_runs import PairedRuns
-from kijun.features.gate.pairing import MatchedCase
+from kijun.features.gate.pairing import MatchedCase, rated_keys
+from kijun.features.gate.style_shift import most_tasks
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge, Review, Ruling
 from kijun.stats.paired import next_round
 
 REPEATS = 3
-ASKED_TWICE = 30  # anchors that show, in the screen, whether repeats still agree
+ASKED_TWICE = 30  # anchors that show, in the first round, whether repeats still agree
 _NO_OCCASION = 0  # it holds no answers, so a plan counts every call
 
 
@@ -44,15 +43,15 @@ class JudgeRounds:
     def __init__(
         self,
         judge: Judge,
-        docket: PairedRuns,
+        paired: PairedRuns,
         locked: LockedJudge | None,
         anchors: AnchorSet,
         tests: int,
         reviews: Sequence[Review],
         best: BestRounds | None = None,
     ) -> None:
-        workspace = self._workspace = docket.workspace
-        self.judge, self.docket, self.gates = judge, docket, judge.name in workspace.config.gate
+        workspace = self._workspace = paired.workspace
+        self.judge, self.paired, self.gates = judge, paired, judge.name in workspace.config.gate
         self._locked, self._tests = locked, tests
         self._ruled = {key for r in reviews if isinstance(r, Ruling) for key in (r.output, r.seen)}
         self._changes = contract_changes(judge, locked) if self.gates else []
@@ -65,22 +64,23 @@ class JudgeRounds:
         self._anchor_scores = 1  # how many every anchor has had
         self._repeats = 1
         self._best = None if self._changes else best
-        self._risky = [case for case in docket.changed if case.high_risk]  # none is skipped
-        self._heard: dict[str, PairedCase] = {}
-        self._waiting = [case for case in docket.changed if not case.high_risk]
-        self._topic = digest([workspace.rater(judge), [r.key for r in docket.runs], anchors.keys])
+        self._risky = [case for case in paired.changed if case.high_risk]  # none is skipped
+        self._scored: dict[str, PairedCase] = {}
+        self._waiting = [case for case in paired.changed if not case.high_risk]
+        self._topic = digest([workspace.rater(judge), [r.key for r in paired.runs], anchors.keys])
+        self.occasion = _NO_OCCASION  # until the rounds start
 
-    @cached_property
-    def occasion(self) -> int:
-        """An interrupted one goes on only if the anchors vouch for the judge, both then and now.
+    def _open_occasion(self) -> int:
+        """Resume an interrupted gate, or start again if the anchors do not show the same judge.
 
-        So they are asked again, and so is whatever went unanswered.
+        The anchors must show it both then and now, so they are asked again, and so is whatever
+        went unanswered.
         """
         store = self._workspace.store
         occasion = store.occasions.fresh("gate", self._topic)
         if (earlier := store.ratings.frame(occasion=occasion)).is_empty():
             return occasion
-        if not self._vouched_for(occasion, earlier):
+        if not self._can_resume(occasion, earlier):
             return store.occasions.new("gate", self._topic)
         causes = set(earlier["unanswered"].drop_nulls())
         store.ratings.withdraw({"occasion": [occasion], "output": self._anchors.keys})
@@ -94,54 +94,57 @@ class JudgeRounds:
     def at_most(self) -> TaskGroup:
         """All that it might ask, for a dry run."""
         noisy = self._locked and self._locked.flip_rate > 0
-        repeated = [c for c in self.docket.changed if self.gates and (noisy or c.high_risk)]
-        repeated += [c for c in self.docket.new_cases if self.gates and c.high_risk]
-        couples = self.docket.couples(self.docket.changed if self.gates else ())
+        repeated = [c for c in self.paired.changed if self.gates and (noisy or c.high_risk)]
+        repeated += [c for c in self.paired.new_cases if self.gates and c.high_risk]
+        couples = self.paired.couples(self.paired.changed if self.gates else ())
         tasks = chain(
             self._anchors.tasks(self.judge, range(ANCHOR_REPEATS)),
-            *self._tasks([*self.docket.changed, *self.docket.new_cases], [0]),
-            self._best.most_tasks(self.docket) if self._best else (),
+            *self._tasks([*self.paired.changed, *self.paired.new_cases], [0]),
+            self._best.most_tasks(self.paired) if self._best else (),
             *self._tasks(repeated, range(1, REPEATS)),
-            taste.most_tasks(self.judge, [(old, new) for _, old, new in couples]),
+            most_tasks(self.judge, [(old, new) for _, old, new in couples]),
         )
         return TaskGroup(self.judge, _NO_OCCASION, tasks)
 
     def rounds(self) -> Iterator[TaskGroup]:
-        """Each depends on the answers to the one before."""
-        first = [*self._risky, *self.docket.new_cases, *self._draw()]
-        yield from self._ask(first, [0], self._screen())
+        """The tasks of each round. The caller rates one round before it takes the next."""
+        self.occasion = self._open_occasion()
+        first = [*self._risky, *self.paired.new_cases, *self._draw()]
+        yield from self._ask(first, [0], self._first_anchor_tasks())
         require_working(self._workspace, self.judge, self._ratings())
         while self._anchors.pairs and not self._in_full and self._in_doubt():
-            yield self._sitting([self._anchors.tasks(self.judge, [self._anchor_scores])])
+            yield self._task_group([self._anchors.tasks(self.judge, [self._anchor_scores])])
             self._anchor_scores += 1
         while self._waiting and (self._ruling_waits() or not self._settled()):
             yield from self._ask(self._draw(), [0])
         if not self.gates or self.evidence().doubts(self.judge.name):
             return
-        judged = self._cases()
-        if ScoreChange.of(judged).finding == "undecided" and self._noisy(judged):
+        judged = self._comparison()
+        finding = ScoreChange.of(judged).finding
+        if finding == "undecided" and self._noisy(judged):
             self._repeats = REPEATS
-            yield from self._ask(self.docket.changed, range(1, REPEATS))
-        elif self._risky and ScoreChange.of(judged).finding != "worse":
+            yield from self._ask(self.paired.changed, range(1, REPEATS))
+        elif self._risky and finding != "worse":
             fell = {c.id for c in judged.cases if c.difference(SubjectScores.majority).low < 0}
             yield from self._ask([c for c in self._risky if c.id in fell], range(1, REPEATS))
         failed = {c.id for c in judged.new_cases if c.high_risk and not c.passes}
-        if failed and ScoreChange.of(judged).finding != "worse":
-            again = [case for case in self.docket.new_cases if case.id in failed]
+        if failed and finding != "worse":
+            again = [case for case in self.paired.new_cases if case.id in failed]
             yield from self._ask(again, range(1, REPEATS))
         while self._best and (drawn := self._best.draw(judged)):
-            yield self._sitting(self._tasks(drawn, [0]))
+            yield self._task_group(self._tasks(drawn, [0]))
             self._best.record(drawn, self._rated(drawn))
 
     def evidence(self) -> Comparison:
+        """All that the rounds have shown so far."""
         ratings = self._ratings()
         found = {
-            "standing": self._standing(ratings, self._in_full) if self.gates else None,
-            "steadiness": self._steadiness(ratings),
+            "standing": self._lock_status(ratings, self._in_full) if self.gates else None,
+            "steadiness": self._stability(ratings),
             "leans": self._locked.leans if self._locked and not self._changes else {},
             "by_rank": by_rank(self._interpret(ratings)),
         }
-        judged = self._cases()
+        judged = self._comparison()
         best = self._best and self._best.evidence(judged)
         return judged.model_copy(update={**found, "best": best})
 
@@ -151,35 +154,35 @@ class JudgeRounds:
         repeats: Collection[int],
         also: Iterable[Iterable[Task]] = (),
     ) -> Iterator[TaskGroup]:
-        yield self._sitting([*also, *self._tasks(cases, repeats)])
-        self._heard |= {case.id: case for case in self.docket.cases(cases, self._rated(cases))}
+        yield self._task_group([*also, *self._tasks(cases, repeats)])
+        self._scored |= {case.id: case for case in self.paired.cases(cases, self._rated(cases))}
 
     def _rated(self, cases: Sequence[MatchedCase]) -> pl.DataFrame:
-        keys = [entry.key for case in cases for entry in case.rated]
+        keys = rated_keys(cases)
         ratings = self._workspace.store.ratings.frame(occasion=self.occasion, outputs_in=keys)
         return self._interpret(ratings)
 
-    def _screen(self) -> Iterator[Iterable[Task]]:
+    def _first_anchor_tasks(self) -> Iterator[Iterable[Task]]:
         pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
         for place, pair in enumerate(pairs):
             yield AnchorSet([pair]).tasks(self.judge, range(2 if place < ASKED_TWICE else 1))
 
     def _in_doubt(self) -> bool:
         ratings = self._ratings()
-        standing = self._standing(ratings, in_full=False)
-        moved = standing.outside_policy or (standing.drift and standing.drift.doubtful)
-        return bool(moved or self._steadiness(ratings).doubtful)
+        status = self._lock_status(ratings, in_full=False)
+        moved = status.outside_policy or (status.drift and status.drift.doubtful)
+        return bool(moved or self._stability(ratings).doubtful)
 
-    def _vouched_for(self, occasion: int, ratings: pl.DataFrame) -> bool:
+    def _can_resume(self, occasion: int, ratings: pl.DataFrame) -> bool:
         filled = self._workspace.store.ratings.filled(occasion, self._workspace.rater(self.judge))
-        if any(task.slot not in filled for task in chain.from_iterable(self._screen())):
+        if any(task.slot not in filled for task in chain.from_iterable(self._first_anchor_tasks())):
             return False
         on_anchors = ratings.filter(pl.col("output").is_in(self._anchors.keys))
-        parts = self._standing(on_anchors, in_full=True), self._steadiness(on_anchors)
+        parts = self._lock_status(on_anchors, in_full=True), self._stability(on_anchors)
         return not (self._anchors.pairs and any(part.reasons(self.judge.name) for part in parts))
 
     def _draw(self) -> list[MatchedCase]:
-        size = next_round(len(self.docket.changed) - len(self._risky) - len(self._waiting))
+        size = next_round(len(self.paired.changed) - len(self._risky) - len(self._waiting))
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
         return drawn
 
@@ -193,47 +196,53 @@ class JudgeRounds:
         return any(entry.digest in self._ruled or entry.seen in self._ruled for entry in entries)
 
     def _settled(self) -> bool:
-        """If the surface moved, a pass waits for every case, to tell a gain from mere taste."""
-        judged = self._cases()
+        """Whether the remaining cases can be skipped.
+
+        If the style changed, a pass waits for every case, to tell a real gain from one of style.
+        """
+        judged = self._comparison()
         finding = ScoreChange.of(judged).finding
         if finding == "within" and self.gates:
             if may_hide_a_drop(judged):
                 return False
-            return not any(move.direction for move in self.docket.surface(judged).axes.values())
+            return not any(move.direction for move in self.paired.surface(judged).axes.values())
         return finding != "undecided"
 
-    def _cases(self) -> Comparison:
-        cases = [self._heard[case.id] for case in self.docket.changed if case.id in self._heard]
-        limits = limits_for(self.docket.policy, self._tests, "in_rounds", self._sensitivity)
-        judged = self.docket.comparison(
+    def _comparison(self) -> Comparison:
+        cases = [self._scored[case.id] for case in self.paired.changed if case.id in self._scored]
+        limits = limits_for(self.paired.policy, self._tests, "in_rounds", self._sensitivity)
+        judged = self.paired.comparison(
             cases,
             len(self._waiting),
             limits=limits,
             sensitivity=self._sensitivity,
             decides=self.gates,
             repeats=self._repeats,
-            slices=self.docket.slices(cases),
-            new_cases=[self._heard[c.id] for c in self.docket.new_cases if c.id in self._heard],
+            slices=self.paired.slices(cases),
+            new_cases=[self._scored[c.id] for c in self.paired.new_cases if c.id in self._scored],
         )
         if not self._noisy(judged):
             return judged
         look: Look = "before_repeats" if self._repeats == 1 else "after_repeats"
-        limits = limits_for(self.docket.policy, self._tests, look, self._sensitivity)
+        limits = limits_for(self.paired.policy, self._tests, look, self._sensitivity)
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:
+        """Whether the judge flips enough for repeats to help."""
         if not (self._locked and self._locked.flip_rate):
             return False
-        first = [case.difference(lambda said: said.mean(1)).value or 0 for case in judged.cases]
+        first = [
+            case.difference(lambda subject: subject.mean(1)).value or 0 for case in judged.cases
+        ]
         subjects = [len(case.after) for case in judged.cases]
         return repeats_help(first, subjects, self._locked.flip_rate)
 
-    def _standing(self, ratings: pl.DataFrame, in_full: bool) -> LockStatus:
+    def _lock_status(self, ratings: pl.DataFrame, in_full: bool) -> LockStatus:
         judge, locked, anchors = self.judge, self._locked, self._anchors
         if self._changes or locked is None:
             return LockStatus(contract_changes=self._changes)
         today = anchors.verdicts(judge, ratings)
-        policy = self.docket.policy
+        policy = self.paired.policy
         return LockStatus(
             drift=AnchorDrift.between(locked.verdicts, today, judge.criterion, in_full),
             outside_policy=anchors.outside_policy(self._workspace, judge, policy, ratings),
@@ -242,23 +251,22 @@ class JudgeRounds:
             overdue_since=locked.due(policy) if locked.is_due(policy) else None,
         )
 
-    def _steadiness(self, ratings: pl.DataFrame) -> Stability:
+    def _stability(self, ratings: pl.DataFrame) -> Stability:
         """Flips are counted on the anchors: cases are repeated for how they first fell."""
         rated, keys = self._interpret(ratings), self._anchors.keys
         repeated = rated.filter(pl.col("output").is_in(keys))
         criterion, disputes = self.judge.criterion, self._anchors.disputes()
-        found = Stability.of(rated, repeated, criterion, self.docket.policy, disputes)
         mute = 2 * repeated["unanswered"].count() > repeated.height
-        return found.model_copy(update={"mute_on_anchors": mute})
+        return Stability.of(rated, repeated, criterion, self.paired.policy, disputes, mute)
 
     def _tasks(
         self, cases: Sequence[MatchedCase], repeats: Collection[int]
     ) -> list[Iterable[Task]]:
         """A case's two sides stay together, so that a provider's prefix cache can serve both."""
-        outputs = self.docket.fetch(entry.key for case in cases for entry in case.rated)
+        outputs = self.paired.fetch(rated_keys(cases))
         return [self.judge.tasks([outputs[e.key] for e in case.rated], repeats) for case in cases]
 
-    def _sitting(self, groups: list[Iterable[Task]]) -> TaskGroup:
+    def _task_group(self, groups: list[Iterable[Task]]) -> TaskGroup:
         """Shuffled, so that a judge which changes meanwhile touches anchors and cases alike."""
         random.Random(0).shuffle(groups)
         return TaskGroup(self.judge, self.occasion, list(chain.from_iterable(groups)))
@@ -278,12 +286,10 @@ class JudgeRounds:
         )
 
 
-def run_rounds(runner: Runner, hearings: Sequence[JudgeRounds]) -> dict[str, Comparison]:
-    """The judges work side by side, round by round. Cut short, they have shown nothing."""
-    for sittings in zip_longest(*(hearing.rounds() for hearing in hearings)):
-        runner.rate(*filter(None, sittings))
+def run_rounds(runner: Runner, judges: Sequence[JudgeRounds]) -> dict[str, Comparison]:
+    """Run the judges' rounds side by side. Return no result if `--max-calls` ended them early."""
+    for groups in zip_longest(*(judge.rounds() for judge in judges)):
+        runner.rate(*filter(None, groups))
         if runner.cut_short:
             return {}
-    return {
-        h.judge.name: h.docket.with_surface(h.judge.name, h.evidence(), runner) for h in hearings
-    }
+    return {j.judge.name: j.paired.with_surface(j.judge.name, j.evidence(), runner) for j in judges}

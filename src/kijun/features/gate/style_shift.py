@@ -1,4 +1,4 @@
-"""Measuring how the surface moved between two runs, and what that alone does to the judge."""
+"""Measuring how the style changed between two runs, and what that alone does to the judge."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,10 @@ _OF_ALL, _OF_RISEN = 0.25, 0.5
 
 @dataclass(frozen=True, slots=True)
 class ScoredPair:
-    """Scores are shares. Under a pair judge `before` is 0, and `after` runs from -1 to 1."""
+    """An old and a new output, with their scores from 0 to 1.
+
+    Under a pair judge `before` is 0, and `after` runs from -1 to 1.
+    """
 
     old: Output
     new: Output
@@ -50,32 +53,32 @@ def measure_style_shift(
     judge: Judge | None = None,
     runner: Runner | None = None,
 ) -> SurfaceChange:
-    """A live judge is asked only where the surface moved up on some case whose score rose."""
-    rows, gains, lacking = [], [], []
+    """Measure each axis. A live judge is asked only if the style moved up where a score rose."""
+    rows, gains, failed = [], [], []
     for place, case in enumerate(cases):
         rows.append(_changes(case.old, case.new, judge))
         gains.append(case.after - case.before)
         if judge and case.before < 1 and (rows[-1] >= _LEAST).any():
-            lacking.append((place, case))
+            failed.append((place, case))
     if not rows:
         return SurfaceChange()
     changes, gained = np.array(rows), np.array(gains)
     axes = {axis: _move(changes[:, i], _LEAST[i], gained > 0) for i, axis in enumerate(AXES)}
     up = [axis for axis in AXES if axes[axis].direction > 0 and axis not in policy.may_prefer]
-    dressed = ((changes >= _LEAST) & np.isin(AXES, up)).sum(axis=1) > 0
+    restyled = ((changes >= _LEAST) & np.isin(AXES, up)).sum(axis=1) > 0
     control = None
-    if judge and runner and (gained[dressed] > 0).any():
-        suspects = [case for place, case in lacking if dressed[place]]
-        specimens = _specimens(judge, suspects, up, policy.may_prefer)
-        control = _control(runner, judge, specimens, len(suspects) / len(rows))
-    elsewhere = mean_shift(gained[~dressed]) if up else None
+    if judge and runner and (gained[restyled] > 0).any():
+        suspects = [case for place, case in failed if restyled[place]]
+        variant_sets = _variant_sets(judge, suspects, up, policy.may_prefer)
+        control = _control(runner, judge, variant_sets, len(suspects) / len(rows))
+    elsewhere = mean_shift(gained[~restyled]) if up else None
     return SurfaceChange(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
 
 
 def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
-    """What `measure` would ask about these old and new outputs, had every old one failed."""
+    """For a dry run: all that `measure_style_shift` might ask, had every old output failed."""
     moved = [ScoredPair(*pair, 0, 1) for pair in pairs if (_changes(*pair, judge) >= _LEAST).any()]
-    return _tasks(judge, _specimens(judge, moved, AXES))
+    return _tasks(judge, _variant_sets(judge, moved, AXES))
 
 
 def _changes(old: Output, new: Output, judge: Judge | None) -> Floats:
@@ -105,49 +108,52 @@ def _move(changes: Floats, least: float, rose: np.ndarray) -> AxisChange:
 
 
 def _control(
-    runner: Runner, judge: Judge, specimens: Sequence[VariantSet], share: float
+    runner: Runner, judge: Judge, variant_sets: Sequence[VariantSet], share: float
 ) -> Estimate | None:
-    """What the surface alone adds to `specimens`, spread over the suite that they are a `share` of.
+    """What style alone adds to `variant_sets`, spread over the suite that they are a `share` of.
 
     The placebo matters: answers that failed by chance would pass on a second try anyway.
     """
     workspace = runner.workspace
     occasion = workspace.store.occasions.new("probe", _CONTROL)
-    runner.rate(TaskGroup(judge, occasion, _tasks(judge, specimens)))
+    runner.rate(TaskGroup(judge, occasion, _tasks(judge, variant_sets)))
     ratings = workspace.store.ratings.frame(occasion=occasion, reasons=False)
-    scored = variant_scores(judge, specimens, interpret(ratings, judge.criterion, judge.config))
+    scored = variant_scores(judge, variant_sets, interpret(ratings, judge.criterion, judge.config))
     pairs = paired_with_placebo(scored, _CONTROL).drop_nulls("shift")
-    if pairs.height <= len(specimens) / 2:  # the answered may be the unusual ones
+    if pairs.height <= len(variant_sets) / 2:  # the answered may be the unusual ones
         return None
     shifts = pairs.group_by("case_id", maintain_order=True).agg(pl.mean("shift"))["shift"]
     # A pair's unit_score runs from a loss to a win, which in a difference is from -1 to 1.
     return scaled(mean_shift(shifts * (2 if judge.criterion.subject == "pair" else 1)), share)
 
 
-def _specimens(
+def _variant_sets(
     judge: Judge, cases: Sequence[ScoredPair], axes: Sequence[Axis], allowed: Sequence[Axis] = ()
 ) -> list[VariantSet]:
-    """The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart."""
+    """The baseline's answers, rewritten in the candidate's style, each with its placebo.
+
+    The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart.
+    """
     drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
-    specimens = []
+    variant_sets = []
     for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
         moved = _changes(case.old, case.new, judge) >= _LEAST
         own = [axis for axis, did in zip(AXES, moved, strict=True) if did]
-        old, dressed = (
+        old, restyled = (
             imitation(judge, case.old, case.new, [axis for axis in own if axis in along])
             for along in (allowed, [*allowed, *axes])
         )
         if judge.criterion.subject == "pair":
-            old, dressed = (against(case.old, other) for other in (old, dressed))
+            old, restyled = (against(case.old, other) for other in (old, restyled))
         for step in {task.step for task in judge.tasks([old])}:
-            specimens.append(VariantSet(old, step).with_variants(judge, {_CONTROL: dressed}))
-    return [specimen for specimen in specimens if specimen.variants]
+            variant_sets.append(VariantSet(old, step).with_variants(judge, {_CONTROL: restyled}))
+    return [variants for variants in variant_sets if variants.variants]
 
 
-def _tasks(judge: Judge, specimens: Sequence[VariantSet]) -> list[Task]:
+def _tasks(judge: Judge, variant_sets: Sequence[VariantSet]) -> list[Task]:
     return [
         task
-        for s in specimens
+        for s in variant_sets
         for name in (PLACEBO, _CONTROL)
         for task in s.tasks(judge, name, [0])
     ]

@@ -3,21 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from kijun.i18n import tr, trn
 from kijun.records.lock import Review, Ruling
 from kijun.render.blocks import Block, Text
-from kijun.render.figures import count
+from kijun.render.figures import with_commas
 from kijun.render.report import Part
-
-_ADDS = {
-    "approval": "This branch adds an approval by {name}.",
-    "rejection": "This branch adds a rejection by {name}.",
-    "ruling": "This branch adds {rulings} by {name}: {ids}.",
-}
-_REMOVES = {
-    "approval": "This branch removes an approval by {name}. It counts until the merge.",
-    "rejection": "This branch removes a rejection by {name}. It counts until the merge.",
-    "ruling": "This branch removes {rulings} by {name}: {ids}. A ruling counts until the merge.",
-}
 
 
 class BranchChanges(Part):
@@ -28,14 +18,19 @@ class BranchChanges(Part):
     changes_lock: bool
 
     def blocks(self) -> Iterator[Block]:
-        yield from _named(self.added, _ADDS)
-        yield from _named(self.removed, _REMOVES)
+        yield from (Text(_added(*group), "warn") for group in _by_person(self.added))
+        yield from (Text(_removed(*group), "warn") for group in _by_person(self.removed))
         if self.changes_lock:
-            yield Text("This branch changes `kijun.lock`. The new lock counts once merged.", "warn")
+            yield Text(
+                tr("This branch changes `kijun.lock`. The new lock counts once merged."), "warn"
+            )
 
 
 class Branch(Part):
-    """It goes with the evidence, so that a replay counts the same reviews as the gate did."""
+    """The base's reviews, and what the branch did to them and to the lock.
+
+    It goes with the evidence, so that a replay counts the same reviews as the gate did.
+    """
 
     base_reviews: list[Review]
     removed: list[Review]
@@ -61,17 +56,48 @@ def without(reviews: Iterable[Review], others: Iterable[Review]) -> list[Review]
 
 
 def _content(review: Review) -> str:
-    """A line written with no time gets a new one each time that it is read."""
+    """A review without its time: a line written with none gets a new one whenever it is read."""
     return review.model_dump_json(exclude={"time"})
 
 
-def _named(reviews: Iterable[Review], sentences: dict[str, str]) -> Iterator[Block]:
+def _by_person(reviews: Iterable[Review]) -> list[tuple[str, str, list[str]]]:
+    """Each person's reviews of each kind: the kind, the name, and the ids that were ruled on."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for review in reviews:
         if isinstance(review, Ruling):
             groups["ruling", review.name].append(review.id)
         else:
             groups["approval" if review.approved else "rejection", review.name] = []
-    for (kind, name), ids in groups.items():
-        rulings, on = count(len(ids), "ruling"), ", ".join(dict.fromkeys(ids))
-        yield Text(sentences[kind].format(name=name, rulings=rulings, ids=on), "warn")
+    return [(kind, name, ids) for (kind, name), ids in groups.items()]
+
+
+def _added(kind: str, name: str, ids: Sequence[str]) -> str:
+    if kind == "approval":
+        return tr("This branch adds an approval by {name}.", name=name)
+    if kind == "rejection":
+        return tr("This branch adds a rejection by {name}.", name=name)
+    return trn(
+        "This branch adds {n:,} ruling by {name}: {ids}.",
+        "This branch adds {n:,} rulings by {name}: {ids}.",
+        len(ids),
+        name=name,
+        ids=with_commas(dict.fromkeys(ids)),
+    )
+
+
+def _removed(kind: str, name: str, ids: Sequence[str]) -> str:
+    if kind == "approval":
+        return tr(
+            "This branch removes an approval by {name}. It counts until the merge.", name=name
+        )
+    if kind == "rejection":
+        return tr(
+            "This branch removes a rejection by {name}. It counts until the merge.", name=name
+        )
+    return trn(
+        "This branch removes {n:,} ruling by {name}: {ids}. A ruling counts until the merge.",
+        "This branch removes {n:,} rulings by {name}: {ids}. A ruling counts until the merge.",
+        len(ids),
+        name=name,
+        ids=with_commas(dict.fromkeys(ids)),
+    )

@@ -1,4 +1,4 @@
-"""What a judge said of a case on either side, and the difference that this makes.
+"""A judge's scores for a case on either side, and the difference that this makes.
 
 A score runs from 0 to 1: a fail or a pass, or else a place on the scale. A subject is open while
 most of its repeats are `review` or unanswered. An open subject has no score, only bounds.
@@ -54,10 +54,17 @@ class Difference:
         return self.low < self.high
 
 
+def fell_and_rose(differences: Sequence[Difference]) -> tuple[int, int]:
+    """How many of the cases fell, and how many rose."""
+    values = [difference.value or 0 for difference in differences]
+    return sum(value < 0 for value in values), sum(value > 0 for value in values)
+
+
 @dataclass(frozen=True, slots=True)
 class PairedCase:
-    """Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves.
+    """One case, with the judge's scores for the baseline (`before`) and the candidate (`after`).
 
+    Head to head, `after` holds the pairs, and the baseline scores what the candidate leaves.
     A new case has no `before` either, and no difference.
     """
 
@@ -73,7 +80,7 @@ class PairedCase:
     @property
     def passes(self) -> bool | None:
         """For a new case: whether nothing in it fails. On a bare scale, the lower half fails."""
-        scores = [said.majority() for said in self.after]
+        scores = [subject.majority() for subject in self.after]
         if any(score is not None and score < 0.5 for score in scores):
             return False
         return None if None in scores else True
@@ -81,6 +88,7 @@ class PairedCase:
     def sides(
         self, score: Callable[[SubjectScores], float | None]
     ) -> tuple[float | None, float | None]:
+        """The baseline's mean score and the candidate's."""
         before, after = (_mean(side) for side in self._scores(score))
         return before, after
 
@@ -97,9 +105,9 @@ class PairedCase:
         )
 
     def _scores(self, score: Callable[[SubjectScores], float | None]) -> list[list[float | None]]:
-        after = [score(said) for said in self.after]
+        after = [score(subject) for subject in self.after]
         mirrored = (None if value is None else 1 - value for value in after)
-        return [[score(said) for said in self.before] or list(mirrored), after]
+        return [[score(subject) for subject in self.before] or list(mirrored), after]
 
 
 def subject_scores(
@@ -119,12 +127,12 @@ def subject_scores(
         .agg("unit_score")
     )
     verdicts = repeats.join(verdicts_of(rated, criterion), on=SUBJECT).sort(SUBJECT)
-    said = defaultdict(list)
+    found = defaultdict(list)
     for key, step, scores, *verdict in verdicts.select(
         *SUBJECT, "unit_score", "label", "unanswered", "reason"
     ).iter_rows():
-        said[key].append(SubjectScores(*names[key], step, tuple(scores), *verdict))
-    return said
+        found[key].append(SubjectScores(*names[key], step, tuple(scores), *verdict))
+    return found
 
 
 def by_rank(rated: pl.DataFrame) -> bool:
@@ -133,6 +141,7 @@ def by_rank(rated: pl.DataFrame) -> bool:
 
 
 def score_of(label: str, criterion: Criterion) -> float:
+    """A label as a score from 0 to 1."""
     if criterion.passing:
         return float(label in criterion.passing)
     values = criterion.values
@@ -141,6 +150,7 @@ def score_of(label: str, criterion: Criterion) -> float:
 
 
 def _answers(scores: Sequence[float | None]) -> list[float]:
+    """The scores that were given, or none if most are missing."""
     answers = [score for score in scores if score is not None]
     return answers if 2 * len(answers) >= len(scores) else []
 
@@ -151,4 +161,5 @@ def _mean(scores: Iterable[float | None]) -> float | None:
 
 
 def _filled(scores: Sequence[float | None], unknown: float) -> float:
+    """The mean, with `unknown` in place of each missing score."""
     return sum(unknown if score is None else score for score in scores) / len(scores)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import computed_field
 
-from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores
+from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores, fell_and_rose
 from kijun.features.gate.analysis.evidence import Comparison
 from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
 from kijun.records.policy import Policy
@@ -19,6 +19,7 @@ from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle
 LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
 _WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
 
+Pick = Callable[[Difference], float | None]  # its value, or one of its bounds
 Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"]
 # The share of that level which each look spends, set by `benchmarks.gate`. Stopping early costs a
 # little. The last two add up to more than 1 because both looks rest on the same cases.
@@ -31,21 +32,24 @@ _SHARES: dict[Look, float] = {
 
 
 def limits_for(policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None) -> Limits:
-    """`tests` could each block the release."""
+    """The margin and the error levels for one look. So many `tests` could each block a release."""
     level = LEVEL * _SHARES[look]
     return Limits(margin_for(policy.max_drop, sensitivity), level, level / max(tests, 1))
 
 
 def repeats_help(differences: ArrayLike, subjects: ArrayLike, flip_rate: float) -> bool:
-    """Repeats remove only the judge's noise, whose variance is its flip rate over three scores.
+    """Whether enough of the variance is the judge's own noise for repeats to be worth asking.
 
-    Each of `differences` is between the means of so many `subjects`.
+    That noise's variance is the flip rate over three scores. Each of `differences` is between the
+    means of so many `subjects`.
     """
     noise = np.sum(2 * flip_rate / np.asarray(subjects))
     return bool(noise > 0 and noise >= _WORTH_REPEATING * np.square(differences).sum())
 
 
 class ScoreChange(Part):
+    """How the score changed under one judge, and whether that is within the policy."""
+
     finding: Finding  # however the open cases turn out
     if_answered: Finding  # on the answers that there are
     open_matter: bool  # whether the open cases could change the finding
@@ -74,13 +78,13 @@ class ScoreChange(Part):
 
     @classmethod
     def of(cls, judge: Comparison) -> Self:
-        found = [case.difference(judge.score) for case in judge.cases]
-        answered = differences(judge, found, lambda d: d.value)
+        found = judge.case_differences()
+        answered = differences(judge, found)
         worst = best = if_answered = _finding(judge, answered)
         if any(d.open for d in found):
             worst = _finding(judge, differences(judge, found, lambda d: d.low))
             best = _finding(judge, differences(judge, found, lambda d: d.high))
-        values = [d.value for d in found if d.value is not None]
+        fell, rose = fell_and_rose(found)
         sides = [s for case in judge.cases if None not in (s := case.sides(judge.score))]
         baseline, candidate = np.mean(np.array(sides), 0).tolist() if sides else (None, None)
         changed = len(found) + judge.unseen
@@ -103,8 +107,8 @@ class ScoreChange(Part):
             conversations=len(set(judge.conversations.values())) or None,
             changed=changed,
             rated=len(found),
-            fell=sum(value < 0 for value in values),
-            rose=sum(value > 0 for value in values),
+            fell=fell,
+            rose=rose,
             open=sum(d.open for d in found),
             repeats=judge.repeats,
             decides=judge.decides,
@@ -134,8 +138,8 @@ class HighRiskChange(Part):
         fell = [case for case, difference in settled if difference.high < 0]
         new = [case for case in judge.new_cases if case.high_risk]
         fell += [case for case in new if case.passes is False and not judge.by_rank]
-        silent = [case.id for case, d in settled if d.open and d.high >= 0]
-        silent += [case.id for case in new if case.passes is None or judge.by_rank]
+        unanswered = [case.id for case, d in settled if d.open and d.high >= 0]
+        unanswered += [case.id for case in new if case.passes is None or judge.by_rank]
         clusters = [judge.conversations.get(case.id, n) for n, case in enumerate(risky)]
         at_best = Differences.clustered([d.high for d in found], clusters)
         return cls(
@@ -145,12 +149,12 @@ class HighRiskChange(Part):
             worse=not judge.by_rank and at_best.shown_lower(judge.limits.false_block),
             new_failures=[case.id for case in fell],
             confirmed=[case.id for case in fell if _confirmed(case)],
-            open=silent,
+            open=unanswered,
         )
 
 
 def differences(
-    judge: Comparison, found: Sequence[Difference], pick: Callable[[Difference], float | None]
+    judge: Comparison, found: Sequence[Difference], pick: Pick = lambda d: d.value
 ) -> Differences:
     """The sample to test, from what `pick` takes of each rated case's difference."""
     values = np.array([pick(difference) for difference in found], float)
@@ -174,4 +178,4 @@ def _finding(judge: Comparison, sample: Differences) -> Finding:
 
 def _confirmed(case: PairedCase) -> bool:
     """People have looked at everything in the candidate that scored less than full marks."""
-    return all(said.ruled for said in case.after if said.majority() != 1)
+    return all(subject.ruled for subject in case.after if subject.majority() != 1)

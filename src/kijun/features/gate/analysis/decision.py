@@ -8,56 +8,51 @@ from kijun.features.gate.analysis.branch import BranchChanges
 from kijun.features.gate.analysis.evidence import Evidence, RunSummary
 from kijun.features.gate.analysis.judge_result import JudgeResult, ReviewCase
 from kijun.features.gate.analysis.rules import PRECEDENCE, six_steps
-from kijun.features.gate.analysis.steps import Outcome, Steps, status_badge, verdict_in_words
+from kijun.features.gate.analysis.steps import (
+    GateStep,
+    Outcome,
+    Steps,
+    status_badge,
+    verdict_in_words,
+)
+from kijun.i18n import Translated, in_language, sentences, tr, trc, trn
 from kijun.records.lock import Amendment, Approval, Review, Ruling
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed
 from kijun.render.report import RESUME, Part, Report
-
-
-def last_word(
-    candidate: RunSummary, baseline: RunSummary, reviews: Iterable[Review]
-) -> Approval | None:
-    """The approval or rejection in force.
-
-    An approval is for one exact candidate and baseline. A rejection holds for as long as the
-    judges see the same outputs, against any baseline, until someone approves them.
-    """
-    word = None
-    for review in reviews:
-        if not (isinstance(review, Approval) and _is_about(review, candidate)):
-            continue
-        exact = (review.candidate, review.baseline) == (candidate.digest, baseline.digest)
-        if exact or not review.approved:
-            word = review
-        elif word and not word.approved:
-            word = None
-    return word
-
-
-def _is_about(review: Approval, candidate: RunSummary) -> bool:
-    """Only columns seen both then and now are compared, so that a new judge lifts nothing."""
-    columns = review.seen.keys() & candidate.seen.keys()
-    alike = bool(columns) and all(review.seen[c] == candidate.seen[c] for c in columns)
-    return alike or review.candidate == candidate.digest
-
 
 Cause = Literal["system", "judge", "both", "noise", "undetermined"]
 
 _EXIT_CODES: dict[Outcome, int] = {"pass": 0, "block": 1, "investigate_judge": 3, "human_review": 4}
+CAUSES: dict[Cause, str] = {
+    "system": trc("cause", "system"),
+    "judge": trc("cause", "judge"),
+    "both": trc("cause", "both"),
+    "noise": trc("cause", "noise"),
+    "undetermined": trc("cause", "undetermined"),
+}
 _EXAMPLES = 2
 _AMENDMENTS_SHOWN = 3
 
 
 class ExampleCase(Part):
+    """The texts of one case that moved, to show in the report."""
+
     case: str
-    texts: dict[str, str]
+    texts: dict[str, str]  # by their captions in English, since JSON keys have no language
+    captions: dict[str, Translated] = {}
+
+    def excerpt(self) -> Excerpt:
+        texts = {str(self.captions.get(key, key)): text for key, text in self.texts.items()}
+        return Excerpt(tr("Case {id}", id=self.case), texts)
 
 
 class Decision(Report):
+    """The report of `gate` and `compare`: the outcome, its cause, and the six steps behind it."""
+
     outcome: Outcome
     cause: Cause
-    summary: str
+    summary: Translated
     decided_by: Literal["evidence", "people"] = "evidence"
     steps: Steps
     command: Literal["gate", "compare"]
@@ -78,14 +73,16 @@ class Decision(Report):
 
     @property
     def open_to_review(self) -> bool:
-        """Whether people are asked about it or have had a say, so that its evidence is kept."""
+        """Whether people are asked about it or have reviewed it, so that its evidence is kept."""
         return self.outcome == "human_review" or bool(self.reviews)
 
     def require_pass(self) -> Self:
         """For a test: fails with the whole report, unless the release passes."""
         __tracebackhide__ = True
         if self.outcome != "pass":
-            raise AssertionError(f"The outcome is {self.outcome}.\n\n{self}")
+            raise AssertionError(
+                tr("The outcome is {outcome}.", outcome=self.outcome) + f"\n\n{self}"
+            )
         return self
 
     def blocks(self) -> Iterator[Block]:
@@ -93,102 +90,127 @@ class Decision(Report):
         yield from (Text(caution, "warn") for caution in self.steps.judge.cautions)
         if self.branch:
             yield from self.branch.blocks()
-        yield Text(f"{self.candidate.name} against {self.baseline.name}. Cause: {self.cause}.")
+        yield Text(
+            tr(
+                "{candidate} against {baseline}. Cause: {cause}.",
+                candidate=self.candidate.name,
+                baseline=self.baseline.name,
+                cause=CAUSES[self.cause],
+            )
+        )
         rows = [
             (f"{number}. {step.title}", status_badge(step.status), step.summary)
             for number, step in enumerate(self.steps, 1)
         ]
-        yield Table(["Step", "Status", "Why"], rows)
+        yield Table([tr("Step"), tr("Status"), tr("Why")], rows)
         for step in self.steps:
             yield from step.blocks()
-        yield from (Excerpt(f"Case {example.case}", example.texts) for example in self.examples)
+        yield from (example.excerpt() for example in self.examples)
         for amendment in self.amendments[-_AMENDMENTS_SHOWN:]:
-            changes, day = listed(amendment.changes), amendment.time.date()
-            yield Text(f"The lock was amended on {day}: {changes}. Why: {amendment.reason}", "warn")
-        yield Next(self._next())
+            amended = tr(
+                "The lock was amended on {day}: {changes}. Why: {reason}",
+                day=amendment.time.date(),
+                changes=listed(amendment.changes),
+                reason=amendment.reason,
+            )
+            yield Text(amended, "warn")
+        yield Next(self._next_step())
 
     def junit_steps(self) -> Iterator[TestResult]:
-        results: dict[str, Any] = {"pass": "passed", "skipped": "skipped"}
+        results: dict[str, Literal["passed", "failed", "skipped"]] = {
+            "pass": "passed",
+            "skipped": "skipped",
+        }
         for number, step in enumerate(self.steps, 1):
             result = results.get(step.status, "failed")
             yield TestResult(f"{number}. {step.name}", result, step.summary, [*step.blocks()])
 
-    def _next(self) -> str:
+    def _next_step(self) -> str:
         if self.outcome == "pass":
             if self.steps.regression.likeness.same_answers:
-                return "Check that this file, and its `output` column, came from the new version."
+                return tr(
+                    "Check that this file, and its `output` column, came from the new version."
+                )
             if self.command == "compare":
-                return "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
-            return (
+                return tr(
+                    "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
+                )
+            return tr(
                 "Release it. Then make it the baseline: `kijun lock --baseline FILE --keep-judges`."
             )
         if self.outcome == "block":
-            return f"Fix what failed, then run `kijun {self.command}` again."
+            return tr("Fix what failed, then run `kijun {command}` again.", command=self.command)
         if self.outcome == "investigate_judge":
-            return self._way_to_mend()
-        elsewhere = " On another machine, use `kijun serve --bundle BUNDLE`."
-        return self._way_to_settle() + elsewhere * bool(self.approvable and self.steps.review.cases)
+            return self._next_for_the_judge()
+        if self.approvable and self.steps.review.cases:
+            elsewhere = tr("On another machine, use `kijun serve --bundle BUNDLE`.")
+            return sentences(self._next_when_held(), elsewhere)
+        return self._next_when_held()
 
-    def _way_to_mend(self) -> str:
+    def _next_for_the_judge(self) -> str:
         judge, repeats = self.steps.judge, self.steps.repeats
         if judge.refused:
-            return (
+            return tr(
                 "See where the judge errs with `kijun calibrate`. Then improve it, or name another "
                 "with `--judge`, and compare again."
             )
         if judge.status == "investigate_judge":
-            return (
+            restore = tr(
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
-                f"accept it with `kijun lock`.{self._own_pull_request}"
+                "accept it with `kijun lock`."
             )
-        if any(steadiness.repeats.unstable for steadiness in repeats.judges.values()):
-            return "Make the judge steadier, or allow more with `max_flip`. See `kijun probe`."
+            return sentences(restore, self._merge_first())
+        if any(stability.repeats.unstable for stability in repeats.judges.values()):
+            return tr("Make the judge steadier, or allow more with `max_flip`. See `kijun probe`.")
         if self.command == "compare":  # it would find the same failures in the store
-            return (
+            return tr(
                 "Remove the cause of the unanswered calls, repeat them with "
                 "`kijun score RUN --retry-unanswered`, then compare again."
             )
-        return "Remove the cause of the unanswered calls, then run it again."
+        return tr("Remove the cause of the unanswered calls, then run it again.")
 
-    @property
-    def _own_pull_request(self) -> str:
-        said = f" The lock comes from `{self.base}`, so a new one counts once it is merged there."
-        return said if self.base else ""
+    def _merge_first(self) -> str | None:
+        if not self.base:
+            return None
+        return tr(
+            "The lock comes from `{base}`, so a new one counts once it is merged there.",
+            base=self.base,
+        )
 
-    def _way_to_settle(self) -> str:
+    def _next_when_held(self) -> str:
         judge, regression, review = self.steps.judge, self.steps.regression, self.steps.review
         if self.cut_short:
             return RESUME
         if judge.unapproved:
-            said = "Undo that change, or have it approved with `kijun lock --reason`."
-            return said + self._own_pull_request
+            undo = tr("Undo that change, or have it approved with `kijun lock --reason`.")
+            return sentences(undo, self._merge_first())
         if regression.missing:
-            return "Add the missing cases, or lock a baseline without them."
+            return tr("Add the missing cases, or lock a baseline without them.")
         if way := regression.likeness.next_step():
             return way
         if any(change.by_rank and change.decides for change in regression.judges.values()):
-            return "Give `--threshold`, the least score that passes."
+            return tr("Give `--threshold`, the least score that passes.")
         if any(case.why == "sample" for case in review.cases):
-            return (
+            return tr(
                 "Have people label the sample: in `kijun serve`, or with `kijun add labels "
                 "--sample random` on both runs. Then decide again."
             )
-        if not review.cases and any(t.holds and not t.sampling for t in review.surface.values()):
-            return (
+        if not review.cases and any(s.holds and not s.sampling for s in review.surface.values()):
+            return tr(
                 "The sample is finished, and it does not confirm the judge's result. Release the "
                 "candidate anyway with `kijun approve BUNDLE`, or stop it by adding `--reject`."
             )
-        return self._way_to_recover() or self._cheapest_way()
+        return self._next_after_hidden_drop() or self._cheapest_way()
 
-    def _way_to_recover(self) -> str | None:
+    def _next_after_hidden_drop(self) -> str | None:
         regression = self.steps.regression
         if any(best.below for best in regression.best.values()):
-            return (
+            return tr(
                 "Win back what the releases since the best baseline have lost. Or else, accept "
                 "the lower level with `kijun lock --baseline FILE --keep-judges --reason TEXT`."
             )
         if any(part.dropped for parts in regression.slices.values() for part in parts):
-            return (
+            return tr(
                 "Fix the slice that dropped. Or else, have an expert review its cases in "
                 "`kijun serve`, or approve this candidate with `kijun approve BUNDLE`."
             )
@@ -198,66 +220,47 @@ class Decision(Report):
         regression, review = self.steps.regression, self.steps.review
         changes = (change for change in regression.judges.values() if change.decides)
         to_add = max((change.cases_to_add or 0 for change in changes), default=0)
-        more = f"add about {count(to_add, 'case')} to the suite"
-        people = "have an expert approve this candidate with `kijun approve BUNDLE`"
+        way = tr("have an expert approve this candidate with `kijun approve BUNDLE`")
         if review.cases:
-            cases = count(len({case.case for case in review.cases}), "listed case")
-            people = f"have an expert review the {cases} in `kijun serve`"
-        ways = [people, more] if to_add else [people]
+            way = trn(
+                "have an expert review the {n:,} listed case in `kijun serve`",
+                "have an expert review the {n:,} listed cases in `kijun serve`",
+                len({case.case for case in review.cases}),
+            )
+        if not to_add:
+            return tr("The cheapest way to settle it is to {way}.", way=way)
+        other = trn(
+            "add about {n:,} case to the suite", "add about {n:,} cases to the suite", to_add
+        )
         # Cases help every later release too, so they come first unless the suite must double.
         if to_add <= self.baseline.cases and all(c.why in ("fell", "rose") for c in review.cases):
-            ways.reverse()
-        return f"The cheapest way to settle it is to {'. Or else, '.join(ways)}."
+            way, other = other, way
+        return tr(
+            "The cheapest way to settle it is to {way}. Or else, {other}.", way=way, other=other
+        )
 
 
 def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:
+    """Decide on a release, counting people's rulings and then their approval or rejection."""
     return with_approval(decide_by_rulings(evidence, reviews), evidence.in_force(reviews))
-
-
-def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
-    """The decision once people's word on the whole candidate, if there is one, is applied."""
-    approval = last_word(decision.candidate, decision.baseline, reviews)
-    if approval is None or approval in decision.reviews:
-        return decision
-    return _heard(decision, approval).model_copy(update={"reviews": [*decision.reviews, approval]})
 
 
 def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
     """The decision with people's rulings on single outputs, and no approval or rejection."""
-    unaided, in_force = _decide(evidence, ()), evidence.in_force(reviews)
+    in_force = evidence.in_force(reviews)
     found = {r for judge in evidence.judges.values() for r in judge.rulings(in_force).values()}
     rulings = [review for review in in_force if isinstance(review, Ruling) and review in found]
-    decision = _decide(evidence, rulings) if rulings else unaided
-    if decision.outcome != unaided.outcome:
-        names = listed(sorted({ruling.name for ruling in rulings}))
-        did = {"pass": "passed", "block": "blocked"}.get(decision.outcome, "held")
-        summary = f"People {did} it, by the rulings of {names}. {decision.summary}"
-        decision = decision.model_copy(update={"decided_by": "people", "summary": summary})
-    branch = evidence.branch.changes(reviews) if evidence.branch else None
-    return decision.model_copy(update={"reviews": rulings, "branch": branch})
-
-
-def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
-    judges = sum(judge.decides for judge in evidence.judges.values())
-    opinions = [
-        JudgeResult.of(name, judge, reviews, judges) for name, judge in evidence.judges.items()
-    ]
-    steps = six_steps(evidence, opinions)
-    checks, regression, review = steps.checks, steps.regression, steps.review
-    outcome = next(o for o in PRECEDENCE if any(step.status == o for step in steps))
-    deciding = next(step for step in steps if step.status == outcome)
-    if outcome == "pass":
-        deciding = regression if regression.status == "pass" else checks
+    results = _results(evidence, rulings)
+    steps = six_steps(evidence, results)
+    outcome, summary = _outcome(steps), _deciding_step(steps).summary
+    by_people = bool(rulings) and outcome != _outcome(six_steps(evidence, _results(evidence, ())))
     lacking = evidence.missing or evidence.likeness.incomplete
     excusable = not (evidence.cut_short or evidence.unapproved or lacking)
-    shown = regression.fell or [case for case in review.cases if case.why not in ("rose", "sample")]
-    shown = shown or [
-        case for o in opinions if o.counts and o.only_taste for case in o.moved("rose")
-    ]
     return Decision(
         outcome=outcome,
-        cause=_cause(outcome, steps, opinions),
-        summary=deciding.summary,
+        cause=_cause(outcome, steps, results),
+        summary=sentences(_ruled_by(rulings, outcome), summary) if by_people else summary,
+        decided_by="people" if by_people else "evidence",
         steps=steps,
         command=evidence.command,
         time=evidence.time,
@@ -265,67 +268,146 @@ def _decide(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
         candidate=evidence.candidate,
         terms=evidence.terms,
         base=evidence.base,
+        branch=evidence.branch.changes(reviews) if evidence.branch else None,
         approvable=outcome == "human_review" and excusable,
+        reviews=[*rulings],
         amendments=evidence.amendments,
-        examples=[e for case in shown[:_EXAMPLES] if (e := _example(evidence, case)).texts],
+        examples=_examples(evidence, steps, results),
         cut_short=evidence.cut_short,
     )
 
 
-def _cause(outcome: Outcome, steps: Steps, opinions: Sequence[JudgeResult]) -> Cause:
-    deciding = [o for o in opinions if o.judge.decides and o.name not in steps.judge.refused]
-    worse = outcome == "block" or any(opinion.worse for opinion in deciding)
+def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
+    """The decision once the approval or rejection in force, if there is one, is applied."""
+    approval = approval_in_force(decision.candidate, decision.baseline, reviews)
+    if approval is None or approval in decision.reviews:
+        return decision
+    # People may always reject a candidate. They may pass only one that was held for them.
+    applies = decision.approvable if approval.approved else decision.outcome != "block"
+    changes = _changes_by(approval, decision) if applies else {}
+    return decision.model_copy(update={**changes, "reviews": [*decision.reviews, approval]})
+
+
+def approval_in_force(
+    candidate: RunSummary, baseline: RunSummary, reviews: Iterable[Review]
+) -> Approval | None:
+    """The approval or rejection in force.
+
+    An approval is for one exact candidate and baseline. A rejection holds for as long as the
+    judges see the same outputs, against any baseline, until someone approves them.
+    """
+    found = None
+    for review in reviews:
+        if not (isinstance(review, Approval) and _is_about(review, candidate)):
+            continue
+        exact = (review.candidate, review.baseline) == (candidate.digest, baseline.digest)
+        if exact or not review.approved:
+            found = review
+        elif found and not found.approved:
+            found = None
+    return found
+
+
+def _is_about(review: Approval, candidate: RunSummary) -> bool:
+    """Only columns seen both then and now are compared, so that a new judge lifts nothing."""
+    columns = review.seen.keys() & candidate.seen.keys()
+    alike = bool(columns) and all(review.seen[c] == candidate.seen[c] for c in columns)
+    return alike or review.candidate == candidate.digest
+
+
+def _changes_by(approval: Approval, decision: Decision) -> dict[str, object]:
+    """The fields of `decision` that an approval or a rejection replaces."""
+    outcome: Outcome = "pass" if approval.approved else "block"
+    signed = {"name": approval.name, "reason": approval.reason}
+    if approval.candidate != decision.candidate.digest:
+        why = tr("{name} rejected a candidate with these same answers: {reason}", **signed)
+    elif approval.approved:
+        why = tr("{name} approved this exact candidate: {reason}", **signed)
+    else:
+        why = tr("{name} rejected this exact candidate: {reason}", **signed)
+    steps: dict[str, Any] = {
+        step.name: step.with_status("pass", sentences(step.summary, tr("People approved it.")))
+        for step in decision.steps
+        if approval.approved and step.status == "human_review"
+    }
+    steps["review"] = decision.steps.review.with_status(outcome, why)
+    headline = tr("People passed it.") if approval.approved else tr("People blocked it.")
+    return {
+        "outcome": outcome,
+        "cause": decision.cause if approval.approved else "system",
+        "summary": sentences(headline, why),
+        "decided_by": "people",
+        "steps": decision.steps._replace(**steps),
+        "approvable": False,
+    }
+
+
+def _results(evidence: Evidence, rulings: Sequence[Ruling]) -> list[JudgeResult]:
+    deciding = sum(judge.decides for judge in evidence.judges.values())
+    return [JudgeResult.of(name, j, rulings, deciding) for name, j in evidence.judges.items()]
+
+
+def _outcome(steps: Steps) -> Outcome:
+    return next(o for o in PRECEDENCE if any(step.status == o for step in steps))
+
+
+def _deciding_step(steps: Steps) -> GateStep:
+    """The step whose summary opens the report."""
+    if (outcome := _outcome(steps)) == "pass":
+        return steps.regression if steps.regression.status == "pass" else steps.checks
+    return next(step for step in steps if step.status == outcome)
+
+
+def _ruled_by(rulings: Sequence[Ruling], outcome: Outcome) -> str:
+    names = listed(sorted({ruling.name for ruling in rulings}))
+    if outcome == "pass":
+        return tr("People passed it, by the rulings of {names}.", names=names)
+    if outcome == "block":
+        return tr("People blocked it, by the rulings of {names}.", names=names)
+    return tr("People held it, by the rulings of {names}.", names=names)
+
+
+def _cause(outcome: Outcome, steps: Steps, results: Sequence[JudgeResult]) -> Cause:
+    deciding = [r for r in results if r.judge.decides and r.name not in steps.judge.refused]
+    worse = outcome == "block" or any(result.worse for result in deciding)
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"
     if outcome == "human_review":
-        return "system" if any(opinion.dropped for opinion in deciding) else "undetermined"
-    differences = (opinion.change.difference for opinion in deciding)
+        return "system" if any(result.dropped for result in deciding) else "undetermined"
+    differences = (result.change.difference for result in deciding)
     differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)
     return "system" if worse or differs else "noise"
 
 
-def _heard(decision: Decision, approval: Approval) -> Decision:
-    """People may always reject a candidate. They may pass only one that was held for them."""
-    outcome: Outcome = "pass" if approval.approved else "block"
-    if not (decision.approvable if approval.approved else decision.outcome != "block"):
-        return decision
-    did = "approved" if approval.approved else "rejected"
-    said = f"{approval.name} {did} this exact candidate: {approval.reason}"
-    if approval.candidate != decision.candidate.digest:
-        said = f"{approval.name} rejected a candidate with these same answers: {approval.reason}"
-    passed: dict[str, Any] = {
-        step.name: step.model_copy(
-            update={"status": "pass", "summary": f"{step.summary} People {did} it."}
-        )
-        for step in decision.steps
-        if approval.approved and step.status == "human_review"
-    }
-    review = decision.steps.review.model_copy(update={"status": outcome, "summary": said})
-    changes = {
-        "outcome": outcome,
-        "cause": decision.cause if approval.approved else "system",
-        "summary": f"People {'passed' if approval.approved else 'blocked'} it. {said}",
-        "decided_by": "people",
-        "steps": decision.steps._replace(**passed | {"review": review}),
-        "approvable": False,
-    }
-    return decision.model_copy(update=changes)
+def _examples(
+    evidence: Evidence, steps: Steps, results: Sequence[JudgeResult]
+) -> list[ExampleCase]:
+    """From the cases that fell, or else those held, or else those that rose on their style."""
+    cases = (
+        steps.regression.fell
+        or [case for case in steps.review.cases if case.why not in ("rose", "sample")]
+        or [case for r in results if r.counts and r.passes_on_style for case in r.moved("rose")]
+    )
+    examples = []
+    for case in cases[:_EXAMPLES]:
+        with in_language("en"):
+            shown = {caption: text for caption, text in _texts(evidence, case).items() if text}
+            captions = {str(caption): caption for caption in shown}
+        if shown:
+            examples.append(ExampleCase(case=case.case, texts=shown, captions=captions))
+    return examples
 
 
-def _example(evidence: Evidence, case: ReviewCase) -> ExampleCase:
-    """The candidate's worst answer on a case, beside the baseline's best."""
-    new = evidence.output(min(case.after, key=lambda said: said.mean() or 0))
+def _texts(evidence: Evidence, case: ReviewCase) -> dict[str, Any]:
+    """The candidate's worst answer on a case, beside the baseline's best, by their captions."""
+    new = evidence.output(case.worst)
     if new is None or evidence.judges[case.judge].criterion.subject == "step":
-        return ExampleCase(case=case.case, texts={})
-    texts: dict[str, Any]
+        return {}
+    candidate = tr("Candidate: {verdict}", verdict=verdict_in_words(case.after))
     if case.new:
-        texts = {f"Candidate: {verdict_in_words(case.after)}": new.text}
-    elif not case.before:
-        texts = {"Baseline": new.get("output_a"), "Candidate": new.get("output_b")}
-    else:
-        old = evidence.output(max(case.before, key=lambda said: said.mean() or 0))
-        texts = {
-            f"Baseline: {verdict_in_words(case.before)}": old and old.text,
-            f"Candidate: {verdict_in_words(case.after)}": new.text,
-        }
-    return ExampleCase(case=case.case, texts={title: text for title, text in texts.items() if text})
+        return {candidate: new.text}
+    if not case.before:
+        return {tr("Baseline"): new.get("output_a"), tr("Candidate"): new.get("output_b")}
+    old = evidence.output(max(case.before, key=lambda subject: subject.mean() or 0))
+    baseline = tr("Baseline: {verdict}", verdict=verdict_in_words(case.before))
+    return {baseline: old and old.text, candidate: new.text}

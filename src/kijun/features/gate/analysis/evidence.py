@@ -7,11 +7,12 @@ from typing import Any, Literal, Self
 
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.branch import Branch
-from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, score_of
+from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores, score_of
 from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.analysis.style_shift import SAMPLE, SurfaceChange
+from kijun.i18n import Translated
 from kijun.records.criteria import Criterion
 from kijun.records.lock import Amendment, Review, Ruling
 from kijun.records.outputs import Output
@@ -21,7 +22,9 @@ from kijun.stats.paired import Limits
 
 
 class RunSummary(Part):
-    name: str
+    """What identifies the baseline or the candidate."""
+
+    name: Translated
     digest: str
     cases: int
     product_version: str | None = None
@@ -73,11 +76,15 @@ class Comparison(Part):
     surface: SurfaceChange = SurfaceChange()
     leans: dict[str, Lean] = {}
 
-    def score(self, said: SubjectScores) -> float | None:
-        return said.mean(self.repeats)
+    def score(self, subject: SubjectScores) -> float | None:
+        return subject.mean(self.repeats)
+
+    def case_differences(self) -> list[Difference]:
+        return [case.difference(self.score) for case in self.cases]
 
     @property
     def sample(self) -> list[PairedCase]:
+        """The cases that people label where a gain may be due to style alone."""
         return self.cases[:SAMPLE]
 
     def doubts(self, name: str) -> list[str]:
@@ -104,23 +111,29 @@ class Comparison(Part):
         if not rulings:
             return self
 
-        def heard(said: SubjectScores) -> SubjectScores:
-            if (ruling := rulings.get((said.digest, said.step))) is None:
-                return said
+        def rule(subject: SubjectScores) -> SubjectScores:
+            if (ruling := rulings.get((subject.digest, subject.step))) is None:
+                return subject
             scores = (score_of(ruling.label, self.criterion),)
-            answer: dict[str, Any] = {"label": ruling.label, "reason": ruling.reason}
-            return replace(said, scores=scores, unanswered=None, ruled=True, **answer)
+            return replace(
+                subject,
+                scores=scores,
+                unanswered=None,
+                ruled=True,
+                label=ruling.label,
+                reason=ruling.reason,
+            )
 
-        def all_heard(cases: Iterable[PairedCase]) -> list[PairedCase]:
+        def rule_all(cases: Iterable[PairedCase]) -> list[PairedCase]:
             return [
-                replace(c, before=tuple(map(heard, c.before)), after=tuple(map(heard, c.after)))
+                replace(c, before=tuple(map(rule, c.before)), after=tuple(map(rule, c.after)))
                 for c in cases
             ]
 
         best = self.best and Best(
             run=self.best.run, comparison=self.best.comparison.ruled(rulings.values())
         )
-        ruled = {"cases": all_heard(self.cases), "new_cases": all_heard(self.new_cases)}
+        ruled = {"cases": rule_all(self.cases), "new_cases": rule_all(self.new_cases)}
         return self.model_copy(update={**ruled, "best": best})
 
     def rulings(self, reviews: Iterable[Review]) -> dict[tuple[str, int], Ruling]:
@@ -135,14 +148,17 @@ class Comparison(Part):
         places = {(key, r.step): n for n, r in enumerate(own) for key in (r.output, r.seen) if key}
         found = {}
         cases = *self.cases, *self.new_cases, *(self.best.comparison.cases if self.best else ())
-        for said in (said for case in cases for said in case.subjects) if own else ():
-            last = max(places.get((key, said.step), -1) for key in (said.digest, said.seen or ""))
+        for subject in (s for case in cases for s in case.subjects) if own else ():
+            keys = subject.digest, subject.seen or ""
+            last = max(places.get((key, subject.step), -1) for key in keys)
             if last >= 0:
-                found[said.digest, said.step] = own[last]
+                found[subject.digest, subject.step] = own[last]
         return found
 
 
 class Evidence(Part):
+    """All that `decide` needs, so that a release can be decided again with no call."""
+
     version: Literal[1, 2] = 2
     command: Literal["gate", "compare"]
     time: datetime
@@ -156,17 +172,17 @@ class Evidence(Part):
     terms: str | None = None  # the digest of what the lock held the candidate to
     base: str | None = None  # the git ref that supplied the lock
     branch: Branch | None = None  # how the checkout differs from that ref
-    unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+    unapproved: list[Translated] = []  # how the gate itself differs from the one that was locked
     amendments: tuple[Amendment, ...] = ()
     cut_short: bool = False
     judges: dict[str, Comparison] = {}
-    broken: dict[str, str] = {}  # observed judges that could not be run, and why
+    broken: dict[str, Translated] = {}  # observed judges that could not be run, and why
     outputs: dict[str, dict[str, Any]] = {}  # the rows worth reading, by digest
 
     def in_force(self, reviews: Sequence[Review]) -> Sequence[Review]:
         """The reviews that count, given those of the checkout."""
         return self.branch.in_force(reviews) if self.branch else reviews
 
-    def output(self, said: SubjectScores) -> Output | None:
-        row = self.outputs.get(said.digest)
+    def output(self, subject: SubjectScores) -> Output | None:
+        row = self.outputs.get(subject.digest)
         return None if row is None else Output.from_row(row)

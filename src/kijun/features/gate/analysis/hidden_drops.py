@@ -1,21 +1,25 @@
 """Drops that the overall comparison hides: in a slice, in new cases, or over several releases."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
-from kijun.features.gate.analysis.cases import Difference
-from kijun.features.gate.analysis.change import ScoreChange, differences
+from kijun.features.gate.analysis.cases import Difference, fell_and_rose
+from kijun.features.gate.analysis.change import Pick, ScoreChange, differences
 from kijun.features.gate.analysis.evidence import Best, Comparison, SliceCases
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
 
 SLICE_FALSE_HOLDS = 0.02  # of harmless releases, over all judges and slices together
+# The best of many baselines was partly lucky, so the test against it is a strict one.
+BEST_FALSE_HOLDS = 0.005
 _FEWEST_CHANGED = 6  # fewer cases cannot show a drop at that level, even if all of them fall
 _MOST_VALUES = 30  # of one slice that are shown: the largest, and any that holds the release
 
 
 class SliceChange(Part):
+    """How the score changed within one slice."""
+
     slice: str
     value: str
     cases: int
@@ -35,10 +39,13 @@ class SliceChange(Part):
 
 
 def slice_changes(judge: Comparison, judges: int = 1) -> list[SliceChange]:
-    """Those that hold the release come first. So many `judges` share the chance of a false hold."""
+    """The change in each slice, with those that hold the release first.
+
+    So many `judges` share the chance of a false hold.
+    """
     level, shown, changes = _level(judge, judges), Counter[str](), []
     for group, part in _parts(judge):
-        found = [case.difference(judge.score) for case in part.cases]
+        found = part.case_differences()
         dropped = _chance_dropped(part, found, lambda d: d.value, level) == 1
         open_matter = (
             not dropped
@@ -48,17 +55,17 @@ def slice_changes(judge: Comparison, judges: int = 1) -> list[SliceChange]:
         shown[group.slice] += 1
         if shown[group.slice] > _MOST_VALUES and not (dropped or open_matter):
             continue
-        values = [d.value for d in found if d.value is not None]
+        fell, rose = fell_and_rose(found)
         difference = Estimate(0, 0, 0, group.cases)
         if found or part.unseen:
-            difference = differences(part, found, lambda d: d.value).estimate()
+            difference = differences(part, found).estimate()
         changes.append(
             SliceChange(
                 slice=group.slice,
                 value=group.value,
                 cases=group.cases,
-                fell=sum(value < 0 for value in values),
-                rose=sum(value > 0 for value in values),
+                fell=fell,
+                rose=rose,
                 difference=difference,
                 dropped=dropped,
                 open_matter=open_matter,
@@ -71,14 +78,10 @@ def may_hide_a_drop(judge: Comparison) -> bool:
     """Whether rating the remaining cases could leave a slice shown to have dropped."""
     level = _level(judge, judges=1)
     return any(
-        _chance_dropped(part, [c.difference(judge.score) for c in part.cases], _worst, level) > 0
+        _chance_dropped(part, part.case_differences(), lambda d: d.low, level) > 0
         for _, part in _parts(judge)
         if part.unseen
     )
-
-
-def _worst(difference: Difference) -> float:
-    return difference.low
 
 
 def _level(judge: Comparison, judges: int) -> float:
@@ -103,7 +106,7 @@ def _parts(judge: Comparison) -> Iterator[tuple[SliceCases, Comparison]]:
 def _chance_dropped(
     part: Comparison,
     found: Sequence[Difference],
-    pick: Callable[[Difference], float | None],
+    pick: Pick,
     level: float,
 ) -> float:
     if part.by_rank or len(found) + part.unseen < _FEWEST_CHANGED:
@@ -112,6 +115,8 @@ def _chance_dropped(
 
 
 class NewCases(Part):
+    """How the candidate did on the cases that the baseline lacks."""
+
     passed: int
     failed: list[str]
     no_verdict: int
@@ -126,11 +131,9 @@ class NewCases(Part):
         )
 
 
-# The best of many baselines was partly lucky, so the test against it is a strict one.
-BEST_FALSE_HOLDS = 0.005
-
-
 class AgainstBest(Part):
+    """How the score changed since the best baseline so far."""
+
     run: str
     change: ScoreChange
     below: bool  # shown to be more than the margin below it
@@ -143,8 +146,7 @@ class AgainstBest(Part):
 
 def chance_below(judge: Comparison, judges: int = 1) -> float:
     """The chance that the candidate is shown to be too far below, once every case is rated."""
-    found = [case.difference(judge.score) for case in judge.cases]
-    sample = differences(judge, found, lambda d: d.value)
+    sample = differences(judge, judge.case_differences())
     return sample.chance_shown_below(judge.limits.margin, BEST_FALSE_HOLDS / max(judges, 1))
 
 

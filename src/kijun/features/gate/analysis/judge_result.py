@@ -1,4 +1,4 @@
-"""What is left for an expert: the cases that hold a release, and why each does."""
+"""One judge's findings on a release, and the cases that it leaves for an expert."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,29 +27,34 @@ class ReviewCase(Part):
     after: tuple[SubjectScores, ...]
     new: bool = False  # the baseline lacks it
 
+    @property
+    def worst(self) -> SubjectScores:
+        """The candidate's lowest-scoring answer."""
+        return min(self.after, key=lambda subject: subject.mean() or 0)
+
 
 @dataclass(frozen=True)
 class JudgeResult:
-    """All that follows from one judge's comparison, once people's rulings are heard."""
+    """All that follows from one judge's comparison, once people's rulings are applied."""
 
     name: str
     judge: Comparison
     change: ScoreChange
-    harm: HighRiskChange
-    taste: StyleShift
+    high_risk: HighRiskChange
+    style: StyleShift
     counts: bool  # it gates, and can be trusted today
-    only_taste: bool  # it would pass, on what may be only the judge's taste
+    passes_on_style: bool  # it would pass, perhaps only because the answers' style changed
     slices: list[SliceChange]
     best: AgainstBest | None
 
     @classmethod
     def of(cls, name: str, judged: Comparison, reviews: Sequence[Review], judges: int = 1) -> Self:
-        """So many `judges` decide, and share the chance of holding a harmless release."""
+        """Test one judge's comparison. So many `judges` share the chance of a false hold."""
         judge = judged.ruled(reviews)
         change = ScoreChange.of(judge)
         claimed = change if judge is judged else ScoreChange.of(judged)
         sample = _random_sample(judged, judge, change.changed / max(change.cases, 1))
-        taste = assess_style_shift(
+        style = assess_style_shift(
             judge.surface,
             judge.leans,
             claimed.difference,
@@ -57,22 +62,22 @@ class JudgeResult:
             judge.limits.margin,
             sample,
         )
-        only_taste = taste.holds and "within" in (claimed.if_answered, change.if_answered)
+        passes_on_style = style.holds and "within" in (claimed.if_answered, change.if_answered)
         return cls(
             name,
             judge,
             change,
             HighRiskChange.of(judge),
-            taste,
+            style,
             judge.decides and not judge.doubts(name),
-            only_taste,
+            passes_on_style,
             slice_changes(judge, judges) if change.changed else [],
             AgainstBest.of(judge.best, judges) if judge.best else None,
         )
 
     @property
     def worse(self) -> bool:
-        return self.change.finding == "worse" or self.harm.worse
+        return self.change.finding == "worse" or self.high_risk.worse
 
     @property
     def dropped(self) -> bool:
@@ -80,10 +85,15 @@ class JudgeResult:
         return any(part.dropped for part in self.slices) or bool(self.best and self.best.below)
 
     def held(self) -> list[ReviewCase]:
-        """Cases that rose are listed with those that fell: ruling on one kind alone would bias."""
-        change, harm = self.change, self.harm
-        new_failures, risky_open = {*harm.new_failures} - {*harm.confirmed}, set(harm.open)
-        sample = {case.id for case in self.judge.sample if self.only_taste and self.taste.sampling}
+        """The cases that hold the release, the most pressing first.
+
+        Cases that rose are listed with those that fell: ruling on one kind alone would bias.
+        """
+        change, risky = self.change, self.high_risk
+        new_failures, risky_open = {*risky.new_failures} - {*risky.confirmed}, set(risky.open)
+        sample = {
+            case.id for case in self.judge.sample if self.passes_on_style and self.style.sampling
+        }
         undecided = change.if_answered == "undecided" and not change.by_rank
         holding = {(s.slice, s.value) for s in self.slices if s.holds}
         sliced = {id for s in self.judge.slices if (s.slice, s.value) in holding for id in s.rated}
@@ -96,7 +106,7 @@ class JudgeResult:
                 difference.open and (change.open_matter or case.id in sliced)
             ):
                 return "no_verdict"
-            if all(said.ruled for said in case.subjects):
+            if all(subject.ruled for subject in case.subjects):
                 return None
             if case.id in sample and not _all_given(case, _ruling_or_label):
                 return "sample"
@@ -104,23 +114,27 @@ class JudgeResult:
                 return "fell" if difference.value < 0 else "rose"
             return None
 
-        held = [self._listed(case, reason) for case in self.judge.cases if (reason := why(case))]
+        held = [
+            self._review_case(case, reason) for case in self.judge.cases if (reason := why(case))
+        ]
         # The sample stays in the order drawn, so that any first part of it is random too.
         held += [
-            self._listed(case, "new_failure" if case.id in new_failures else "no_verdict", new=True)
+            self._review_case(
+                case, "new_failure" if case.id in new_failures else "no_verdict", new=True
+            )
             for case in self.judge.new_cases
             if case.id in new_failures or case.id in risky_open
         ]
         return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
 
     def moved(self, way: Literal["fell", "rose"]) -> list[ReviewCase]:
-        """The high-risk cases first, and then those that moved furthest."""
+        """The cases that moved one way: high-risk ones first, then those that moved furthest."""
         sign, cases = -1 if way == "fell" else 1, self.judge.cases
         by = {case.id: sign * (case.difference(self.judge.score).value or 0) for case in cases}
         ranked = sorted(cases, key=lambda case: (not case.high_risk, -by[case.id]))
-        return [self._listed(case, way) for case in ranked if by[case.id] > 0]
+        return [self._review_case(case, way) for case in ranked if by[case.id] > 0]
 
-    def _listed(self, case: PairedCase, why: Why, new: bool = False) -> ReviewCase:
+    def _review_case(self, case: PairedCase, why: Why, new: bool = False) -> ReviewCase:
         return ReviewCase.model_construct(
             judge=self.name,
             case=case.id,
@@ -140,25 +154,25 @@ def _random_sample(judged: Comparison, ruled: Comparison, share: float) -> Rando
     """
     sample = {case.id for case in judged.sample}
     labelled, planned, total, unbroken = [], 0, 0, True
-    for case, heard in zip(judged.cases, ruled.cases, strict=True):
+    for case, ruled_case in zip(judged.cases, ruled.cases, strict=True):
         if (judge := case.difference(judged.score).value) is None:
             continue
         planned, total = planned + (case.id in sample), total + 1
-        unbroken = unbroken and case.id in sample and _all_given(heard, _ruling_or_label)
+        unbroken = unbroken and case.id in sample and _all_given(ruled_case, _ruling_or_label)
         by_people = _ruling_or_label if unbroken else _label
-        if _all_given(heard, by_people):
-            labelled.append((judge * share, heard.difference(by_people).low * share))
+        if _all_given(ruled_case, by_people):
+            labelled.append((judge * share, ruled_case.difference(by_people).low * share))
     return RandomSample(labelled, planned, total)
 
 
 def _all_given(case: PairedCase, score: Callable[[SubjectScores], float | None]) -> bool:
-    return all(score(said) is not None for said in case.subjects)
+    return all(score(subject) is not None for subject in case.subjects)
 
 
-def _label(said: SubjectScores) -> float | None:
-    return said.people
+def _label(subject: SubjectScores) -> float | None:
+    return subject.people
 
 
-def _ruling_or_label(said: SubjectScores) -> float | None:
+def _ruling_or_label(subject: SubjectScores) -> float | None:
     """A ruling is a random label only where its case was drawn for the sample."""
-    return said.mean() if said.ruled else said.people
+    return subject.mean() if subject.ruled else subject.people

@@ -1,6 +1,6 @@
 """Can today's judge be trusted? It must be the accepted one, unchanged, stable and answering."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Literal, Self
 
@@ -9,10 +9,11 @@ import polars as pl
 from kijun.core.ratings.verdicts import unanswered_by_cause
 from kijun.features.calibrate import Verdict
 from kijun.features.probe import Repeats, repeatability
+from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.lock import anchor_of
 from kijun.records.policy import Policy
-from kijun.render.figures import by_cause, count, listed, tolerance, with_interval
+from kijun.render.figures import by_cause, listed, tolerance, with_commas, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Rate
 from kijun.stats.rates import clustered_rate
@@ -38,7 +39,7 @@ class AnchorDrift(Part):
 
     @classmethod
     def between(cls, then: Verdicts, now: Verdicts, criterion: Criterion, in_full: bool) -> Self:
-        """Only anchors that were scored `in_full` can raise the alarm, so a screen adds none."""
+        """Compare two sets of verdicts. The first, partial look (not `in_full`) raises no alarm."""
         ranks = {FAIL: 0, PASS: 2} | {label: 2 * i for i, label in enumerate(criterion.labels)}
         ranks[REVIEW] = len(criterion.labels) - 1
         ranked = {
@@ -60,36 +61,72 @@ class AnchorDrift(Part):
 
     @property
     def doubtful(self) -> bool:
+        """Whether the anchors should be scored once more."""
         return self.p_value <= 3 * _DOUBT  # it is the least of three chances, tripled
+
+    def sentence(self, name: str) -> str:
+        anchors = trn("{n:,} anchor", "{n:,} anchors", self.anchors)
+        values = {"name": name, "changed": self.changed, "anchors": anchors}
+        if self.way == "stricter":
+            return tr(
+                "`{name}` has become stricter: its verdict changed on {changed:,} of {anchors}.",
+                **values,
+            )
+        if self.way == "more lenient":
+            return tr(
+                "`{name}` has become more lenient: its verdict changed on {changed:,} of {anchors}.",
+                **values,
+            )
+        return tr(
+            "`{name}` answers differently: its verdict changed on {changed:,} of {anchors}.",
+            **values,
+        )
 
 
 class LockStatus(Part):
     """Whether this is still the judge that was accepted."""
 
-    contract_changes: list[str] = []
+    contract_changes: list[Translated] = []
     drift: AnchorDrift | None = None  # not measured under another contract
-    outside_policy: list[str] = []
+    outside_policy: list[Translated] = []
     served_then: tuple[str, ...] = ()
     served_now: tuple[str, ...] = ()
     overdue_since: date | None = None  # for recalibration
 
     def reasons(self, name: str) -> list[str]:
+        """Why the judge cannot be trusted today."""
         if self.contract_changes:
-            return [f"`{name}` is not the judge that was locked: {listed(self.contract_changes)}."]
-        if (drift := self.drift) and drift.moved:
-            way = "answers differently" if drift.way == "different" else f"has become {drift.way}"
-            changed = f"{drift.changed:,} of {count(drift.anchors, 'anchor')}"
-            return [f"`{name}` {way}: its verdict changed on {changed}."]
-        return [f"`{name}` is outside its policy on the anchors."] * bool(self.outside_policy)
+            changes = listed(self.contract_changes)
+            return [
+                tr(
+                    "`{name}` is not the judge that was locked: {changes}.",
+                    name=name,
+                    changes=changes,
+                )
+            ]
+        if self.drift and self.drift.moved:
+            return [self.drift.sentence(name)]
+        if self.outside_policy:
+            return [tr("`{name}` is outside its policy on the anchors.", name=name)]
+        return []
 
-    def clues(self, name: str) -> list[str]:
-        said = [f"On the anchors: {' '.join(self.outside_policy)}"] * bool(self.outside_policy)
+    def clues(self, name: str) -> Iterator[str]:
+        """What may explain a change in the judge."""
+        if self.outside_policy:
+            yield tr("On the anchors: {reasons}", reasons=sentences(*self.outside_policy))
         if self.served_then and self.served_now and self.served_then != self.served_now:
-            then, now = listed(self.served_then), listed(self.served_now)
-            said.append(f"`{name}` was served by {then} when it was locked, and now by {now}.")
+            yield tr(
+                "`{name}` was served by {then} when it was locked, and now by {now}.",
+                name=name,
+                then=listed(self.served_then),
+                now=listed(self.served_now),
+            )
         if self.overdue_since:
-            said.append(f"`{name}` has been due for recalibration since {self.overdue_since}.")
-        return said
+            yield tr(
+                "`{name}` has been due for recalibration since {day}.",
+                name=name,
+                day=self.overdue_since,
+            )
 
 
 class Stability(Part):
@@ -110,6 +147,7 @@ class Stability(Part):
         criterion: Criterion,
         policy: Policy,
         disputes: pl.DataFrame | None = None,
+        mute_on_anchors: bool = False,
     ) -> Self:
         """`repeated` is the part of `rated` that was not picked for how its first answer fell."""
         silent = rated["unanswered"].is_not_null().to_numpy()
@@ -119,33 +157,60 @@ class Stability(Part):
             unanswered=unanswered_by_cause(rated),
             review=int((rated["label"] == REVIEW).sum()),
             max_unanswered=policy.max_unanswered,
+            mute_on_anchors=mute_on_anchors,
         )
 
     @property
     def doubtful(self) -> bool:
+        """Whether the anchors should be scored once more."""
         return (self.repeats.flip_rate.value or 0) > self.repeats.max_flip
 
-    @property
-    def causes(self) -> str:
-        return ", ".join(by_cause(self.unanswered))
+    def sentence(self, name: str) -> str:
+        calls, flips = self.silent, self.repeats.flip_rate
+        values = {"name": name, "answered": calls.n - calls.count, "asked": calls.n}
+        if not flips.n:
+            return tr("`{name}` answered {answered:,} of {asked:,}.", **values)
+        return tr(
+            "`{name}` answered {answered:,} of {asked:,}, and flipped on {flips:,} of "
+            "{repeated:,} repeated.",
+            flips=flips.count,
+            repeated=flips.n,
+            **values,
+        )
 
     def reasons(self, name: str) -> list[str]:
-        said = [reason.replace("the judge", f"`{name}`", 1) for reason in self.repeats.reasons()]
-        if (self.silent.low or 0) > self.max_unanswered:
-            said.append(
-                f"`{name}` left {with_interval(self.silent)} of its calls unanswered "
-                f"({self.causes}), and the limit is {tolerance(self.max_unanswered)}."
+        """Why the judge cannot be trusted today."""
+        found: list[str] = []
+        if self.repeats.unstable:
+            flips = tr(
+                "Asked again, `{name}` changes {rate} of its verdicts, and the limit is {limit}.",
+                name=name,
+                rate=with_interval(self.repeats.flip_rate),
+                limit=tolerance(self.repeats.max_flip),
             )
+            found.append(flips)
+        if (self.silent.low or 0) > self.max_unanswered:
+            unanswered = tr(
+                "`{name}` left {rate} of its calls unanswered ({causes}), and the limit is "
+                "{limit}.",
+                name=name,
+                rate=with_interval(self.silent),
+                causes=with_commas(by_cause(self.unanswered)),
+                limit=tolerance(self.max_unanswered),
+            )
+            found.append(unanswered)
         elif self.mute_on_anchors:
-            said.append(f"`{name}` left most of the anchors unanswered, so it may have moved.")
-        return said
+            found.append(
+                tr("`{name}` left most of the anchors unanswered, so it may have moved.", name=name)
+            )
+        return found
 
 
 class Accuracy(Part):
     """The verdict of `calibrate` on the judge, or None if it was never measured."""
 
     verdict: Verdict | None = None
-    findings: list[str] = []  # the sentences that explain the verdict
+    findings: list[Translated] = []  # the sentences that explain the verdict
 
     @property
     def refused(self) -> bool:
@@ -155,18 +220,23 @@ class Accuracy(Part):
         """Why the judge's scores cannot decide."""
         if not self.refused:
             return []
-        return [f"`{name}` disagrees with people too often to decide.", *self.findings]
+        return [
+            tr("`{name}` disagrees with people too often to decide.", name=name),
+            *self.findings,
+        ]
 
     def caution(self, name: str) -> str | None:
         """What a reader must know first, where the judge is neither accepted nor refused."""
         if self.verdict is None:
-            return (
-                f"`{name}` was never measured against people, so this is only its opinion, and it "
-                "may miss any number of failures. Measure it with `kijun calibrate`."
+            return tr(
+                "`{name}` was never measured against people, so this is only its opinion, and it "
+                "may miss any number of failures. Measure it with `kijun calibrate`.",
+                name=name,
             )
         if self.verdict == "need_labels":
-            return (
-                f"`{name}` has been measured on too few labels to be accepted, so this is only its "
-                "opinion. `kijun calibrate` says how many to add."
+            return tr(
+                "`{name}` has been measured on too few labels to be accepted, so this is only its "
+                "opinion. `kijun calibrate` says how many to add.",
+                name=name,
             )
         return None

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Literal, Self
 
 from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.records.policy import Policy
@@ -24,17 +25,17 @@ _FEW = 0.02  # of the cases may be unlike the baseline's without holding the rel
 # refuse or be brief now and then, but it is never blank.
 _NEVER_SOUND, _SOMETIMES_SOUND, _OFTEN_SOUND = (0.03, 0.05), (0.10, 0.01), (0.20, 0.01)
 _KINDS: dict[Kind, tuple[str, tuple[float, float]]] = {
-    "blank": ("Blank", _NEVER_SOUND),
-    "error": ("An error message", _NEVER_SOUND),
-    "looping": ("Stuck in a loop", _NEVER_SOUND),
-    "refusal": ("A refusal", _SOMETIMES_SOUND),
-    "identical": ("The same for different cases", _SOMETIMES_SOUND),
-    "cut_off": ("Cut off", _SOMETIMES_SOUND),
-    "no_reply": ("No reply to the last turn", _SOMETIMES_SOUND),
-    "copied": ("A copy of the input or the context", _SOMETIMES_SOUND),
-    "not_short": ("Degenerate in any way but shortness", _SOMETIMES_SOUND),
-    "short": ("Far shorter than usual", _OFTEN_SOUND),
-    None: ("Degenerate in any way", _OFTEN_SOUND),
+    "blank": (tr("Blank"), _NEVER_SOUND),
+    "error": (tr("An error message"), _NEVER_SOUND),
+    "looping": (tr("Stuck in a loop"), _NEVER_SOUND),
+    "refusal": (tr("A refusal"), _SOMETIMES_SOUND),
+    "identical": (tr("The same for different cases"), _SOMETIMES_SOUND),
+    "cut_off": (tr("Cut off"), _SOMETIMES_SOUND),
+    "no_reply": (tr("No reply to the last turn"), _SOMETIMES_SOUND),
+    "copied": (tr("A copy of the input or the context"), _SOMETIMES_SOUND),
+    "not_short": (tr("Degenerate in any way but shortness"), _SOMETIMES_SOUND),
+    "short": (tr("Far shorter than usual"), _OFTEN_SOUND),
+    None: (tr("Degenerate in any way"), _OFTEN_SOUND),
 }
 _BROKEN = [fault for fault, (_, limits) in _KINDS.items() if limits == _NEVER_SOUND]
 _FEWEST = 5  # cases in a slice; fewer cannot pass a sign test
@@ -97,6 +98,8 @@ Cases = Mapping[str, CaseContent]
 
 
 class DegenerateRise(Part):
+    """A kind of degenerate answer that the candidate gives more often than the baseline."""
+
     fault: Kind
     baseline: float  # the share of the answers
     candidate: float
@@ -105,6 +108,8 @@ class DegenerateRise(Part):
 
 
 class Likeness(Part):
+    """How the runs differ in ways that a judge may not notice, and that hold a release."""
+
     cases: int = 0  # that both runs hold
     same_answers: bool = False
     incomplete: list[str] = []  # cases that lack some of the baseline's turns or trials
@@ -145,49 +150,62 @@ class Likeness(Part):
     def reasons(self) -> Iterator[str]:
         """Why the release is held, whatever its judges say."""
         if self.all_crashed:
-            yield "Every output of the candidate has a `system_error`, so there is no answer."
+            yield tr("Every output of the candidate has a `system_error`, so there is no answer.")
         if ids := self.incomplete:
-            yield (
-                f"The candidate lacks some of the baseline's turns or trials in {len(ids):,} of "
-                f"{self.cases:,} cases: {listed(ids)}."
+            yield tr(
+                "The candidate lacks some of the baseline's turns or trials in {n:,} of "
+                "{total:,} cases: {ids}.",
+                n=len(ids),
+                total=self.cases,
+                ids=listed(ids),
             )
         elif ids := self.other_questions:
-            yield (
-                f"The candidate has another `input` or `reference` than the baseline in "
-                f"{len(ids):,} of {self.cases:,} cases: {listed(ids)}."
+            yield tr(
+                "The candidate has another `input` or `reference` than the baseline in "
+                "{n:,} of {total:,} cases: {ids}.",
+                n=len(ids),
+                total=self.cases,
+                ids=listed(ids),
             )
         for column, ids in self.emptied.items():
-            yield (
-                f"A judge sees `{column}`, which the candidate leaves empty in {len(ids):,} of "
-                f"{self.cases:,} cases where the baseline has it: {listed(ids)}."
+            yield tr(
+                "A judge sees `{column}`, which the candidate leaves empty in {n:,} of "
+                "{total:,} cases where the baseline has it: {ids}.",
+                column=column,
+                n=len(ids),
+                total=self.cases,
+                ids=listed(ids),
             )
         if self.degenerate:
             rise = max(self.degenerate, key=lambda rise: rise.candidate - rise.baseline)
-            yield (
-                "Answers that are blank, identical or otherwise degenerate rose from "
-                f"{percent(rise.baseline)} to {percent(rise.candidate)}, which a judge may not "
-                f"notice: {listed(rise.cases)}."
+            yield tr(
+                "Answers that are blank, identical or otherwise degenerate rose from {before} to "
+                "{after}, which a judge may not notice: {ids}.",
+                before=percent(rise.baseline),
+                after=percent(rise.candidate),
+                ids=listed(rise.cases),
             )
             if rise.slice:
-                yield f"Those figures are for the slice {rise.slice}."
+                yield tr("Those figures are for the slice {slice}.", slice=rise.slice)
         if ids := self.broken_high_risk:
-            yield (
+            yield tr(
                 "In these high-risk cases, the candidate's answer is blank, an error message or "
-                f"stuck in a loop, which a judge may not notice: {listed(ids)}."
+                "stuck in a loop, which a judge may not notice: {ids}.",
+                ids=listed(ids),
             )
 
     def next_step(self) -> str | None:
         if self.all_crashed:
-            return "Fix the system, or leave `system_error` empty wherever it did answer."
+            return tr("Fix the system, or leave `system_error` empty wherever it did answer.")
         if self.incomplete:
-            return "Add the missing turns or trials, or lock a baseline without them."
+            return tr("Add the missing turns or trials, or lock a baseline without them.")
         if self.other_questions:
-            return (
+            return tr(
                 "Run the baseline's own cases, and give a changed case a new id. If the change is "
                 "meant, have an expert approve this candidate with `kijun approve BUNDLE`."
             )
         if self.emptied or self.degenerate or self.broken_high_risk:
-            return (
+            return tr(
                 "Read those cases, and fix the system or its export. If they are as meant, have an "
                 "expert approve this candidate with `kijun approve BUNDLE`."
             )
@@ -196,13 +214,13 @@ class Likeness(Part):
     def blocks(self) -> Iterator[Block]:
         if rises := self.degenerate:
             columns: dict[str, list[Cell]] = {
-                "Answer": [_KINDS[rise.fault][0] for rise in rises],
-                "Slice": [rise.slice for rise in rises if rise.slice],
-                "Baseline": [percent(rise.baseline) for rise in rises],
-                "Candidate": [percent(rise.candidate) for rise in rises],
-                "Cases": [listed(rise.cases, 3) for rise in rises],
+                tr("Answer"): [_KINDS[rise.fault][0] for rise in rises],
+                tr("Slice"): [rise.slice for rise in rises if rise.slice],
+                tr("Baseline"): [percent(rise.baseline) for rise in rises],
+                tr("Candidate"): [percent(rise.candidate) for rise in rises],
+                tr("Cases"): [listed(rise.cases, 3) for rise in rises],
             }
-            yield filled_table(columns, "Degenerate answers")
+            yield filled_table(columns, tr("Degenerate answers"))
 
 
 def by_case(
@@ -211,7 +229,10 @@ def by_case(
     slices: Collection[str] = (),
     policies: Collection[Policy] = (),
 ) -> Cases:
-    """`columns` are those that a judge sees beside the answer. `policies` say what is high-risk."""
+    """What each case of a run holds.
+
+    `columns` are those that a judge sees beside the answer. `policies` say what is high-risk.
+    """
     cases: dict[str, CaseContent] = defaultdict(CaseContent)
     for output in outputs:
         case = cases[output.case_id]
@@ -252,9 +273,9 @@ def _rises(old: Cases, before: Shares, after: Shares) -> list[DegenerateRise]:
 def _rises_among(
     ids: Sequence[str], before: Shares, after: Shares, title: str | None = None, slices: int = 1
 ) -> Iterator[DegenerateRise]:
-    """Each fault is tested alone too, so that its rise cannot hide behind a fall in another.
+    """The faults that rose among these cases. So many `slices` share the level of each test.
 
-    So many `slices` share the level of each test.
+    Each fault is tested alone too, so that its rise cannot hide behind a fall in another.
     """
     for fault, (_, (least, level)) in _KINDS.items():
         rose = [id for id in ids if after[id].get(fault, 0) > before[id].get(fault, 0)]
@@ -268,7 +289,10 @@ def _rises_among(
 
 
 def _fault_shares(old: Cases, new: Cases) -> tuple[Shares, Shares]:
-    """New cases are read apart, so that they do not alter what counts as identical in the rest."""
+    """The share of each case's answers that have each fault, in the baseline and the candidate.
+
+    New cases are read apart, so that they do not alter what counts as identical in the rest.
+    """
     if not all(any(case.content for case in side.values()) for side in (old, new)):
         return {}, {}  # verdicts that came without their texts
     before, after = ({id: side[id] for id in old if id in new} for side in (old, new))

@@ -3,8 +3,8 @@
 A judge that cannot be trusted today decides nothing in the last three.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.evidence import Evidence
@@ -22,19 +22,26 @@ from kijun.features.gate.analysis.steps import (
     Status,
     Steps,
 )
-from kijun.render.figures import count, listed, tolerance, with_interval
+from kijun.i18n import sentences, tr, trn
+from kijun.render.figures import listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
 _FALLEN_LISTED = 20
 _SLICES_NAMED = 3
-_STALE = "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
-_CUT_SHORT = "`--max-calls` ended the scoring early, so nothing is shown either way."
-_NOTHING_DECIDES = "No judge decides and no check can block, so nothing shows that it is no worse."
+_CUT_SHORT = tr("`--max-calls` ended the scoring early, so nothing is shown either way.")
+_NO_JUDGE_GATES = tr("No judge gates.")
+_JUDGE_IN_DOUBT = tr("The judge is in doubt.")
 
-Answer = tuple[Status, str]
+Answer = tuple[Status, str]  # one thing that a rule found, and the sentence that says it
 
 
-def six_steps(evidence: Evidence, opinions: Sequence[JudgeResult]) -> Steps:
+class _Conclusion(TypedDict):
+    status: Status
+    summary: str
+
+
+def six_steps(evidence: Evidence, results: Sequence[JudgeResult]) -> Steps:
+    """Apply the rules. After a check that blocks, the other steps are skipped."""
     checks = _checks_pass(evidence.checks)
     later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
     if evidence.checks.blocked:
@@ -44,16 +51,17 @@ def six_steps(evidence: Evidence, opinions: Sequence[JudgeResult]) -> Steps:
     return Steps(
         checks,
         _same_judge(evidence),
-        _steady_judge(evidence),
-        _no_regression(evidence, opinions),
-        _no_harm(opinions),
-        _nothing_left(opinions),
+        _stable_judge(evidence),
+        _no_regression(evidence, results),
+        _high_risk(results),
+        _expert_review(results),
     )
 
 
 def _checks_pass(checked: ChecksReport) -> ChecksStep:
     moved = [f"`{alert.name}`" for alert in checked.warnings]
-    summary = checked.sentence + (f" Alerts: {listed(moved)} moved." if moved else "")
+    alerts = tr("Alerts: {names} moved.", names=listed(moved)) if moved else None
+    summary = sentences(checked.sentence, alerts)
     return ChecksStep(
         **dict(checked), status="block" if checked.blocked else "pass", summary=summary
     )
@@ -62,192 +70,291 @@ def _checks_pass(checked: ChecksReport) -> ChecksStep:
 def _same_judge(evidence: Evidence) -> JudgeStep:
     judges = {name: judge.standing for name, judge in evidence.judges.items() if judge.standing}
     answers: list[Answer] = []
-    for name, standing in judges.items():
-        answers += [("investigate_judge", reason) for reason in standing.reasons(name)]
-        if standing.drift and standing.drift.anchors:
-            anchors = count(standing.drift.anchors, "anchor")
-            answers.append(("pass", f"`{name}` is as locked, and has not moved on {anchors}."))
+    for name, status in judges.items():
+        answers += [("investigate_judge", reason) for reason in status.reasons(name)]
+        if status.drift and status.drift.anchors:
+            unmoved = trn(
+                "`{name}` is as locked, and has not moved on {n:,} anchor.",
+                "`{name}` is as locked, and has not moved on {n:,} anchors.",
+                status.drift.anchors,
+                name=name,
+            )
+            answers.append(("pass", unmoved))
     accuracy = {n: j.accuracy for n, j in evidence.judges.items() if j.accuracy and j.decides}
     for name, found in accuracy.items():
         answers += [("investigate_judge", reason) for reason in found.reasons(name)]
         if caution := found.caution(name):
             answers.append(("skipped", caution))
-    if evidence.cut_short:  # after these judges were heard, so they may still block
+    if evidence.cut_short:  # after these judges had finished, so they may still block
         answers.append(("human_review", _CUT_SHORT))
     if evidence.unapproved:
-        changes = listed(evidence.unapproved)
-        answers.append(("human_review", f"The gate is not the one that was locked: {changes}."))
-    why_not = "No judge gates." if evidence.command == "gate" else "Only `gate` scores anchors."
-    why_not = "No anchor got a verdict." if judges else why_not
+        changed = tr(
+            "The gate is not the one that was locked: {changes}.",
+            changes=listed(evidence.unapproved),
+        )
+        answers.append(("human_review", changed))
+    why_skipped = (
+        _NO_JUDGE_GATES if evidence.command == "gate" else tr("Only `gate` scores anchors.")
+    )
+    why_skipped = tr("No anchor got a verdict.") if judges else why_skipped
     return JudgeStep(
-        judges=judges, accuracy=accuracy, unapproved=evidence.unapproved, **_worst(answers, why_not)
+        judges=judges,
+        accuracy=accuracy,
+        unapproved=evidence.unapproved,
+        **_conclude(answers, why_skipped),
     )
 
 
-def _steady_judge(evidence: Evidence) -> RepeatsStep:
+def _stable_judge(evidence: Evidence) -> RepeatsStep:
     deciding = {name: judge for name, judge in evidence.judges.items() if judge.decides}
     judges = {name: judge.steadiness for name, judge in deciding.items() if judge.steadiness}
     answers: list[Answer] = []
-    for name, steadiness in judges.items():
-        answers += [("investigate_judge", reason) for reason in steadiness.reasons(name)]
-        silent, flips = steadiness.silent, steadiness.repeats.flip_rate
-        said = f"`{name}` answered {silent.n - silent.count:,} of {silent.n:,}"
-        repeated = f", and flipped on {flips.count:,} of {flips.n:,} repeated" if flips.n else ""
-        answers += [("pass", f"{said}{repeated}.")] * bool(silent.n)
-    return RepeatsStep(judges=judges, **_worst(answers, "No judge was asked."))
+    for name, stability in judges.items():
+        answers += [("investigate_judge", reason) for reason in stability.reasons(name)]
+        if stability.silent.n:
+            answers.append(("pass", stability.sentence(name)))
+    return RepeatsStep(judges=judges, **_conclude(answers, tr("No judge was asked.")))
 
 
-def _no_regression(evidence: Evidence, opinions: Sequence[JudgeResult]) -> RegressionStep:
-    answers: list[Answer] = [("pass", _STALE)] if evidence.likeness.same_answers else []
-    answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
-    answers += [_regression(opinion) for opinion in opinions if opinion.judge.decides]
-    answers += _conversations(opinions)
-    new_cases = {o.name: NewCases.of(o.judge) for o in opinions if o.judge.new_cases}
-    answers += [
-        ("pass", f"Under `{o.name}`, the candidate fails {count(len(failed), 'new case')}.")
-        for o in opinions
-        if o.counts and o.name in new_cases and (failed := new_cases[o.name].failed)
-    ]
-    only_alerts = all(check.alert for check in evidence.checks.checks.values())
-    if only_alerts and not any(opinion.judge.decides for opinion in opinions):
-        answers.append(("human_review", _NOTHING_DECIDES))
-    answers += [("human_review", r) for o in opinions if o.counts for r in _hidden_drops(o)]
+def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> RegressionStep:
+    answers: list[Answer] = []
     if evidence.missing:
-        lacking = f"{len(evidence.missing):,} of the baseline's {evidence.baseline.cases:,} cases"
-        answers.insert(
-            0, ("human_review", f"The candidate lacks {lacking}: {listed(evidence.missing)}.")
+        lacking = tr(
+            "The candidate lacks {n:,} of the baseline's {total:,} cases: {ids}.",
+            n=len(evidence.missing),
+            total=evidence.baseline.cases,
+            ids=listed(evidence.missing),
         )
-    fallen = (case for o in opinions if o.judge.decides and o.worse for case in o.moved("fell"))
+        answers.append(("human_review", lacking))
+    if evidence.likeness.same_answers:
+        same = tr(
+            "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
+        )
+        answers.append(("pass", same))
+    answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
+    answers += [_regression_answer(result) for result in results if result.judge.decides]
+    answers += _conversations(results)
+    new_cases = {r.name: NewCases.of(r.judge) for r in results if r.judge.new_cases}
+    for result in results:
+        if result.counts and result.name in new_cases and (failed := new_cases[result.name].failed):
+            fails = trn(
+                "Under `{name}`, the candidate fails {n:,} new case.",
+                "Under `{name}`, the candidate fails {n:,} new cases.",
+                len(failed),
+                name=result.name,
+            )
+            answers.append(("pass", fails))
+    only_alerts = all(check.alert for check in evidence.checks.checks.values())
+    if only_alerts and not any(result.judge.decides for result in results):
+        nothing = tr(
+            "No judge decides and no check can block, so nothing shows that it is no worse."
+        )
+        answers.append(("human_review", nothing))
+    answers += [("human_review", why) for r in results if r.counts for why in _hidden_drops(r)]
+    fallen = (case for r in results if r.judge.decides and r.worse for case in r.moved("fell"))
     return RegressionStep(
-        judges={opinion.name: opinion.change for opinion in opinions},
+        judges={result.name: result.change for result in results},
         missing=evidence.missing,
         extra=evidence.extra,
-        slices={o.name: o.slices for o in opinions if o.slices},
+        slices={r.name: r.slices for r in results if r.slices},
         new_cases=new_cases,
-        best={o.name: o.best for o in opinions if o.best},
+        best={r.name: r.best for r in results if r.best},
         other_input=evidence.other_input,
         likeness=evidence.likeness,
         broken=evidence.broken,
         fell=list(fallen)[:_FALLEN_LISTED],
-        **_worst(answers, "No judge gates."),
+        **_conclude(answers, _NO_JUDGE_GATES),
     )
 
 
-def _conversations(opinions: Sequence[JudgeResult]) -> list[Answer]:
+def _conversations(results: Sequence[JudgeResult]) -> list[Answer]:
     """Why many cases leave a release undecided, where they come from few conversations."""
-    changes = (opinion.change for opinion in opinions if opinion.judge.decides and opinion.counts)
+    changes = (result.change for result in results if result.judge.decides and result.counts)
     reasons = {
-        "The turns of a conversation may fall together, so they are not independent evidence. "
-        f"Conversations among these {change.cases:,} cases: {change.conversations:,}."
+        tr(
+            "The turns of a conversation may fall together, so they are not independent evidence. "
+            "Conversations among these {cases:,} cases: {n:,}.",
+            cases=change.cases,
+            n=change.conversations,
+        )
         for change in changes
         if change.conversations and change.if_answered == "undecided"
     }
     return [("human_review", reason) for reason in sorted(reasons)]
 
 
-def _regression(opinion: JudgeResult) -> Answer:
-    change, under = opinion.change, f"Under `{opinion.name}`"
-    margin, by = rounded_points(change.margin), with_interval(change.difference, "points")
+def _regression_answer(result: JudgeResult) -> Answer:
+    change, name = result.change, result.name
+    by = with_interval(change.difference, "points")
     if change.rated < change.changed:
-        by += f", on {change.rated:,} of the {change.changed:,} changed cases"
-    if not opinion.counts and change.difference.value is None:
-        return "skipped", "The judge is in doubt."
-    if not opinion.counts:
-        seen = "also worse" if opinion.worse else "not shown to be worse"
-        return "skipped", f"{under} as it is today, the candidate is {seen}: {by}."
+        by = tr(
+            "{difference}, on {rated:,} of the {changed:,} changed cases",
+            difference=by,
+            rated=change.rated,
+            changed=change.changed,
+        )
+    if not result.counts:
+        return "skipped", _from_doubted_judge(result, by)
     if not change.changed:
-        return "pass", f"No case changed in anything that `{opinion.name}` sees."
+        return "pass", tr("No case changed in anything that `{name}` sees.", name=name)
     if change.by_rank:
-        return "human_review", (
-            f"The scores of `{opinion.name}` have no threshold, so they cannot decide. "
-            f"By rank alone, the difference is {by}."
+        return "human_review", tr(
+            "The scores of `{name}` have no threshold, so they cannot decide. "
+            "By rank alone, the difference is {by}.",
+            name=name,
+            by=by,
         )
     if change.finding == "worse":
-        moves = f"{count(change.fell, 'case')} fell and {change.rose:,} rose"
-        return "block", f"{under}, the candidate is worse than the baseline: {moves}, {by}."
+        return "block", trn(
+            "Under `{name}`, the candidate is worse than the baseline: {n:,} case fell and "
+            "{rose:,} rose, {by}.",
+            "Under `{name}`, the candidate is worse than the baseline: {n:,} cases fell and "
+            "{rose:,} rose, {by}.",
+            change.fell,
+            name=name,
+            rose=change.rose,
+            by=by,
+        )
     if change.difference.value is None:
-        return "human_review", f"{under}, no case has a verdict on both sides."
+        return "human_review", tr("Under `{name}`, no case has a verdict on both sides.", name=name)
     if change.if_answered != "within":
-        return "human_review", (
-            f"{under}, the candidate is shown neither to be worse nor to be within {margin} of "
-            f"the baseline: {by}."
+        return "human_review", tr(
+            "Under `{name}`, the candidate is shown neither to be worse nor to be within {margin} "
+            "of the baseline: {by}.",
+            name=name,
+            margin=rounded_points(change.margin),
+            by=by,
         )
     if (change.difference.low or 0) > 0:
-        return "pass", f"{under}, the candidate scores above the baseline: {by}."
-    limit = tolerance(change.max_drop, "points")
-    return "pass", f"{under}, the candidate is within {limit} of the baseline: {by}."
+        return "pass", tr(
+            "Under `{name}`, the candidate scores above the baseline: {by}.", name=name, by=by
+        )
+    return "pass", tr(
+        "Under `{name}`, the candidate is within {limit} of the baseline: {by}.",
+        name=name,
+        limit=tolerance(change.max_drop, "points"),
+        by=by,
+    )
 
 
-def _hidden_drops(opinion: JudgeResult) -> Iterator[str]:
+def _from_doubted_judge(result: JudgeResult, by: str) -> str:
+    """What a judge that cannot be trusted today found, which decides nothing."""
+    if result.change.difference.value is None:
+        return _JUDGE_IN_DOUBT
+    if result.worse:
+        return tr(
+            "Under `{name}` as it is today, the candidate is also worse: {by}.",
+            name=result.name,
+            by=by,
+        )
+    return tr(
+        "Under `{name}` as it is today, the candidate is not shown to be worse: {by}.",
+        name=result.name,
+        by=by,
+    )
+
+
+def _hidden_drops(result: JudgeResult) -> Iterator[str]:
     """Drops that the comparison with the whole baseline can miss: in a slice, or over releases."""
-    name, margin = opinion.name, rounded_points(opinion.judge.limits.margin)
-    for part in opinion.slices[:_SLICES_NAMED]:
-        by = with_interval(part.difference, "points")
+    name, margin = result.name, rounded_points(result.judge.limits.margin)
+    for part in result.slices[:_SLICES_NAMED]:
         if part.dropped:
-            yield f"Under `{name}`, the slice {part.title} dropped by more than {margin}: {by}."
-        elif part.open_matter:
-            yield (
-                f"Under `{name}`, cases with no verdict could hide a drop of more than {margin} "
-                f"in the slice {part.title}."
+            yield tr(
+                "Under `{name}`, the slice {slice} dropped by more than {margin}: {by}.",
+                name=name,
+                slice=part.title,
+                margin=margin,
+                by=with_interval(part.difference, "points"),
             )
-    if (best := opinion.best) and best.below:
-        by = with_interval(best.change.difference, "points")
-        yield (
-            f"Under `{name}`, the candidate is more than {margin} below {best.run}, the best "
-            f"baseline so far: {by}."
+        elif part.open_matter:
+            yield tr(
+                "Under `{name}`, cases with no verdict could hide a drop of more than {margin} "
+                "in the slice {slice}.",
+                name=name,
+                margin=margin,
+                slice=part.title,
+            )
+    if (best := result.best) and best.below:
+        yield tr(
+            "Under `{name}`, the candidate is more than {margin} below {run}, the best "
+            "baseline so far: {by}.",
+            name=name,
+            margin=margin,
+            run=best.run,
+            by=with_interval(best.change.difference, "points"),
         )
 
 
-def _no_harm(opinions: Sequence[JudgeResult]) -> HighRiskStep:
-    watched = [o for o in opinions if o.judge.decides and o.judge.policy.high_risk]
-    answers = [_harm(opinion) for opinion in watched if opinion.counts]
-    why_not = "The judge is in doubt." if watched else "The policy names no high-risk slice."
-    judges = {opinion.name: opinion.harm for opinion in watched}
-    return HighRiskStep(judges=judges, **_worst(answers, why_not, "skipped" if watched else "pass"))
+def _high_risk(results: Sequence[JudgeResult]) -> HighRiskStep:
+    watched = [r for r in results if r.judge.decides and r.judge.policy.high_risk]
+    if not watched:
+        return HighRiskStep(status="pass", summary=tr("The policy names no high-risk slice."))
+    answers = [_high_risk_answer(result) for result in watched if result.counts]
+    judges = {result.name: result.high_risk for result in watched}
+    return HighRiskStep(judges=judges, **_conclude(answers, _JUDGE_IN_DOUBT))
 
 
-def _harm(opinion: JudgeResult) -> Answer:
-    harm, under = opinion.harm, f"Under `{opinion.name}`"
-    if harm.worse:
-        by = with_interval(harm.difference, "points")
-        return "block", f"{under}, the high-risk cases are worse than in the baseline: {by}."
-    if harm.confirmed:
-        return "block", f"People confirmed a new high-risk failure: {listed(harm.confirmed)}."
-    if harm.new_failures:
-        failures = count(len(harm.new_failures), "new high-risk failure")
-        said = f"{under}, the candidate has {failures}: {listed(harm.new_failures)}."
-        cases = *opinion.judge.cases, *opinion.judge.new_cases
-        fell = (case for case in cases if case.id in harm.new_failures)
-        if opinion.worse and all(len(s.scores) == 1 for case in fell for s in case.subjects):
-            said += " The judge was asked only once, so this may be its noise."
-        return "human_review", said
-    return "pass", f"{under}, no new failure in {count(harm.cases, 'high-risk case')}."
-
-
-def _nothing_left(opinions: Sequence[JudgeResult]) -> ReviewStep:
-    counting = [opinion for opinion in opinions if opinion.counts]
-    blocked = any(opinion.worse or opinion.harm.confirmed for opinion in counting)
-    heard = [] if blocked else counting
-    worse = [o for o in heard if o.only_taste and o.taste.shown_worse]
-    cases = [case for opinion in heard if not worse for case in opinion.held()]
-    answers: list[Answer] = [("pass", "No case needs an expert.")] * bool(heard)
-    answers += [("human_review", r) for o in heard if o.only_taste for r in o.taste.reasons()]
-    answers += [("block", reason) for o in worse for reason in o.taste.reasons()]
-    if silent := len({case.case for case in cases if case.why == "no_verdict"}):
-        said = (
-            f"The judge gave no verdict on {count(silent, 'case')} that could decide the release."
+def _high_risk_answer(result: JudgeResult) -> Answer:
+    change, name = result.high_risk, result.name
+    if change.worse:
+        return "block", tr(
+            "Under `{name}`, the high-risk cases are worse than in the baseline: {by}.",
+            name=name,
+            by=with_interval(change.difference, "points"),
         )
-        answers.append(("human_review", said))
-    if rest := len({case.case for case in cases if case.why not in ("no_verdict", "sample")}):
-        answers.append(("human_review", f"People can rule on {count(rest, 'case')}."))
-    surface = {opinion.name: opinion.taste for opinion in opinions if opinion.judge.decides}
-    return ReviewStep(cases=cases, surface=surface, **_worst(answers, ""))
+    if change.confirmed:
+        return "block", tr(
+            "People confirmed a new high-risk failure: {ids}.", ids=listed(change.confirmed)
+        )
+    if not change.new_failures:
+        return "pass", trn(
+            "Under `{name}`, no new failure in {n:,} high-risk case.",
+            "Under `{name}`, no new failure in {n:,} high-risk cases.",
+            change.cases,
+            name=name,
+        )
+    failures = trn(
+        "Under `{name}`, the candidate has {n:,} new high-risk failure: {ids}.",
+        "Under `{name}`, the candidate has {n:,} new high-risk failures: {ids}.",
+        len(change.new_failures),
+        name=name,
+        ids=listed(change.new_failures),
+    )
+    cases = *result.judge.cases, *result.judge.new_cases
+    fell = (case for case in cases if case.id in change.new_failures)
+    if result.worse and all(len(s.scores) == 1 for case in fell for s in case.subjects):
+        once = tr("The judge was asked only once, so this may be its noise.")
+        return "human_review", sentences(failures, once)
+    return "human_review", failures
 
 
-def _worst(answers: Iterable[Answer], why_not: str, or_else: Status = "skipped") -> dict[str, Any]:
+def _expert_review(results: Sequence[JudgeResult]) -> ReviewStep:
+    surface = {result.name: result.style for result in results if result.judge.decides}
+    counting = [result for result in results if result.counts]
+    if not counting or any(result.worse or result.high_risk.confirmed for result in counting):
+        return ReviewStep(surface=surface)
+    shifts = [result.style for result in counting if result.passes_on_style]
+    worse = [shift for shift in shifts if shift.shown_worse]
+    cases = [] if worse else [case for result in counting for case in result.held()]
+    answers: list[Answer] = [("pass", tr("No case needs an expert."))]
+    answers += [("human_review", reason) for shift in shifts for reason in shift.reasons()]
+    answers += [("block", reason) for shift in worse for reason in shift.reasons()]
+    if n := len({case.case for case in cases if case.why == "no_verdict"}):
+        no_verdict = trn(
+            "The judge gave no verdict on {n:,} case that could decide the release.",
+            "The judge gave no verdict on {n:,} cases that could decide the release.",
+            n,
+        )
+        answers.append(("human_review", no_verdict))
+    if n := len({case.case for case in cases if case.why not in ("no_verdict", "sample")}):
+        can_rule = trn("People can rule on {n:,} case.", "People can rule on {n:,} cases.", n)
+        answers.append(("human_review", can_rule))
+    return ReviewStep(cases=cases, surface=surface, **_conclude(answers))
+
+
+def _conclude(answers: Sequence[Answer], why_skipped: str = "") -> _Conclusion:
     """A step's status is the gravest of its answers, and its summary is what those say."""
-    given = list(answers)
     order: list[Status] = [*PRECEDENCE, "skipped"]
-    status = min((status for status, _ in given), key=order.index, default=or_else)
-    said = [sentence for its, sentence in given if its in (status, "skipped")]
-    return {"status": status, "summary": " ".join(said) or why_not}
+    gravest = min((status for status, _ in answers), key=order.index, default=order[-1])
+    summary = sentences(*(text for status, text in answers if status in (gravest, "skipped")))
+    return {"status": gravest, "summary": summary or why_skipped}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.render.figures import tolerance
 from kijun.render.report import Part
@@ -28,16 +29,21 @@ class Sensitivity(Part):
         return cls(share=share, missed=accepts["count"], failures=accepts["n"])
 
     def sentence(self, judge: str, max_drop: float) -> str:
-        limit, margin = tolerance(max_drop, "points"), rounded_points(max_drop * self.share)
+        """Says how `max_drop` was scaled for this judge."""
+        limit, margin = tolerance(max_drop, "points"), rounded_points(margin_for(max_drop, self))
+        values = {"judge": judge, "share": self.share, "limit": limit, "margin": margin}
         if self.failures:
-            return (
-                f"`{judge}` missed {self.missed:,} of {self.failures:,} labelled failures and sees "
-                f"about {self.share:.0%} of a drop, so a `max_drop` of {limit} is {margin} in its "
-                "score."
+            return tr(
+                "`{judge}` missed {missed:,} of {failures:,} labelled failures and sees about "
+                "{share:.0%} of a drop, so a `max_drop` of {limit} is {margin} in its score.",
+                missed=self.missed,
+                failures=self.failures,
+                **values,
             )
-        return (
-            f"`{judge}` sees about {self.share:.0%} of a drop in people's scores, so a `max_drop` "
-            f"of {limit} is {margin} in its score."
+        return tr(
+            "`{judge}` sees about {share:.0%} of a drop in people's scores, so a `max_drop` "
+            "of {limit} is {margin} in its score.",
+            **values,
         )
 
 

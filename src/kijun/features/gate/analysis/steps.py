@@ -1,7 +1,7 @@
 """The six steps of a decision, each with its status and the evidence that it shows."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.cases import SubjectScores
@@ -12,6 +12,7 @@ from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stab
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import rounded
 from kijun.features.gate.analysis.style_shift import StyleShift
+from kijun.i18n import Translated, tr, trc, trn
 from kijun.render.blocks import (
     Badge,
     Block,
@@ -24,43 +25,59 @@ from kijun.render.blocks import (
     filled_table,
     quoted,
 )
-from kijun.render.figures import count, listed, percent
+from kijun.render.figures import listed, percent, with_commas
 from kijun.render.report import Part
 
 Outcome = Literal["pass", "block", "investigate_judge", "human_review"]
 Status = Outcome | Literal["skipped"]
 
 _TONES: dict[Status, Tone] = {"pass": "good", "block": "bad", "skipped": "plain"}
-_FINDINGS = {
-    "within": Badge("within the limit", "good"),
-    "worse": Badge("worse", "bad"),
-    "undecided": Badge("undecided", "warn"),
+_STATUSES: dict[Status, str] = {
+    "pass": trc("status", "pass"),
+    "block": trc("status", "block"),
+    "investigate_judge": trc("status", "investigate_judge"),
+    "human_review": trc("status", "human_review"),
+    "skipped": trc("status", "skipped"),
 }
+_FINDINGS = {
+    "within": Badge(tr("within the limit"), "good"),
+    "worse": Badge(tr("worse"), "bad"),
+    "undecided": Badge(tr("undecided"), "warn"),
+}
+_CHANGE_COLUMNS = tr("Fell"), tr("Rose"), tr("Difference"), tr("Finding")
 _WHYS: dict[Why, str] = {
-    "new_failure": "new failure",
-    "no_verdict": "no verdict",
-    "fell": "fell",
-    "rose": "rose",
+    "new_failure": tr("new failure"),
+    "no_verdict": tr("no verdict"),
+    "fell": tr("fell"),
+    "rose": tr("rose"),
 }
 
 
 def status_badge(status: Status) -> Badge:
-    return Badge(status, _TONES.get(status, "warn"))
+    return Badge(_STATUSES[status], _TONES.get(status, "warn"))
 
 
 class GateStep(Part):
+    """What every step has. Its `name` is also its field in `Steps`."""
+
     title: ClassVar[str]
 
     name: str
     status: Status = "skipped"
-    summary: str = ""
+    summary: Translated = ""
 
     def blocks(self) -> Iterator[Block]:
         raise NotImplementedError
 
+    def with_status(self, status: Status, summary: str) -> Self:
+        """The step as people's approval or rejection leaves it."""
+        return self.model_copy(update={"status": status, "summary": summary})
+
 
 class ChecksStep(ChecksReport, GateStep):
-    title = "Checks"
+    """Does the candidate keep the fixed rules?"""
+
+    title = tr("Checks")
 
     name: str = "checks"
 
@@ -70,16 +87,18 @@ class ChecksStep(ChecksReport, GateStep):
 
 
 class JudgeStep(GateStep):
-    title = "Same judge"
+    """Is each judge the one that was accepted, and has it stayed the same on the anchors?"""
+
+    title = tr("Same judge")
 
     name: str = "judge"
     judges: dict[str, LockStatus] = {}
     accuracy: dict[str, Accuracy] = {}  # of the judges that decide in `compare`
-    unapproved: list[str] = []  # how the gate itself differs from the one that was locked
+    unapproved: list[Translated] = []  # how the gate itself differs from the one that was locked
 
     @property
     def cautions(self) -> list[str]:
-        return [said for name, found in self.accuracy.items() if (said := found.caution(name))]
+        return [text for name, found in self.accuracy.items() if (text := found.caution(name))]
 
     @property
     def refused(self) -> set[str]:
@@ -92,13 +111,19 @@ class JudgeStep(GateStep):
             if (drift := judge.drift) and drift.changed
         ]
         if rows:
-            yield Table(["Judge", "Anchors", "Changed", "By chance", "Finding"], rows, "Anchors")
+            yield Table(
+                [tr("Judge"), tr("Anchors"), tr("Changed"), tr("By chance"), tr("Finding")],
+                rows,
+                tr("Anchors"),
+            )
         for name, judge in self.judges.items():
             yield from (Text(clue, "warn") for clue in judge.clues(name))
 
 
 class RepeatsStep(GateStep):
-    title = "Steady judge"
+    """Does each judge answer, and agree with itself when asked again?"""
+
+    title = tr("Steady judge")
 
     name: str = "repeats"
     judges: dict[str, Stability] = {}
@@ -115,11 +140,17 @@ class RepeatsStep(GateStep):
             if judge.repeats.flip_rate.count or judge.silent.count
         ]
         if rows:
-            yield Table(["Judge", "Flips", "Unanswered", "Review"], rows, "Repeats and answers")
+            yield Table(
+                [tr("Judge"), tr("Flips"), tr("Unanswered"), tr("Review")],
+                rows,
+                tr("Repeats and answers"),
+            )
 
 
 class RegressionStep(GateStep):
-    title = "No regression"
+    """Is the candidate shown to be no worse than the baseline?"""
+
+    title = tr("No regression")
 
     name: str = "regression"
     judges: dict[str, ScoreChange] = {}
@@ -130,43 +161,62 @@ class RegressionStep(GateStep):
     best: dict[str, AgainstBest] = {}  # where a judge's best baseline is an earlier one
     other_input: list[str] = []  # cases whose input or reference is not the baseline's
     likeness: Likeness = Likeness()
-    broken: dict[str, str] = {}  # observed judges that could not be run, and why
+    broken: dict[str, Translated] = {}  # observed judges that could not be run, and why
     fell: list[ReviewCase] = []  # the first few
 
     def blocks(self) -> Iterator[Block]:
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
-            columns = ["Judge", "Rated", "Their score", "Fell", "Rose", "Difference", "Finding"]
-            yield Table(columns, rows, "Candidate against baseline, on the changed cases")
+            columns = [tr("Judge"), tr("Rated"), tr("Their score"), *_CHANGE_COLUMNS]
+            yield Table(columns, rows, tr("Candidate against baseline, on the changed cases"))
         for name, change in self.judges.items():
             if change.sensitivity:
                 yield Text(change.sensitivity.sentence(name, change.max_drop))
-        yield from self._beyond_the_mean()
+        yield from self._hidden_drops()
         yield from self.likeness.blocks()
         if self.other_input:
-            cases = f"{count(len(self.other_input), 'case')}: {listed(self.other_input)}"
-            yield Text(f"The input or reference is not the baseline's in {cases}.", "warn")
+            other = trn(
+                "The input or reference is not the baseline's in {n:,} case: {ids}.",
+                "The input or reference is not the baseline's in {n:,} cases: {ids}.",
+                len(self.other_input),
+                ids=listed(self.other_input),
+            )
+            yield Text(other, "warn")
         for name, problem in self.broken.items():
-            yield Text(f"The observed judge `{name}` could not be run.", "warn")
-            yield Excerpt(name, {"Error": problem})  # an exception may quote an output
+            yield Text(tr("The observed judge `{name}` could not be run.", name=name), "warn")
+            yield Excerpt(name, {tr("Error"): problem})  # an exception may quote an output
         if self.fell:
-            yield _cases(self.fell, "Cases that fell")
+            yield _case_table(self.fell, tr("Cases that fell"))
 
-    def _beyond_the_mean(self) -> Iterator[Block]:
+    def _hidden_drops(self) -> Iterator[Block]:
         if rows := [_slice_row(name, s) for name, parts in self.slices.items() for s in parts]:
-            columns = ["Judge", "Slice", "Cases", "Fell", "Rose", "Difference", "Finding"]
-            yield Table(columns, rows, "By slice")
+            columns = [tr("Judge"), tr("Slice"), tr("Cases"), *_CHANGE_COLUMNS]
+            yield Table(columns, rows, tr("By slice"))
         if rows := [_best_row(name, best) for name, best in self.best.items()]:
-            columns = ["Judge", "Baseline", "Rated", "Fell", "Rose", "Difference", "Finding"]
-            yield Table(columns, rows, "Candidate against the best baseline so far")
+            columns = [tr("Judge"), tr("Baseline"), tr("Rated"), *_CHANGE_COLUMNS]
+            yield Table(columns, rows, tr("Candidate against the best baseline so far"))
         if rows := [_new_row(name, new) for name, new in self.new_cases.items()]:
-            columns = ["Judge", "Passed", "Failed", "No verdict", "Cases that failed"]
-            yield Table(columns, rows, "New cases, which the baseline lacks")
+            columns = [
+                tr("Judge"),
+                tr("Passed"),
+                tr("Failed"),
+                tr("No verdict"),
+                tr("Cases that failed"),
+            ]
+            yield Table(columns, rows, tr("New cases, which the baseline lacks"))
         elif self.extra:
-            yield Text(f"Not compared, being new: {count(self.extra, 'case')}.")
+            yield Text(
+                trn(
+                    "Not compared, being new: {n:,} case.",
+                    "Not compared, being new: {n:,} cases.",
+                    self.extra,
+                )
+            )
 
 
 class HighRiskStep(GateStep):
-    title = "High risk"
+    """Is there a new failure among the high-risk cases?"""
+
+    title = tr("High risk")
 
     name: str = "high_risk"
     judges: dict[str, HighRiskChange] = {}
@@ -175,37 +225,45 @@ class HighRiskStep(GateStep):
         rows = [
             (
                 name,
-                harm.cases,
-                harm.changed,
-                len(harm.new_failures),
-                Figure(harm.difference, "points"),
+                change.cases,
+                change.changed,
+                len(change.new_failures),
+                Figure(change.difference, "points"),
             )
-            for name, harm in self.judges.items()
-            if harm.new_failures or harm.worse
+            for name, change in self.judges.items()
+            if change.new_failures or change.worse
         ]
         if rows:
             yield Table(
-                ["Judge", "Cases", "Changed", "New failures", "Difference"], rows, "High risk"
+                [tr("Judge"), tr("Cases"), tr("Changed"), tr("New failures"), tr("Difference")],
+                rows,
+                self.title,
             )
 
 
 class ReviewStep(GateStep):
-    title = "Expert review"
+    """Is any case left that an expert must look at?"""
+
+    title = tr("Expert review")
 
     name: str = "review"
     cases: list[ReviewCase] = []
     surface: dict[str, StyleShift] = {}
 
     def blocks(self) -> Iterator[Block]:
-        for taste in self.surface.values():
-            if taste.moved:
-                yield from taste.blocks()
+        for shift in self.surface.values():
+            if shift.moved:
+                yield from shift.blocks()
         if held := [case for case in self.cases if case.why != "sample"]:
-            yield _cases(held, "Cases for an expert")
+            yield _case_table(held, tr("Cases for an expert"))
         # Whoever labels the sample should not see the judge's verdicts first.
         if sample := dict.fromkeys(case.case for case in self.cases if case.why == "sample"):
-            ids = ", ".join(sample)
-            yield Text(f"A random sample for people to label on both sides, in this order: {ids}.")
+            yield Text(
+                tr(
+                    "A random sample for people to label on both sides, in this order: {ids}.",
+                    ids=with_commas(sample),
+                )
+            )
 
 
 class Steps(NamedTuple):
@@ -220,50 +278,45 @@ class Steps(NamedTuple):
 
 
 def verdict_in_words(side: Sequence[SubjectScores]) -> str:
+    """One side of a case: its label or score, or else how many of its subjects passed."""
     if len(side) == 1:
-        said = side[0]
-        silent = (said.unanswered or "no verdict").replace("_", " ")
-        words = said.label or (silent if said.mean() is None else percent(said.mean()))
-        return words + " (ruled)" * said.ruled
-    scores = [score for said in side if (score := said.majority()) is not None]
-    return f"{sum(scores):g} of {len(scores)}" if side else ""
+        subject = side[0]
+        missing = cause_in_words(subject.unanswered) if subject.unanswered else tr("no verdict")
+        words = subject.label or (missing if subject.mean() is None else percent(subject.mean()))
+        return tr("{verdict} (ruled)", verdict=words) if subject.ruled else words
+    scores = [score for subject in side if (score := subject.majority()) is not None]
+    return tr("{passed:g} of {n}", passed=sum(scores), n=len(scores)) if side else ""
 
 
 def _moved(moved: bool) -> Badge:
-    return Badge("moved", "bad") if moved else Badge("within noise", "good")
+    return Badge(tr("moved"), "bad") if moved else Badge(tr("within noise"), "good")
 
 
 def _change_row(name: str, change: ScoreChange) -> list[Cell]:
-    finding = Badge("by rank alone") if change.by_rank else _FINDINGS[change.finding]
-    return [
-        name,
-        f"{change.rated:,} of {change.changed:,}",
-        f"{percent(change.baseline)} → {percent(change.candidate)}",
-        change.fell,
-        change.rose,
-        Figure(change.difference, "points", -rounded(change.margin)),
-        finding if change.decides else Badge(f"{finding.text}; observed only"),
-    ]
-
-
-def _slice_row(name: str, part: SliceChange) -> list[Cell]:
-    finding = Badge("undecided", "warn") if part.open_matter else None
-    difference = Figure(part.difference, "points")
-    finding = Badge("worse", "bad") if part.dropped else finding
-    return [name, part.title, part.cases, part.fell, part.rose, difference, finding]
+    finding = Badge(tr("by rank alone")) if change.by_rank else _FINDINGS[change.finding]
+    if not change.decides:
+        finding = Badge(tr("{finding}; observed only", finding=finding.text))
+    scores = f"{percent(change.baseline)} → {percent(change.candidate)}"
+    return [name, _rated(change), scores, *_change_cells(change), finding]
 
 
 def _best_row(name: str, best: AgainstBest) -> list[Cell]:
-    change = best.change
-    return [
-        name,
-        best.run,
-        f"{change.rated:,} of {change.changed:,}",
-        change.fell,
-        change.rose,
-        Figure(change.difference, "points", -rounded(change.margin)),
-        Badge("worse", "bad") if best.below else None,
-    ]
+    finding = _FINDINGS["worse"] if best.below else None
+    return [name, best.run, _rated(best.change), *_change_cells(best.change), finding]
+
+
+def _rated(change: ScoreChange) -> str:
+    return tr("{rated:,} of {changed:,}", rated=change.rated, changed=change.changed)
+
+
+def _change_cells(change: ScoreChange) -> list[Cell]:
+    return [change.fell, change.rose, Figure(change.difference, "points", -rounded(change.margin))]
+
+
+def _slice_row(name: str, part: SliceChange) -> list[Cell]:
+    finding = _FINDINGS["worse" if part.dropped else "undecided"] if part.holds else None
+    difference = Figure(part.difference, "points")
+    return [name, part.title, part.cases, part.fell, part.rose, difference, finding]
 
 
 def _new_row(name: str, new: NewCases) -> list[Cell]:
@@ -271,16 +324,19 @@ def _new_row(name: str, new: NewCases) -> list[Cell]:
     return [name, new.passed, len(new.failed), new.no_verdict, failed]
 
 
-def _cases(cases: Sequence[ReviewCase], title: str) -> Table:
+def _case_table(cases: Sequence[ReviewCase], title: str) -> Table:
     several = len({case.judge for case in cases}) > 1
-    whys = [_WHYS[case.why] + ", high risk" * case.high_risk for case in cases]
-    reasons = (min(case.after, key=lambda said: said.mean() or 0).reason for case in cases)
+    only_fell = all(case.why == "fell" and not case.high_risk for case in cases)
     columns: dict[str, list[Cell]] = {
-        "Judge": [case.judge for case in cases if several],
-        "Case": [case.case for case in cases],
-        "Why": [] if set(whys) == {"fell"} else [*whys],
-        "Baseline": ["new case" if case.new else verdict_in_words(case.before) for case in cases],
-        "Candidate": [verdict_in_words(case.after) for case in cases],
-        "Reason": [quoted(reason) for reason in reasons],
+        tr("Judge"): [case.judge for case in cases if several],
+        tr("Case"): [case.case for case in cases],
+        tr("Why"): [_why(case) for case in cases if not only_fell],
+        tr("Baseline"): [tr("new case") if c.new else verdict_in_words(c.before) for c in cases],
+        tr("Candidate"): [verdict_in_words(case.after) for case in cases],
+        tr("Reason"): [quoted(case.worst.reason) for case in cases],
     }
     return filled_table(columns, title)
+
+
+def _why(case: ReviewCase) -> str:
+    return tr("{why}, high risk", why=_WHYS[case.why]) if case.high_risk else _WHYS[case.why]

@@ -1,8 +1,8 @@
-"""Is a gain only the judge's taste? Pure rules over what `engine.taste` measured.
+"""Is a gain due only to a change of style? Pure rules over what `gate.style_shift` measured.
 
-The judge's pull is how much of the difference the change of surface would bring by itself. The best
-measure of it is the control: the baseline's failed answers, put the candidate's way and scored
-again. Without one, the lock's probes serve, as far as they reached. Beyond that it is unknown.
+The pull is the part of the difference that the new style would bring by itself. It is best measured
+by the control: the baseline's failed answers, rewritten in the candidate's style and scored again.
+Without a control, the lock's probes serve, as far as they reached. Beyond that it is unknown.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,9 +11,10 @@ from typing import Literal
 
 import numpy as np
 
+from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.policy import Axis, Lean, Policy
 from kijun.render.blocks import Badge, Block, Table, Text
-from kijun.render.figures import count, listed, with_interval
+from kijun.render.figures import listed, with_interval
 from kijun.render.report import Part
 from kijun.stats.effects import mean_shift, scaled
 from kijun.stats.estimate import Estimate
@@ -23,30 +24,26 @@ SAMPLE = 80  # cases on which people who agree with the judge confirm a gain of 
 _NOTABLE = 0.05  # a smaller gain is questioned only where the judge is shown to lean
 
 Finding = Literal["seen", "worse", "not_seen", "unsure"]
-_PEOPLE_SAY: dict[Finding, str] = {
-    "seen": "People's labels on {cases} bear out the judge: to them the difference is {by}.",
-    "worse": "People's labels on {cases} show that the candidate is worse: {by}.",
-    "not_seen": (
-        "People's labels on {cases} do not bear out the judge: to them the difference is {by}."
-    ),
-    "unsure": (
-        "People's labels on {cases} cannot yet check the judge: to them the difference is {by}."
-    ),
+_AXES: dict[Axis, str] = {
+    "length": trc("style", "length"),
+    "format": trc("style", "format"),
+    "politeness": trc("style", "politeness"),
+    "confidence": trc("style", "confidence"),
+    "name": trc("style", "name"),
 }
-
 _UP: dict[Axis, str] = {
-    "length": "longer",
-    "format": "more formatted",
-    "politeness": "more polite",
-    "confidence": "surer of themselves",
-    "name": "differently signed",
+    "length": trc("how answers changed", "longer"),
+    "format": trc("how answers changed", "more formatted"),
+    "politeness": trc("how answers changed", "more polite"),
+    "confidence": trc("how answers changed", "surer of themselves"),
+    "name": trc("how answers changed", "differently signed"),
 }
 _DOWN: dict[Axis, str] = {
-    "length": "shorter",
-    "format": "plainer",
-    "politeness": "less polite",
-    "confidence": "more hesitant",
-    "name": "unsigned",
+    "length": trc("how answers changed", "shorter"),
+    "format": trc("how answers changed", "plainer"),
+    "politeness": trc("how answers changed", "less polite"),
+    "confidence": trc("how answers changed", "more hesitant"),
+    "name": trc("how answers changed", "unsigned"),
 }
 
 
@@ -61,7 +58,7 @@ class AxisChange(Part):
 
 
 class SurfaceChange(Part):
-    """All that the decision needs of the texts, so that a replay needs neither them nor a call."""
+    """How the style changed, in figures, so that a replay needs neither the texts nor a call."""
 
     cases: int = 0
     axes: dict[Axis, AxisChange] = {}
@@ -79,14 +76,41 @@ class RandomSample:
 
 
 class SampleResult(Part):
+    """What people's labels on the random sample make of the judge's difference."""
+
     difference: Estimate
     verdict: Finding
     next_look: int | None = None  # the size at which it is next tested; None once it is finished
 
+    def sentence(self) -> str:
+        cases = trn("{n:,} random case", "{n:,} random cases", self.difference.n)
+        values = {"cases": cases, "by": with_interval(self.difference, "points")}
+        if self.verdict == "seen":
+            return tr(
+                "People's labels on {cases} bear out the judge: to them the difference is {by}.",
+                **values,
+            )
+        if self.verdict == "worse":
+            return tr(
+                "People's labels on {cases} show that the candidate is worse: {by}.", **values
+            )
+        if self.verdict == "not_seen":
+            return tr(
+                "People's labels on {cases} do not bear out the judge: to them the difference is "
+                "{by}.",
+                **values,
+            )
+        return tr(
+            "People's labels on {cases} cannot yet check the judge: to them the difference is {by}.",
+            **values,
+        )
+
 
 class StyleShift(Part):
+    """How the answers' style changed, and whether that could explain the judge's result."""
+
     surface: SurfaceChange
-    moved: list[str]  # how the answers changed, in words
+    moved: list[Translated]  # how the answers changed, in words
     pull: Estimate | None  # None where the judge is untested over the range
     explains: Literal["gain", "pass"] | None  # "pass": without the pull, this would be a drop
     people: SampleResult | None
@@ -105,35 +129,59 @@ class StyleShift(Part):
     def reasons(self) -> list[str]:
         if not self.explains:
             return []
-        what = "the gain" if self.explains == "gain" else "why the score did not fall"
-        why = "the judge is not shown to be neutral to that"
-        if self.pull:
-            why = f"that alone moves this judge by {with_interval(self.pull, 'points')}"
-        said = [f"The answers became {self._how}, and {why}, which could explain {what}."]
+        found = [self._explanation()]
         if self.people:
-            cases = count(self.people.difference.n, "random case")
-            by = with_interval(self.people.difference, "points")
-            said.append(_PEOPLE_SAY[self.people.verdict].format(cases=cases, by=by))
+            found.append(self.people.sentence())
             if self.sampling:
-                said.append(f"The sample is next tested at {self.people.next_look:,} cases.")
-        return said
+                found.append(
+                    tr("The sample is next tested at {n:,} cases.", n=self.people.next_look)
+                )
+        return found
 
     def blocks(self) -> Iterator[Block]:
         rows = [
-            (axis, _amount(axis, move), move.up, move.down, _badge(axis, move))
+            (_AXES[axis], _amount(axis, move), move.up, move.down, _badge(axis, move))
             for axis, move in self.surface.axes.items()
             if move.up or move.down
         ]
-        yield Table(["Surface", "Mean change", "Cases up", "Cases down", "Overall"], rows)
+        yield Table(
+            [tr("Surface"), tr("Mean change"), tr("Cases up"), tr("Cases down"), tr("Overall")],
+            rows,
+        )
         if self.explains and not self.holds:  # what holds a release is in its step's summary
-            yield Text(" ".join(self.reasons()))
+            yield Text(sentences(*self.reasons()))
         elif not self.explains and self.surface.control:
             pull = with_interval(self.surface.control, "points")
-            yield Text(f"The answers became {self._how}. That alone moves this judge by {pull}.")
+            yield Text(
+                tr(
+                    "The answers became {how}. That alone moves this judge by {pull}.",
+                    how=listed(self.moved),
+                    pull=pull,
+                )
+            )
 
-    @property
-    def _how(self) -> str:
-        return listed(self.moved)
+    def _explanation(self) -> str:
+        how = listed(self.moved)
+        if not self.pull:  # then only a gain is questioned
+            return tr(
+                "The answers became {how}, and the judge is not shown to be neutral to that, "
+                "which could explain the gain.",
+                how=how,
+            )
+        pull = with_interval(self.pull, "points")
+        if self.explains == "gain":
+            return tr(
+                "The answers became {how}, and that alone moves this judge by {pull}, which "
+                "could explain the gain.",
+                how=how,
+                pull=pull,
+            )
+        return tr(
+            "The answers became {how}, and that alone moves this judge by {pull}, which could "
+            "explain why the score did not fall.",
+            how=how,
+            pull=pull,
+        )
 
 
 def assess_style_shift(
@@ -144,7 +192,7 @@ def assess_style_shift(
     margin: float,
     sample: RandomSample,
 ) -> StyleShift:
-    """`margin` is the policy's `max_drop` in the judge's points."""
+    """Could style explain `difference`? `margin` is `max_drop` in the judge's points."""
     moves = {a: m for a, m in surface.axes.items() if m.direction and a not in policy.may_prefer}
     pull = _pull(surface, moves, leans)
     explains = _explains(surface, pull, difference, policy, margin) if moves else None
@@ -165,7 +213,10 @@ def assess_style_shift(
 def _pull(
     surface: SurfaceChange, moves: Mapping[Axis, AxisChange], leans: Mapping[str, Lean]
 ) -> Estimate | None:
-    """Probes only go up each axis, so a move down counts only where they showed a distaste."""
+    """What the change of style alone adds to the difference, or None if that is unknown.
+
+    Probes only go up each axis, so a move down counts only where they showed a dislike.
+    """
     parts = [surface.control] if surface.control else []
     for axis, move in moves.items():
         lean = leans.get(axis)
@@ -254,11 +305,16 @@ def _words(axis: Axis, move: AxisChange) -> str:
 
 
 def _amount(axis: Axis, move: AxisChange) -> str:
-    return f"{2**move.change:.2f} times" if axis == "length" else f"{move.change:+.1f} marks"
+    return (
+        tr("{ratio:.2f} times", ratio=2**move.change)
+        if axis == "length"
+        else tr("{change:+.1f} marks", change=move.change)
+    )
 
 
 def _badge(axis: Axis, move: AxisChange) -> Badge:
     if not move.direction:
-        return Badge("much the same")
-    against_the_rest = (move.up - move.down) * move.direction <= 0
-    return Badge(_words(axis, move) + " where the score rose" * against_the_rest, "warn")
+        return Badge(tr("much the same"))
+    if (move.up - move.down) * move.direction <= 0:  # most cases did not go this way
+        return Badge(tr("{how} where the score rose", how=_words(axis, move)), "warn")
+    return Badge(_words(axis, move), "warn")
