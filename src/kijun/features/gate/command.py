@@ -35,7 +35,7 @@ from kijun.files.lock import (
 )
 from kijun.files.options import ReadOptions, Source
 from kijun.files.project import CONFIG, parse_config
-from kijun.i18n import tr
+from kijun.i18n import in_language, tr
 from kijun.records.base import digest
 from kijun.records.lock import Lock, Review
 from kijun.records.outputs import Run
@@ -78,6 +78,7 @@ def gate(
         "gate",
         old,
         new,
+        _baseline_name(lock),
         base=base,
         unapproved=unapproved,
         amendments=lock.amendments,
@@ -160,11 +161,17 @@ def _with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
     return replace(workspace, config=workspace.config.model_copy(update=both))
 
 
+def _baseline_name(lock: Lock) -> str:
+    run = lock.baseline.run
+    return run if "baseline" in run else tr("the baseline {run}", run=run)
+
+
 def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
     locked = approved.lock.baseline
-    # not translated: a stored name
+    with in_language("en"):  # the store finds a run by its name, whoever asks
+        name = str(_baseline_name(approved.lock))
     run = Run(
-        locked.run if "baseline" in locked.run else f"the baseline {locked.run}",
+        name,
         role="baseline",
         product_version=locked.product_version,
         dataset_version=locked.dataset_version,
@@ -183,8 +190,9 @@ def _policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
         was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
         changes += [
             tr(
-                "{key} went from {was} to {now}",
-                key=f"gate.{name}.{key}",
+                "gate.{name}.{key} went from {was} to {now}",
+                name=name,
+                key=key,
                 was=was[key],
                 now=now[key],
             )

@@ -10,16 +10,15 @@ import polars as pl
 from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import contract_changes, find_lock
 from kijun.core.ratings.golden import GoldenSet
-from kijun.core.ratings.recorded import JudgeRatings, cut_at, named_judges, recorded_judges
+from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
 from kijun.core.ratings.scoring import ensure_rated, stored_ratings
+from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import (
     JudgeCalibration,
     LabelReader,
-    Thresholds,
-    by_judge,
     calibrate_recorded,
     labelled_with_anchors,
 )

@@ -21,6 +21,8 @@ EVIDENCE = DocumentKind("bundle", Evidence)  # the attachment of a decision that
 
 @dataclass(frozen=True)
 class Release:
+    """One past decision, as it stands after the reviews so far."""
+
     key: str
     decision: Decision
     evidence: Evidence | None = None  # kept only where people may rule
@@ -29,13 +31,13 @@ class Release:
     @cached_property
     def waiting(self) -> set[tuple[str, str]]:
         """The judge and id of each case that still holds it."""
-        held = self.decision.steps[-1].cases if self.decision.outcome == "human_review" else []
+        held = self.decision.steps.review.cases if self.decision.outcome == "human_review" else []
         return {(case.judge, case.case) for case in held}
 
     @cached_property
     def cases(self) -> list[ReviewCase]:
         """All that people were asked about, in an order that their rulings do not disturb."""
-        listed = [*self.first_held, *self.decision.steps[-1].cases]
+        listed = [*self.first_held, *self.decision.steps.review.cases]
         return list({(case.judge, case.case): case for case in listed}.values())
 
 
@@ -43,13 +45,16 @@ class _Replay:
     """Decides again only when the reviews have changed."""
 
     def __init__(self, key: str, evidence: Evidence) -> None:
-        unaided = decide(evidence)
-        self._evidence, self._held = evidence, unaided.steps[-1].cases
-        self._last: tuple[list[Review], Release] = [], Release(key, unaided, evidence, self._held)
+        unreviewed = decide(evidence)
+        self._evidence, self._held = evidence, unreviewed.steps.review.cases
+        self._last: tuple[list[Review], Release] = (
+            [],
+            Release(key, unreviewed, evidence, self._held),
+        )
 
     def after(self, reviews: list[Review]) -> Release:
-        heard, release = self._last
-        if heard != reviews:
+        known, release = self._last
+        if known != reviews:
             decision = decide(self._evidence, reviews)
             release = Release(release.key, decision, self._evidence, self._held)
             self._last = reviews, release
@@ -57,6 +62,8 @@ class _Replay:
 
 
 class Releases:
+    """The decisions in a store, and the one in a bundle if the web app was given one."""
+
     def __init__(self, root: Path, documents: Documents | None, bundle: Evidence | None) -> None:
         self._root, self._documents = root, documents
         self._bundle = bundle and _Replay(BUNDLE, bundle)
@@ -64,15 +71,13 @@ class Releases:
 
     def history(self, rows: slice) -> list[Release]:
         """Newest first."""
+        return list(self.every(rows))
+
+    def every(self, rows: slice = slice(None)) -> Iterator[Release]:
+        """Newest first, each decided only when it is reached."""
         stored = self._documents.newest(DECISION, limit=rows.stop) if self._documents else []
         reviews = read_reviews(self._root)
-        return [self._release(document, reviews) for document in stored[rows]]
-
-    def every(self) -> Iterator[Release]:
-        """Newest first, each decided only when it is reached."""
-        stored = self._documents.newest(DECISION, limit=None) if self._documents else []
-        reviews = read_reviews(self._root)
-        return (self._release(document, reviews) for document in stored)
+        return (self._release(document, reviews) for document in stored[rows])
 
     def stored(self, key: int) -> Release | None:
         document = self._documents.get(DECISION, key) if self._documents else None

@@ -10,10 +10,11 @@ from typing import Any, Self
 import polars as pl
 
 from kijun.core.judges.judge import Judge
-from kijun.core.ratings.verdicts import settle_labels
+from kijun.core.ratings.recorded import on_random_sample
+from kijun.core.ratings.verdicts import label_score, settle_labels
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
-from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, score_of, subject_scores
+from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, subject_scores
 from kijun.features.gate.analysis.change import ScoreChange
 from kijun.features.gate.analysis.evidence import Comparison, SliceCases
 from kijun.features.gate.analysis.style_shift import SurfaceChange
@@ -22,14 +23,13 @@ from kijun.features.gate.style_shift import ScoredPair, measure_style_shift
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.outputs import NO_ANSWER, Output, Run
 from kijun.records.policy import Policy
-from kijun.records.ratings import SUBJECT
 
 _STYLE_CASES = 2000  # a random part shows how the surface moved as well as the whole
 
 
 @dataclass(frozen=True)
 class PairedRuns:
-    """Two runs, matched case by case for one judge. That is None where its verdicts were recorded."""
+    """Two runs, matched case by case for one judge (None, if its verdicts were recorded)."""
 
     workspace: Workspace
     runs: Sequence[Run]  # those that hold what it rates
@@ -179,8 +179,7 @@ class PairedRuns:
         """People's scores on these outputs, or on the same ones in any other stored run."""
         store, criterion = self.workspace.store, self.criterion
         labels = store.ratings.frame(kind="person", reasons=False)
-        labels = labels.filter(criterion=self.criterion_name)
-        labels = labels.filter((pl.col("queue") == "random").any().over(SUBJECT))
+        labels = on_random_sample(labels, self.criterion_name)
         if labels.is_empty():
             return {}
         settled = settle_labels(labels, criterion).filter(pl.col("label") != REVIEW)
@@ -191,7 +190,7 @@ class PairedRuns:
         found = settled.join(labelled, on="output").join(ours, on=same)
         found = found.filter(pl.col("length").is_not_null() | (pl.col("key") == pl.col("output")))
         rows = found.select("key", "step", "label").iter_rows()
-        return {(key, step): score_of(label, criterion) for key, step, label in rows}
+        return {(key, step): label_score(label, criterion) for key, step, label in rows}
 
 
 def _crashes_lose(case: MatchedCase, pairs: Sequence[SubjectScores]) -> tuple[SubjectScores, ...]:

@@ -19,22 +19,32 @@ from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import has_answers, identity
 from kijun.files.destinations import private_file
 from kijun.files.project import parse_versioned
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.lock import Review
 from kijun.records.outputs import ANSWERS, Run
 
-_MOST_READ = 1000  # cases a judge whose texts go with the evidence
+_MOST_READ = 1000  # cases whose texts go with the evidence, for each judge
 
 
 def initial_evidence(
-    workspace: Workspace, command: Literal["gate", "compare"], old: Run, new: Run, **known: Any
+    workspace: Workspace,
+    command: Literal["gate", "compare"],
+    old: Run,
+    new: Run,
+    baseline_name: str | None = None,
+    **known: Any,
 ) -> Evidence:
     """The evidence that costs no call."""
-    (baseline, before), (candidate, after) = _side(workspace, old), _side(workspace, new)
+    baseline, before = _side(workspace, old, baseline_name or old.title)
+    candidate, after = _side(workspace, new, new.title)
     if not (shared := before.keys() & after.keys()):
         raise KijunError(
-            f"{new.title} has no case in common with {old.title}.",
-            "Cases are joined by `case_id`, or else by `id`. Map it with --column case_id=YOURS.",
+            tr("{new} has no case in common with {old}.", new=new.title, old=baseline.name),
+            tr(
+                "Cases are joined by `case_id`, or else by `id`. Map it with --column "
+                "case_id=YOURS."
+            ),
         )
     if len(after) > len(shared):
         _require_risk_columns(workspace, old, new)
@@ -55,13 +65,13 @@ def initial_evidence(
 def decide_and_save(
     runner: Runner,
     evidence: Evidence,
-    dockets: Mapping[str, PairedRuns],
+    pairings: Mapping[str, PairedRuns],
     reviews: Sequence[Review],
     candidate: Run,
     bundle: str | Path | None,
 ) -> Decision:
     """Decide, and keep the decision. The evidence is kept too while people may need it."""
-    texts = (_texts(dockets[name], judge) for name, judge in evidence.judges.items())
+    texts = (_texts(pairings[name], judge) for name, judge in evidence.judges.items())
     evidence = evidence.model_copy(
         update={"outputs": dict(chain.from_iterable(texts)), "cut_short": runner.cut_short}
     )
@@ -78,7 +88,8 @@ def decide_and_save(
 
 
 def read_bundle(path: str | Path) -> Evidence:
-    fix = "Give a file that `kijun gate --bundle PATH` saved."
+    """The evidence that `--bundle` saved."""
+    fix = tr("Give a file that `kijun gate --bundle PATH` saved.")
     return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
@@ -87,28 +98,36 @@ def _require_risk_columns(workspace: Workspace, old: Run, new: Run) -> None:
     marking = {column for policy in workspace.config.gate.values() for column in policy.high_risk}
     if lost := sorted(marking.intersection(old.columns).difference(new.columns)):
         raise KijunError(
-            f"{new.title} has new cases, and lacks the column {lost[0]!r} that says which of them "
-            "are high-risk.",
-            f"Add it. If it has another name, read the file with --column {lost[0]}=YOURS.",
+            tr(
+                "{run} has new cases, and lacks the column {column!r} that says which of them are "
+                "high-risk.",
+                run=new.title,
+                column=lost[0],
+            ),
+            tr(
+                "Add it. If it has another name, read the file with --column {column}=YOURS.",
+                column=lost[0],
+            ),
         )
 
 
-def _side(workspace: Workspace, run: Run) -> tuple[RunSummary, Cases]:
+def _side(workspace: Workspace, run: Run, name: str) -> tuple[RunSummary, Cases]:
     """The run as a whole, and what each of its cases holds."""
-    gating = [judge for name, judge in workspace.judges.items() if name in workspace.config.gate]
+    gating = [judge for judge in workspace.judges.values() if judge.name in workspace.config.gate]
     columns = {c for judge in gating or workspace.judges.values() for c in judge.sees} - {*ANSWERS}
     config, outputs = workspace.config, workspace.store.runs.outputs(run)
     cases = by_case(outputs, columns, config.slice_columns, config.gate.values())
     if not cases:
-        raise KijunError(f"The text of the run {run.title} was purged.", "Give its file instead.")
+        raise KijunError(
+            tr("The text of the run {run} was purged.", run=run.title), tr("Give its file instead.")
+        )
     content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
-    seen = _seen(workspace, run)
     side = RunSummary(
-        name=run.title,
+        name=name,
         digest=content,
         cases=len(cases),
         product_version=run.product_version,
-        seen=seen,
+        seen=_seen(workspace, run),
     )
     return side, cases
 
@@ -129,8 +148,9 @@ def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
     return {column: short(digest(sorted(digests))) for column, digests in parts.items()}
 
 
-def _texts(docket: PairedRuns, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
+def _texts(paired: PairedRuns, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
+    """The rows of the outputs that people may be asked about, by digest."""
     ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
-    cases = *docket.matches, *docket.new_cases
+    cases = *paired.matches, *paired.new_cases
     digests = {e.key: e.digest for case in cases if case.id in ids for e in case.rated}
-    return ((digests[key], output.row) for key, output in docket.fetch(digests).items())
+    return ((digests[key], output.row) for key, output in paired.fetch(digests).items())

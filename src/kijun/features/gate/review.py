@@ -10,7 +10,7 @@ from kijun.features.gate.analysis.steps import status_badge
 from kijun.features.gate.release import read_bundle
 from kijun.files.lock import add_review, read_reviews, reviews_root
 from kijun.files.project import validated
-from kijun.i18n import tr
+from kijun.i18n import Language, in_language, tr
 from kijun.records.lock import Approval, Ruling
 
 _NAME_AND_REASON = tr("Give your name and a reason.")
@@ -69,15 +69,25 @@ def approve_candidate(
     add_review(root, validated(Approval, sides | approval, tr("The approval"), _NAME_AND_REASON))
 
 
-def replay(bundle: str | Path, *, folder: str | Path = ".") -> Decision:
+def replay(
+    bundle: str | Path, *, folder: str | Path = ".", lang: Language | None = None
+) -> Decision:
     """Decide from saved evidence and the reviews in `evals/reviews.jsonl`."""
-    return decide(read_bundle(bundle), read_reviews(reviews_root(Path(folder))))
+    with in_language(lang):
+        return decide(read_bundle(bundle), read_reviews(reviews_root(Path(folder))))
 
 
 def approve(
-    bundle: str | Path, *, name: str, reason: str, reject: bool = False, folder: str | Path = "."
+    bundle: str | Path,
+    *,
+    name: str,
+    reason: str,
+    reject: bool = False,
+    folder: str | Path = ".",
+    lang: Language | None = None,
 ) -> Decision:
     """Pass the exact candidate that a gate held for review, or `reject` it."""
-    root, evidence = reviews_root(Path(folder)), read_bundle(bundle)
-    approve_candidate(root, evidence, name=name, reason=reason, approved=not reject)
-    return decide(evidence, read_reviews(root))
+    with in_language(lang):
+        root, evidence = reviews_root(Path(folder)), read_bundle(bundle)
+        approve_candidate(root, evidence, name=name, reason=reason, approved=not reject)
+        return decide(evidence, read_reviews(root))

@@ -12,7 +12,7 @@ from statistics import median_low
 import polars as pl
 
 from kijun.core.ratings.golden import verdicts_of
-from kijun.features.probe import unit_score
+from kijun.core.ratings.verdicts import unit_score
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT, WHOLE
 
@@ -138,15 +138,6 @@ def subject_scores(
 def by_rank(rated: pl.DataFrame) -> bool:
     """Whether the interpreted ratings are scores with neither a threshold nor a scale."""
     return not rated["label"].count() and rated["value"].count() > 0
-
-
-def score_of(label: str, criterion: Criterion) -> float:
-    """A label as a score from 0 to 1."""
-    if criterion.passing:
-        return float(label in criterion.passing)
-    values = criterion.values
-    low, high = min(values.values()), max(values.values())
-    return (values[label] - low) / (high - low)
 
 
 def _answers(scores: Sequence[float | None]) -> list[float]:

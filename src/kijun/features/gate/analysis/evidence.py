@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from kijun.core.checks.report import ChecksReport
+from kijun.core.ratings.verdicts import label_score
 from kijun.features.gate.analysis.branch import Branch
-from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores, score_of
+from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores
 from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import Sensitivity
@@ -114,7 +115,7 @@ class Comparison(Part):
         def rule(subject: SubjectScores) -> SubjectScores:
             if (ruling := rulings.get((subject.digest, subject.step))) is None:
                 return subject
-            scores = (score_of(ruling.label, self.criterion),)
+            scores = (label_score(ruling.label, self.criterion),)
             return replace(
                 subject,
                 scores=scores,

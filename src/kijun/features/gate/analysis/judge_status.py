@@ -74,7 +74,8 @@ class AnchorDrift(Part):
             )
         if self.way == "more lenient":
             return tr(
-                "`{name}` has become more lenient: its verdict changed on {changed:,} of {anchors}.",
+                "`{name}` has become more lenient: its verdict changed on {changed:,} of "
+                "{anchors}.",
                 **values,
             )
         return tr(

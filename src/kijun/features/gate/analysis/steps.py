@@ -25,7 +25,7 @@ from kijun.render.blocks import (
     filled_table,
     quoted,
 )
-from kijun.render.figures import listed, percent, with_commas
+from kijun.render.figures import cause_name, listed, percent, with_commas
 from kijun.render.report import Part
 
 Outcome = Literal["pass", "block", "investigate_judge", "human_review"]
@@ -281,7 +281,7 @@ def verdict_in_words(side: Sequence[SubjectScores]) -> str:
     """One side of a case: its label or score, or else how many of its subjects passed."""
     if len(side) == 1:
         subject = side[0]
-        missing = cause_in_words(subject.unanswered) if subject.unanswered else tr("no verdict")
+        missing = cause_name(subject.unanswered) if subject.unanswered else tr("no verdict")
         words = subject.label or (missing if subject.mean() is None else percent(subject.mean()))
         return tr("{verdict} (ruled)", verdict=words) if subject.ruled else words
     scores = [score for subject in side if (score := subject.majority()) is not None]

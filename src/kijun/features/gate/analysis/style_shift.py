@@ -101,7 +101,8 @@ class SampleResult(Part):
                 **values,
             )
         return tr(
-            "People's labels on {cases} cannot yet check the judge: to them the difference is {by}.",
+            "People's labels on {cases} cannot yet check the judge: to them the difference is "
+            "{by}.",
             **values,
         )
 
