@@ -3,6 +3,7 @@ import re
 import pytest
 
 import kijun
+from kijun.core.workspace import Workspace
 from kijun.features.gate import Releases
 from support.releases import answers, good_ones, lock, marks, prepare
 
@@ -17,7 +18,7 @@ def test_a_decision_stored_in_english_is_read_in_japanese(project, bad, code):
     report = project.report("gate", candidate, "--bundle", "../bundle.json", code=code)
     assert ENGLISH.search(report["summary"])
 
-    documents = kijun.open(project.root)._workspace.store.documents
+    documents = Workspace.find(project.root).store.documents
     stored = next(Releases(project.root, documents, None).every()).decision
     for decision in stored, kijun.replay(project.root / "../bundle.json", folder=project.root):
         text = decision.render("markdown", excerpts=True, lang="ja")
