@@ -6,8 +6,7 @@ from itertools import islice
 
 import polars as pl
 
-from kijun.files.exports.common import translated
-from kijun.i18n import Translated, sentences, tr, trn
+from kijun.i18n import Translated, sentences, tr, translated, trn
 from kijun.records.outputs import SYSTEM_ERROR
 from kijun.render.blocks import Block, Cell, Headline, Next, Table, Text
 from kijun.render.figures import listed, with_commas

@@ -61,7 +61,7 @@ class Sheet(Report):
             )
         )
         yield Text(
-            sentences(self.question, tr("The labels are {names}.", names=listed(self.labels, 12)))
+            f"{self.question} " + tr("The labels are {names}.", names=listed(self.labels, 12))
         )
         yield Text(sentences(_CHOSEN[self.queue], tr("No verdict or other label is shown.")))
         if self.cut:

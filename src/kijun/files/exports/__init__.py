@@ -9,9 +9,9 @@ from typing import IO, Any
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.files.exports import api_calls, inspect, label_studio, langfuse, otel, promptfoo
-from kijun.files.exports.common import Export, translated
+from kijun.files.exports.common import Export
 from kijun.files.pages import json_values
-from kijun.i18n import sentences, tr
+from kijun.i18n import sentences, tr, translated
 
 _FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)
 # What reading raises where a part is missing or of another type than the tool writes.

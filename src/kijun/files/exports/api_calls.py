@@ -7,9 +7,9 @@ from typing import Any
 
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
-from kijun.i18n import tr
+from kijun.i18n import in_english, tr
 
-TOOL = common.in_english(tr("recorded API calls"))
+TOOL = in_english(tr("recorded API calls"))
 
 
 def recognises(item: Any) -> bool:

@@ -11,7 +11,7 @@ import orjson
 from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import plain, typed
-from kijun.i18n import catalogue, in_language, tr
+from kijun.i18n import in_english, tr
 from kijun.records.outputs import Output
 
 Message = dict[str, Any]  # of a conversation
@@ -82,17 +82,6 @@ class Export:
 
     def text(self, value: Any) -> str | None:
         return (typed(value, self.source) or "").strip() or None
-
-
-def in_english(message: str) -> str:
-    """A message as a key or a name in JSON, which never changes with the language."""
-    with in_language("en"):
-        return str(message)
-
-
-def translated(english: str) -> str:
-    """What `in_english` gave, in the reader's language again."""
-    return catalogue().gettext(english)
 
 
 def has(item: Any, *keys: str) -> bool:
