@@ -22,7 +22,7 @@ from kijun.render.figures import listed
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by scripts/reference.py. Edit the code, then run it again. -->"
-INTERNAL = ("blocks", "junit_steps")  # methods of a report that only its writers call
+INTERNAL = ("blocks", "junit_steps", "model_post_init")  # only writers and pydantic call these
 
 
 def generated():
@@ -244,7 +244,11 @@ def _class(name, cls):
     node = _source(cls)
     yield ast.get_docstring(node)
     lines = textwrap.dedent(inspect.getsource(cls)).splitlines()
-    fields = [lines[n.lineno - 1 : n.end_lineno] for n in node.body if isinstance(n, ast.AnnAssign)]
+    fields = [
+        lines[n.lineno - 1 : n.end_lineno]
+        for n in node.body
+        if isinstance(n, ast.AnnAssign) and not n.target.id.startswith("_")
+    ]
     bases = ", ".join(base.__name__ for base in cls.__bases__ if base.__name__ in kijun.__all__)
     if fields:
         body = "\n".join(line for field in fields for line in field)
