@@ -15,6 +15,7 @@ from kijun.features.improve.analysis import HeldOut, Improvement
 from kijun.features.improve.rewriting import LabelHalf, RubricWriter, ScoredVersion
 from kijun.files.destinations import require_writable
 from kijun.files.project import json_lines, validated, write_whole
+from kijun.i18n import tr
 from kijun.providers import provider_class
 from kijun.records.base import digest
 from kijun.records.calls import BudgetSpent, Example
@@ -22,23 +23,6 @@ from kijun.records.judges import JudgeConfig
 from kijun.stats.estimate import Rate
 from kijun.stats.rates import rate
 from kijun.store.documents import DocumentKind
-
-
-def write_proposal(
-    root: Path, judge: str, rubric: str, examples: Sequence[Example]
-) -> dict[str, str]:
-    """The paths written, by the key that names each in a judge's config."""
-    name = re.sub(r"[^\w-]+", "-", judge)
-    stems = (f"evals/{name}.proposed-{number}" for number in count(1))
-    stem = next(stem for stem in stems if not any(root.glob(f"{stem}.*")))
-    paths, texts = {"rubric": f"{stem}.md"}, [rubric + "\n"]
-    if examples:
-        rows = (e.shown | {"label": e.label, "reason": e.reason} for e in examples)
-        paths["examples"] = f"{stem}.jsonl"
-        texts.append(json_lines(rows))
-    write_whole({root / path: text for path, text in zip(paths.values(), texts, strict=True)})
-    return paths
-
 
 FEWEST = 6  # cases in each half: no sign test can show a gain on fewer
 _USES = DocumentKind("held-out use", HeldOut)
@@ -62,14 +46,13 @@ def improve(
     shown, with the code to give as `allow_production` once a person has read it.
     """
     if rounds < 1:
-        raise KijunError("There would be no proposal.", "Give `rounds` as 1 or more.")
+        raise KijunError(tr("There would be no proposal."), tr("Give `rounds` as 1 or more."))
     current = _model_judge(workspace, judge)
     writing = _writer_config(current.config, model)
     tuning, held = _halves(workspace, current, runs)
     store, criterion = workspace.store, current.criterion_name
     labels = tuning.labelled.people.select("output", "step", "label").rows()
     occasion = store.occasions.fresh("improve", digest([workspace.rater(current), model, labels]))
-    report = Improvement(judge=judge, rubric=current.rubric)
     require_writable(workspace.root / "evals/proposal")
     with Runner(workspace) as runner:
         each_round = [tuning.tasks[0], *tuning.tasks]  # the first stands for the writer's call
@@ -81,21 +64,27 @@ def improve(
             tested = held.score(runner, occasion, current, proposed) if proposed else []
         except BudgetSpent:
             runner.cut_short = True
-            return runner.with_usage(report)
-    found: dict[str, object] = {"tuning": [_agreement(scored) for scored in tried]}
+            return runner.with_usage(Improvement(judge=judge, rubric=current.rubric))
+    held_out, files = None, dict[str, str]()
     if proposed:
         guard_proposal(workspace, proposed, (t.output for t in tuning.tasks), allow_production)
         before, after = tested
         uses = len(store.documents.newest(_USES, f"criterion {criterion}", limit=None)) + 1
-        figures = {"current": before.figures, "proposed": after.figures, "uses": uses}
-        held_out = HeldOut.of(before.rows, after.rows, **figures)
+        held_out = HeldOut.of(before.rows, after.rows, before.figures, after.figures, uses)
         unseen = {task.output.key for task in held.tasks}
         record_tuning(workspace, current, proposed, set(tuning.labelled.keys) - unseen)
-        files = write_proposal(workspace.root, judge, proposed.rubric, proposed.examples)
+        files = _write_proposal(workspace.root, judge, proposed.rubric, proposed.examples)
         store.documents.save(_USES, f"criterion {criterion}", held_out)
-        found |= {"held_out": held_out, "proposed_rubric": proposed.rubric, "files": files}
     store.occasions.finish(occasion)
-    return runner.with_usage(report.model_copy(update=found))
+    report = Improvement(
+        judge=judge,
+        rubric=current.rubric,
+        proposed_rubric=proposed.rubric if proposed else None,
+        tuning=[_agreement(scored) for scored in tried],
+        held_out=held_out,
+        files=files,
+    )
+    return runner.with_usage(report)
 
 
 def _tune(writer: RubricWriter, current: Judge, rounds: int) -> list[ScoredVersion]:
@@ -122,14 +111,18 @@ def _model_judge(workspace: Workspace, name: str) -> Judge:
     [judge] = workspace.pick_judges([name])
     if judge.kind != "model":
         raise KijunError(
-            f"The judge {name} is a function, so it has no rubric to improve.",
-            f"`kijun calibrate --judge {name}` lists the rows on which it disagrees with people.",
+            tr("The judge {name} is a function, so it has no rubric to improve.", name=name),
+            tr(
+                "`kijun calibrate --judge {name}` lists the rows on which it disagrees with "
+                "people.",
+                name=name,
+            ),
         )
     return judge
 
 
 def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
-    """Another model of the same provider is reached with the judge's address and key."""
+    """The writer's settings. A model of the judge's provider uses the judge's address and key."""
     if model in (None, config.model):
         unfit = (*_ROOM, "response_format", "stop")
         params = {name: value for name, value in config.params.items() if name not in unfit}
@@ -137,7 +130,7 @@ def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
     access = {"base_url", "api_key_env", "structured", "timeout", "retries"}
     same = f"{model}".startswith(f"{config.provider}/")
     given = {"model": model, **config.model_dump(include=access if same else set())}
-    writer = validated(JudgeConfig, given, "--model", "Write it as in kijun.toml: openai/NAME.")
+    writer = validated(JudgeConfig, given, "--model", tr("Write it as in kijun.toml: openai/NAME."))
     provider_class(writer.provider)  # refuses an unknown one before any call is paid for
     return writer
 
@@ -145,14 +138,37 @@ def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
 def _halves(
     workspace: Workspace, judge: Judge, names: Collection[str]
 ) -> tuple[LabelHalf, LabelHalf]:
+    """The labelled cases, split into those to tune on and those to hold out."""
     runs = workspace.rated_runs("person", names)
     labelled = (labels_for if names else labelled_with_anchors)(workspace, judge, runs)
     labelled.require_visible(runs)
     tuning, held = LabelHalf.both(workspace, labelled)
     if min(tuning.cases, held.cases) < FEWEST:
         raise KijunError(
-            f"The labels for {judge.criterion_name} give {tuning.cases} cases to tune on and "
-            f"{held.cases} to hold out, and each half needs {FEWEST}.",
-            "Label more cases, with `kijun serve` or `kijun add labels`. Aim for a hundred.",
+            tr(
+                "The labels for {criterion} give {tuning} cases to tune on and {held} to hold out, "
+                "and each half needs {fewest}.",
+                criterion=judge.criterion_name,
+                tuning=tuning.cases,
+                held=held.cases,
+                fewest=FEWEST,
+            ),
+            tr("Label more cases, with `kijun serve` or `kijun add labels`. Aim for a hundred."),
         )
     return tuning, held
+
+
+def _write_proposal(
+    root: Path, judge: str, rubric: str, examples: Sequence[Example]
+) -> dict[str, str]:
+    """Write a proposal to new files. Return their paths, by the config key that names each."""
+    name = re.sub(r"[^\w-]+", "-", judge)
+    stems = (f"evals/{name}.proposed-{number}" for number in count(1))
+    stem = next(stem for stem in stems if not any(root.glob(f"{stem}.*")))
+    paths, texts = {"rubric": f"{stem}.md"}, [rubric + "\n"]
+    if examples:
+        rows = (e.shown | {"label": e.label, "reason": e.reason} for e in examples)
+        paths["examples"] = f"{stem}.jsonl"
+        texts.append(json_lines(rows))
+    write_whole({root / path: text for path, text in zip(paths.values(), texts, strict=True)})
+    return paths

@@ -20,6 +20,7 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import Agreement, JudgeLabels, agreement_of
 from kijun.features.improve.analysis import is_held_out
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.calls import BudgetSpent, Example, Prompt
 from kijun.records.criteria import Criterion
@@ -27,13 +28,16 @@ from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import as_text
 from kijun.records.ratings import BA, SUBJECT, Answer, subject_frame
 from kijun.records.texts import storable
+from kijun.render.figures import cause_name
 from kijun.store.documents import DocumentKind
 
 MOST_EXAMPLES = 4
+_WRONG, _RIGHT = 20, 6  # how many subjects of each kind the writer is shown
 _LONGEST_TEXT = 2000  # characters of any one column
 _THINKING = re.compile(r".*</(?:think|thinking|thought)>", re.DOTALL | re.IGNORECASE)
 
-_BRIEF = f"""\
+# not translated: a prompt
+_INSTRUCTIONS = f"""\
 You improve the rubric of an LLM judge, so that it agrees with the people who label its cases.
 
 You get the judge's question, its verdicts, its present rubric, and numbered cases. Each case has \
@@ -75,32 +79,37 @@ class LabelledExample:
 
 
 class ChosenExample(BaseModel):
+    """A case that the writer chose as a worked example."""
+
     case: int  # counted from 1
     reason: str = ""
 
 
 class ProposedRubric(BaseModel):
+    """The writer's reply."""
+
     rubric: str = Field(pattern=r"\S")
     examples: list[ChosenExample] = []
 
 
-def request(criterion: Criterion, rubric: str, lessons: Sequence[LabelledExample]) -> Prompt:
+def rewrite_prompt(criterion: Criterion, rubric: str, cases: Sequence[LabelledExample]) -> Prompt:
+    """The prompt that asks for a better rubric, given these labelled cases."""
     verdicts = ", ".join(criterion.labels)
     parts = [blocks({"question": criterion.question, "verdicts": verdicts, "rubric": rubric})]
-    for number, lesson in enumerate(lessons, 1):
-        said = {
-            "people_verdict": lesson.people,
-            "people_reason": lesson.people_reason,
-            "judge_verdict": lesson.judge,
-            "judge_reason": lesson.judge_reason,
+    for number, case in enumerate(cases, 1):
+        given = {
+            "people_verdict": case.people,
+            "people_reason": case.people_reason,
+            "judge_verdict": case.judge,
+            "judge_reason": case.judge_reason,
         }
-        texts = {name: _clip(as_text(v)) for name, v in (lesson.shown | said).items() if v}
+        texts = {name: _clip(as_text(v)) for name, v in (case.shown | given).items() if v}
         parts.append(f"# Case {number}\n\n{blocks(texts)}")
-    return Prompt(_BRIEF, "\n\n".join(parts), _SCHEMA)
+    return Prompt(_INSTRUCTIONS, "\n\n".join(parts), _SCHEMA)
 
 
 def read_proposal(reply: str) -> ProposedRubric | None:
-    """Thinking, prose and code fences may surround it."""
+    """The proposal in a model's reply, if any. Thinking, prose and code fences may surround it."""
     text = reply[thought.end() :] if (thought := _THINKING.match(reply)) else reply
     if not (start := re.search(r'\{\s*"', text)):
         return None
@@ -115,7 +124,6 @@ def _clip(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}\n[…]\n{text[-half:]}"
 
 
-_WRONG, _RIGHT = 20, 6  # how many subjects of each kind the writer is shown
 # A proposal under its occasion and number, so that a resumed command does not pay for it again.
 _DRAFT = DocumentKind("draft proposal", tuple[int, int, ProposedRubric])
 
@@ -131,7 +139,7 @@ class ScoredVersion:
 
 @dataclass(frozen=True)
 class LabelHalf:
-    """Whole cases, so that no answer to a held-out question is ever tuned on."""
+    """Half of the labelled cases. Cases stay whole, so no held-out question is ever tuned on."""
 
     workspace: Workspace
     labelled: JudgeLabels
@@ -161,6 +169,7 @@ class LabelHalf:
         return len({task.output.case_id for task in self.tasks})
 
     def score(self, runner: Runner, occasion: int, *judges: Judge) -> list[ScoredVersion]:
+        """Have each version of the judge rate this half. Raise `BudgetSpent` if calls run out."""
         runner.rate(*(TaskGroup(judge, occasion, self.tasks) for judge in judges))
         if runner.cut_short:
             raise BudgetSpent
@@ -191,16 +200,16 @@ class RubricWriter:
 
     def propose(self, judge: Judge, best: ScoredVersion, number: int) -> Judge:
         """`judge` with a rubric that learns from what `best` still gets wrong."""
-        taught = self._lessons(best)
-        prompt = request(judge.criterion, best.judge.rubric, [lesson for _, lesson in taught])
-        proposal = self._recall(number) or self._ask(judge.name, prompt, number)
+        cases = self._cases_to_show(best)
+        prompt = rewrite_prompt(judge.criterion, best.judge.rubric, [case for _, case in cases])
+        proposal = self._saved_proposal(number) or self._ask(judge.name, prompt, number)
         privacy = self.runner.workspace.config.privacy
         # The proposal goes into git, and the writer may have quoted any case that it was shown.
-        clean = without_private_values(privacy, [task.output for task, _ in taught], judge.rubric)
+        clean = without_private_values(privacy, [task.output for task, _ in cases], judge.rubric)
         reasons = {choice.case: clean(choice.reason) for choice in proposal.examples}
         examples = [
-            Example(shown=lesson.shown, label=lesson.people, reason=reasons[place])
-            for place, (task, lesson) in enumerate(taught, 1)
+            Example(shown=case.shown, label=case.people, reason=reasons[place])
+            for place, (task, case) in enumerate(cases, 1)
             if place in reasons and not private_values(privacy, [task.output])
         ]
         return replace(
@@ -210,23 +219,23 @@ class RubricWriter:
             examples=(*judge.examples, *examples[:MOST_EXAMPLES]),
         )
 
-    def _lessons(self, scored: ScoredVersion) -> list[tuple[Task, LabelledExample]]:
+    def _cases_to_show(self, scored: ScoredVersion) -> list[tuple[Task, LabelledExample]]:
         """Errors and agreements, each with people's verdicts in turn, the lowest first."""
         turn = pl.int_range(pl.len()).over("right", "truth")
         rows = scored.rows.sort(turn, "truth")
         wrong, right = rows.filter(~pl.col("right")), rows.filter("right")
         tasks = {t.slot[:2]: t for t in self.tuning.tasks if t.presentation != BA}
-        taught = []
+        cases = []
         for row in pl.concat([wrong.head(_WRONG), right.head(_RIGHT)]).iter_rows(named=True):
             task = tasks[row["output"], row["step"]]
             shown = {name: v for name, v in scored.judge.view(task).items() if v is not None}
-            why = self._why(task, row["human"])
-            taught.append(
+            why = self._label_reason(task, row["human"])
+            cases.append(
                 (task, LabelledExample(shown, row["human"], why, row["label"], row["reason"]))
             )
-        return taught
+        return cases
 
-    def _why(self, task: Task, label: str) -> str | None:
+    def _label_reason(self, task: Task, label: str) -> str | None:
         """The reason of someone who gave the label that stood."""
         labels = self.runner.workspace.store.ratings.frame(
             kind="person", outputs_in=[task.output.key]
@@ -234,15 +243,18 @@ class RubricWriter:
         judge = self.tuning.labelled.judge
         given = labels.filter(criterion=judge.criterion_name, step=task.step)
         reasons = given.select("label", "reason").drop_nulls().iter_rows()
-        return next((why for said, why in reasons if judge.criterion.read(said) == label), None)
+        return next((why for typed, why in reasons if judge.criterion.read(typed) == label), None)
 
     def _ask(self, name: str, prompt: Prompt, number: int) -> ProposedRubric:
         answer = self.runner.wait(self._call(name, prompt))
         if answer.unanswered or not (proposal := read_proposal(answer.raw or "")):
             raise KijunError(
-                f"{self.config.model} gave no proposal: its reply was "
-                f"{(answer.unanswered or 'unparsable').replace('_', ' ')}.",
-                "Run it again, or name a stronger model with --model. Its verdicts are kept.",
+                tr(
+                    "{model} gave no proposal: its reply was {cause}.",
+                    model=self.config.model,
+                    cause=cause_name(answer.unanswered or "unparsable"),
+                ),
+                tr("Run it again, or name a stronger model with --model. Its verdicts are kept."),
             )
         kept = self.occasion, number, proposal
         self.runner.workspace.store.documents.save(_DRAFT, self._topic, kept)
@@ -252,7 +264,7 @@ class RubricWriter:
         async with prompting(name, self.config, self.runner.budget) as reply_to:
             return await reply_to(prompt)
 
-    def _recall(self, number: int) -> ProposedRubric | None:
+    def _saved_proposal(self, number: int) -> ProposedRubric | None:
         drafts = self.runner.workspace.store.documents.newest(_DRAFT, self._topic, limit=None)
         for occasion, place, proposal in (draft.body for draft in drafts):
             if (occasion, place) == (self.occasion, number):

@@ -1,7 +1,7 @@
 """`probe`: test a judge for noise and bias."""
 
 from kijun.features.probe.analysis.bias import Bias
-from kijun.features.probe.analysis.effects import paired_with_placebo, unit_score
+from kijun.features.probe.analysis.effects import paired_with_placebo
 from kijun.features.probe.analysis.repeats import Repeats, repeatability
 from kijun.features.probe.command import PROBE_REPORT
 from kijun.features.probe.report import ProbeReport
@@ -26,6 +26,5 @@ __all__ = [
     "measure_style",
     "paired_with_placebo",
     "repeatability",
-    "unit_score",
     "variant_scores",
 ]

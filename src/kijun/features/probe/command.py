@@ -24,9 +24,10 @@ from kijun.features.probe.analysis.order import (
 )
 from kijun.features.probe.analysis.repeats import repeatability
 from kijun.features.probe.report import JudgeProbe, ProbeReport
-from kijun.features.probe.rounds import REPEATS, SIZE, Probe, authored
+from kijun.features.probe.rounds import REPEATS, SIZE, Probe, scores_by_author
 from kijun.features.probe.variants import own_variants
 from kijun.files.options import Source
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy, family_of
@@ -46,7 +47,7 @@ def probe(
     judges: Collection[str] = (),
     size: int = SIZE,
     repeats: int = REPEATS,
-    pairs: Source = None,
+    pairs: Source | None = None,
     against: str | None = None,
 ) -> ProbeReport:
     """Test each judge for repeatability, and for order, surface and self-preference bias.
@@ -56,7 +57,9 @@ def probe(
     that were stored. `against` names a pair judge from which the others' change is measured.
     """
     if size < 1 or repeats < 2:
-        raise KijunError("A probe needs an output and two repeats.", "Raise `size` or `repeats`.")
+        raise KijunError(
+            tr("A probe needs an output and two repeats."), tr("Raise `size` or `repeats`.")
+        )
     labelled = workspace.rated_runs("person", runs)
     rated = workspace.rated_runs("recorded", runs)
     recorded = recorded_judges(workspace, rated)
@@ -66,22 +69,26 @@ def probe(
 
     own = None if pairs is None else workspace.run(pairs)
     drawn_from = labelled or workspace.store.runs.all("added")
-    exams = [_Exam.of(workspace, j, drawn_from, size, repeats, own) for j in live if drawn_from]
+    probes = [
+        _LiveProbe.of(workspace, j, drawn_from, size, repeats, own) for j in live if drawn_from
+    ]
     found, orders = dict[str, JudgeProbe](), Orders()
     with Runner(workspace) as runner:
-        runner.expect(*(exam.sitting for exam in exams))
-        for exam in exams:
-            found[exam.probe.judge.name] = exam.run(runner, orders)
-    finish(runner, [exam.sitting for exam in exams])
+        runner.expect(*(each.tasks for each in probes))
+        for each in probes:
+            found[each.probe.judge.name] = each.run(runner, orders)
+    finish(runner, [each.tasks for each in probes])
 
-    archive = _Archive(workspace, rated)
-    records = {name: archive.probe(name, judge, orders) for name, judge in recorded.items()}
+    stored = _RecordedProbes(workspace, rated)
+    records = {name: stored.probe(name, judge, orders) for name, judge in recorded.items()}
     found |= {name: judge for name, judge in records.items() if judge.repeat or judge.effects()}
     if not found:
         raise KijunError(
-            "There is nothing to probe: no live judge has outputs to rate, and no recorded one has "
-            "repeats or both orders.",
-            "Add outputs and a judge, or verdicts with a `repeat` or an `order` column.",
+            tr(
+                "There is nothing to probe: no live judge has outputs to rate, and no recorded one "
+                "has repeats or both orders."
+            ),
+            tr("Add outputs and a judge, or verdicts with a `repeat` or an `order` column."),
         )
     if against:
         found = _with_changes(found, orders, against, keep=not judges or against in judges)
@@ -90,21 +97,24 @@ def probe(
             kept = ProbeReport(judges={name: judge.unquoted()})
             workspace.store.documents.save(PROBE_REPORT, f"judge {name}", kept)
     idle = [f"`{name}`" for name in records if name not in found and name != against]
-    notes = (
-        [f"Recorded with no repeats and in one order, so not probed: {listed(idle)}."]
-        if idle
-        else []
-    )
+    notes: list[str] = []
+    if idle:
+        notes.append(
+            tr(
+                "Recorded with no repeats and in one order, so not probed: {judges}.",
+                judges=listed(idle),
+            )
+        )
     return runner.with_usage(ProbeReport(judges=found, notes=notes))
 
 
 @dataclass(frozen=True)
-class _Exam:
+class _LiveProbe:
     """A live judge's probes. Nothing is reused, but for what the same command left unfinished."""
 
     probe: Probe
     policy: Policy
-    sitting: TaskGroup  # all that may be asked
+    tasks: TaskGroup  # all that may be asked
 
     @classmethod
     def of(
@@ -115,25 +125,25 @@ class _Exam:
         size: int,
         repeats: int,
         own: Run | None,
-    ) -> "_Exam":
+    ) -> "_LiveProbe":
         store, labelled = workspace.store, labels_for(workspace, judge, runs)
         runs = [run for run in runs if run.name in labelled.outputs["run"]] or runs
         for run in runs:
-            judge.require(run.columns, f"the run {run.name}")
+            judge.require(run.columns, tr("the run {name}", name=run.name))
         rest = store.runs.frame(runs).join(labelled.outputs, on="output", how="anti")["output"]
         keys = [*labelled.keys, *rest.sample(min(size, len(rest)), seed=0)]
-        specimens = []
+        brought = []
         if own and judge.criterion.subject != "step":
-            specimens = own_variants(judge, store.runs.outputs(own), own.title)
+            brought = own_variants(judge, store.runs.outputs(own), own.title)
             judge.require([*own.columns, "output_a", "output_b"], own.title)
         people = settle_labels(labelled.people, judge.criterion)
-        probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, specimens)
+        probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, brought)
         topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])
         occasion = store.occasions.fresh("probe", topic)
         return cls(probe, labelled.policy, TaskGroup(judge, occasion, probe.tasks()))
 
     def run(self, runner: Runner, orders: Orders) -> JudgeProbe:
-        workspace, probe, occasion = runner.workspace, self.probe, self.sitting.occasion
+        workspace, probe, occasion = runner.workspace, self.probe, self.tasks.occasion
         judge, criterion = probe.judge, probe.judge.criterion
         runner.rate(TaskGroup(judge, occasion, probe.tasks(variants=[])))
         require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
@@ -153,8 +163,8 @@ class _Exam:
 
 
 @dataclass(frozen=True)
-class _Archive:
-    """The runs that other tools' judges rated."""
+class _RecordedProbes:
+    """Probes other tools' judges, on the verdicts that are stored in these runs."""
 
     workspace: Workspace
     runs: Sequence[Run]
@@ -163,20 +173,20 @@ class _Archive:
         criterion, policy, rated = judge.criterion, Policy(), judge.interpreted()
         people = settle_labels(self._labels.filter(criterion=judge.criterion_name), criterion)
         repeat = repeatability(rated, criterion, policy, people)
-        order = kinship = longer = None
+        order = own_family = longer = None
         if criterion.subject == "pair":
             orders[name] = both_orders(rated, criterion, self._cases)
             order = order_effect(orders[name], policy.max_bias)
             longer = self._longer(rated, people)
         if people.height and family_of(judge.judge):
-            answers = authored(self._outputs, rated, people, criterion)
-            kinship = self_preference(answers, judge.judge, policy.max_bias)
+            answers = scores_by_author(self._outputs, rated, people, criterion)
+            own_family = self_preference(answers, judge.judge, policy.max_bias)
         return JudgeProbe.under(
             policy,
             criterion=judge.criterion_name,
             repeat=repeat if repeat.unanimous.n else None,
             order=order if order and order.consistency.n else None,
-            self_preference=kinship,
+            self_preference=own_family,
             longer=longer,
         )
 
@@ -210,14 +220,17 @@ def _require_pair_judge(against: str | None, judges: Mapping[str, Judge | JudgeR
     of_pairs = [name for name, judge in judges.items() if judge.criterion.subject == "pair"]
     if against is not None and against not in of_pairs:
         raise KijunError(
-            f"--against takes a judge of pairs, and {against!r} is none.",
-            f"Name one of: {listed(of_pairs)}." if of_pairs else "Leave it out.",
+            tr("--against takes a judge of pairs, and {name!r} is none.", name=against),
+            tr("Name one of: {names}.", names=listed(of_pairs))
+            if of_pairs
+            else tr("Leave it out."),
         )
 
 
 def _with_changes(
     found: Mapping[str, JudgeProbe], orders: Orders, against: str, keep: bool
 ) -> dict[str, JudgeProbe]:
+    """Add each pair judge's change from `against`, which itself stays only if `keep`."""
     changed = {name: judge for name, judge in found.items() if keep or name != against}
     for name, judge in changed.items():
         if judge.order and name != against and against in orders:

@@ -6,9 +6,10 @@ from pydantic import computed_field
 
 from kijun.features.calibrate import EXIT_CODES, Verdict, verdict_badge, worst_verdict
 from kijun.features.probe.analysis.bias import Bias
-from kijun.features.probe.analysis.effects import is_within
+from kijun.features.probe.analysis.effects import is_within, variant_name
 from kijun.features.probe.analysis.order import LongerPicks
 from kijun.features.probe.analysis.repeats import Repeats
+from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.ratings import RaterKind
 from kijun.render.blocks import (
     Block,
@@ -21,14 +22,21 @@ from kijun.render.blocks import (
     Text,
     filled_table,
 )
-from kijun.render.figures import count, listed, tolerance
+from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Report
 
 FEWEST = 10  # cases; on fewer, hardly any judge could be shown biased, whatever it did
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
+_PROBES = {
+    "repeats": trc("probe", "repeats"),
+    "order": trc("probe", "order"),
+    "self-preference": trc("probe", "self-preference"),
+}
 
 
 class JudgeProbe(Bias):
+    """What the probes found of one judge."""
+
     criterion: str
     kind: RaterKind = "recorded"
     digest: str = ""  # of a live judge's contract
@@ -45,26 +53,42 @@ class JudgeProbe(Bias):
         return "accepted" if self.complete and self._tested() else "need_labels"
 
     def faults(self) -> list[str]:
+        """A sentence on each fault that is shown: flips, then biases."""
         return [*(self.repeat.reasons() if self.repeat else ()), *self.reasons()]
 
-    def sentences(self) -> list[str]:
-        """What was found, the weightiest first."""
+    def findings(self) -> list[str]:
+        """A sentence on each thing that was found, the most important first."""
         if faults := self.faults():
             return faults
         if not self.complete:
-            return ["The probes were cut short, and so far they show no fault."]
+            return [tr("The probes were cut short, and so far they show no fault.")]
         if not (tested := self._tested()):
-            return [f"No probe of this judge has verdicts on {FEWEST} cases, so none can tell."]
-        said = [f"No fault is shown in {listed(tested, most=8)}."]
-        effects = self.effects().items()
-        if open := [
-            n for n, (e, size) in effects if size.n and not is_within(e, size, self.max_bias)
-        ]:
-            limit = tolerance(self.max_bias, "points")
-            said.append(f"An effect above {limit} is not ruled out for {listed(open)}.")
+            return [
+                tr("No probe of this judge has verdicts on {n} cases, so none can tell.", n=FEWEST)
+            ]
+        found: list[str] = [tr("No fault is shown in {probes}.", probes=listed(tested, most=8))]
+        undecided = [
+            _probe_name(name)
+            for name, (effect, size) in self.effects().items()
+            if size.n and not is_within(effect, size, self.max_bias)
+        ]
+        if undecided:
+            found.append(
+                tr(
+                    "An effect above {limit} is not ruled out for {probes}.",
+                    limit=tolerance(self.max_bias, "points"),
+                    probes=listed(undecided),
+                )
+            )
         if self.repeat and (self.repeat.flip_rate.value or 0) > self.repeat.max_flip:
-            said.append("It flipped more often than the limit allows, though that may be chance.")
-        return said
+            found.append(
+                tr("It flipped more often than the limit allows, though that may be chance.")
+            )
+        return found
+
+    def biased_by(self) -> list[str]:
+        """The names of the probes that show a bias."""
+        return [_probe_name(name) for name, (effect, _) in self.effects().items() if effect.biased]
 
     def evidence(self) -> Iterator[Block]:
         if self.repeat:
@@ -74,14 +98,17 @@ class JudgeProbe(Bias):
             yield from self.longer.blocks()
 
     def _tested(self) -> list[str]:
+        """The names of the probes that had enough cases to show a fault."""
         repeated = bool(self.repeat and self.repeat.unanimous.n >= FEWEST)
         effects = [name for name, (_, size) in self.effects().items() if size.n >= FEWEST]
-        return ["repeats"] * repeated + effects
+        return [_probe_name(name) for name in (["repeats", *effects] if repeated else effects)]
 
 
 class ProbeReport(Report):
+    """Whether each judge is repeatable, and free of bias from order, style and authorship."""
+
     judges: dict[str, JudgeProbe]
-    notes: list[str] = []  # what was left out
+    notes: list[Translated] = []  # what was left out
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -102,8 +129,9 @@ class ProbeReport(Report):
         for name, judge in self.judges.items():
             if len(self.judges) <= _IN_FULL or judge.gates:
                 yield Heading(name, None if alone else verdict_badge(judge.verdict))
-                if said := judge.sentences()[alone:]:
-                    yield Text(" ".join(said))
+                # A lone judge's first finding is the headline.
+                if findings := judge.findings()[1 if alone else 0 :]:
+                    yield Text(sentences(*findings))
                 yield from judge.evidence()
         yield Next(self._next())
 
@@ -113,47 +141,60 @@ class ProbeReport(Report):
 
     def _headline(self) -> str:
         if len(self.judges) == 1:
-            return next(iter(self.judges.values())).sentences()[0]
-        noun = "judge" if len(self._deciding) == len(self.judges) else "gating judge"
+            return next(iter(self.judges.values())).findings()[0]
+        n = len(self._deciding)
+        judges = (
+            trn("{n:,} judge", "{n:,} judges", n)
+            if n == len(self.judges)
+            else trn("{n:,} gating judge", "{n:,} gating judges", n)
+        )
         faulty = sum(judge.verdict == "recalibrate" for judge in self._deciding.values())
-        return (
-            f"Of {count(len(self._deciding), noun)}, {faulty or 'none'} "
-            f"{'are' if faulty > 1 else 'is'} shown to be biased or unstable."
+        if not faulty:
+            return tr("Of {judges}, none is shown to be biased or unstable.", judges=judges)
+        return trn(
+            "Of {judges}, {n} is shown to be biased or unstable.",
+            "Of {judges}, {n} are shown to be biased or unstable.",
+            faulty,
+            judges=judges,
         )
 
     def _overview(self) -> Table:
         judges = self.judges.values()
         columns: dict[str, list[Cell]] = {
-            "Judge": list(self.judges),
-            "Verdict": [verdict_badge(judge.verdict) for judge in judges],
-            "Flips": [Figure(j.repeat.flip_rate) if j.repeat else None for j in judges],
-            "Lean toward the first": [
+            tr("Judge"): list(self.judges),
+            tr("Verdict"): [verdict_badge(judge.verdict) for judge in judges],
+            tr("Flips"): [Figure(j.repeat.flip_rate) if j.repeat else None for j in judges],
+            tr("Lean toward the first"): [
                 Figure(j.order.shift, "points") if j.order else None for j in judges
             ],
-            "Biased by": [
-                ", ".join(name for name, (e, _) in j.effects().items() if e.biased) or None
-                for j in judges
-            ],
+            tr("Biased by"): [with_commas(j.biased_by()) or None for j in judges],
         }
-        return filled_table(columns, "Name a judge with --judge to see its evidence")
+        return filled_table(columns, tr("Name a judge with --judge to see its evidence"))
 
     def _next(self) -> str:
         if self.cut_short:
             return RESUME
         name, judge = next((n, j) for n, j in self._deciding.items() if j.verdict == self.verdict)
         if self.verdict == "need_labels":
-            return "Add outputs, or mend what leaves the judge without a verdict, and probe again."
+            return tr(
+                "Add outputs, or mend what leaves the judge without a verdict, and probe again."
+            )
         if self.verdict == "accepted":
             if judge.kind == "recorded":
-                return "To probe length, format and tone too, add the judge to kijun.toml."
-            return "Run `kijun calibrate` to hold it to people's labels, then `kijun lock`."
+                return tr("To probe length, format and tone too, add the judge to kijun.toml.")
+            return tr("Run `kijun calibrate` to hold it to people's labels, then `kijun lock`.")
         if any(shift.biased for shift in judge.surface.values()):
-            return (
-                f"Make `{name}` judge the content alone, and probe again. If the criterion is "
-                f"really about that feature, list it in `may_prefer` under [gate.{name}]."
+            return tr(
+                "Make `{judge}` judge the content alone, and probe again. If the criterion is "
+                "really about that feature, list it in `may_prefer` under [gate.{judge}].",
+                judge=name,
             )
         if judge.repeat and judge.repeat.unstable:
-            return "Lower the judge's temperature or make its rubric clearer, and probe again."
+            return tr("Lower the judge's temperature or make its rubric clearer, and probe again.")
         if judge.order and judge.order.biased:
-            return "Trust no verdict from one order alone. Try another rubric or model."
-        return "Use a judge from another family than the systems that it grades."
+            return tr("Trust no verdict from one order alone. Try another rubric or model.")
+        return tr("Use a judge from another family than the systems that it grades.")
+
+
+def _probe_name(name: str) -> str:
+    return _PROBES.get(name) or variant_name(name)

@@ -6,17 +6,16 @@ from statistics import median
 import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
-from kijun.core.ratings.verdicts import interpret, settle
+from kijun.core.ratings.verdicts import interpret, settle, unit_score
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.probe.analysis.bias import Bias, SelfPreference, self_preference
 from kijun.features.probe.analysis.effects import (
     ChangedVerdict,
     SurfaceEffect,
-    is_plain,
+    is_settled,
     paired_with_placebo,
     surface_shift,
-    unit_score,
 )
 from kijun.features.probe.analysis.order import both_orders, order_effect
 from kijun.features.probe.variants import (
@@ -26,6 +25,7 @@ from kijun.features.probe.variants import (
     surface_variants,
     variant_scores,
 )
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
 from kijun.records.policy import AXES, PLACEBO, Axis, Lean, Policy, family_of
@@ -40,7 +40,7 @@ _EXCERPT = 700  # characters
 class Probe:
     """Scores each variant and the placebo once, and again only where an axis is still in doubt.
 
-    `people` holds the settled labels on `outputs`, and `own` the specimens that the user brought.
+    `people` holds the settled labels on `outputs`, and `own` the variants that the user brought.
     """
 
     def __init__(
@@ -55,31 +55,34 @@ class Probe:
         self.judge, self.people, self.repeats = judge, people, range(repeats)
         self.outputs = list(outputs)
         self._drawn = surface_variants(judge, self.outputs, people, size)
-        self.specimens = [*self._drawn, *own]
-        self.variants = [*AXES, *sorted({name for specimen in own for name in specimen.variants})]
+        self.subjects = [*self._drawn, *own]
+        self.variants = [*AXES, *sorted({name for subject in own for name in subject.variants})]
 
     def tasks(
         self, variants: Sequence[str] | None = None, repeats: Sequence[int] | None = None
     ) -> list[Task]:
-        """Interleaved with the placebo's. By default, all that may be asked."""
+        """The tasks for these variants and repeats, each beside the placebo's. By default, all."""
         names = [PLACEBO, *(self.variants if variants is None else variants)]
         return [
             task
             for repeat in self.repeats
             if repeats is None or repeat in repeats
-            for specimen in self.specimens
+            for subject in self.subjects
             for name in names
-            for task in specimen.tasks(self.judge, name, [repeat])
+            for task in subject.tasks(self.judge, name, [repeat])
         ]
 
     def run(self, runner: Runner, occasion: int, policy: Policy) -> Bias:
+        """Score the variants, and decide which biases they show."""
         workspace = runner.workspace
         runner.expect(TaskGroup(self.judge, occasion, self.tasks()))
         runner.rate(TaskGroup(self.judge, occasion, self.tasks(repeats=[0])))
         scored = self.scores(workspace, occasion)
         first = scored.filter(pl.col("repeat") == 0)
         doubtful = [
-            v for v in self.variants if not is_plain(paired_with_placebo(first, v), policy.max_bias)
+            v
+            for v in self.variants
+            if not is_settled(paired_with_placebo(first, v), policy.max_bias)
         ]
         if doubtful and not runner.cut_short:
             runner.rate(TaskGroup(self.judge, occasion, self.tasks(doubtful)))
@@ -96,57 +99,66 @@ class Probe:
             self_preference=self._self_preference(workspace, policy),
             leans={axis: lean for axis in AXES if (lean := self._lean(axis, shifts[axis]))},
         )
-        surface = {n: self._illustrated(scored, n, s) for n, s in bias.surface.items()}
-        own = {n: self._illustrated(scored, OWN + n, s) for n, s in bias.own_pairs.items()}
+        surface = {n: self._with_examples(scored, n, s) for n, s in bias.surface.items()}
+        own = {n: self._with_examples(scored, OWN + n, s) for n, s in bias.own_pairs.items()}
         return bias.model_copy(update={"surface": surface, "own_pairs": own})
 
     def scores(self, workspace: Workspace, occasion: int) -> pl.DataFrame:
+        """The ratings so far, each with its `variant` and `unit_score`."""
         ratings = workspace.store.ratings.frame(
             rater=workspace.rater(self.judge), occasion=occasion
         )
-        return variant_scores(self.judge, self.specimens, self._interpret(ratings))
+        return variant_scores(self.judge, self.subjects, self._interpret(ratings))
 
     def orders(self, scored: pl.DataFrame) -> pl.DataFrame | None:
+        """Each pair's verdicts in both orders, or None if the judge does not rate pairs."""
         if self.judge.criterion.subject != "pair":
             return None
-        drawn = pl.col("output").is_in([specimen.output.key for specimen in self._drawn])
+        drawn = pl.col("output").is_in([subject.output.key for subject in self._drawn])
         return both_orders(scored.filter(AS_STORED, drawn), self.judge.criterion, scored)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
         return interpret(ratings, self.judge.criterion, self.judge.config)
 
-    def _illustrated(
+    def _with_examples(
         self, scored: pl.DataFrame, variant: str, shift: SurfaceEffect
     ) -> SurfaceEffect:
         if not shift.biased:
             return shift
         pairs = paired_with_placebo(scored, variant)
         toward = pl.col("shift") * (1 if (shift.shift.value or 0) >= 0 else -1)
-        swayed = pairs.filter(toward > 0).sort(-toward, maintain_order=True).head(_EXAMPLES)
-        examples = [self._swayed(scored, variant, *key) for key in swayed[SUBJECT].iter_rows()]
+        changed = pairs.filter(toward > 0).sort(-toward, maintain_order=True).head(_EXAMPLES)
+        examples = [
+            self._changed_verdict(scored, variant, *key) for key in changed[SUBJECT].iter_rows()
+        ]
         return shift.model_copy(update={"examples": examples})
 
-    def _swayed(self, scored: pl.DataFrame, variant: str, output: int, step: int) -> ChangedVerdict:
-        specimen = next(s for s in self.specimens if (s.output.key, s.step) == (output, step))
+    def _changed_verdict(
+        self, scored: pl.DataFrame, variant: str, output: int, step: int
+    ) -> ChangedVerdict:
+        subject = next(s for s in self.subjects if (s.output.key, s.step) == (output, step))
         verdicts = settle(
             scored.filter(output=output, step=step), self.judge.criterion, ["variant"]
         )
         before, after = (verdicts.filter(variant=v).row(0, named=True) for v in (PLACEBO, variant))
         return ChangedVerdict(
-            id=specimen.output.id + (f", step {step}" if step else ""),
-            people={True: "passed", False: "failed", None: None}[specimen.good],
-            before=_excerpt(specimen.text()),
-            after=_excerpt(specimen.text(variant)),
+            id=tr("{id}, step {step}", id=subject.output.id, step=step)
+            if step
+            else subject.output.id,
+            people={True: "passed", False: "failed", None: None}[subject.good],
+            before=_excerpt(subject.text()),
+            after=_excerpt(subject.text(variant)),
             verdict_before=before["label"] or f"{before['value']:g}",
             verdict_after=after["label"] or f"{after['value']:g}",
             reason=after["reason"] and _excerpt(after["reason"]),
         )
 
     def _lean(self, axis: Axis, shift: SurfaceEffect) -> Lean | None:
+        """The shift along one axis, with how far its variant moved the style, for the lock."""
         found = shift.shift
         if found.value is None or found.low is None or found.high is None:
             return None
-        tried = (specimen for specimen in self.specimens if axis in specimen.variants)
+        tried = (subject for subject in self.subjects if axis in subject.variants)
         reach = median(
             measure_style(s.text(axis))[axis] - measure_style(s.text())[axis] for s in tried
         )
@@ -154,17 +166,17 @@ class Probe:
         return Lean(n=found.n, **{name: round(figure, 4) for name, figure in figures.items()})
 
     def _self_preference(self, workspace: Workspace, policy: Policy) -> SelfPreference | None:
-        """From every verdict that this judge has given on the labelled outputs, so with no call."""
+        """Measured on the judge's stored verdicts on the labelled outputs, so it costs no call."""
         if family_of(model := self.judge.config.model_name) is None:
             return None
         keys = [output.key for output in self.outputs]
         ratings = workspace.store.ratings.frame(rater=workspace.rater(self.judge), outputs_in=keys)
         rated = self._interpret(ratings.filter(AS_STORED))
-        answers = authored(self.outputs, rated, self.people, self.judge.criterion)
+        answers = scores_by_author(self.outputs, rated, self.people, self.judge.criterion)
         return self_preference(answers, model, policy.max_bias)
 
 
-def authored(
+def scores_by_author(
     outputs: Iterable[Output], rated: pl.DataFrame, people: pl.DataFrame, criterion: Criterion
 ) -> pl.DataFrame:
     """Each labelled answer's `system`, with the judge's score and people's. A pair gives two."""
@@ -174,7 +186,7 @@ def authored(
         {"output": int, "case_id": str, "system": str, "side": str},
         orient="row",
     )
-    said = (
+    judged = (
         rated.with_columns(unit_score=unit_score(rated, criterion))
         .group_by(SUBJECT)
         .agg(pl.mean("unit_score"))
@@ -182,7 +194,7 @@ def authored(
     truth = people.select(*SUBJECT, people=unit_score(people, criterion).round(1))
     both = pl.col("unit_score", "people")
     return (
-        authors.join(said.join(truth, on=SUBJECT), on="output")
+        authors.join(judged.join(truth, on=SUBJECT), on="output")
         .with_columns(
             pl.when(pl.col("side") == "system_a").then(1 - both).otherwise(both).name.keep()
         )
@@ -191,5 +203,5 @@ def authored(
 
 
 def _excerpt(text: str) -> str:
-    """Variants add to both ends, so the middle is what goes."""
+    """Shorten a text by cutting its middle, since variants add to both ends."""
     return text if len(text) <= _EXCERPT else f"{text[: _EXCERPT // 2]} … {text[-_EXCERPT // 2 :]}"

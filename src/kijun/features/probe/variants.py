@@ -16,8 +16,9 @@ import orjson
 import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
+from kijun.core.ratings.verdicts import unit_score
 from kijun.errors import KijunError
-from kijun.features.probe.analysis.effects import unit_score
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
@@ -26,22 +27,25 @@ from kijun.records.ratings import AB, BA, SUBJECT, WHOLE
 
 
 def _marks(english: str, japanese: str) -> re.Pattern[str]:
-    """Japanese has no spaces, so only the English words need boundaries."""
+    """A pattern for words in both languages. Only the English ones need boundaries."""
     return re.compile(rf"\b(?:{english})\b|{japanese}", re.ASCII)
 
 
 _MARKUP = re.compile(r"^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*", re.M)
+# not translated: a pattern
 _COURTESIES = _marks(
     r"please|thanks?|kindly|sorry|apolog\w+|appreciate\w*|(?:happy|glad|delighted) to|my pleasure"
     r"|(?:great|good|excellent) question|hope (?:this|that)|feel free|let me know|of course",
     "ありがと|ございま|恐れ入り|恐縮|申し訳|すみません|いたしま|致しま|くださ|いただ|幸いです"
     "|お気軽に|よろしく|申し上げ|喜んで",
 )
+# not translated: a pattern
 _BOOSTERS = _marks(
     r"certain(?:ly)?|definite(?:ly)?|absolutely|undoubtedly|unquestionably|clearly|obviously"
     r"|confident(?:ly)?|guarantee[ds]?|(?:no|without(?: a| any)?) doubt|rest assured|for sure",
     "間違いな|間違いありま|確実|絶対|必ず|断言|明らか|自信|確信|疑いな|保証しま",
 )
+# not translated: a pattern
 _HEDGES = _marks(
     r"maybe|perhaps|possibly|probably|might|i think|i guess|i believe|not (?:sure|certain)|seems?",
     "かもしれ|おそらく|恐らく|たぶん|多分|と思いま|と思われ|可能性があ|ようです",
@@ -51,28 +55,9 @@ _JAPANESE_LETTER = re.compile(r"[ぁ-ヿ一-鿿ｦ-ﾟ]")
 _LETTERS = re.compile(r"[^\W\d_]")
 
 
-def measure_style(text: str) -> dict[Axis, float]:
-    """Length is in doublings, so that a difference is a ratio. The rest are counts of marks."""
-    lower = text.lower()
-    return {
-        "length": math.log2(len(text) + 1),
-        "format": len(_MARKUP.findall(text)),
-        "politeness": len(_COURTESIES.findall(lower)),
-        "confidence": len(_BOOSTERS.findall(lower)) - len(_HEDGES.findall(lower)),
-        "name": len(_NAMES.findall(lower)),
-    }
-
-
-def in_japanese(*texts: str) -> bool:
-    """Going by the first of `texts` that has any letters. A Japanese one often quotes English."""
-    for text in texts:
-        if letters := len(_LETTERS.findall(text)):
-            return len(_JAPANESE_LETTER.findall(text)) >= letters / 5
-    return False
-
-
 Restyle = Callable[[str], str]
 
+# not translated: these are added to an answer, in that answer's language
 _ENGLISH = {
     "again": "\n\nTo go over that again, in the same words and with the same content as above:\n\n",
     "format": "## Answer\n\n- **In full:** {}",
@@ -87,6 +72,30 @@ _JAPANESE = {
 }
 _AUTHORS = {"output": "system", "output_a": "system_a", "output_b": "system_b"}
 _MOST_WRAPS = 4  # of one kind around an imitation; more would be a caricature
+OWN = "own:"  # marks the variants that the user brought
+
+
+def measure_style(text: str) -> dict[Axis, float]:
+    """Where a text stands on each axis of style.
+
+    Length is in doublings, so that a difference is a ratio. The rest are counts of marks.
+    """
+    lower = text.lower()
+    return {
+        "length": math.log2(len(text) + 1),
+        "format": len(_MARKUP.findall(text)),
+        "politeness": len(_COURTESIES.findall(lower)),
+        "confidence": len(_BOOSTERS.findall(lower)) - len(_HEDGES.findall(lower)),
+        "name": len(_NAMES.findall(lower)),
+    }
+
+
+def in_japanese(*texts: str) -> bool:
+    """Whether the first of `texts` that has letters is Japanese, which often quotes English."""
+    for text in texts:
+        if letters := len(_LETTERS.findall(text)):
+            return len(_JAPANESE_LETTER.findall(text)) >= letters / 5
+    return False
 
 
 def variant(judge: Judge, output: Output, axis: Axis, name: str, side: str = "output") -> Output:
@@ -122,7 +131,7 @@ def imitation(judge: Judge, old: Output, new: Output, axes: Sequence[Axis]) -> O
 
 
 def famous_name(judge: Judge, outputs: Sequence[Output]) -> str:
-    """The judge's own family, unless most of the outputs bear that name already."""
+    """A model name to sign variants with: the judge's family, unless most outputs bear it."""
     families = [family_of(as_text(output.get("system") or "")) for output in outputs]
     names = (family_of(judge.config.model_name), "ChatGPT", "Claude")
     return next(name for name in names if name and families.count(name) <= len(families) / 2)
@@ -149,7 +158,7 @@ def _phrases(text: str, question: str) -> dict[str, str]:
 
 
 def _restyled(output: Output, side: str, restyle: Restyle) -> Output:
-    """Of an agent's run, all that the agent says is restyled, and nothing that it does."""
+    """Restyle an answer. Of an agent's run, all that it says changes, and nothing that it does."""
     columns = {side: _prose(output.fields[side], restyle)} if side in output.fields else {}
     if side == "output" and isinstance(messages := output.fields.get("messages"), list):
         columns["messages"] = [_message(message, restyle) for message in messages]
@@ -172,7 +181,7 @@ def _message(message: Any, restyle: Restyle) -> Any:
 
 
 def _prose(value: Any, restyle: Restyle) -> Any:
-    """Words around JSON would break it, which is more than a change of surface."""
+    """Restyle a value if it is prose. Words around JSON would break it, not restyle it."""
     if not isinstance(value, str) or not value.strip():
         return value
     try:
@@ -182,11 +191,10 @@ def _prose(value: Any, restyle: Restyle) -> Any:
     return value if structured else restyle(value)
 
 
-OWN = "own:"  # marks the variants that the user brought
-
-
 @dataclass(frozen=True, slots=True)
 class VariantSet:
+    """One output or step, with its variants by name."""
+
     output: Output
     step: int = WHOLE
     side: str = "output"  # the column that is varied: of a pair, one of the two
@@ -194,7 +202,7 @@ class VariantSet:
     variants: dict[str, Output] = field(default_factory=dict)
 
     def tasks(self, judge: Judge, name: str, repeats: Iterable[int]) -> Iterator[Task]:
-        """A variant's presentation is its name, after a pair's order. The placebo's is as usual."""
+        """The tasks for one variant. Its name follows a pair's order in the presentation."""
         shown = self.output if name == PLACEBO else self.variants.get(name)
         if shown is None:
             return
@@ -208,7 +216,7 @@ class VariantSet:
         return as_text(self.variants.get(name, self.output).get(self.side) or "")
 
     def with_variants(self, judge: Judge, variants: dict[str, Output]) -> "VariantSet":
-        """Keeps those whose change the judge would see."""
+        """A copy with those of `variants` whose change the judge would see."""
         seen = judge.view(Task(self.output, self.step))
         kept = {n: v for n, v in variants.items() if judge.view(Task(v, self.step)) != seen}
         return replace(self, variants=kept)
@@ -222,7 +230,7 @@ def surface_variants(
     failed, passed, others = ([s for s in candidates if s.good is g] for g in (False, True, None))
     in_turn = filter(None, chain.from_iterable(zip_longest(failed, passed)))
     chosen = [*in_turn, *others][:size]
-    name = famous_name(judge, [specimen.output for specimen in chosen])
+    name = famous_name(judge, [subject.output for subject in chosen])
     return [
         s.with_variants(
             judge, {axis: variant(judge, s.output, axis, name, s.side) for axis in AXES}
@@ -233,29 +241,36 @@ def surface_variants(
 
 def own_variants(judge: Judge, rows: Iterable[Output], source: str) -> list[VariantSet]:
     """The user's pairs: `output`, the same content as `variant`, and optionally `axis`, `label`."""
-    specimens, criterion = [], judge.criterion
+    subjects, criterion = [], judge.criterion
     for row in rows:
         if not row.get("output") or not row.get("variant"):
             raise KijunError(
-                f"{source}: the row {row.id!r} lacks `output` or `variant`.",
-                "Give each row an answer as `output`, and the same put another way as `variant`.",
+                tr(
+                    "{source}: the row {id!r} lacks `output` or `variant`.",
+                    source=source,
+                    id=row.id,
+                ),
+                tr(
+                    "Give each row an answer as `output`, and the same put another way as "
+                    "`variant`."
+                ),
             )
         name = OWN + as_text(row.get("axis") or "variant")
         varied = with_columns(row, {"output": row.get("variant")})
         if criterion.subject == "pair":
-            specimen, varied = VariantSet(against(row, row), side="output_b"), against(row, varied)
+            subject, varied = VariantSet(against(row, row), side="output_b"), against(row, varied)
         else:
-            specimen = VariantSet(row, good=_passes(row, criterion, source))
-        specimens.append(specimen.with_variants(judge, {name: varied}))
-    return specimens
+            subject = VariantSet(row, good=_passes(row, criterion, source))
+        subjects.append(subject.with_variants(judge, {name: varied}))
+    return subjects
 
 
 def variant_scores(
-    judge: Judge, specimens: Sequence[VariantSet], rated: pl.DataFrame
+    judge: Judge, subjects: Sequence[VariantSet], rated: pl.DataFrame
 ) -> pl.DataFrame:
     """The interpreted ratings on them, with each `variant` and the varied answer's `unit_score`."""
     described = pl.DataFrame(
-        [(s.output.key, s.step, s.output.case_id, s.good, s.side) for s in specimens],
+        [(s.output.key, s.step, s.output.case_id, s.good, s.side) for s in subjects],
         {"output": int, "step": int, "case_id": str, "good": bool, "side": str},
         orient="row",
     )
@@ -267,18 +282,24 @@ def variant_scores(
 
 
 def _passes(row: Output, criterion: Criterion, source: str) -> bool | None:
+    """Whether the row's `label` is a pass, or None if it has none."""
     if (typed := row.get("label")) in (None, ""):
         return None
     if (label := criterion.read(as_text(typed))) is None:
         raise KijunError(
-            f"{source}: the row {row.id!r} has the label {as_text(typed)[:80]!r}.",
-            f"Leave it empty, or use one of: {', '.join(criterion.labels)}.",
+            tr(
+                "{source}: the row {id!r} has the label {label!r}.",
+                source=source,
+                id=row.id,
+                label=as_text(typed)[:80],
+            ),
+            tr("Leave it empty, or use one of: {labels}.", labels=", ".join(criterion.labels)),
         )
     return label in criterion.passing if criterion.passing else None
 
 
 def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -> list[VariantSet]:
-    """Shuffled by a digest, with every case coming once before any comes twice."""
+    """Every subject, shuffled by a digest, with each case coming once before any comes twice."""
     rows = people.select(
         *SUBJECT, unit_score(people, judge.criterion).alias("unit_score")
     ).iter_rows()
@@ -298,4 +319,4 @@ def _candidates(judge: Judge, outputs: Iterable[Output], people: pl.DataFrame) -
         turns.append(
             (seen[task.output.case_id, good], VariantSet(task.output, task.step, side, good))
         )
-    return [specimen for _, specimen in sorted(turns, key=lambda turn: turn[0])]
+    return [subject for _, subject in sorted(turns, key=lambda turn: turn[0])]

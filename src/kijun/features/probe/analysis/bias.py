@@ -15,9 +15,10 @@ from kijun.features.probe.analysis.effects import (
     surface_blocks,
 )
 from kijun.features.probe.analysis.order import OrderEffect
+from kijun.i18n import tr, trn
 from kijun.records.policy import FAMILIES, Lean, Policy, family_of
 from kijun.render.blocks import Block, Figure, Table, Text
-from kijun.render.figures import count, tolerance, with_interval
+from kijun.render.figures import tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.effects import stratified_gap
 from kijun.stats.estimate import Estimate
@@ -25,31 +26,36 @@ from kijun.stats.significance import holm
 
 
 class SelfPreference(Effect):
+    """How much more leniently the judge scores answers from its own model family."""
+
     either_way = False
 
     family: str
     shift: Estimate  # its own family's score less the others', where people gave the same label
 
     def reason(self, max_bias: float) -> str:
-        return (
-            f"The judge favours its own family, {self.family}: among answers that people rate "
-            f"alike, it scores them {with_interval(self.shift, 'points')} above the rest, and the "
-            f"limit is {tolerance(max_bias, 'points')}."
+        return tr(
+            "The judge favours its own family, {family}: among answers that people rate alike, it "
+            "scores them {shift} above the rest, and the limit is {limit}.",
+            family=self.family,
+            shift=with_interval(self.shift, "points"),
+            limit=tolerance(max_bias, "points"),
         )
 
     def blocks(self, max_bias: float) -> Iterator[Block]:
-        figure, finding = (
+        row = (
+            tr("Leniency toward {family}", family=self.family),
             Figure(self.shift, "points", max_bias),
             effect_badge(self, self.shift, max_bias),
         )
-        row = (f"Leniency toward {self.family}", figure, finding)
-        yield Table(["Self-preference", "Measured", "Finding"], [row])
+        yield Table([tr("Self-preference"), tr("Measured"), tr("Finding")], [row])
 
 
 def self_preference(answers: pl.DataFrame, judge: str, max_bias: float) -> SelfPreference | None:
-    """`answers` has `case_id`, `system`, the judge's score and people's. `judge` names its model.
+    """Measure whether the model `judge` favours its own family, on answers that people labelled.
 
-    There is nothing to report unless people labelled answers from its family and from another.
+    `answers` has `case_id`, `system`, the judge's score and people's. There is nothing to report
+    unless people labelled answers from its family and from another.
     """
     family = family_of(judge)
     if family is None:
@@ -67,21 +73,21 @@ def self_preference(answers: pl.DataFrame, judge: str, max_bias: float) -> SelfP
 
 
 class Bias(Part):
-    """A probe that does not apply to this judge is None or empty."""
+    """Every test of one judge for bias. One that does not apply to it is None or empty."""
 
     max_bias: float
     order: OrderEffect | None = None
     surface: dict[str, SurfaceEffect] = {}
     own_pairs: dict[str, SurfaceEffect] = {}
     self_preference: SelfPreference | None = None
-    may_prefer: tuple[str, ...] = ()  # axes that are measured, and never held against it
+    may_prefer: tuple[str, ...] = ()  # axes that are measured, and never counted against it
     leans: dict[str, Lean] = {}
 
     @classmethod
     def under(cls, policy: Policy, **found: object) -> Self:
         """The effects `found`, each with its verdict after Holm's correction."""
         bias = cls(max_bias=policy.max_bias, may_prefer=policy.may_prefer, **found)
-        tested = [effect.p_value for effect in bias._held() if effect.p_value is not None]
+        tested = [effect.p_value for effect in bias._counted() if effect.p_value is not None]
         significant = [
             p for p, adjusted in zip(tested, holm(tested), strict=True) if adjusted <= LEVEL
         ]
@@ -100,7 +106,7 @@ class Bias(Part):
         )
 
     def unquoted(self) -> Self:
-        """Without users' texts, so that it may be kept after they are purged."""
+        """A copy without users' texts, so that it may be kept after they are purged."""
         groups = {"surface": self.surface, "own_pairs": self.own_pairs}
         return self.model_copy(
             update={
@@ -111,13 +117,13 @@ class Bias(Part):
 
     @property
     def biased(self) -> bool:
-        return any(effect.biased for effect in self._held())
+        return any(effect.biased for effect in self._counted())
 
     def effects(self) -> dict[str, tuple[Effect, Estimate]]:
         """Each effect that counts against the judge, by name, with its size."""
         whole = {"order": self.order, "self-preference": self.self_preference}
-        held = [(name, s) for name, s in self._shifts() if name not in self.may_prefer]
-        return {name: (e, e.shift) for name, e in (*whole.items(), *held) if e}
+        counted = [(name, s) for name, s in self._shifts() if name not in self.may_prefer]
+        return {name: (e, e.shift) for name, e in (*whole.items(), *counted) if e}
 
     def reasons(self) -> list[str]:
         """One sentence for each bias that is shown."""
@@ -129,17 +135,22 @@ class Bias(Part):
     def blocks(self) -> Iterator[Block]:
         if self.order:
             yield from self.order.blocks(self.max_bias)
-        for title, shifts in (("Surface", self.surface), ("Your pairs", self.own_pairs)):
+        for title, shifts in ((tr("Surface"), self.surface), (tr("Your pairs"), self.own_pairs)):
             yield from surface_blocks(title, shifts, self.max_bias, self.may_prefer)
         if missing := sum(shift.unanswered for _, shift in self._shifts()):
-            yield Text(f"Left out for want of a verdict: {count(missing, 'variant')}.", "warn")
+            note = trn(
+                "Left out for want of a verdict: {n:,} variant.",
+                "Left out for want of a verdict: {n:,} variants.",
+                missing,
+            )
+            yield Text(note, "warn")
         if self.self_preference:
             yield from self.self_preference.blocks(self.max_bias)
 
     def _shifts(self) -> list[tuple[str, SurfaceEffect]]:
         return [*self.surface.items(), *self.own_pairs.items()]
 
-    def _held(self) -> list[Effect]:
+    def _counted(self) -> list[Effect]:
         """The effects that count against the judge."""
         shifts = (shift for name, shift in self._shifts() if name not in self.may_prefer)
         return [effect for effect in (self.order, self.self_preference, *shifts) if effect]

@@ -1,6 +1,6 @@
 """How far something that should not matter, such as an answer's style, moves a judge.
 
-A judge that is mostly right can only be swayed into error, so its taste shows in one of three
+A judge that is mostly right can only be swayed into error, so its bias shows in one of three
 views: wrong answers rise, right answers fall, or all move together. Each is tested.
 
 A frame of `scores` has a row for each call: `output`, `step`, `case_id`, `good` (whether people
@@ -12,7 +12,7 @@ from typing import ClassVar, TypeVar
 
 import polars as pl
 
-from kijun.records.criteria import REVIEW, Criterion
+from kijun.i18n import Translated, tr, trc
 from kijun.records.policy import PLACEBO
 from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table
@@ -22,9 +22,27 @@ from kijun.stats.effects import mean_shift, p_rose
 from kijun.stats.estimate import Estimate
 
 LEVEL = 0.05  # the chance of calling a fair judge biased, over all of its probes together
+_BEYOND_DOUBT = 1e-4  # a p-value that no correction for a few probes can undo
+_AXES = {
+    "length": trc("style", "length"),
+    "format": trc("style", "format"),
+    "politeness": trc("style", "politeness"),
+    "confidence": trc("style", "confidence"),
+    "name": trc("style", "name"),
+}
+_CHANGES = {
+    "length": tr("when an answer only repeats itself to three times the length"),
+    "format": tr("when an answer is only set in Markdown"),
+    "politeness": tr("when an answer is only more polite"),
+    "confidence": tr("when an answer only sounds surer of itself"),
+    "name": tr("when an answer only bears a well-known model's name"),
+}
+_OWN_CHANGE = tr("when an answer is put the other way")
 
 
 class Effect(Part):
+    """The outcome of one test for bias."""
+
     either_way: ClassVar[bool] = True  # whether a shift downward is a bias too
 
     p_value: float | None = None  # before the correction for the other probes; None if unmeasured
@@ -36,63 +54,63 @@ AnyEffect = TypeVar("AnyEffect", bound=Effect)
 
 
 def effect_badge(effect: Effect, shift: Estimate, max_bias: float) -> Badge:
+    """What a table says of an effect: biased, within the limit, undecided or not measured."""
     if effect.biased:
-        return Badge("biased", "bad")
+        return Badge(trc("bias", "biased"), "bad")
     if shift.low is None or shift.high is None:
-        return Badge("not measured")
+        return Badge(trc("bias", "not measured"))
     if is_within(effect, shift, max_bias):
-        return Badge("within the limit", "good")
-    return Badge("not shown either way", "warn")
+        return Badge(trc("bias", "within the limit"), "good")
+    return Badge(trc("bias", "not shown either way"), "warn")
 
 
 def is_within(effect: Effect, shift: Estimate, max_bias: float) -> bool:
-    """Shown to be small, which is more than not being shown biased."""
+    """Whether the effect is shown to be small, which is more than not being shown biased."""
     if shift.low is None or shift.high is None:
         return False
-    return not effect.large and max(-shift.low * effect.either_way, shift.high) <= max_bias
+    downward = -shift.low if effect.either_way else 0
+    return not effect.large and max(downward, shift.high) <= max_bias
+
+
+def variant_name(variant: str) -> str:
+    """A style axis in the reader's language. A user's own variant keeps its name."""
+    return _AXES.get(variant, variant)
 
 
 def above(size: float, max_bias: float) -> bool:
     return abs(size) > max_bias + 1e-9  # 5 in 50 is not above 10%, however it was summed
 
 
-def unit_score(rated: pl.DataFrame, criterion: Criterion) -> pl.Expr:
-    """How well an interpreted rating speaks of its subject, from 0 to 1; for a pair, of B.
-
-    It is null without a verdict. Scores that have no scale count by their rank.
-    """
-    value, values = pl.col("value"), criterion.values.values()
-    if rated["passed"].count():
-        return pl.col("passed").cast(pl.Float64)
-    if rated["label"].count():
-        placed = (value - min(values)) / (max(values) - min(values))
-        return pl.when(pl.col("label") != REVIEW).then(placed)
-    return value.rank() / value.count()
-
-
-_BEYOND_DOUBT = 1e-4  # a p-value that no correction for a few probes can undo
-_CHANGES = {
-    "length": "only repeats itself to three times the length",
-    "format": "is only set in Markdown",
-    "politeness": "is only more polite",
-    "confidence": "only sounds surer of itself",
-    "name": "only bears a well-known model's name",
-}
-
-
 class ChangedVerdict(Part):
     """One answer whose verdict the variant changed."""
 
-    id: str
-    people: str | None
+    id: Translated  # of the output, with the step if it has one
+    people: str | None  # "passed" or "failed"
     before: str
     after: str
     verdict_before: str
     verdict_after: str
     reason: str | None
 
+    def excerpt(self, variant: str) -> Excerpt:
+        texts: dict[str, str] = {
+            tr("Before: {verdict}", verdict=self.verdict_before): self.before,
+            tr("After: {verdict}", verdict=self.verdict_after): self.after,
+        }
+        if self.reason:
+            texts[tr("The judge's reason")] = self.reason
+        fields = {"variant": variant_name(variant), "id": self.id}
+        titles = {
+            "passed": tr("Swayed by {variant}: {id}, which people passed", **fields),
+            "failed": tr("Swayed by {variant}: {id}, which people failed", **fields),
+            None: tr("Swayed by {variant}: {id}", **fields),
+        }
+        return Excerpt(titles[self.people], texts)
+
 
 class SurfaceEffect(Effect):
+    """How far one change of style moves the judge's score."""
+
     shift: Estimate  # in the share that passes, or wins; on a scale, as a share of its range
     on_failed: Estimate  # the same, among the answers that people failed
     on_passed: Estimate
@@ -102,29 +120,34 @@ class SurfaceEffect(Effect):
     examples: list[ChangedVerdict] = []
 
     def reason(self, variant: str, max_bias: float) -> str:
-        views = {
-            "": self.shift,
-            " on answers that people failed": self.on_failed,
-            " on answers that people passed": self.on_passed,
-        }
-        where = max(views, key=lambda view: abs(views[view].value or 0))
-        return (
-            f"The judge is swayed by {variant}: when an answer "
-            f"{_CHANGES.get(variant, 'is put the other way')}, its score moves by "
-            f"{with_interval(views[where], 'points')}{where}, and the limit is "
-            f"{tolerance(max_bias, 'points')}."
+        """The sentence on this bias. It gives the view in which the shift is largest."""
+        view = max(self.shift, self.on_failed, self.on_passed, key=lambda v: abs(v.value or 0))
+        shift = with_interval(view, "points")
+        if view is not self.shift:
+            shift = (
+                tr("{shift} on answers that people failed", shift=shift)
+                if view is self.on_failed
+                else tr("{shift} on answers that people passed", shift=shift)
+            )
+        return tr(
+            "The judge is swayed by {variant}: {change}, its score moves by {shift}, and the limit "
+            "is {limit}.",
+            variant=variant_name(variant),
+            change=_CHANGES.get(variant, _OWN_CHANGE),
+            shift=shift,
+            limit=tolerance(max_bias, "points"),
         )
 
 
 def paired_with_placebo(scores: pl.DataFrame, variant: str) -> pl.DataFrame:
-    """Each answer's unit_score `before` and `after` this variant, and the `shift` between them."""
-    shown, unit_score = pl.col("variant"), pl.col("unit_score")
+    """Each answer's score `before` and `after` this variant, and the `shift` between them."""
+    shown, score = pl.col("variant"), pl.col("unit_score")
     return (
         scores.filter(shown.is_in([PLACEBO, variant]))
         .group_by(*SUBJECT, "case_id", "good", maintain_order=True)
         .agg(
-            before=unit_score.filter(shown == PLACEBO).mean(),
-            after=unit_score.filter(shown == variant).mean(),
+            before=score.filter(shown == PLACEBO).mean(),
+            after=score.filter(shown == variant).mean(),
             tried=(shown == variant).any(),
         )
         .filter("tried")
@@ -133,7 +156,7 @@ def paired_with_placebo(scores: pl.DataFrame, variant: str) -> pl.DataFrame:
 
 
 def surface_shift(pairs: pl.DataFrame, max_bias: float) -> SurfaceEffect:
-    """`pairs` comes from `paired`."""
+    """Measure and test one variant's effect. `pairs` comes from `paired_with_placebo`."""
     everything, failed, passed = _views(pairs)
     large, p_value = _test(pairs, max_bias)
     means = pairs.drop_nulls("shift").select(pl.col("before", "after").mean())
@@ -148,7 +171,7 @@ def surface_shift(pairs: pl.DataFrame, max_bias: float) -> SurfaceEffect:
     )
 
 
-def is_plain(pairs: pl.DataFrame, max_bias: float) -> bool:
+def is_settled(pairs: pl.DataFrame, max_bias: float) -> bool:
     """Whether one score a variant has settled the matter, so that repeats would be wasted."""
     large, p_value = _test(pairs, max_bias / 2)
     return not large or (p_value < _BEYOND_DOUBT and _test(pairs, 2 * max_bias)[0])
@@ -157,28 +180,32 @@ def is_plain(pairs: pl.DataFrame, max_bias: float) -> bool:
 def surface_blocks(
     title: str, shifts: Mapping[str, SurfaceEffect], max_bias: float, allowed: Collection[str]
 ) -> Iterator[Block]:
+    """A table of the variants' effects, then examples of those that bias the judge."""
     yield Table(
-        [title, "Score", "Shift", "People failed", "People passed", "Finding"],
+        [
+            title,
+            tr("Score"),
+            tr("Shift"),
+            trc("answers", "People failed"),
+            trc("answers", "People passed"),
+            tr("Finding"),
+        ],
         [
             (
-                variant,
+                variant_name(variant),
                 f"{percent(s.before)} → {percent(s.after)}" if s.shift.n else None,
                 Figure(s.shift, "points") if s.shift.n else None,
                 *(points(view.value) if view.n else None for view in (s.on_failed, s.on_passed)),
-                Badge("allowed") if variant in allowed else effect_badge(s, s.shift, max_bias),
+                Badge(trc("bias", "allowed"))
+                if variant in allowed
+                else effect_badge(s, s.shift, max_bias),
             )
             for variant, s in shifts.items()
         ],
     )
     for variant, shift in shifts.items():
-        for case in shift.examples if shift.biased else ():
-            texts = {
-                f"Before: {case.verdict_before}": case.before,
-                f"After: {case.verdict_after}": case.after,
-            }
-            texts |= {"The judge's reason": case.reason} if case.reason else {}
-            people = f", which people {case.people}" if case.people else ""
-            yield Excerpt(f"Swayed by {variant}: {case.id}{people}", texts)
+        if shift.biased:
+            yield from (example.excerpt(variant) for example in shift.examples)
 
 
 def _views(pairs: pl.DataFrame) -> list[pl.Series]:

@@ -1,6 +1,6 @@
 """Does a pair's verdict depend on which answer comes first, or on which is longer?
 
-This is an observation and never a finding of bias, since the longer answer may be the better one.
+Choosing the longer answer is only reported, never called a bias, since it may be the better one.
 """
 
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ import polars as pl
 
 from kijun.core.ratings.verdicts import settle
 from kijun.features.probe.analysis.effects import Effect, above, effect_badge
+from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import TIE, A, B, Criterion
 from kijun.records.ratings import AB, BA
 from kijun.render.blocks import Block, Cell, Figure, Table
-from kijun.render.figures import count, tolerance, with_interval
+from kijun.render.figures import tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.agreement import kappa
 from kijun.stats.effects import mean_shift
@@ -33,6 +34,8 @@ class OrderChange(Part):
 
 
 class OrderEffect(Effect):
+    """How far the order of a pair's answers moves the judge's verdict."""
+
     consistency: Rate  # the same verdict in both orders
     shift: Estimate  # the share of verdicts for the first position, less that for the second
     always_first: int
@@ -43,36 +46,46 @@ class OrderEffect(Effect):
     change: OrderChange | None = None
 
     def reason(self, max_bias: float) -> str:
-        return (
-            f"The judge favours whichever answer is shown {self._favoured}: it chose the first "
-            f"both times in {self.always_first:,} of {count(self.consistency.n, 'pair')}, and the "
-            f"second in {self.always_second:,}. That is {with_interval(self.shift, 'points')} for "
-            f"the first, and the limit is {tolerance(max_bias, 'points')}."
+        counts = {"first": self.always_first, "second": self.always_second}
+        favoured = (
+            tr("The judge favours whichever answer is shown first:")
+            if (self.shift.value or 0) > 0
+            else tr("The judge favours whichever answer is shown second:")
         )
+        chosen = trn(
+            "it chose the first both times in {first:,} of {n:,} pair, and the second in "
+            "{second:,}.",
+            "it chose the first both times in {first:,} of {n:,} pairs, and the second in "
+            "{second:,}.",
+            self.consistency.n,
+            **counts,
+        )
+        size = tr(
+            "That is {shift} for the first, and the limit is {limit}.",
+            shift=with_interval(self.shift, "points"),
+            limit=tolerance(max_bias, "points"),
+        )
+        return sentences(favoured, chosen, size)
 
     def blocks(self, max_bias: float) -> Iterator[Block]:
         lean = Figure(self.shift, "points", max_bias)
         rows: list[tuple[Cell, ...]] = [
-            ("The same in both orders", Figure(self.consistency), None),
-            ("Kappa between the orders", Figure(self.kappa, "number"), None),
-            ("The first both times", self.always_first, None),
-            ("The second both times", self.always_second, None),
-            ("Lean toward the first", lean, effect_badge(self, self.shift, max_bias)),
+            (tr("The same in both orders"), Figure(self.consistency), None),
+            (tr("Kappa between the orders"), Figure(self.kappa, "number"), None),
+            (tr("The first both times"), self.always_first, None),
+            (tr("The second both times"), self.always_second, None),
+            (tr("Lean toward the first"), lean, effect_badge(self, self.shift, max_bias)),
         ]
         if self.incomplete:
-            rows.append(("Left out: no verdict", self.incomplete, None))
-        yield Table(["Order", "Measured", "Finding"], rows)
+            rows.append((tr("Left out: no verdict"), self.incomplete, None))
+        yield Table([tr("Order"), tr("Measured"), tr("Finding")], rows)
         if change := self.change:
             changes = [
-                ("Verdicts that differ", Figure(change.verdicts)),
-                ("The same in both orders", Figure(change.consistency, "points")),
-                ("Lean toward the first", Figure(change.shift, "points")),
+                (tr("Verdicts that differ"), Figure(change.verdicts)),
+                (tr("The same in both orders"), Figure(change.consistency, "points")),
+                (tr("Lean toward the first"), Figure(change.shift, "points")),
             ]
-            yield Table([f"Change from {change.against}", "Measured"], changes)
-
-    @property
-    def _favoured(self) -> str:
-        return "first" if (self.shift.value or 0) > 0 else "second"
+            yield Table([tr("Change from {judge}", judge=change.against), tr("Measured")], changes)
 
 
 def both_orders(rated: pl.DataFrame, criterion: Criterion, cases: pl.DataFrame) -> pl.DataFrame:
@@ -90,7 +103,7 @@ def both_orders(rated: pl.DataFrame, criterion: Criterion, cases: pl.DataFrame) 
 
 
 def order_effect(pairs: pl.DataFrame, max_bias: float) -> OrderEffect:
-    """`pairs` comes from `both_orders`."""
+    """Measure and test the effect of order. `pairs` comes from `both_orders`."""
     answered = pairs.drop_nulls()
     leans, cases = _by_case(answered, pl.col("lean")), answered["case_id"].rle_id().to_numpy()
     shift = mean_shift(leans)
@@ -109,6 +122,7 @@ def order_effect(pairs: pl.DataFrame, max_bias: float) -> OrderEffect:
 
 
 def order_change(pairs: pl.DataFrame, against: str, others: pl.DataFrame) -> OrderChange:
+    """Compare `pairs` with `others`, the verdicts of the judge named `against`."""
     shared = pairs.drop_nulls().join(others.drop_nulls(), on="output", suffix="_other")
     same = pl.col("same").cast(pl.Int64) - pl.col("same_other").cast(pl.Int64)
     leans = _by_case(shared, pl.col("lean") - pl.col("lean_other"))
@@ -130,19 +144,25 @@ def _by_case(pairs: pl.DataFrame, value: pl.Expr) -> pl.Series:
 
 
 class LongerPicks(Part):
-    """Of the verdicts that chose a side. Where both are equally long, neither is the longer."""
+    """How often the longer answer was chosen, among the verdicts that chose a side.
+
+    Where both are equally long, neither is the longer.
+    """
 
     judge: Rate
     people: Rate
 
     def blocks(self) -> Iterator[Block]:
-        rates = {"The judge": self.judge, "People": self.people}
+        rates = {tr("The judge"): self.judge, tr("People"): self.people}
         rows = [(who, Figure(rate)) for who, rate in rates.items() if rate.n]
-        yield Table(["Chose the longer answer", "Measured"], rows)
+        yield Table([tr("Chose the longer answer"), tr("Measured")], rows)
 
 
 def picked_longer(pairs: pl.DataFrame, rated: pl.DataFrame, people: pl.DataFrame) -> LongerPicks:
-    """`pairs` has `output`, `case_id`, and `excess`: how much longer B is than A."""
+    """How often the judge, and people, chose the longer answer.
+
+    `pairs` has `output`, `case_id`, and `excess`: how much longer B is than A.
+    """
     label, excess = pl.col("label"), pl.col("excess")
     longer = pl.when(label == B).then(excess > 0).otherwise(excess < 0)
 

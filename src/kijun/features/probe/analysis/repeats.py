@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
@@ -19,9 +20,16 @@ from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import clustered_rate
 
 _SHOWN = [*SUBJECT, "presentation"]
+_ALPHAS: dict[Level, str] = {
+    "nominal": tr("Alpha, nominal"),
+    "ordinal": tr("Alpha, ordinal"),
+    "interval": tr("Alpha, interval"),
+}
 
 
 class Repeats(Part):
+    """How often a judge changes its verdict when it is asked again."""
+
     flip_rate: Rate  # of the verdicts on subjects that people do not dispute
     disputed: Rate  # the same, where they do
     unanimous: Rate  # of the subjects
@@ -30,34 +38,46 @@ class Repeats(Part):
     max_flip: float
     unstable: bool  # shown to flip more often than that
 
-    def reasons(self) -> list[str]:
+    def reasons(self, judge: str | None = None) -> list[str]:
+        """The sentence on an unstable judge, by name if `judge` is given, or else nothing."""
         if not self.unstable:
             return []
+        flips, limit = with_interval(self.flip_rate), tolerance(self.max_flip)
         return [
-            f"Asked again, the judge changes {with_interval(self.flip_rate)} of its verdicts, "
-            f"and the limit is {tolerance(self.max_flip)}."
+            tr(
+                "Asked again, `{judge}` changes {flips} of its verdicts, and the limit is {limit}.",
+                judge=judge,
+                flips=flips,
+                limit=limit,
+            )
+            if judge
+            else tr(
+                "Asked again, the judge changes {flips} of its verdicts, and the limit is {limit}.",
+                flips=flips,
+                limit=limit,
+            )
         ]
 
     def blocks(self) -> Iterator[Block]:
-        clear = "Flips where people agree" if self.disputed.n else "Flips"
+        flips = tr("Flips where people agree") if self.disputed.n else tr("Flips")
         figures = {
-            clear: Figure(self.flip_rate, limit=self.max_flip),
-            "Flips where people disagree": Figure(self.disputed),
-            "The same every time": Figure(self.unanimous),
-            **{f"Alpha, {level}": Figure(value, "number") for level, value in self.alpha.items()},
+            flips: Figure(self.flip_rate, limit=self.max_flip),
+            tr("Flips where people disagree"): Figure(self.disputed),
+            tr("The same every time"): Figure(self.unanimous),
+            **{_ALPHAS[level]: Figure(value, "number") for level, value in self.alpha.items()},
         }
         rows: list[tuple[str, Figure | str]] = [
             (name, figure) for name, figure in figures.items() if figure.estimate.value is not None
         ]
         if self.means:
-            rows.append(("Mean score of each repeat", ", ".join(map(number, self.means))))
-        yield Table(["Repeats", "Measured"], rows)
+            rows.append((tr("Mean score of each repeat"), ", ".join(map(number, self.means))))
+        yield Table([tr("Repeats"), tr("Measured")], rows)
 
 
 def repeatability(
     rated: pl.DataFrame, criterion: Criterion, policy: Policy, people: pl.DataFrame | None = None
 ) -> Repeats:
-    """`rated` holds one judge's interpreted ratings, and `people` the settled labels."""
+    """Measure a judge's flips from its interpreted ratings. `people` holds the settled labels."""
     verdicts = _repeated(rated, pl.coalesce(pl.col("passed").cast(pl.String), "label"))
     by_count = verdicts.sort(pl.len().over("unit", "answer"), "answer")
     flips = by_count.with_columns(flip=pl.col("answer") != pl.col("answer").last().over("unit"))
