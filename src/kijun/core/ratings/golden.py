@@ -22,6 +22,8 @@ _label = pl.col("label")
 
 @dataclass(frozen=True)
 class GoldenSet:
+    """The subjects that people labelled under one criterion, with their verdict on each."""
+
     criterion: Criterion
     labels: pl.DataFrame  # each person's, interpreted
     # The outputs' columns; `case`, a number for each case, or for all the cases of a conversation;
@@ -32,7 +34,10 @@ class GoldenSet:
 
     @classmethod
     def of(cls, outputs: pl.DataFrame, people: pl.DataFrame, criterion: Criterion) -> Self:
-        """Labels on outputs that are not in `outputs` are left out. It may have `conversation`."""
+        """People's settled verdict on each of `outputs` that they labelled.
+
+        `outputs` may have a `conversation` column. Labels on other outputs are left out.
+        """
         labels = interpret(people.join(outputs, on="output", how="semi"), criterion)
         labels = labels.filter(_label != REVIEW)
         settled = settle(labels, criterion).select(
@@ -65,7 +70,7 @@ class GoldenSet:
         return replace(self, subjects=subjects, copies=copies.height)
 
     def match(self, ratings: pl.DataFrame, judge: JudgeConfig | None = None) -> "MatchedVerdicts":
-        """A labelled subject that the judge never rated stays, as unanswered."""
+        """Put a judge's verdicts beside people's. A subject that it never rated is unanswered."""
         rated = interpret(ratings.filter(AS_STORED), self.criterion, judge)
         scored = rated["score"].count() > 0
         if scored:  # a score orders subjects more finely than the label beside it
@@ -86,6 +91,8 @@ class GoldenSet:
 
 @dataclass(frozen=True)
 class MatchedVerdicts:
+    """A judge's verdict beside people's, on each subject of a golden set."""
+
     criterion: Criterion
     basis: Basis
     scored: bool  # whether the judge gives scores
@@ -137,14 +144,17 @@ def _cases(subjects: pl.DataFrame) -> pl.Series:
 
 
 def _medians(labels: pl.DataFrame) -> pl.DataFrame:
-    """Unlike people's verdict, their median may fall between two labels. A ruling stands alone."""
+    """People's median value on each subject, or the last ruling's.
+
+    Unlike their verdict, it may fall between two labels.
+    """
     ruled = labels.filter("ruling").sort("occasion").unique(SUBJECT, keep="last")
     counted = pl.concat([labels.join(ruled, on=SUBJECT, how="anti"), ruled])
     return counted.group_by(SUBJECT).agg(human_median=pl.col("value").median())
 
 
 def _split(criterion: Criterion) -> pl.Expr:
-    """Where some labels pass, people who differ only in degree still agree on the verdict."""
+    """Whether people disagree. Where some labels pass, a difference in degree does not count."""
     if criterion.passing:
         return pl.col("passes").is_between(0, pl.col("votes"), "none")
     return pl.col("dissent") > 0

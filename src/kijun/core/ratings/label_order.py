@@ -16,12 +16,15 @@ _label = pl.col("label")
 
 
 def shuffled(keys: pl.Series, seed: int) -> pl.Series:
-    """However far people get through this order, they hold a uniform sample."""
+    """`keys` in a seeded random order, so that any first part is a uniform sample."""
     return keys.gather(np.random.default_rng(seed).permutation(len(keys)))
 
 
 def draw_at_random(run: Run, keys: pl.Series, sample: pl.Series) -> pl.Series:
-    """A sample drawn for labelling comes first. Production holds flagged outputs too."""
+    """A run's outputs in random order, starting with the `sample` already drawn.
+
+    A production run gives only its sample, since its other outputs include flagged ones.
+    """
     first = shuffled(sample, run.seed)
     if run.role == "production":
         return first
@@ -50,7 +53,10 @@ def most_informative(
 
 
 def _doubts(ratings: pl.DataFrame, judge: JudgeConfig | None, criterion: Criterion) -> pl.DataFrame:
-    """From 0 to 1: a review, repeats or orders that differ, or a score close to the threshold."""
+    """How unsure the judge is of each subject, from 0 to 1.
+
+    The signs are a review, repeats or orders that differ, and a score close to the threshold.
+    """
     as_stored = ratings.filter(AS_STORED)
     verdicts = verdicts_of(interpret(as_stored, criterion, judge), criterion)
     signs = [(_label == REVIEW).cast(pl.Float64), 2 * pl.col("dissent") / pl.col("votes").clip(1)]

@@ -47,7 +47,10 @@ def cut_at(judge: _Judge, threshold: float | None) -> _Judge:
 
 
 def recorded_judges(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:
-    """By name, or by `NAME:CRITERION` where one judge rated several of the config's criteria."""
+    """The judges whose verdicts on `runs` were imported from another tool.
+
+    Each goes by its name, or by `NAME:CRITERION` where it rated several criteria.
+    """
     config = workspace.config
     ratings = workspace.store.ratings.frame(kind="recorded", runs=runs)
     used = ratings.filter(pl.col("criterion").is_in(list(config.criteria)))

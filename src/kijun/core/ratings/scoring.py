@@ -1,6 +1,6 @@
 """Ordinary verdicts on stored outputs, which commands share so that none is paid for twice.
 
-Repeats and anchors are another matter: their verbs open an occasion of their own.
+Repeats and anchors are another matter: their commands open an occasion of their own.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,6 +12,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.outputs import NO_ANSWER, Run
 from kijun.records.ratings import Cause
 
@@ -21,6 +22,7 @@ _PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just
 def score_occasion(
     workspace: Workspace, judge: Judge, run: Run, repeats: int = 1, fresh: bool = False
 ) -> int:
+    """The occasion that this judge's ratings on `run` go under: the latest, or a fresh one."""
     topic = f"run {run.key}, rater {workspace.rater(judge)}, repeats {repeats}"
     occasions = workspace.store.occasions
     return occasions.fresh("score", topic) if fresh else occasions.latest("score", topic)
@@ -46,51 +48,58 @@ def ensure_rated(
 
     `only` narrows the outputs that each judge is asked about, by their keys.
     """
-    workspace, sittings = runner.workspace, []
+    workspace, groups = runner.workspace, []
     with workspace.store.database.write():  # so that a dry run leaves no empty occasion behind
         for run in runs:
-            held = set(workspace.store.runs.frame([run])["output"])
+            in_run = set(workspace.store.runs.frame([run])["output"])
             for judge in judges:
-                if keys := held if only is None else held & set(only[judge.name]):
-                    sittings.append(_sitting(workspace, judge, run, keys, fresh))
-        runner.expect(*sittings)
-    runner.rate(*sittings)
-    finish(runner, sittings)
+                if keys := in_run if only is None else in_run & set(only[judge.name]):
+                    groups.append(_unrated_tasks(workspace, judge, run, keys, fresh))
+        runner.expect(*groups)
+    runner.rate(*groups)
+    finish(runner, groups)
     ratings = {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
     for judge in judges:
         require_working(workspace, judge, ratings[judge.name])
     return ratings
 
 
-def ask_again(workspace: Workspace, sittings: Iterable[TaskGroup]) -> None:
-    """Free the slots that went unanswered, so that these sittings fill them anew."""
-    occasions = [sitting.occasion for sitting in sittings]
+def ask_again(workspace: Workspace, groups: Iterable[TaskGroup]) -> None:
+    """Free the slots that went unanswered, so that these groups fill them anew."""
+    occasions = [group.occasion for group in groups]
     workspace.store.ratings.withdraw({"occasion": occasions, "unanswered": get_args(Cause)})
 
 
-def finish(runner: Runner, sittings: Iterable[TaskGroup]) -> None:
-    """An occasion that `--max-calls` cut short stays open, for the same command to resume."""
+def finish(runner: Runner, groups: Iterable[TaskGroup]) -> None:
+    """Close the groups' occasions. After `--max-calls`, they stay open to be resumed."""
     if not runner.cut_short:
-        runner.workspace.store.occasions.finish(*(sitting.occasion for sitting in sittings))
+        runner.workspace.store.occasions.finish(*(group.occasion for group in groups))
 
 
 def require_working(workspace: Workspace, judge: Judge, ratings: pl.DataFrame) -> None:
-    """A function that raises on every output is a broken set-up, so it is asked again next time."""
+    """Refuse a function judge that raised on every output, and withdraw those ratings.
+
+    That is a broken set-up, so the judge is asked again next time.
+    """
     asked = ratings.filter(pl.col("reason").ne_missing(NO_ANSWER))
     if asked.height and asked["unanswered"].eq_missing("crashed").all():
         crashes = {"occasion": set(asked["occasion"]), "unanswered": ["crashed"]}
         workspace.store.ratings.withdraw(crashes | {"rater": [workspace.rater(judge)]})
         raise KijunError(
-            f"judges.{judge.name}: {judge.config.call} raised on every output. The first error: "
-            f"{asked['reason'][0]}",
-            "Correct the function, then run the same command again.",
+            tr(
+                "judges.{judge}: {call} raised on every output. The first error: {error}",
+                judge=judge.name,
+                call=judge.config.call,
+                error=asked["reason"][0],
+            ),
+            tr("Correct the function, then run the same command again."),
         )
 
 
-def _sitting(
+def _unrated_tasks(
     workspace: Workspace, judge: Judge, run: Run, keys: set[int], fresh: bool
 ) -> TaskGroup:
-    judge.require(run.columns, f"the run {run.name}")
+    judge.require(run.columns, tr("the run {name}", name=run.name))
     known = stored_ratings(workspace, judge, [] if fresh else [run])
     rated = set(known.select("output", "step", "presentation").iter_rows())
     if judge.criterion.subject == "output":  # one task each, so the rated need not be loaded

@@ -4,19 +4,21 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from kijun.core.judges.judge import Judge
-from kijun.core.ratings.recorded import JudgeRatings
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.judges import JudgeConfig
 from kijun.render.figures import with_commas
 
+if TYPE_CHECKING:  # `calibrate TABLE` must not load the store
+    from kijun.core.judges.judge import Judge
+    from kijun.core.ratings.recorded import JudgeRatings
+
 # One for all judges, or one for each by name, where "" stands for those that are not named.
 Thresholds = float | Mapping[str, float] | None
 
-_Judge = TypeVar("_Judge", Judge, JudgeRatings)
+_Judge = TypeVar("_Judge", "Judge", "JudgeRatings")
 
 
 def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float]:

@@ -18,6 +18,8 @@ from kijun.records.ratings import SUBJECT
 
 _label, _score, _value = pl.col("label"), pl.col("score"), pl.col("value")
 _Value = TypeVar("_Value", float, pl.Expr)
+# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
+ALL_PASSED = pl.when(pl.col("passed").null_count() == 0).then(pl.col("passed").all())
 
 
 def interpret(
@@ -114,6 +116,21 @@ def settle_labels(labels: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
     return settle(interpret(labels, criterion), criterion)
 
 
+def outcomes(rated: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
+    """One row for each output, from interpreted ratings: `passed`, `value` and more."""
+    return (
+        settle(rated, criterion)
+        .group_by("output", maintain_order=True)
+        .agg(
+            passed=ALL_PASSED,
+            value=pl.col("value").mean(),
+            unsure=pl.col("label").eq_missing(REVIEW).any(),
+            unanswered=pl.col("unanswered").drop_nulls().first(),
+            steps=pl.len(),
+        )
+    )
+
+
 def label_score(label: str, criterion: Criterion) -> float:
     """A label's score from 0 to 1: whether it passes, or else its place on the scale."""
     if criterion.passing:
@@ -150,6 +167,7 @@ def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:
 
 
 def unanswered_by_cause(verdicts: pl.DataFrame) -> dict[str, int]:
+    """How many verdicts are missing, for each cause."""
     return dict(verdicts["unanswered"].drop_nulls().value_counts().sort("unanswered").iter_rows())
 
 
@@ -171,7 +189,7 @@ def _cut(judge: JudgeConfig) -> pl.Expr:
 
 
 def _on_scale(scores: pl.Series, criterion: Criterion) -> bool:
-    """Scores are read on the scale unless they plainly use another, as 0 to 1 beside 1 to 4."""
+    """Whether scores lie on the criterion's scale. Scores of 0 to 1 beside 1 to 4 do not."""
     if not criterion.numeric or scores.count() == 0:
         return False
     low, *_, high = criterion.values.values()
@@ -183,22 +201,3 @@ def _nearest(score: pl.Expr, criterion: Criterion) -> pl.Expr:
     values = list(criterion.values.values())
     steps_up = pl.sum_horizontal(score > (a + b) / 2 for a, b in pairwise(values))
     return steps_up.replace_strict(dict(enumerate(criterion.labels)), return_dtype=pl.String)
-
-
-# An output passes a step criterion where every step does. With a step unrated, it has no verdict.
-ALL_PASSED = pl.when(pl.col("passed").null_count() == 0).then(pl.col("passed").all())
-
-
-def outcomes(rated: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
-    """From interpreted ratings."""
-    return (
-        settle(rated, criterion)
-        .group_by("output", maintain_order=True)
-        .agg(
-            passed=ALL_PASSED,
-            value=pl.col("value").mean(),
-            unsure=pl.col("label").eq_missing(REVIEW).any(),
-            unanswered=pl.col("unanswered").drop_nulls().first(),
-            steps=pl.len(),
-        )
-    )

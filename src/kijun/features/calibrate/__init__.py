@@ -1,5 +1,8 @@
 """`calibrate`: measure judges against people's labels."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from kijun.core.ratings.thresholds import Thresholds, by_judge
 from kijun.features.calibrate.analysis.acceptance import (
     EXIT_CODES,
@@ -8,17 +11,28 @@ from kijun.features.calibrate.analysis.acceptance import (
     agreement_of,
     worst_verdict,
 )
-from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on
-from kijun.features.calibrate.anchors import AnchorSet, anchor_id
-from kijun.features.calibrate.labels import (
-    JudgeLabels,
-    LabelReader,
-    calibrate_recorded,
-    labelled_with_anchors,
-    labels_for,
-    record_tuning,
-)
+from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
 from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
+
+if TYPE_CHECKING:
+    from kijun.features.calibrate.anchors import AnchorSet, anchor_id
+    from kijun.features.calibrate.labels import (
+        JudgeLabels,
+        LabelReader,
+        calibrate_recorded,
+        labelled_with_anchors,
+        labels_for,
+    )
+    from kijun.features.calibrate.tuning import record_tuning
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load what needs a project on first use, so that `calibrate TABLE` loads no store."""
+        if name not in __all__:
+            raise AttributeError(name)
+        modules = (import_module(f"{__name__}.{m}") for m in ("anchors", "tuning", "labels"))
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+
 
 __all__ = [
     "EXIT_CODES",
@@ -39,6 +53,7 @@ __all__ = [
     "labels_for",
     "labels_wanted",
     "record_tuning",
+    "slice_value",
     "verdict_badge",
     "worst_verdict",
 ]

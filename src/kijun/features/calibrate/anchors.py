@@ -21,6 +21,7 @@ Verdicts = dict[str, tuple[str | None, ...]]
 
 
 def anchor_id(output: Output) -> str:
+    """The id that `output` has as an anchor: its own id, and a digest of its content."""
     return f"{output.id}@{short(output.digest)[:8]}"
 
 
@@ -32,6 +33,7 @@ class AnchorSet:
 
     @classmethod
     def stored(cls, workspace: Workspace, anchors: Iterable[Anchor], criterion: str) -> Self:
+        """Store the anchors of `criterion` as a run, so that a judge can rate them."""
         chosen = {anchor.id: anchor for anchor in anchors if anchor.criterion == criterion}
         if not chosen:
             return cls([])
@@ -65,7 +67,7 @@ class AnchorSet:
         return pl.DataFrame(rows, dict.fromkeys([*SUBJECT, "dissent"], pl.Int64), orient="row")
 
     def outputs(self, workspace: Workspace) -> pl.DataFrame:
-        """`OUTPUTS`, the conversation and the slices."""
+        """The anchors as a frame of `OUTPUTS`, with their conversation and slices."""
         rows = [
             {"output": output.key, "run": anchor.run, "id": output.id, "case_id": output.case_id}
             | {"conversation": conversation_of(output.fields | output.slices)}
@@ -80,7 +82,10 @@ class AnchorSet:
     def outside_policy(
         self, workspace: Workspace, judge: Judge, policy: Policy, ratings: pl.DataFrame
     ) -> list[str]:
-        """How its answers are outside the policy beyond chance. Silence is no error here."""
+        """Each way in which the judge is outside its policy on the anchors, beyond chance.
+
+        A missing verdict is no error here.
+        """
         answered = ratings.filter(pl.col("unanswered").is_null())
         people = self.people().join(answered, on=SUBJECT, how="semi")
         if people.is_empty():

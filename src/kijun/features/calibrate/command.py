@@ -1,7 +1,6 @@
 """`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.calibrate.analysis.judge import JudgeCalibration
+from kijun.features.calibrate.analysis.judge import JudgeCalibration, ProjectFacts
 from kijun.features.calibrate.analysis.people import (
     among_people,
     audit_golden_set,
@@ -22,6 +21,7 @@ from kijun.features.calibrate.analysis.people import (
 )
 from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_recorded
 from kijun.features.calibrate.report import Calibration
+from kijun.i18n import tr
 from kijun.records.lock import Lock
 from kijun.records.outputs import NAMED_BY_USER
 from kijun.records.policy import Policy
@@ -29,7 +29,7 @@ from kijun.records.ratings import SUBJECT
 from kijun.render.figures import listed
 
 _RECENT = 30  # runs whose slices the golden set should cover
-_ONLY_THESE_RUNS = (
+_ONLY_THESE_RUNS = tr(
     "Only the runs that --run names are measured. `kijun lock` also tests the judge on the labels "
     "that the last lock knew."
 )
@@ -47,12 +47,12 @@ def calibrate(
 
     The lock's anchors count too, unless `runs` names the only runs to measure. A live judge is
     asked only about the labelled outputs that it has not rated, or with `fresh` about all of them.
-    `threshold` cuts recorded scores: one number, or one for each judge by name.
+    `threshold` thresholds recorded scores: one number, or one for each judge by name.
     """
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
     live, recorded = named_judges(workspace, judges, recorded)
-    cuts = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
+    thresholds = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
     people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
     reader = LabelReader(workspace)
     outputs = reader.described(workspace.store.runs.frame(labelled_runs), people)
@@ -62,56 +62,66 @@ def calibrate(
     }
     if not live and not any(found.subjects.height for found in golden.values()):
         raise KijunError(
-            "No output has a label from people under the criteria of kijun.toml.",
-            "Add labels with `kijun add labels FILE --run NAME`, or label with `kijun serve`.",
+            tr("No output has a label from people under the criteria of kijun.toml."),
+            tr("Add labels with `kijun add labels FILE --run NAME`, or label with `kijun serve`."),
         )
 
     approved = find_lock(workspace)
-    held = [(reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live]
-    if any(labelled.anchors.pairs for labelled in held):
+    live_labels = [
+        (reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live
+    ]
+    if any(labelled.anchors.pairs for labelled in live_labels):
         labelled_runs += workspace.store.runs.all("anchors")
     with Runner(workspace) as runner:
-        only = {labelled.judge.name: labelled.keys for labelled in held}
+        only = {labelled.judge.name: labelled.keys for labelled in live_labels}
         ratings = ensure_rated(runner, live, labelled_runs, only, fresh)
     assessed = {}
-    for labelled in held:
+    for labelled in live_labels:
         judge = labelled.judge
-        found = _live(labelled, ratings[judge.name], runner.cut_short, fresh)
-        known = _due(judge, approved.lock if approved else None, labelled.policy)
-        assessed[judge.name] = found.model_copy(update=known | {"gates": judge.name in config.gate})
+        facts = _due(judge, approved.lock if approved else None, labelled.policy)
+        facts["gates"] = judge.name in config.gate
+        unfinished = _unfinished(labelled, ratings[judge.name], fresh) if runner.cut_short else None
+        assessed[judge.name] = labelled.assess(
+            ratings[judge.name], rated_only=bool(unfinished), unfinished=unfinished, **facts
+        )
     for name, rated in recorded.items():
         if golden[rated.criterion_name].subjects.height:
-            cut = cut_at(rated, cuts.get(rated.judge))
+            cut = cut_at(rated, thresholds.get(rated.judge))
             assessed[name] = calibrate_recorded(cut, golden[rated.criterion_name], Policy())
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
-    notes = [_ONLY_THESE_RUNS] if approved and runs else []
-    return runner.with_usage(_report(workspace, assessed, golden, held, people, notes))
+    notes: list[str] = [_ONLY_THESE_RUNS] if approved and runs else []
+    return runner.with_usage(_report(workspace, assessed, golden, live_labels, people, notes))
 
 
-def _live(
-    labelled: JudgeLabels, ratings: pl.DataFrame, cut_short: bool, fresh: bool
-) -> JudgeCalibration:
-    """What `--max-calls` left unasked is no fault of the judge's, and no ground to accept it."""
+def _unfinished(labelled: JudgeLabels, ratings: pl.DataFrame, fresh: bool) -> str | None:
+    """What `--max-calls` left undone, which is neither the judge's fault nor ground to accept."""
     asked = labelled.people.join(ratings, on=SUBJECT, how="semi")
     done, total = asked.n_unique(SUBJECT), labelled.people.n_unique(SUBJECT)
-    if not cut_short or (done == total and not fresh):
-        return labelled.assess(ratings)
-    found = labelled.assess(ratings, rated_only=True)
-    reason = f"The judge has been asked about only {done:,} of {total:,} labelled rows."
-    if done == total:
-        reason = "The calls ran out, so some of these verdicts may not be fresh."
-    return found.model_copy(update={"verdict": "need_labels", "reasons": [reason], "needed": {}})
+    if done < total:
+        return tr(
+            "The judge has been asked about only {done:,} of {total:,} labelled rows.",
+            done=done,
+            total=total,
+        )
+    return tr("The calls ran out, so some of these verdicts may not be fresh.") if fresh else None
 
 
-def _due(judge: Judge, lock: Lock | None, policy: Policy) -> dict[str, Any]:
+def _due(judge: Judge, lock: Lock | None, policy: Policy) -> ProjectFacts:
+    """When a locked judge must be calibrated again, and why if that is now."""
     locked = lock.judges.get(judge.name) if lock else None
     if locked is None:
         return {}
     due = locked.due(policy)
     why = contract_changes(judge, locked)
     if locked.is_due(policy):
-        why.append(f"it was locked on {locked.accepted.date()}, for {policy.recalibrate_days} days")
+        why.append(
+            tr(
+                "it was locked on {date}, for {days} days",
+                date=locked.accepted.date(),
+                days=policy.recalibrate_days,
+            )
+        )
     return {"due": due, "due_because": why}
 
 
@@ -119,7 +129,7 @@ def _report(
     workspace: Workspace,
     assessed: Mapping[str, JudgeCalibration],
     golden: Mapping[str, GoldenSet],
-    held: Collection[JudgeLabels],
+    live_labels: Collection[JudgeLabels],
     people: pl.DataFrame,
     notes: list[str],
 ) -> Calibration:
@@ -132,9 +142,14 @@ def _report(
         strictest = min(policies, key=lambda policy: policy.max_false_accept, default=Policy())
         examples = {judge: found.examples for judge, found in its_judges.items()}
         audits[name] = audit_golden_set(labels, strictest, traffic, examples)
-    gating = {h.judge.name: (h.golden, h.policy) for h in held if h.judge.name in config.gate}
+    gating = {
+        h.judge.name: (h.golden, h.policy) for h in live_labels if h.judge.name in config.gate
+    }
     if unused := sorted(set(people["criterion"].unique()) - set(config.criteria)):
-        notes = [*notes, f"Unused, since kijun.toml has no such criterion: {listed(unused)}."]
+        notes = [
+            *notes,
+            tr("Unused, since kijun.toml has no such criterion: {names}.", names=listed(unused)),
+        ]
     return Calibration(
         judges=assessed,
         people={name: among_people(labels) for name, labels in golden.items()},

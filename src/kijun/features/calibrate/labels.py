@@ -1,15 +1,10 @@
-"""The labels that a live judge is held to, in every command and page that tests a judge.
+"""The labels that a judge is held to, in every command and page that tests a judge."""
 
-People copy and edit a proposal before they adopt it, so it is known by the sentences that it added.
-Only their digests are kept, and the outputs' keys: nothing that a purge would have to find.
-"""
-
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -19,56 +14,17 @@ from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.recorded import JudgeRatings
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate.analysis.acceptance import labels_limit
-from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on
+from kijun.features.calibrate.analysis.judge import JudgeCalibration, ProjectFacts, calibrate_on
 from kijun.features.calibrate.anchors import AnchorSet, anchor_id
-from kijun.records.base import digest, short
+from kijun.features.calibrate.tuning import tuned_on
+from kijun.i18n import tr
+from kijun.records.base import digest
 from kijun.records.criteria import fold
 from kijun.records.grouping import conversation_of, texts_of
 from kijun.records.lock import Lock
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy
 from kijun.records.ratings import BA, SUBJECT
-from kijun.store.documents import DocumentKind
-
-_TELLING = 24  # bytes from which a sentence that two rubrics share is no coincidence
-
-
-@dataclass(frozen=True, slots=True)
-class Tuning:
-    """What a proposed rubric added, and the outputs from which it was written."""
-
-    marks: list[str]
-    outputs: list[int]
-
-
-_TUNING = DocumentKind("tuning", Tuning)
-
-
-def record_tuning(
-    workspace: Workspace, current: Judge, proposed: Judge, outputs: Collection[int]
-) -> None:
-    added = _marks(proposed) - _marks(current)
-    tuning = Tuning(sorted(added), sorted(outputs))
-    workspace.store.documents.save(_TUNING, f"criterion {current.criterion_name}", tuning)
-
-
-def tuned_on(workspace: Workspace, judge: Judge) -> pl.Expr:
-    """Whether a row's `case_id` tuned any proposal that lives on in this judge."""
-    store, marks, outputs = workspace.store, _marks(judge), set[int]()
-    topic = f"criterion {judge.criterion_name}"
-    for document in store.documents.newest(_TUNING, topic, limit=None):
-        if marks.intersection(document.body.marks):
-            outputs.update(document.body.outputs)
-    return pl.col("case_id").is_in({output.case_id for output in store.runs.fetch(outputs)})
-
-
-def _marks(judge: Judge) -> set[str]:
-    """Of the whole rubric, and of each sentence in it or in the examples' reasons."""
-    text = "\n".join([judge.rubric, *(example.reason for example in judge.examples)])
-    sentences = (" ".join(part.split()) for part in re.split(r"[.!?。\n]", fold(text)))
-    telling = [fold(judge.rubric), *(s for s in sentences if len(s.encode()) >= _TELLING)]
-    return {short(digest(mark)) for mark in telling}
-
 
 _TEXTS = pl.Schema({"output": pl.Int64} | dict.fromkeys(["digest", "conversation"], pl.String))
 _SEEN = pl.Schema(
@@ -124,24 +80,33 @@ class JudgeLabels:
         """Refuse, before any call, a labelled run that lacks a column which the judge sees."""
         for run in runs:
             if run.name in self.outputs["run"]:
-                self.judge.require(run.columns, f"the run {run.name}")
+                self.judge.require(run.columns, tr("the run {name}", name=run.name))
 
-    def assess(self, ratings: pl.DataFrame, rated_only: bool = False) -> JudgeCalibration:
-        """With `rated_only`, subjects that the judge has yet to be asked about are no errors."""
+    def assess(
+        self,
+        ratings: pl.DataFrame,
+        rated_only: bool = False,
+        unfinished: str | None = None,
+        **facts: Unpack[ProjectFacts],
+    ) -> JudgeCalibration:
+        """Measure the judge's `ratings` against these labels.
+
+        With `rated_only`, subjects that it has yet to be asked about are no errors. The other
+        arguments are those of `calibrate_on`.
+        """
         judge, golden = self.judge, self.golden
         if rated_only:
             golden = replace(golden, subjects=golden.subjects.join(ratings, on=SUBJECT, how="semi"))
         enough = labels_limit(self.held, self._at_lock)
-        found = calibrate_on(golden, ratings, judge.config, self.policy, enough)
         tuned = self.people.join(self.outputs.filter(self.tuned), on="output", how="semi")
-        known = {
+        facts |= {
             "criterion": judge.criterion_name,
             "kind": judge.kind,
             "examples": self.examples,
             "tuned": tuned.n_unique(SUBJECT),
             "from_anchors": sum(len(anchor.labels) for anchor, _ in self.anchors.pairs),
         }
-        return found.model_copy(update=known)
+        return calibrate_on(golden, ratings, judge.config, self.policy, enough, unfinished, **facts)
 
 
 class LabelReader:
@@ -251,13 +216,21 @@ def labelled_with_anchors(
     return LabelReader(workspace).with_anchors(judge, *_frames(workspace, runs), dropped)
 
 
+def calibrate_recorded(judge: JudgeRatings, golden: GoldenSet, policy: Policy) -> JudgeCalibration:
+    """Measure a recorded judge on every labelled output of the runs in which it rated any."""
+    its_runs = golden.subjects.join(judge.ratings, on="output", how="semi")["run"].unique()
+    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
+    golden = replace(golden, subjects=subjects).distinct()
+    return calibrate_on(golden, judge.ratings, judge.config, policy, criterion=judge.criterion_name)
+
+
 def _frames(workspace: Workspace, runs: Collection[Run]) -> tuple[pl.DataFrame, pl.DataFrame]:
     store = workspace.store
     return store.runs.frame(runs), store.ratings.frame(kind="person", runs=runs, reasons=False)
 
 
 def _view(judge: Judge, task: Task) -> str:
-    """All crashes look the same, since the judge is not asked about them."""
+    """A digest of what the judge is shown. All crashes share one: it is not asked about them."""
     return digest(None if judge.automatic_failure(task) else judge.view(task))
 
 
@@ -282,19 +255,10 @@ class _Examples:
 
 
 def _same(example: dict[str, str], shown: dict[str, str]) -> bool:
-    """An example may lack some columns that the judge sees, and have others."""
+    """Whether an example and a subject match in every column that both have."""
     both = example.keys() & shown.keys()
     return bool(both) and all(example[name] == shown[name] for name in both)
 
 
 def _plain(value: Any) -> str:
     return " ".join(fold(as_text(value)).split())
-
-
-def calibrate_recorded(judge: JudgeRatings, golden: GoldenSet, policy: Policy) -> JudgeCalibration:
-    """Measure a recorded judge on every labelled output of the runs in which it rated any."""
-    its_runs = golden.subjects.join(judge.ratings, on="output", how="semi")["run"].unique()
-    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
-    golden = replace(golden, subjects=subjects).distinct()
-    found = calibrate_on(golden, judge.ratings, judge.config, policy)
-    return found.model_copy(update={"criterion": judge.criterion_name})

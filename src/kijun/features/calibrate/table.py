@@ -19,18 +19,22 @@ from kijun.files import tables as cells
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page
 from kijun.files.tables import ROW, TextTable, read_table
+from kijun.i18n import Language, in_language, joined, tr, trc, trn
 from kijun.records.criteria import PASS, PASS_FAIL, Criterion
 from kijun.records.grouping import conversation_of, holds, texts_of
 from kijun.records.judges import Costs, JudgeConfig
 from kijun.records.outputs import SLICE
 from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, as_ratings
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed, with_commas
 
 _PAIR = Criterion(question="", subject="pair")
 _OPTIONAL = ("id", "case_id", "system", "kind", "reason")
 _MOST_LABELS = 101  # on a scale, as from 0 to 100
 _USUAL_SCALE = {1.0, 2.0, 3.0, 4.0, 5.0}
+Model = TypeVar("Model", bound=BaseModel)
+# With a table, a column's name or several. Without, a sequence, or a dict of them by name.
+Columns = str | Iterable[Any] | Mapping[str, Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,74 @@ class RatedTable:
     notes: list[str]
 
 
+def calibrate_table(
+    table: Source | None = None,
+    *,
+    human: Columns,
+    judge: Columns,
+    slices: Columns = (),
+    cases: str | Iterable[Any] | None = None,
+    threshold: Thresholds = None,
+    scale: Sequence[str | float] | None = None,
+    pass_from: str | float | None = None,
+    policy: Mapping[str, Any] | None = None,
+    costs: Mapping[str, float] | None = None,
+    options: ReadOptions | None = None,
+    lang: Language | None = None,
+) -> Calibration:
+    """Measure judges against people, with no project.
+
+    Give `human` and `judge` as sequences of equal length, or as dicts of them where there are
+    several. Or give a `table` (a file, a frame or a list of dicts), and name its columns.
+
+    Rows that share one of the `cases` are not counted as independent. `threshold` cuts scores:
+    one number, or one for each judge by name. `scale` lists the labels from worst to best, and
+    `pass_from` is the worst that passes. `policy` takes the keys of [gate.NAME], and `costs` those
+    of a false_accept, a false_reject and a review. `lang` is the report's language.
+    """
+    with in_language(lang):
+        options = options or ReadOptions()
+        if table is None:
+            table, (human, judge, slices) = _as_table(human, judge, slices, cases)
+        elif cases is not None:
+            options = replace(options, columns={**options.columns, "case_id": str(cases)})
+        humans, judges = _names(human, "human"), _names(judge, "judge")
+        limits, prices = _checked(Policy, policy), _checked(Costs, costs)
+        found = read_rated_table(
+            table,
+            options,
+            humans,
+            judges,
+            list(dict.fromkeys([*_names(slices), *limits.high_risk])),
+            by_judge(threshold, judges),
+            [str(label).strip() for label in scale or ()],
+            None if pass_from is None else str(pass_from),
+        )
+        return _calibrate(found, humans[0], limits, prices)
+
+
+def _calibrate(found: RatedTable, name: str, limits: Policy, prices: Costs) -> Calibration:
+    """`name` stands for the criterion, which a table does not name."""
+    if limits.high_risk and not found.outputs.select(high_risk(found.outputs, limits).any()).item():
+        named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
+        raise KijunError(
+            tr("No labelled row is high risk: {slices}.", slices=listed(named)),
+            tr("Check the values."),
+        )
+    golden = GoldenSet.of(found.outputs, found.people, found.criterion)
+    assessed, distinct = {}, golden.distinct()
+    for column, ratings in found.judges.items():
+        entry = JudgeConfig(threshold=found.thresholds.get(column), costs=prices)
+        assessed[column] = calibrate_on(distinct, ratings, entry, limits, criterion=name)
+    return Calibration(
+        judges=assessed,
+        people={name: among_people(golden)},
+        golden_set={name: audit_golden_set(golden, limits)},
+        notes=found.notes,
+        in_project=False,
+    )
+
+
 def read_rated_table(
     source: Source,
     options: ReadOptions,
@@ -55,6 +127,7 @@ def read_rated_table(
     scale: Sequence[str],
     pass_from: str | None,
 ) -> RatedTable:
+    """Read people's labels and judges' verdicts from their columns, and infer the scale."""
     named = [*humans, *judges, *slices]
     optional = [column for column in _OPTIONAL if column not in named]
     table = read_table(source, options, named, optional, partial(_grouping, [*named, *optional]))
@@ -63,33 +136,43 @@ def read_rated_table(
     table = table.where(pl.any_horizontal(table.frame[name].is_not_null() for name in humans))
     if table.frame.is_empty():
         raise KijunError(
-            f"{table.name} has no label in the column {table.headers[humans[0]]!r}.",
-            "Label some rows, or name the column that holds people's labels.",
+            tr(
+                "{table} has no label in the column {column!r}.",
+                table=table.name,
+                column=table.headers[humans[0]],
+            ),
+            tr("Label some rows, or name the column that holds people's labels."),
         )
     criterion = _criterion(table, humans, [j for j in judges if j not in thresholds], scale)
-    notes = []
+    notes: list[str] = []
     if criterion.graded and not scale:
         first, *_, last = criterion.labels
-        notes.append(f"The labels are read as a scale from {first}, the worst, to {last}.")
+        notes.append(
+            tr(
+                "The labels are read as a scale from {first}, the worst, to {last}.",
+                first=first,
+                last=last,
+            )
+        )
     if pass_from is None and criterion.graded and len(criterion.labels) == 2:
         pass_from = criterion.labels[1]
     if pass_from is not None:
         criterion = _passing_from(criterion, pass_from)
     if unlabelled := rows - table.frame.height:
-        notes.append(f"Rows with no label are left out: {unlabelled:,}.")
+        notes.append(tr("Rows with no label are left out: {n:,}.", n=unlabelled))
 
     labels = {name: cells.read_labels(table, name, criterion) for name in humans}
-    said = {name: _verdicts(table, name, criterion, name in thresholds) for name in judges}
+    verdicts = {name: _verdicts(table, name, criterion, name in thresholds) for name in judges}
     if criterion.labels == PASS_FAIL.labels:
         others = {name: labels[name] for name in humans[1:]}
-        others |= {name: given["label"] for name, given in said.items() if "label" in given}
+        others |= {name: given["label"] for name, given in verdicts.items() if "label" in given}
         notes += _polarity(table, labels[humans[0]], others)
     people = (_ratings(table, name, {"label": given}, "kind") for name, given in labels.items())
     return RatedTable(
         criterion,
         _outputs(table, slices, named),
         pl.concat(people).drop_nulls("label"),
-        {name: _ratings(table, name, given, "reason") for name, given in said.items()},
+        {name: _ratings(table, name, given, "reason") for name, given in verdicts.items()},
         {name: 0.5 for name in judges if _says_pass(table, name, criterion)} | dict(thresholds),
         notes,
     )
@@ -115,17 +198,22 @@ def _grouping(read: Sequence[str], page: Page) -> dict[str, pl.Series]:
 
 def _require_distinct(table: TextTable, columns: Sequence[str]) -> None:
     headers = [table.headers[name] for name in columns]
-    for header in {header for header in headers if headers.count(header) > 1}:
-        raise KijunError(f"The column {header!r} is named twice.", "Give each rater its own.")
+    if twice := [header for header in headers if headers.count(header) > 1]:
+        raise KijunError(
+            tr("The column {column!r} is named twice.", column=twice[0]),
+            tr("Give each rater its own."),
+        )
     if "id" in table and "id" not in columns:
         ids = table.frame["id"]
         if ids.drop_nulls().n_unique() < ids.count():
             table.refuse(
                 ids.is_not_null() & ~ids.is_first_distinct(),
                 "id",
-                "is there twice",
-                "Give each output one row, with a column for each rater. Rows that only share a "
-                "case need ids of their own, and the case in a case_id column.",
+                tr("is there twice"),
+                tr(
+                    "Give each output one row, with a column for each rater. Rows that only share "
+                    "a case need ids of their own, and the case in a case_id column."
+                ),
             )
 
 
@@ -138,8 +226,8 @@ def _criterion(
             return Criterion(question="", scale=tuple(scale))
         except ValidationError:
             raise KijunError(
-                f"--scale {','.join(scale)} is no scale.",
-                "List two or more distinct labels from worst to best, as in 1,2,3,4.",
+                tr("--scale {scale} is no scale.", scale=",".join(scale)),
+                tr("List two or more distinct labels from worst to best, as in 1,2,3,4."),
             ) from None
     typed = pl.concat(table.frame[name].alias("label") for name in humans).drop_nulls()
     distinct = typed.unique()
@@ -152,17 +240,20 @@ def _criterion(
     mistyped = cells.mostly_labels(typed, likely) and (numbers.has_nulls() or _has_gaps(finite))
     if len(finite) * 2 > len(distinct) and not mistyped:
         return _numbered(table, finite, judges)
-    fix = (
-        f"Use {' or '.join(likely.labels)}. Or list your own labels from worst to best, as in "
-        "--scale major,minor,none --pass-from none."
+    fix = tr(
+        "Use {labels}. Or list your own labels from worst to best, as in --scale major,minor,none "
+        "--pass-from none.",
+        labels=_alternatives(likely),
     )
     for name in humans:
-        table.refuse(table.frame[name].is_in(unknown[likely]), name, "is not a known label", fix)
+        table.refuse(
+            table.frame[name].is_in(unknown[likely]), name, tr("is not a known label"), fix
+        )
     return likely
 
 
 def _numbered(table: TextTable, numbers: set[float], judges: Collection[str]) -> Criterion:
-    """People need not have used every step, so a judge may add those of the usual 1 to 5."""
+    """A scale of numbers. People may not have used every step, so a judge may add from 1 to 5."""
     if all(n.is_integer() for n in numbers) and max(numbers) - min(numbers) < _MOST_LABELS:
         for name in judges if numbers <= _USUAL_SCALE else ():
             theirs = cells.known_scores(table, name).drop_nulls()
@@ -171,10 +262,22 @@ def _numbered(table: TextTable, numbers: set[float], judges: Collection[str]) ->
         numbers = set(range(int(min(numbers)), int(max(numbers)) + 1))
     if not 1 < len(numbers) <= _MOST_LABELS:
         raise KijunError(
-            f"People's labels in {table.name} have {count(len(numbers), 'distinct value')}.",
-            f"Round them to a scale of 2 to {_MOST_LABELS} steps, or list it, as in --scale 1,2,3.",
+            trn(
+                "People's labels in {table} have {n:,} distinct value.",
+                "People's labels in {table} have {n:,} distinct values.",
+                len(numbers),
+                table=table.name,
+            ),
+            tr(
+                "Round them to a scale of 2 to {most} steps, or list it, as in --scale 1,2,3.",
+                most=_MOST_LABELS,
+            ),
         )
     return Criterion(question="", scale=tuple(repr(n).removesuffix(".0") for n in sorted(numbers)))
+
+
+def _alternatives(criterion: Criterion) -> str:
+    return joined(trc("between alternatives", " or "), criterion.labels)
 
 
 def _has_gaps(numbers: set[float]) -> bool:
@@ -185,9 +288,13 @@ def _passing_from(criterion: Criterion, typed: str) -> Criterion:
     label = criterion.read(typed)
     if criterion.subject == "pair" or label not in criterion.labels[1:]:
         raise KijunError(
-            f"--pass-from {typed} is not a label above the lowest of a scale. The labels are: "
-            f"{', '.join(criterion.labels)}.",
-            "Name the worst label that passes, and the whole scale with --scale if need be.",
+            tr(
+                "--pass-from {label} is not a label above the lowest of a scale. The labels are: "
+                "{labels}.",
+                label=typed,
+                labels=with_commas(criterion.labels),
+            ),
+            tr("Name the worst label that passes, and the whole scale with --scale if need be."),
         )
     return Criterion(question="", scale=criterion.labels, pass_from=label)
 
@@ -203,7 +310,10 @@ def _says_pass(table: TextTable, column: str, criterion: Criterion) -> bool:
 def _verdicts(
     table: TextTable, column: str, criterion: Criterion, cut: bool
 ) -> dict[str, pl.Series]:
-    """A verdict off the scale is kept as typed: it is the judge's failure, and not the file's."""
+    """A judge's column as labels or scores.
+
+    A verdict off the scale is kept as typed: it is the judge's failure, and not the file's.
+    """
     typed = table.frame[column]
     if _says_pass(table, column, criterion):
         passed = cells.read_labels(table, column, PASS_FAIL) == PASS
@@ -212,10 +322,13 @@ def _verdicts(
         return {"score": cells.read_scores(table, column)}
     labels = cells.known_labels(table, column, criterion, review=True)
     if not labels.count():
-        fix = f"Use {' or '.join(criterion.labels)}, as people did, or numbers with --threshold."
+        fix = tr(
+            "Use {labels}, as people did, or numbers with --threshold.",
+            labels=_alternatives(criterion),
+        )
         if criterion.graded and cells.mostly_labels(typed, PASS_FAIL):
-            fix = "People used a scale. Say which of its labels pass, with --pass-from."
-        table.refuse(typed.is_not_null(), column, "is not a known label", fix)
+            fix = tr("People used a scale. Say which of its labels pass, with --pass-from.")
+        table.refuse(typed.is_not_null(), column, tr("is not a known label"), fix)
     return {"label": labels.fill_null(typed)}
 
 
@@ -262,76 +375,15 @@ def _outputs(table: TextTable, slices: Sequence[str], named: Collection[str]) ->
     )
 
 
-Model = TypeVar("Model", bound=BaseModel)
-# With a table, a column's name or several. Without, a sequence, or a dict of them by name.
-Columns = str | Iterable[Any] | Mapping[str, Iterable[Any]]
-
-
-def calibrate_table(
-    table: Source = None,
-    *,
-    human: Columns,
-    judge: Columns,
-    slices: Columns = (),
-    cases: str | Iterable[Any] | None = None,
-    threshold: Thresholds = None,
-    scale: Sequence[str | float] | None = None,
-    pass_from: str | float | None = None,
-    policy: Mapping[str, Any] | None = None,
-    costs: Mapping[str, float] | None = None,
-    options: ReadOptions | None = None,
-) -> Calibration:
-    """Measure judges against people, with no project.
-
-    Give `human` and `judge` as sequences of equal length, or as dicts of them where there are
-    several. Or give a `table` (a file, a frame or a list of dicts), and name its columns.
-
-    Rows that share one of the `cases` are not counted as independent. `threshold` cuts scores:
-    one number, or one for each judge by name. `scale` lists the labels from worst to best, and
-    `pass_from` is the worst that passes. `policy` takes the keys of [gate.NAME], and `costs` those
-    of a false_accept, a false_reject and a review.
-    """
-    options = options or ReadOptions()
-    if table is None:
-        table, (human, judge, slices) = _as_table(human, judge, slices, cases)
-    elif cases is not None:
-        options = replace(options, columns={**options.columns, "case_id": str(cases)})
-    humans, judges = _names(human, "human"), _names(judge, "judge")
-    limits, prices = _checked(Policy, policy), _checked(Costs, costs)
-    found = read_rated_table(
-        table,
-        options,
-        humans,
-        judges,
-        list(dict.fromkeys([*_names(slices), *limits.high_risk])),
-        by_judge(threshold, judges),
-        [str(label).strip() for label in scale or ()],
-        None if pass_from is None else str(pass_from),
-    )
-    if limits.high_risk and not found.outputs.select(high_risk(found.outputs, limits).any()).item():
-        named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
-        raise KijunError(f"No labelled row is high risk: {listed(named)}.", "Check the values.")
-    golden, name = GoldenSet.of(found.outputs, found.people, found.criterion), humans[0]
-    assessed, distinct = {}, golden.distinct()
-    for column, ratings in found.judges.items():
-        entry = JudgeConfig(threshold=found.thresholds.get(column), costs=prices)
-        measured = calibrate_on(distinct, ratings, entry, limits)
-        assessed[column] = measured.model_copy(update={"criterion": name})
-    return Calibration(
-        judges=assessed,
-        people={name: among_people(golden)},
-        golden_set={name: audit_golden_set(golden, limits)},
-        notes=found.notes,
-        in_project=False,
-    )
-
-
 def _names(given: Columns, required: str = "") -> list[str]:
     names = [given] if isinstance(given, str) else list(given)
     if not all(isinstance(name, str) for name in names) or (required and not names):
         raise KijunError(
-            f"With a table, {required or 'slices'} must name one or more of its columns.",
-            "Name them, as in: kijun calibrate labels.csv --human human --judge judge",
+            tr(
+                "With a table, {argument} must name one or more of its columns.",
+                argument=required or "slices",
+            ),
+            tr("Name them, as in: kijun calibrate labels.csv --human human --judge judge"),
         )
     return names
 
@@ -345,13 +397,17 @@ def _as_table(
     columns = {} if cases is None else _named(cases, "case_id")
     for name, values in (pair for group in groups for pair in group.items()):
         if name in columns:
-            raise KijunError(f"Two sequences are named {name!r}.", "Give each its own name.")
+            raise KijunError(
+                tr("Two sequences are named {name!r}.", name=name), tr("Give each its own name.")
+            )
         columns[name] = values
     if len({len(values) for values in columns.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(values):,}" for name, values in columns.items())
+        sizes = with_commas(
+            tr("{name} has {n:,}", name=name, n=len(values)) for name, values in columns.items()
+        )
         raise KijunError(
-            f"The sequences differ in length: {sizes}.",
-            "Give one value for each output, with None where there is no label or verdict.",
+            tr("The sequences differ in length: {sizes}.", sizes=sizes),
+            tr("Give one value for each output, with None where there is no label or verdict."),
         )
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return rows, [list(group) for group in groups]
@@ -365,8 +421,10 @@ def _named(given: Any, default: str) -> dict[str, list[Any]]:
 def _values(given: Any, name: str) -> list[Any]:
     if isinstance(given, str | Set) or not isinstance(given, Iterable):
         raise KijunError(
-            f"{name} is a {type(given).__name__}, and no table was given.",
-            "Give a sequence with one value for each output, or a table and its columns' names.",
+            tr("{name} is a {type}, and no table was given.", name=name, type=type(given).__name__),
+            tr(
+                "Give a sequence with one value for each output, or a table and its columns' names."
+            ),
         )
     if hasattr(given, "notna"):  # pandas has missing values of its own
         given = given.astype(object).where(given.notna(), None)  # type: ignore[attr-defined]
@@ -380,5 +438,5 @@ def _checked(model: type[Model], given: Mapping[str, Any] | None) -> Model:
         first = error.errors()[0]
         raise KijunError(
             f"{model.__name__.lower()}: {'.'.join(map(str, first['loc']))}: {first['msg']}.",
-            f"Correct it. The keys are: {', '.join(model.model_fields)}.",
+            tr("Correct it. The keys are: {keys}.", keys=with_commas(model.model_fields)),
         ) from None

@@ -1,14 +1,15 @@
 """The pass rate that people would give a run, from a judge's verdicts and a few random labels."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
+from kijun.i18n import tr, trc, trn
 from kijun.records.outputs import SLICE
 from kijun.render.blocks import Badge, Block, Figure, Heading, Headline, Next, Table, Text
-from kijun.render.figures import count, listed, percent, with_interval
+from kijun.render.figures import listed, percent, with_interval
 from kijun.render.report import SHORT_OF_EVIDENCE, Part, Report
 from kijun.stats.detector import tail
 from kijun.stats.estimate import Estimate, Rate
@@ -34,10 +35,17 @@ class CriterionEstimate(PassRate):
 
 
 def estimate_criterion(
-    outputs: pl.DataFrame, people: Mapping[int, bool], verdicts: Mapping[str, pl.DataFrame]
+    outputs: pl.DataFrame,
+    people: Mapping[int, bool],
+    verdicts: Mapping[str, pl.DataFrame],
+    not_random: int = 0,
+    waiting: int = 0,
 ) -> CriterionEstimate:
-    """`people` holds the random labels by output, and `verdicts` each judge's outcomes."""
-    rows = outputs.join(_opinion(verdicts), "output", "left").with_columns(
+    """Estimate one criterion's pass rate, overall and by slice.
+
+    `people` holds the random labels by output, and `verdicts` each judge's outcomes.
+    """
+    rows = outputs.join(_mean_ranks(verdicts), "output", "left").with_columns(
         label=pl.col("output").replace_strict(people, default=None, return_dtype=pl.Float64)
     )
     crowding = _crowding(rows)
@@ -57,19 +65,21 @@ def estimate_criterion(
         labels_alone=rate(sum(people.values()), len(people), crowding),
         judges={n: rate(int(v["passed"].sum()), v["passed"].count()) for n, v in verdicts.items()},
         looks_random=_looks_random(rows),
+        not_random=not_random,
+        waiting=waiting,
     )
 
 
-def _opinion(verdicts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+def _mean_ranks(verdicts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """The judges' mean rank of each output. No label takes part, so none can flatter a judge."""
     rank = (pl.col("value").rank() - 0.5) / pl.col("value").count()
-    empty = pl.DataFrame(schema={"output": pl.Int64, "opinion": pl.Float64})
-    ranks = [rated.select("output", opinion=rank) for rated in verdicts.values()]
+    empty = pl.DataFrame(schema={"output": pl.Int64, "rank": pl.Float64})
+    ranks = [rated.select("output", rank=rank) for rated in verdicts.values()]
     return pl.concat([empty, *ranks]).group_by("output").mean()
 
 
 def _pass_rate(rows: pl.DataFrame, crowding: float) -> PassRate:
-    strata = bands(rows["opinion"].to_numpy(), rows["label"].count())
+    strata = bands(rows["rank"].to_numpy(), rows["label"].count())
     share = stratified_share(strata, rows["label"].to_numpy(), crowding)
     return PassRate(pass_rate=share, outputs=rows.height)
 
@@ -86,30 +96,29 @@ def _crowding(rows: pl.DataFrame) -> float:
 
 
 def _case_size(rows: pl.DataFrame) -> float:
-    """That of the case which a typical output is in."""
+    """How many outputs there are in the case that a typical output is in."""
     sizes = rows["case_id"].unique_counts().cast(pl.Int64)
     return float((sizes * sizes).sum()) / rows.height
 
 
 def _looks_random(rows: pl.DataFrame) -> bool:
-    rated = rows.drop_nulls("opinion")
-    high, labelled = rated["opinion"] > 0.5, rated["label"].is_not_null()
+    """Whether the judges rank the labelled outputs as they do the rest, within chance."""
+    rated = rows.drop_nulls("rank")
+    high, labelled = rated["rank"] > 0.5, rated["label"].is_not_null()
     counts = [(high & ~labelled).sum(), (~labelled).sum(), (high & labelled).sum(), labelled.sum()]
     return abs(tail(np.array(counts, np.int64)[:, None]).z) < _NOT_RANDOM
 
 
 class Estimates(Report):
+    """The share of a run that people would pass, under each criterion."""
+
     run: str
     criteria: dict[str, CriterionEstimate]
     drawn: list[str]  # the ids of the outputs that wait for a random label
 
     @property
     def exit_code(self) -> int:
-        return (
-            SHORT_OF_EVIDENCE
-            if any(not found.pass_rate.n for found in self.criteria.values())
-            else 0
-        )
+        return 0 if all(c.pass_rate.n for c in self.criteria.values()) else SHORT_OF_EVIDENCE
 
     def blocks(self) -> Iterator[Block]:
         yield self._headline()
@@ -124,56 +133,94 @@ class Estimates(Report):
         known = {name: found for name, found in self.criteria.items() if found.pass_rate.n}
         if not known:
             return Headline(
-                f"No label on {self.run} was drawn at random, so no estimate can be trusted.",
-                Badge("need_labels", "warn"),
+                tr(
+                    "No label on {run} was drawn at random, so no estimate can be trusted.",
+                    run=self.run,
+                ),
+                Badge(trc("calibration", "need_labels"), "warn"),
             )
-        rates: Sequence[str] = [
-            f"{with_interval(found.pass_rate)} on {name}" for name, found in known.items()
+        rates = [
+            tr("{rate} on {criterion}", rate=with_interval(found.pass_rate), criterion=name)
+            for name, found in known.items()
         ]
-        return Headline(f"People would pass about {listed(rates)} in {self.run}.")
+        return Headline(
+            tr("People would pass about {rates} in {run}.", rates=listed(rates), run=self.run)
+        )
 
     def _next(self) -> str:
         if self.drawn:
             sheet = shlex.join(["kijun", "sheet", self.run, "--size", str(len(self.drawn))])
-            return (
-                f"Label the {count(len(self.drawn), 'drawn output')}, in the random queue of "
-                f"`kijun serve` or in a spreadsheet from `{sheet}`. Then run this again."
+            return trn(
+                "Label the {n:,} drawn output, in the random queue of `kijun serve` or in a "
+                "spreadsheet from `{sheet}`. Then run this again.",
+                "Label the {n:,} drawn outputs, in the random queue of `kijun serve` or in a "
+                "spreadsheet from `{sheet}`. Then run this again.",
+                len(self.drawn),
+                sheet=sheet,
             )
         more = 4 * max(found.pass_rate.n for found in self.criteria.values())
         if not more:
-            return "This run's text has been purged, so nobody can label it. Estimate a newer one."
+            return tr(
+                "This run's text has been purged, so nobody can label it. Estimate a newer one."
+            )
         if all(more > found.outputs for found in self.criteria.values()):
-            return "Most of what is left to learn would need more outputs as well as more labels."
-        return f"To halve the interval, draw more to label with `--labels {more}`."
+            return tr(
+                "Most of what is left to learn would need more outputs as well as more labels."
+            )
+        return tr("To halve the interval, draw more to label with `--labels {more}`.", more=more)
 
 
 def _tables(found: CriterionEstimate) -> Iterator[Block]:
-    sources = [("People, estimated", found.pass_rate), ("Their labels alone", found.labels_alone)]
-    sources += [(f"The judge {name} alone", own) for name, own in found.judges.items() if own.n]
-    yield Table(["Source", "Pass rate"], [(name, Figure(share)) for name, share in sources])
+    sources = [
+        (tr("People, estimated"), found.pass_rate),
+        (tr("Their labels alone"), found.labels_alone),
+    ]
+    sources += [
+        (tr("The judge {name} alone", name=name), own)
+        for name, own in found.judges.items()
+        if own.n
+    ]
+    yield Table(
+        [trc("of a figure", "Source"), tr("Pass rate")],
+        [(name, Figure(share)) for name, share in sources],
+    )
     rows = [
         (f"{name}={value}", part.outputs, part.pass_rate.n, Figure(part.pass_rate))
         for name, values in found.slices.items()
         for value, part in values.items()
     ]
-    yield Table(["Slice", "Outputs", "Labels", "People, estimated"], rows, "By slice")
+    yield Table(
+        [tr("Slice"), tr("Outputs"), tr("Labels"), tr("People, estimated")], rows, tr("By slice")
+    )
 
 
 def _remarks(found: CriterionEstimate) -> Iterator[Block]:
     if found.not_random:
         yield Text(
-            f"The labels on {count(found.not_random, 'output')} were left out, since those were "
-            "chosen and not drawn. If they were drawn, add them again with `--sample random`."
+            trn(
+                "The labels on {n:,} output were left out, since those were chosen and not drawn. "
+                "If they were drawn, add them again with `--sample random`.",
+                "The labels on {n:,} outputs were left out, since those were chosen and not drawn. "
+                "If they were drawn, add them again with `--sample random`.",
+                found.not_random,
+            )
         )
     if not found.looks_random:
         yield Text(
-            "The judge's verdicts on the labelled outputs differ from those on the rest, beyond "
-            "chance. If they were not really drawn at random, this estimate does not hold.",
+            tr(
+                "The judge's verdicts on the labelled outputs differ from those on the rest, "
+                "beyond chance. If they were not really drawn at random, this estimate does not "
+                "hold."
+            ),
             "warn",
         )
     if found.pass_rate.n and found.waiting:
         share = percent(found.waiting / (found.waiting + found.pass_rate.n))
         yield Text(
-            f"{share} of the draw has no label yet. If the hard ones were skipped, this is biased.",
+            tr(
+                "{share} of the draw has no label yet. If the hard ones were skipped, this is "
+                "biased.",
+                share=share,
+            ),
             "warn",
         )

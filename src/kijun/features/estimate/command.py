@@ -13,6 +13,7 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.estimate.analysis import Estimates, estimate_criterion
+from kijun.i18n import tr
 from kijun.records.outputs import Run
 
 SAMPLE = 100  # labels, which give about 8 points either way
@@ -47,23 +48,22 @@ def estimate(
             for judge, found in rated.items()
             if found.criterion_name == name
         }
-        counts = {
-            "not_random": len(set(given.filter(criterion=name)["output"]) - set(passed)),
-            "waiting": len(drawn - set(passed)),
-        }
-        criteria[name] = estimate_criterion(outputs, passed, verdicts).model_copy(update=counts)
+        not_random = set(given.filter(criterion=name)["output"]) - set(passed)
+        criteria[name] = estimate_criterion(
+            outputs, passed, verdicts, not_random=len(not_random), waiting=len(drawn - set(passed))
+        )
     waiting = [key for key in drawn if any(key not in passed for passed in people.values())]
     ids = outputs.filter(pl.col("output").is_in(waiting))["id"]
     return runner.with_usage(Estimates(run=stored.title, criteria=criteria, drawn=ids.to_list()))
 
 
 def _criteria(workspace: Workspace, labels: pl.DataFrame) -> list[str]:
-    """Those that people have labelled the run for, or else all that can be passed."""
+    """The criteria that people labelled the run for, or else all that can be passed."""
     passable = [name for name, criterion in workspace.config.criteria.items() if criterion.passing]
     if not passable:
         raise KijunError(
-            "No criterion in kijun.toml can be passed or failed, so there is no pass rate.",
-            "Add a pass/fail criterion, or give a scale its `pass_from`.",
+            tr("No criterion in kijun.toml can be passed or failed, so there is no pass rate."),
+            tr("Add a pass/fail criterion, or give a scale its `pass_from`."),
         )
     return [name for name in passable if name in labels["criterion"]] or passable
 
@@ -71,7 +71,7 @@ def _criteria(workspace: Workspace, labels: pl.DataFrame) -> list[str]:
 def _to_ask(
     workspace: Workspace, run: Run, judges: list[Judge], named: Collection[str]
 ) -> list[Judge]:
-    """Unless judges are named, a criterion that has gating ones needs no others."""
+    """The judges to ask. Unless they are named, a criterion with gating ones needs no others."""
     if named:
         return judges
     able = [judge for judge in judges if not judge.lacks(run.columns)]
@@ -87,12 +87,13 @@ def _draw(
     people: Mapping[str, Collection[int]],
     size: int | None,
 ) -> set[int]:
-    """The random queue, topped up until each criterion's sample will hold `size` outputs."""
+    """Top up the random queue until each criterion's sample holds `size`, and return it."""
     queues = workspace.store.queues
     queued = set(queues.frame("random", [run])["output"])
     least = min((queued | set(labelled) for labelled in people.values()), key=len)
     size = size or (0 if all(people.values()) else SAMPLE)
     rest = shuffled(keys, run.seed)
     more = rest.filter(~rest.is_in(list(least))).head(max(0, size - len(least)))
+    # not translated: stored with each queued output
     queues.add("random", dict.fromkeys(more, "drawn at random"))
     return set(queues.frame("random", [run])["output"])

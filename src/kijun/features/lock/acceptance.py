@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
@@ -19,7 +20,10 @@ from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
 
 @dataclass
 class AcceptanceTest:
-    """Every verdict is asked for afresh, since the judge may have changed since `calibrate`."""
+    """Tests one judge: against people, for noise, on its anchors, and for bias.
+
+    Every verdict is asked for afresh, since the judge may have changed since `calibrate`.
+    """
 
     workspace: Workspace
     labelled: JudgeLabels
@@ -42,38 +46,39 @@ class AcceptanceTest:
         self._varied = TaskGroup(judge, store.occasions.fresh("probe", topic), self._probe.tasks())
 
     @property
-    def sittings(self) -> list[TaskGroup]:
+    def task_groups(self) -> list[TaskGroup]:
         """All that may be asked."""
         return [self._first, self._again, self._varied]
 
     def run(self, runner: Runner) -> Acceptance:
-        """Stops at the first kind of evidence that refuses the judge, or that is cut short."""
+        """Gather the evidence, stopping at the first that refuses the judge or is cut short."""
         judge, policy = self.labelled.judge, self.labelled.policy
-        found = Acceptance(anchors=len(self.anchors.pairs))
+        so_far = partial(Acceptance, anchors=len(self.anchors.pairs))
         runner.rate(self._first)
         if runner.cut_short:
-            return found
+            return so_far()
         require_working(self.workspace, judge, self._ratings())
         single = self._ratings().filter(repeat=0)  # the verdict that a gate mostly uses
-        found = found.model_copy(update={"calibration": self.labelled.assess(single)})
-        if found.reasons:
-            return found
+        so_far = partial(so_far, calibration=self.labelled.assess(single))
+        if so_far().reasons:
+            return so_far()
 
         runner.rate(self._again)
         if runner.cut_short:
-            return found
+            return so_far()
         ratings = self._ratings().filter(pl.col("output").is_in(self.anchors.keys))
         rated = interpret(ratings, judge.criterion, judge.config)
         repeats = repeatability(rated, judge.criterion, policy, self.anchors.disputes())
         outside = self.anchors.outside_policy(self.workspace, judge, policy, ratings)
-        found = found.model_copy(update={"repeats": repeats, "on_anchors": outside})
-        if found.reasons:
-            return found
+        so_far = partial(so_far, repeats=repeats, on_anchors=outside)
+        if so_far().reasons:
+            return so_far()
 
         bias = self._probe.run(runner, self._varied.occasion, policy)
-        return found if runner.cut_short else found.model_copy(update={"bias": bias})
+        return so_far() if runner.cut_short else so_far(bias=bias)
 
     def locked(self, found: Acceptance, now: datetime) -> LockedJudge:
+        """What the lock records of a judge that was accepted."""
         assert found.calibration and found.repeats and found.bias
         judge = self.labelled.judge
         figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}

@@ -27,22 +27,24 @@ def choose_anchors(
     The draw is uniform: boundary cases alone are blind to a judge that misses clear failures.
     """
     judge = labelled.judge
-    offered = {anchor.id: (anchor, output) for anchor, output in _offered(workspace, labelled)}
+    possible = {
+        anchor.id: (anchor, output) for anchor, output in _possible_anchors(workspace, labelled)
+    }
     kept = {
         a.id: a for a in in_force if a.criterion == judge.criterion_name and a.id not in dropped
     }
-    eligible = sorted(offered.keys() - set(dropped), key=digest)
+    eligible = sorted(possible.keys() - set(dropped), key=digest)
     production = {run.name for run in workspace.store.runs.all("production")}
     incidents = (
         anchor.id
-        for anchor, _ in map(offered.__getitem__, eligible)
+        for anchor, _ in map(possible.__getitem__, eligible)
         if anchor.run in production and _has_failure(anchor, judge.criterion.passing)
     )
     golden = GoldenSet.of(labelled.outputs, labelled.people, judge.criterion)
     distinct = set(golden.distinct(labelled.seen).subjects["output"])
-    drawn = [id for id in eligible if offered[id][1].key in distinct][: labelled.policy.anchors]
+    drawn = [id for id in eligible if possible[id][1].key in distinct][: labelled.policy.anchors]
     chosen = {*drawn, *incidents, *kept}
-    pairs = [offered[id] for id in chosen if id in offered] + labelled.anchors.pairs
+    pairs = [possible[id] for id in chosen if id in possible] + labelled.anchors.pairs
     return AnchorSet(sorted(pairs, key=lambda pair: pair[0].id))
 
 
@@ -50,18 +52,22 @@ def declined_anchors(
     workspace: Workspace, labelled: JudgeLabels, ids: Collection[str]
 ) -> list[tuple[str, str]]:
     """The criterion and id of each labelled output that would be an anchor under one of `ids`."""
-    offered = _offered(workspace, labelled) if ids else []
-    return [(anchor.criterion, anchor.id) for anchor, _ in offered if anchor.id in ids]
+    possible = _possible_anchors(workspace, labelled) if ids else []
+    return [(anchor.criterion, anchor.id) for anchor, _ in possible if anchor.id in ids]
 
 
 def labelled_failures(workspace: Workspace, labelled: JudgeLabels) -> list[Anchor]:
     """The outputs that people failed, as the anchors that they would be."""
     passing = labelled.judge.criterion.passing
-    return [anchor for anchor, _ in _offered(workspace, labelled) if _has_failure(anchor, passing)]
+    return [
+        anchor
+        for anchor, _ in _possible_anchors(workspace, labelled)
+        if _has_failure(anchor, passing)
+    ]
 
 
-def _offered(workspace: Workspace, labelled: JudgeLabels) -> list[tuple[Anchor, Output]]:
-    """Every output that the store has labels for as an anchor, with people's settled verdicts."""
+def _possible_anchors(workspace: Workspace, labelled: JudgeLabels) -> list[tuple[Anchor, Output]]:
+    """Each output that the store has labels for, as an anchor with people's settled verdicts."""
     judge = labelled.judge
     rated = interpret(labelled.people, judge.criterion).filter(pl.col("label") != REVIEW)
     labels: dict[int, dict[int, str]] = defaultdict(dict)
@@ -70,7 +76,8 @@ def _offered(workspace: Workspace, labelled: JudgeLabels) -> list[tuple[Anchor, 
         settle(rated, judge.criterion).select(*SUBJECT, "label", "dissent").iter_rows()
     ):
         labels[key][step] = label
-        disputed[key] += [step] * bool(dissent)
+        if dissent:
+            disputed[key].append(step)
     runs = dict(labelled.outputs.select("output", "run").iter_rows())
     return [
         (

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from kijun.core.checks.run import run_checks
@@ -22,11 +23,12 @@ from kijun.features.lock.report import LockReport, SuitePower
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
+from kijun.i18n import joined, sentences, tr, trn
 from kijun.records.base import digest
 from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, LockedJudge
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed
 from kijun.store.documents import DocumentKind
 
 Anchors = dict[tuple[str, str], Anchor]  # by criterion and id
@@ -61,11 +63,11 @@ def lock(
     run = workspace.run(baseline, options)
     outputs = list(workspace.store.runs.outputs(run))
     gating = _gating(workspace, run, outputs)
-    examined = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
-    kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in examined}
-    exams = _examinations(workspace, examined, runs, in_force, _dropped(before, drop_anchors))
-    declined = _declined(workspace, exams, in_force, drop_anchors)
-    anchors = _anchors_after(in_force, exams, drop_anchors)
+    to_test = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
+    kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in to_test}
+    tests = _acceptance_tests(workspace, to_test, runs, in_force, _dropped(before, drop_anchors))
+    declined = _declined(workspace, tests, in_force, drop_anchors)
+    anchors = _anchors_after(in_force, tests, drop_anchors)
     _require_anchors(kept, anchors)
     for judge in gating:
         require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
@@ -73,12 +75,13 @@ def lock(
     loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
     loosened += lost_slices(workspace, approved, outputs) if approved else []
     promoted = promotion(workspace, approved, run, bundle)
-    untested = _changed_on_anchors_alone(exams, before)
+    untested = _changed_on_anchors_alone(tests, before)
     changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
     resets = bool(before and (before.best or promoted.passed or promoted.unearned))
     best = BestToLock()
     if reason and reason.strip():
-        changes += [f"the best level was reset to that of {run.title}"] if resets else []
+        if resets:
+            changes.append(tr("the best level was reset to that of {run}", run=run.title))
     elif changes:
         raise _reason_wanted(loosened, promoted.unearned, untested, resets)
     elif approved:
@@ -86,18 +89,16 @@ def lock(
     guard_lock(workspace, approved, outputs, added, allow_production)
     checked = run_checks(workspace, run)
 
-    sittings = [sitting for exam in exams for sitting in exam.sittings]
+    groups = [group for test in tests for group in test.task_groups]
     require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
     with Runner(workspace) as runner:
-        runner.expect(*sittings)
-        found = {exam.labelled.judge.name: exam.run(runner) for exam in exams}
-    finish(runner, sittings)
+        runner.expect(*groups)
+        found = {test.labelled.judge.name: test.run(runner) for test in tests}
+    finish(runner, groups)
     cases = len({output.case_id for output in outputs})
-    report = runner.with_usage(
-        LockReport(judges=found, kept=list(kept), baseline=run.title, cases=cases)
-    )
-    if report.verdict != "accepted":
-        return report
+    report_of = partial(LockReport, judges=found, kept=list(kept), baseline=run.title, cases=cases)
+    if any(judge.verdict != "accepted" for judge in found.values()):
+        return runner.with_usage(report_of())
 
     now = datetime.now(UTC).replace(microsecond=0)
     rows = [output.row for output in outputs]
@@ -111,7 +112,7 @@ def lock(
         files[anchors_path(len(versions))] = new
     amended = [Amendment(time=now, changes=changes, reason=reason)] if changes else []
     accepted = {
-        name: exam.locked(found[name], now) for name, exam in zip(found, exams, strict=True)
+        name: test.locked(found[name], now) for name, test in zip(found, tests, strict=True)
     }
     new_lock = Lock(
         created=now,
@@ -124,20 +125,20 @@ def lock(
         judges=dict(sorted((kept | accepted).items())),
     )
     policies = workspace.config.gate
-    done = {
-        "files": write_locked(workspace.root, new_lock, files),
-        "power": {
+    report_of = partial(
+        report_of,
+        files=write_locked(workspace.root, new_lock, files),
+        power={
             name: _power(workspace.judges[name], j, cases) for name, j in new_lock.judges.items()
         },
-        "failing_checks": checked.blocking,
-        "no_high_risk": [name for name, p in policies.items() if _marks_nothing(p, outputs)],
-        "amendments": changes,
-        "best_forgotten": _best_forgotten(gating, before),
-    }
-    report = report.model_copy(update=done)
-    saved = report.model_copy(update={"judges": {n: a.unquoted() for n, a in found.items()}})
+        failing_checks=checked.blocking,
+        no_high_risk=[name for name, p in policies.items() if _marks_nothing(p, outputs)],
+        amendments=changes,
+        best_forgotten=_best_forgotten(gating, before),
+    )
+    saved = runner.with_usage(report_of(judges={n: a.unquoted() for n, a in found.items()}))
     workspace.store.documents.save(LOCK_REPORT, run.name, saved)
-    return report
+    return runner.with_usage(report_of())
 
 
 def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[Judge]:
@@ -145,24 +146,31 @@ def _gating(workspace: Workspace, run: Run, outputs: Sequence[Output]) -> list[J
     policies = workspace.config.gate
     if not policies and not blocking_checks(workspace):
         raise KijunError(
-            "No judge gates and no check blocks, so a gate would pass anything.",
-            "Add a [gate.NAME] entry for a judge to kijun.toml; it may be empty.",
+            tr("No judge gates and no check blocks, so a gate would pass anything."),
+            tr("Add a [gate.NAME] entry for a judge to kijun.toml; it may be empty."),
         )
     if not outputs or len(outputs) < run.size:
-        raise KijunError(f"{run.title} is empty, or partly purged.", "Choose another baseline.")
+        raise KijunError(
+            tr("{run} is empty, or partly purged.", run=run.title), tr("Choose another baseline.")
+        )
     for name, policy in policies.items():
         judge = workspace.judges[name]
         judge.require(columns_shown(judge, run), run.title)
-        for column in policy.high_risk.keys() - set(run.columns):
+        if missing := policy.high_risk.keys() - set(run.columns):
             raise KijunError(
-                f"gate.{name}.high_risk names the slice {column!r}, and {run.title} has none.",
-                "Add that column to the outputs, or correct the name.",
+                tr(
+                    "gate.{judge}.high_risk names the slice {slice!r}, and {run} has none.",
+                    judge=name,
+                    slice=min(missing),
+                    run=run.title,
+                ),
+                tr("Add that column to the outputs, or correct the name."),
             )
     return [workspace.judges[name] for name in policies]
 
 
 def _best_forgotten(gating: Iterable[Judge], before: Lock | None) -> dict[str, str]:
-    """Any edit makes a new judge, even one to a comment, and people may not expect the cost."""
+    """The best baseline that each changed judge loses. Even an edited comment changes a judge."""
     if not (before and before.best):
         return {}
     changed = {j.name for j in gating if contract_changes(j, before.judges.get(j.name))}
@@ -181,61 +189,67 @@ def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
 
 
 def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> LockedJudge:
+    """The judge's entry in the last lock, which may be kept only if nothing has changed."""
     locked = before.judges.get(judge.name) if before else None
     changes = contract_changes(judge, locked)
     if locked and locked.policy != workspace.config.gate[judge.name]:
-        changes.append("its policy changed")
+        changes.append(tr("its policy changed"))
     if changes or locked is None:
         raise KijunError(
-            f"The judge {judge.name} must be accepted anew: {listed(changes)}.",
-            "Lock without --keep-judges, and with no --judge that leaves it out.",
+            tr(
+                "The judge {judge} must be accepted anew: {changes}.",
+                judge=judge.name,
+                changes=listed(changes),
+            ),
+            tr("Lock without --keep-judges, and with no --judge that leaves it out."),
         )
     return locked
 
 
 def _dropped(before: Lock | None, named: Collection[str]) -> set[str]:
-    """An anchor that was dropped is never drawn again."""
+    """The ids of the anchors dropped now or earlier, which are never drawn again."""
     return {*named, *(id for file in (before.anchors if before else ()) for _, id in file.dropped)}
 
 
 def _declined(
-    workspace: Workspace, exams: Iterable[AcceptanceTest], in_force: Anchors, named: Collection[str]
+    workspace: Workspace, tests: Iterable[AcceptanceTest], in_force: Anchors, named: Collection[str]
 ) -> set[tuple[str, str]]:
     """The labelled outputs that are dropped before they ever become anchors."""
     new = set(named) - {id for _, id in in_force}
-    declined = {key for exam in exams for key in declined_anchors(workspace, exam.labelled, new)}
+    declined = {key for test in tests for key in declined_anchors(workspace, test.labelled, new)}
     if unknown := new - {id for _, id in declined}:
         raise KijunError(
-            f"No anchor has the id {min(unknown)!r}.", "The ids are in evals/anchors/."
+            tr("No anchor has the id {id!r}.", id=min(unknown)),
+            tr("The ids are in evals/anchors/."),
         )
     return declined
 
 
-def _examinations(
+def _acceptance_tests(
     workspace: Workspace,
     judges: Iterable[Judge],
     runs: Collection[str],
     in_force: Anchors,
     dropped: Collection[str],
 ) -> list[AcceptanceTest]:
-    """`runs` narrows only what is new: the runs that the anchors were drawn from always count."""
+    """A test for each judge. Whatever `runs` names, the anchors' own runs count too."""
     anchored = {anchor.run for anchor in in_force.values() if runs}
     names = {*runs, *filter(workspace.store.runs.find, anchored)}
-    labelled_runs, exams = workspace.rated_runs("person", sorted(names)), []
+    labelled_runs, tests = workspace.rated_runs("person", sorted(names)), []
     for judge in judges:
         labelled = labelled_with_anchors(workspace, judge, labelled_runs, dropped)
         labelled.require_visible(labelled_runs)
         anchors = choose_anchors(workspace, labelled, [*in_force.values()], dropped)
-        exams.append(AcceptanceTest(workspace, labelled, anchors))
-    return exams
+        tests.append(AcceptanceTest(workspace, labelled, anchors))
+    return tests
 
 
 def _anchors_after(
-    in_force: Anchors, exams: Sequence[AcceptanceTest], dropped: Collection[str]
+    in_force: Anchors, tests: Sequence[AcceptanceTest], dropped: Collection[str]
 ) -> Anchors:
-    chosen_anew = {exam.labelled.judge.criterion_name for exam in exams}
+    chosen_anew = {test.labelled.judge.criterion_name for test in tests}
     rest = (a for a in in_force.values() if a.criterion not in chosen_anew and a.id not in dropped)
-    chosen = (anchor for exam in exams for anchor, _ in exam.anchors.pairs)
+    chosen = (anchor for test in tests for anchor, _ in test.anchors.pairs)
     return {(anchor.criterion, anchor.id): anchor for anchor in (*rest, *chosen)}
 
 
@@ -243,8 +257,12 @@ def _require_anchors(kept: Mapping[str, LockedJudge], anchors: Anchors) -> None:
     for name, judge in kept.items():
         if not any(criterion == judge.criterion for criterion, _ in anchors):
             raise KijunError(
-                f"That would leave the judge {name} with no anchor to show that it has not moved.",
-                "Label other outputs, and lock without --keep-judges.",
+                tr(
+                    "That would leave the judge {judge} with no anchor to show that it has not "
+                    "moved.",
+                    judge=name,
+                ),
+                tr("Label other outputs, and lock without --keep-judges."),
             )
 
 
@@ -256,28 +274,53 @@ def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
     changes = loosened_checks(workspace, before) if before else []
     for name, locked in before.judges.items() if before else ():
         if policy := workspace.config.gate.get(name):
-            changes += [f"gate.{name}: {change}" for change in policy.looser_than(locked.policy)]
+            changes += [
+                tr("gate.{judge}: {change}", judge=name, change=change)
+                for change in policy.looser_than(locked.policy)
+            ]
             criterion, was = workspace.judges[name].criterion, locked.reading["pass_from"]
             if was in criterion.passing[1:]:
-                changes.append(f"{name}: pass_from went from {was} to {criterion.pass_from}")
+                changes.append(
+                    tr(
+                        "{judge}: pass_from went from {old} to {new}",
+                        judge=name,
+                        old=was,
+                        new=criterion.pass_from,
+                    )
+                )
         else:
-            changes.append(f"the judge {name} no longer gates")
+            changes.append(tr("the judge {judge} no longer gates", judge=name))
     return changes
 
 
 def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
-    ids = {
-        "dropped": [id for _, id in sorted(in_force.keys() - anchors)],
-        "relabelled": [a.id for key, a in in_force.items() if _differs(a, anchors.get(key, a))],
-    }
-    return [f"{count(len(i), 'anchor')} {how}: {listed(i)}" for how, i in ids.items() if i]
+    changes: list[str] = []
+    if ids := [id for _, id in sorted(in_force.keys() - anchors)]:
+        changes.append(
+            trn(
+                "{n:,} anchor dropped: {ids}",
+                "{n:,} anchors dropped: {ids}",
+                len(ids),
+                ids=listed(ids),
+            )
+        )
+    if ids := [a.id for key, a in in_force.items() if _differs(a, anchors.get(key, a))]:
+        changes.append(
+            trn(
+                "{n:,} anchor relabelled: {ids}",
+                "{n:,} anchors relabelled: {ids}",
+                len(ids),
+                ids=listed(ids),
+            )
+        )
+    return changes
 
 
-def _changed_on_anchors_alone(exams: Iterable[AcceptanceTest], before: Lock | None) -> list[str]:
-    """A store with no labels cannot know of those that were added since the last lock."""
+def _changed_on_anchors_alone(tests: Iterable[AcceptanceTest], before: Lock | None) -> list[str]:
+    """The changed judges that only anchors test, which lack any label added since the lock."""
     return [
-        f"The judge {judge.name} has changed, and was tested on the anchors alone."
-        for judge in (exam.labelled.judge for exam in exams if exam.labelled.anchors_alone)
+        tr("The judge {judge} has changed, and was tested on the anchors alone.", judge=judge.name)
+        for judge in (test.labelled.judge for test in tests if test.labelled.anchors_alone)
         if before and contract_changes(judge, before.judges.get(judge.name))
     ]
 
@@ -285,35 +328,47 @@ def _changed_on_anchors_alone(exams: Iterable[AcceptanceTest], before: Lock | No
 def _reason_wanted(
     loosened: Sequence[str], unearned: str | None, untested: Sequence[str], resets: bool
 ) -> KijunError:
-    """One reason excuses everything, so the refusal names all that it would do."""
+    """The error that asks for --reason. One reason excuses everything, so it names all."""
     problems, fixes = [], []
     if loosened:
-        problems.append(
-            "\n  ".join(["This lock loosens the gate or alters its anchors:", *loosened])
-        )
+        heading = tr("This lock loosens the gate or alters its anchors:")
+        problems.append(joined("\n  ", [heading, *loosened]))
     if unearned:
-        problems.append(f"A baseline must first pass the gate:\n  {unearned}")
+        problems.append(joined("\n  ", [tr("A baseline must first pass the gate:"), unearned]))
         fixes.append(
-            f"Gate it under the {LOCK} that git holds, or give the --bundle of the gate that "
-            "passed it."
+            tr(
+                "Gate it under the {lock} that git holds, or give the --bundle of the gate that "
+                "passed it.",
+                lock=LOCK,
+            )
         )
     if untested:
         problems.append(
-            "A judge has changed, and this store holds no labels to test it on. The anchors lack "
-            "any that were added since the last lock."
+            tr(
+                "A judge has changed, and this store holds no labels to test it on. The anchors "
+                "lack any that were added since the last lock."
+            )
         )
-        fixes.append("Lock where the labels are kept, or set KIJUN_STORE to that store.")
-    fixes.append(f'To lock anyway, say why with --reason "...". It is kept in {LOCK}.')
+        fixes.append(tr("Lock where the labels are kept, or set KIJUN_STORE to that store."))
+    fixes.append(
+        tr(
+            "To lock anyway, say why with {option}. It is kept in {lock}.",
+            option='--reason "..."',
+            lock=LOCK,
+        )
+    )
     if resets:
         fixes.append(
-            "Any reason also resets the best level, so later candidates are no longer compared "
-            "with an earlier, better baseline."
+            tr(
+                "Any reason also resets the best level, so later candidates are no longer compared "
+                "with an earlier, better baseline."
+            )
         )
-    return KijunError("\n".join(problems), " ".join(fixes))
+    return KijunError(joined("\n", problems), sentences(*fixes))
 
 
 def _baseline(run: Run, content: str, before: Lock | None) -> Baseline:
-    """Given `evals/baseline.jsonl` again, it keeps the name and versions that the file lacks."""
+    """The lock's record of `run`. An unchanged file keeps its earlier name and versions."""
     if before and before.baseline.digest == content and run.role == "file":
         return before.baseline
     return Baseline(

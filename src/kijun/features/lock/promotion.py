@@ -1,5 +1,6 @@
 """Whether a run has passed the gate, and so may become the baseline without a reason."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,21 +9,17 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import Decision, Releases, decide, identity, read_bundle
 from kijun.files.lock import LOCK, LockedFiles, anchors_path, read_reviews
+from kijun.i18n import tr, trn
 from kijun.records.base import digest
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
-from kijun.render.figures import count, listed
-
-_DID_NOT_PASS = {
-    None: "the new baseline {} has not been through the gate under today's lock",
-    "block": "the new baseline {} was blocked by the gate",
-    "investigate_judge": "the new baseline {} was held by the gate, whose judge was in doubt",
-    "human_review": "the new baseline {} was held by the gate for review",
-}
+from kijun.render.figures import listed
 
 
 @dataclass(frozen=True)
 class Promotion:
+    """What a new baseline rests on. Both fields are None if the baseline does not change."""
+
     passed: Decision | None = None  # the gate that the new baseline passed
     unearned: str | None = None  # or else the amendment that promoting it would be
 
@@ -35,7 +32,9 @@ def promotion(
     Its latest gate under today's baseline and lock decides, with people's reviews as they are now.
     """
     if approved is None and (workspace.root / anchors_path(1)).exists():
-        return Promotion(unearned=f"the earlier {LOCK} was deleted, and is replaced by a new one")
+        return Promotion(
+            unearned=tr("the earlier {lock} was deleted, and is replaced by a new one", lock=LOCK)
+        )
     if approved is None:
         return Promotion()
     new = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
@@ -50,7 +49,17 @@ def promotion(
     outcome = latest.outcome if latest else None
     if outcome == "pass":
         return Promotion(passed=latest)
-    return Promotion(unearned=_DID_NOT_PASS[outcome].format(run.title))
+    return Promotion(unearned=_not_passed(outcome, run.title))
+
+
+def _not_passed(outcome: str | None, run: str) -> str:
+    if outcome == "block":
+        return tr("the new baseline {run} was blocked by the gate", run=run)
+    if outcome == "investigate_judge":
+        return tr("the new baseline {run} was held by the gate, whose judge was in doubt", run=run)
+    if outcome == "human_review":
+        return tr("the new baseline {run} was held by the gate for review", run=run)
+    return tr("the new baseline {run} has not been through the gate under today's lock", run=run)
 
 
 def lost_slices(
@@ -61,17 +70,27 @@ def lost_slices(
     columns = {*approved.lock.slices, *(name for policy in policies for name in policy.high_risk)}
     kept = {output.case_id for output in baseline}
     old = [output for output in _outputs(approved) or () if output.case_id in kept]
-    lost = _marks(old, columns) - _marks(baseline, workspace.config.slice_columns)
-    changes = [
-        f"the slice {name} is no longer tested in {count(sum(n == name for n, _ in lost), 'case')}"
-        for name in sorted({name for name, _ in lost})
+    lost = _slices_by_case(old, columns) - _slices_by_case(baseline, workspace.config.slice_columns)
+    changes: list[str] = [
+        trn(
+            "the slice {name} is no longer tested in {n:,} case",
+            "the slice {name} is no longer tested in {n:,} cases",
+            cases,
+            name=name,
+        )
+        for name, cases in sorted(Counter(name for name, _ in lost).items())
     ]
-    if calmed := sorted(_high_risk(old, policies) - _high_risk(baseline, policies)):
-        changes.append(f"the new baseline no longer marks these as high-risk: {listed(calmed)}")
+    if unmarked := sorted(_high_risk(old, policies) - _high_risk(baseline, policies)):
+        changes.append(
+            tr(
+                "the new baseline no longer marks these as high-risk: {cases}",
+                cases=listed(unmarked),
+            )
+        )
     return changes
 
 
-def _marks(outputs: Iterable[Output], columns: Collection[str]) -> set[tuple[str, str]]:
+def _slices_by_case(outputs: Iterable[Output], columns: Collection[str]) -> set[tuple[str, str]]:
     return {(name, output.case_id) for output in outputs for name in output.sliced(columns)}
 
 
@@ -80,7 +99,7 @@ def _high_risk(outputs: Sequence[Output], policies: Iterable[Policy]) -> set[str
 
 
 def _outputs(approved: LockedFiles) -> list[Output] | None:
-    """None if the baseline's file is lost or edited: a lock with a reason can then replace it."""
+    """The baseline's outputs, or None if its file is lost or edited and must be replaced."""
     try:
         return approved.baseline()
     except KijunError:
@@ -93,8 +112,12 @@ def _from_bundle(
     decision = decide(read_bundle(bundle), read_reviews(workspace.root))
     if _gated(decision) != wanted:
         raise KijunError(
-            f"{bundle} is not from a gate of these exact outputs under today's baseline and lock.",
-            f"Give the file that was gated, or run `kijun gate` on {run.title} again.",
+            tr(
+                "{bundle} is not from a gate of these exact outputs under today's baseline and "
+                "lock.",
+                bundle=bundle,
+            ),
+            tr("Give the file that was gated, or run `kijun gate` on {run} again.", run=run.title),
         )
     return decision
 

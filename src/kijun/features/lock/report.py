@@ -17,8 +17,9 @@ from kijun.features.calibrate import (
 )
 from kijun.features.gate import Sensitivity, margin_for
 from kijun.features.probe import Bias, Repeats
+from kijun.i18n import Translated, sentences, tr, trn
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
-from kijun.render.figures import count, listed, tolerance
+from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
 
@@ -27,12 +28,15 @@ REWRITE_DISCORDANCE = 0.2
 
 
 class Acceptance(Part):
-    """A kind of evidence is None where an earlier one refused the judge, or calls ran out."""
+    """The evidence on one judge.
+
+    A kind of evidence is None where an earlier one refused the judge, or calls ran out.
+    """
 
     anchors: int
     calibration: JudgeCalibration | None = None
     repeats: Repeats | None = None
-    on_anchors: list[str] = []  # the ways in which it is shown to be outside its policy there
+    on_anchors: list[Translated] = []  # how it is shown to be outside its policy there
     bias: Bias | None = None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -50,7 +54,10 @@ class Acceptance(Part):
         if self.calibration and self.calibration.verdict != "accepted":
             return self.calibration.reasons
         found = (reason for part in (self.repeats, self.bias) if part for reason in part.reasons())
-        return [*found, *(f"On the anchors: {reason}" for reason in self.on_anchors)]
+        return [
+            *found,
+            *(tr("On the anchors: {reason}", reason=reason) for reason in self.on_anchors),
+        ]
 
     def unquoted(self) -> Self:
         """Without users' texts, which may be production's and outlast its retention here."""
@@ -61,7 +68,7 @@ class Acceptance(Part):
     def blocks(self, name: str) -> Iterator[Block]:
         yield Heading(name, verdict_badge(self.verdict))
         if self.reasons:
-            yield Text(" ".join(self.reasons))
+            yield Text(sentences(*self.reasons))
         if self.calibration:
             yield from evidence_blocks(self.calibration)
         for part in (self.repeats, self.bias):
@@ -97,26 +104,49 @@ class SuitePower(Part):
     def blocks(self, name: str) -> Iterator[Block]:
         if self.sensitivity:
             yield Text(self.sensitivity.sentence(name, self.max_drop))
-        said = [
-            f"Under `{name}`, a harmless release that changes {tolerance(self.discordance)} of the "
-            f"verdicts, as a full rewrite does, would pass {self.harmless_passes:.0%} of the time."
+        parts = [
+            tr(
+                "Under `{name}`, a harmless release that changes {share} of the verdicts, as a "
+                "full rewrite does, would pass {chance:.0%} of the time.",
+                name=name,
+                share=tolerance(self.discordance),
+                chance=self.harmless_passes,
+            )
         ]
         if self.cases_to_add:
-            said.append(
-                f"So a `max_drop` of {tolerance(self.max_drop, 'points')} is out of this suite's "
-                f"reach. Add {count(self.cases_to_add, 'case')} to pass it 80% of the time."
+            parts.append(
+                trn(
+                    "So a `max_drop` of {drop} is out of this suite's reach. Add {n:,} case to "
+                    "pass it 80% of the time.",
+                    "So a `max_drop` of {drop} is out of this suite's reach. Add {n:,} cases to "
+                    "pass it 80% of the time.",
+                    self.cases_to_add,
+                    drop=tolerance(self.max_drop, "points"),
+                )
             )
         if self.margin_supported:
-            said.append(f"This suite supports a `max_drop` of {self.margin_supported:g} or more.")
-        if saved := self.cases_to_add - self.cases_to_add_if_exact:
-            said.append(
-                "A more accurate judge, or more labels to measure it on, would save up to "
-                f"{count(saved, 'case')}."
+            parts.append(
+                tr(
+                    "This suite supports a `max_drop` of {drop:g} or more.",
+                    drop=self.margin_supported,
+                )
             )
-        yield Text(" ".join(said), "warn" if self.cases_to_add else "plain")
+        if saved := self.cases_to_add - self.cases_to_add_if_exact:
+            parts.append(
+                trn(
+                    "A more accurate judge, or more labels to measure it on, would save up to "
+                    "{n:,} case.",
+                    "A more accurate judge, or more labels to measure it on, would save up to "
+                    "{n:,} cases.",
+                    saved,
+                )
+            )
+        yield Text(sentences(*parts), "warn" if self.cases_to_add else "plain")
 
 
 class LockReport(Report):
+    """Whether each judge was accepted, and what was written if all were."""
+
     judges: dict[str, Acceptance] = {}
     kept: list[str] = []  # judges that stay as an earlier lock accepted them
     baseline: str
@@ -124,7 +154,7 @@ class LockReport(Report):
     power: dict[str, SuitePower] = {}
     failing_checks: list[str] = []  # blocking ones, on the baseline itself
     no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
-    amendments: list[str] = []
+    amendments: list[Translated] = []
     best_forgotten: dict[str, str] = {}  # each changed judge's earlier best baseline
     files: list[str] = []  # none unless every judge was accepted
 
@@ -138,7 +168,7 @@ class LockReport(Report):
         return EXIT_CODES[self.verdict]
 
     def blocks(self) -> Iterator[Block]:
-        badge = Badge("locked", "good") if self.files else verdict_badge(self.verdict)
+        badge = Badge(tr("locked"), "good") if self.files else verdict_badge(self.verdict)
         yield Headline(self._headline(), badge)
         for name, judge in self.judges.items():
             yield from judge.blocks(name)
@@ -148,42 +178,66 @@ class LockReport(Report):
 
     def _suite(self) -> Iterator[Block]:
         if self.power or self.failing_checks:
-            yield Heading("The baseline")
+            yield Heading(tr("The baseline"))
         for name, power in self.power.items():
             yield from power.blocks(name)
         for check in self.failing_checks:
-            yield Text(f"The baseline fails `{check}`, so the gate would block it.", "warn")
+            yield Text(
+                tr("The baseline fails `{check}`, so the gate would block it.", check=check), "warn"
+            )
         for name in self.no_high_risk:
-            yield Text(f"`gate.{name}.high_risk` matches no case of the baseline.", "warn")
+            yield Text(
+                tr("`gate.{name}.high_risk` matches no case of the baseline.", name=name), "warn"
+            )
         for name, run in self.best_forgotten.items():
             yield Text(
-                f"`{name}` has changed, so its best level is reset. Candidates are no longer "
-                f"compared with {run}, the best baseline so far.",
+                tr(
+                    "`{name}` has changed, so its best level is reset. Candidates are no longer "
+                    "compared with {run}, the best baseline so far.",
+                    name=name,
+                    run=run,
+                ),
                 "warn",
             )
         if self.amendments:
-            yield Table(["Amended, which every gate will show"], [[a] for a in self.amendments])
+            yield Table([tr("Amended, which every gate will show")], [[a] for a in self.amendments])
 
     def _headline(self) -> str:
         if self.files:
-            parts = [
-                f"`{name}` on {count(judge.anchors, 'anchor')}"
+            judges = [
+                trn(
+                    "`{name}` on {n:,} anchor",
+                    "`{name}` on {n:,} anchors",
+                    judge.anchors,
+                    name=name,
+                )
                 for name, judge in self.judges.items()
-            ] + [f"`{name}` as it was" for name in self.kept]
-            judges = "".join(f"{part}, " for part in parts) + "and " * bool(parts)
-            return f"Locked {judges}{self.baseline} as the baseline ({count(self.cases, 'case')})."
+            ] + [tr("`{name}` as it was", name=name) for name in self.kept]
+            values = {"run": self.baseline, "cases": trn("{n:,} case", "{n:,} cases", self.cases)}
+            if not judges:
+                return tr("Locked {run} as the baseline ({cases}).", **values)
+            return tr(
+                "Locked {judges}, and {run} as the baseline ({cases}).",
+                judges=with_commas(judges),
+                **values,
+            )
         for name, judge in self.judges.items():
             if judge.verdict == self.verdict and judge.reasons:
-                return f"Nothing was locked, because `{name}` is not accepted."
-        return "Nothing was locked: `--max-calls` ended the evidence early."
+                return tr("Nothing was locked, because `{name}` is not accepted.", name=name)
+        return tr("Nothing was locked: `--max-calls` ended the evidence early.")
 
     def _next(self) -> str:
         if self.files:
-            return f"Commit {listed(self.files)}. Then run `kijun gate CANDIDATE` in CI."
+            return tr(
+                "Commit {files}. Then run `kijun gate CANDIDATE` in CI.", files=listed(self.files)
+            )
         if self.verdict == "recalibrate":
-            return "Improve the judge (`kijun improve` can propose a rubric), then lock again."
+            return tr("Improve the judge (`kijun improve` can propose a rubric), then lock again.")
         for judge in self.judges.values():
             if judge.calibration and judge.calibration.verdict == "need_labels":
                 wanted = labels_wanted(judge.calibration)
-                return f"Label {wanted}, with `kijun serve` or `kijun add labels`, then lock again."
+                return tr(
+                    "Label {labels}, with `kijun serve` or `kijun add labels`, then lock again.",
+                    labels=wanted,
+                )
         return RESUME

@@ -14,9 +14,10 @@ import polars as pl
 
 from kijun.core.ratings.golden import Basis, MatchedVerdicts
 from kijun.core.ratings.verdicts import label_score
+from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.policy import Policy
-from kijun.render.figures import count, percent, tolerance
+from kijun.render.figures import percent, tolerance
 from kijun.render.report import Part
 from kijun.stats.agreement import kappa, sensitivity, weighted_kappa
 from kijun.stats.estimate import Estimate, Rate
@@ -29,12 +30,36 @@ from kijun.stats.rates import (
     upper_bound,
 )
 
+Verdict = Literal["accepted", "recalibrate", "need_labels"]
+Status = Literal["met", "unproven", "exceeded", "shown_exceeded"]
+Class = Literal["fail", "pass", "any"]
+
+EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}  # worst first
+
+_FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
+
+_NOUNS = {
+    "output": trc("subject", "answer"),
+    "step": trc("subject", "step"),
+    "pair": trc("subject", "pair"),
+}
+_ZERO_LIMIT = {
+    "fail": tr(
+        "No number of labels can show a rate of 0: raise the limit, and set `max_missed = 0` to "
+        "allow no miss."
+    ),
+    "pass": tr("No number of labels can show a rate of 0: raise the limit."),
+}
+
 wrong = pl.col("said") != pl.col("truth")
 people_failed, people_passed = pl.col("truth") == 0, pl.col("truth") == 1
 
 
 class Agreement(Part):
-    """Over the subjects that have a verdict. The error rates need labels that pass and fail."""
+    """How far a judge agrees with people, over the subjects that have a verdict.
+
+    The error rates need labels that pass and fail.
+    """
 
     agreement: Rate
     kappa: Estimate  # weighted, on a scale where no label is said to pass
@@ -86,28 +111,21 @@ def arrays(rows: pl.DataFrame, *columns: str) -> list[Any]:
     return [rows[column].to_numpy() for column in columns]
 
 
-Verdict = Literal["accepted", "recalibrate", "need_labels"]
-Status = Literal["met", "unproven", "exceeded", "shown_exceeded"]
-Class = Literal["fail", "pass", "any"]
-
-EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}  # worst first
-
-_FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
-
-
 class Limit(Part):
+    """How a judge stands against one limit of its policy."""
+
     status: Status
     limit: float
     observed: float | None
     bound: float | None = None  # the worst value that the labels leave plausible
-    reason: str  # the finding, as a sentence
+    reason: Translated  # the finding, as a sentence
     needs: Class = "any"  # which labels would settle an unproven limit,
     at_least: int | None = None  # how many more if the judge gets them all right,
     likely: int | None = None  # and how many if it goes on as it has
 
 
 def limits_of(matched: MatchedVerdicts, kappa: Estimate, policy: Policy) -> dict[str, Limit]:
-    """By the policy's keys. `kappa` counts the subjects with no verdict as errors."""
+    """Test each limit of the policy, by its key. `kappa` counts missing verdicts as errors."""
     if matched.basis != "pass":
         return {"min_kappa": _kappa_limit(matched, kappa, policy.min_kappa)}
     rows = matched.rows.select("truth", "said", "case", "label")
@@ -126,9 +144,11 @@ def labels_limit(held: int, at_lock: int) -> dict[str, Limit]:
     """A limit that no judge meets, where fewer labels are `held` than the last lock tested on."""
     if held >= at_lock:
         return {}
-    reason = (
-        f"The last lock tested the judge on {at_lock:,} labelled rows, and only {held:,} are here. "
-        "Use the store that holds them all, with no --run, or add the labels that are missing."
+    reason = tr(
+        "The last lock tested the judge on {at_lock:,} labelled rows, and only {held:,} are here. "
+        "Use the store that holds them all, with no --run, or add the labels that are missing.",
+        at_lock=at_lock,
+        held=held,
     )
     short = Limit(
         status="unproven", limit=at_lock, observed=held, reason=reason, likely=at_lock - held
@@ -137,6 +157,7 @@ def labels_limit(held: int, at_lock: int) -> dict[str, Limit]:
 
 
 def verdict_of(limits: Iterable[Limit]) -> Verdict:
+    """Accepted only if every limit is met."""
     statuses = {limit.status for limit in limits}
     if statuses & {"exceeded", "shown_exceeded"}:
         return "recalibrate"
@@ -148,7 +169,7 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, limit: float) -> Limit:
-    """`rows` are those that people gave `label`."""
+    """Test the error rate on `rows`, the subjects that people gave `label`."""
     strict = at_worst(rows, matched.criterion, "pass").select("case", wrong=wrong)
     n, errors = rows.height, int(strict["wrong"].sum())
     effect = design_effect(*arrays(strict, "wrong", "case"))
@@ -157,15 +178,28 @@ def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, lim
     reason = _errors_in_words(matched, rows, label, errors)
     if observed is not None and observed > limit:
         status: Status = "shown_exceeded" if lower_bound(*worth) > limit else "exceeded"
-        reason += f" That is {percent(observed)}, and the limit is {tolerance(limit)}."
+        reason = sentences(
+            reason,
+            tr(
+                "That is {rate}, and the limit is {limit}.",
+                rate=percent(observed),
+                limit=tolerance(limit),
+            ),
+        )
         return Limit(status=status, limit=limit, observed=observed, bound=bound, reason=reason)
     if n and bound <= limit:
         return Limit(status="met", limit=limit, observed=observed, bound=bound, reason=reason)
     if n:
-        reason += f" The true rate could be {percent(bound)}, and the limit is {tolerance(limit)}."
+        reason = sentences(
+            reason,
+            tr(
+                "The true rate could be {rate}, and the limit is {limit}.",
+                rate=percent(bound),
+                limit=tolerance(limit),
+            ),
+        )
     if limit == 0:
-        reason += " No number of labels can show a rate of 0: raise the limit"
-        reason += ", and set `max_missed = 0` to allow no miss." if label == "fail" else "."
+        reason = sentences(reason, _ZERO_LIMIT[label])
     at_least, likely = needed_with(errors, limit, effect), needed_at(observed or 0, limit, effect)
     return Limit(
         status="unproven",
@@ -182,55 +216,110 @@ def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, lim
 def _errors_in_words(
     matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, errors: int
 ) -> str:
-    judge_did, people_did = ("passed", "failed") if label == "fail" else ("failed", "passed")
-    noun, dodged = noun_for(matched), rows["said"].null_count()
+    noun, missing = _NOUNS[matched.criterion.subject], rows["said"].null_count()
+    figures = {
+        "wrong": errors - missing,
+        "all": _subjects(matched, rows.height),
+        "missing": missing,
+    }
+    if label == "fail":
+        if rows.is_empty():
+            return tr(
+                "People failed no {noun}, so nothing shows how the judge treats one.", noun=noun
+            )
+        if missing:
+            return tr(
+                "The judge passed {wrong:,} of the {all} that people failed, and gave no verdict "
+                "on {missing:,}, which counts against it.",
+                **figures,
+            )
+        return tr("The judge passed {wrong:,} of the {all} that people failed.", **figures)
     if rows.is_empty():
-        return f"People {people_did} no {noun}, so nothing shows how the judge treats one."
-    of_all = f"{errors - dodged:,} of the {count(rows.height, noun)} that people {people_did}"
-    more = f", and gave no verdict on {dodged:,}, which counts against it" if dodged else ""
-    return f"The judge {judge_did} {of_all}{more}."
+        return tr("People passed no {noun}, so nothing shows how the judge treats one.", noun=noun)
+    if missing:
+        return tr(
+            "The judge failed {wrong:,} of the {all} that people passed, and gave no verdict on "
+            "{missing:,}, which counts against it.",
+            **figures,
+        )
+    return tr("The judge failed {wrong:,} of the {all} that people passed.", **figures)
 
 
 def _kappa_limit(matched: MatchedVerdicts, kappa: Estimate, limit: float) -> Limit:
-    """Error rates guard against thin evidence. Where there are none, kappa's lower bound must."""
+    """Test kappa. Where no error rate guards against thin evidence, its lower bound must pass."""
     value, low, high = kappa.value, kappa.low, kappa.high
     alone = matched.basis != "pass"
     if value is None or low is None or high is None or matched.rows["truth"].n_unique() < 2:
-        reason = "Kappa needs labels of at least two kinds."
+        reason: str = tr("Kappa needs labels of at least two kinds.")
         needed = max(1, _FIRST_LABELS - kappa.n) if alone else None
         return Limit(status="unproven", limit=limit, observed=None, reason=reason, likely=needed)
-    reason = "Weighted kappa" if matched.basis == "scale" else "Kappa"
-    reason += f" is {value:.2f}"
-    if alone:
-        same, rows = matched.rows.filter(~wrong).height, count(kappa.n, noun_for(matched))
-        reason = f"The judge gave people's label to {same:,} of {rows}. {reason}"
-    if dodged := matched.rows["said"].null_count():
-        reason += f" with {count(dodged, 'missing verdict')} counted as wrong"
     status: Status = "met"
     likely = None
     if value < limit:
         status = "shown_exceeded" if high < limit else "exceeded"
     elif alone and low < limit:
-        status, reason = "unproven", f"{reason} but could be {low:.2f}"
+        status = "unproven"
         if value > limit:  # the interval narrows with the square root of the labels
             likely = math.ceil(kappa.n * (((value - low) / (value - limit)) ** 2 - 1))
-    reason += f", and the policy asks for {limit:g}."
+    reason = _kappa_in_words(matched, value, low if status == "unproven" else None, limit)
+    if alone:
+        agreed = tr(
+            "The judge gave people's label to {same:,} of {all}.",
+            same=matched.rows.filter(~wrong).height,
+            all=_subjects(matched, kappa.n),
+        )
+        reason = sentences(agreed, reason)
     return Limit(
         status=status, limit=limit, observed=value, bound=low, reason=reason, likely=likely
     )
 
 
+def _kappa_in_words(matched: MatchedVerdicts, value: float, low: float | None, limit: float) -> str:
+    """`low` is given where only the interval's lower end is below the limit."""
+    name = tr("Weighted kappa") if matched.basis == "scale" else tr("Kappa")
+    n = matched.rows["said"].null_count()
+    missing = trn("{n:,} missing verdict", "{n:,} missing verdicts", n)
+    figures = {"kappa": name, "value": value, "low": low, "limit": limit, "missing": missing}
+    if n and low is not None:
+        return tr(
+            "{kappa} is {value:.2f} with {missing} counted as wrong but could be {low:.2f}, and "
+            "the policy asks for {limit:g}.",
+            **figures,
+        )
+    if n:
+        return tr(
+            "{kappa} is {value:.2f} with {missing} counted as wrong, and the policy asks for "
+            "{limit:g}.",
+            **figures,
+        )
+    if low is not None:
+        return tr(
+            "{kappa} is {value:.2f} but could be {low:.2f}, and the policy asks for {limit:g}.",
+            **figures,
+        )
+    return tr("{kappa} is {value:.2f}, and the policy asks for {limit:g}.", **figures)
+
+
 def _missed_limit(failures: pl.DataFrame, most: int) -> Limit:
-    """A failure sent to review reaches a person, so it alone is not missed."""
+    """Test `max_missed`. A failure sent to review reaches a person, so it is not missed."""
     missed = failures.filter(
         pl.col("said").ne_missing(0), pl.col("label").ne_missing(REVIEW)
     ).height
     status: Status = "met" if missed <= most else "exceeded"
     if lower_bound(missed, failures.height) * failures.height >= most + 1:
         status = "shown_exceeded"
-    reason = f"The judge missed {count(missed, 'failure')}, and the policy allows {most}."
+    reason = trn(
+        "The judge missed {n:,} failure, and the policy allows {most}.",
+        "The judge missed {n:,} failures, and the policy allows {most}.",
+        missed,
+        most=most,
+    )
     return Limit(status=status, limit=most, observed=missed, reason=reason)
 
 
-def noun_for(matched: MatchedVerdicts) -> str:
-    return "answer" if matched.criterion.subject == "output" else matched.criterion.subject
+def _subjects(matched: MatchedVerdicts, n: int) -> str:
+    if matched.criterion.subject == "pair":
+        return trn("{n:,} pair", "{n:,} pairs", n)
+    if matched.criterion.subject == "step":
+        return trn("{n:,} step", "{n:,} steps", n)
+    return trn("{n:,} answer", "{n:,} answers", n)

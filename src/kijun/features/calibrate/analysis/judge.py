@@ -1,9 +1,10 @@
 """One judge against people: every figure, overall and by slice, and the verdict that follows."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,7 @@ from kijun.features.calibrate.analysis.scores import (
     near_threshold,
     ranking,
 )
+from kijun.i18n import Translated, tr
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.judges import Costs, JudgeConfig
 from kijun.records.outputs import SLICE
@@ -48,10 +50,15 @@ from kijun.stats.significance import excess_p, holm
 Error = Literal["false_accept", "false_reject", "disagreement"]
 
 _MOST_VALUES = 30  # of one slice: the commonest
+_MOST_LISTED = 100
+_LENGTH_BAND = r"(over|up to|[\d,]+ to) ([\d,]+) characters"  # not translated: a pattern
+_HIGH_RISK = "high_risk."
 _FALSE_ALARMS = 0.05  # for one judge, over all its slices together
 
 
 class SliceErrors(Part):
+    """One kind of error in one slice, and whether it is more common there than elsewhere."""
+
     slice: str
     value: str
     error: Error
@@ -60,67 +67,9 @@ class SliceErrors(Part):
     worse: bool
 
 
-def with_usual_slices(subjects: pl.DataFrame) -> pl.DataFrame:
-    """Adds the system and the thirds by length, unless the user has slices of those names."""
-    length = pl.col("length")
-    short, long = (subjects["length"].quantile(q, "lower") for q in (1 / 3, 2 / 3))
-    usual = {"system": pl.col("system")} if subjects["system"].count() else {}
-    if short is not None and long is not None:
-        usual["length"] = (
-            pl.when(length <= short)
-            .then(pl.lit(f"up to {short:,.0f} characters"))
-            .when(length <= long)
-            .then(pl.lit(f"{short + 1:,.0f} to {long:,.0f} characters"))
-            .when(length > long)
-            .then(pl.lit(f"over {long:,.0f} characters"))
-        )
-    return subjects.with_columns(
-        column.alias(SLICE + name)
-        for name, column in usual.items()
-        if SLICE + name not in subjects.columns
-    )
-
-
-def errors_by_slice(matched: MatchedVerdicts) -> list[SliceErrors]:
-    rows = matched.rows.select(pl.selectors.starts_with(SLICE), "case", "truth", wrong=wrong)
-    among: dict[Error, pl.Expr] = {"disagreement": pl.lit(True)}
-    if matched.basis == "pass":
-        among = {"false_accept": people_failed, "false_reject": people_passed}
-    tested = [
-        (name, value, error, rate, p)
-        for name in slice_names(rows)
-        for error, chosen in among.items()
-        for value, rate, p in _test(
-            rows.select("case", "wrong", value=SLICE + name, chosen=chosen).filter("chosen")
-        )
-    ]
-    adjusted = holm([p for *_, p in tested])
-    return [
-        SliceErrors(slice=name, value=value, error=error, rate=rate, p=p, worse=p <= _FALSE_ALARMS)
-        for (name, value, error, rate, _), p in zip(tested, adjusted.tolist(), strict=True)
-    ]
-
-
-def _test(rows: pl.DataFrame) -> Iterator[tuple[str, Rate, float]]:
-    rows = rows.drop_nulls()
-    sizes = rows["value"].value_counts().sort("count", "value", descending=[True, False])
-    if sizes.height < 2:
-        return
-    values = sorted(sizes["value"].head(_MOST_VALUES))
-    codes = rows["value"].replace_strict(values, range(len(values)), default=-1).to_numpy()
-    errors, cases = arrays(rows, "wrong", "case")
-    effect = design_effect(errors, cases)
-    for code, value in enumerate(values):
-        inside = np.flatnonzero(codes == code)
-        rate = clustered_rate(errors[inside], cases[inside])
-        yield value, rate, excess_p(rate.count, rate.n, int(errors.sum()), len(errors), effect)
-
-
-_MOST_LISTED = 100
-_HIGH_RISK = "high_risk."
-
-
 class Disagreement(Part):
+    """A subject on which the judge's verdict differs from people's."""
+
     output: int
     step: int
     run: str | None
@@ -132,7 +81,7 @@ class Disagreement(Part):
 
 
 class Hesitation(Part):
-    """On subjects where people split, beside those where several agreed.
+    """How the judge does where people split, and where several agreed.
 
     A judge hesitates when it says review, or when its repeats or its two orders disagree.
     """
@@ -144,8 +93,10 @@ class Hesitation(Part):
 
 
 class JudgeCalibration(Agreement):
+    """All that the labels show about one judge, and whether it is accepted."""
+
     verdict: Verdict
-    reasons: list[str]  # for the verdict, as sentences
+    reasons: list[Translated]  # for the verdict, as sentences
     basis: Basis
     limits: dict[str, Limit]
     needed: dict[Class, int]  # the fewest further labels that could earn acceptance
@@ -176,12 +127,25 @@ class JudgeCalibration(Agreement):
     examples: int = 0  # labelled subjects left out for being in the judge's rubric
     tuned: int = 0  # and those left out because `improve` tuned its rubric on their cases
     due: date | None = None  # for recalibration, by the lock
-    due_because: list[str] = []  # why it is due already
+    due_because: list[Translated] = []  # why it is due already
 
     @property
     def shown_outside(self) -> list[str]:
         """Each way in which the judge is outside its policy beyond chance. Empty if none."""
         return [limit.reason for limit in self.limits.values() if limit.status == "shown_exceeded"]
+
+
+class ProjectFacts(TypedDict, total=False):
+    """The fields of a `JudgeCalibration` that ratings and labels alone do not give."""
+
+    criterion: str
+    kind: RaterKind
+    gates: bool
+    from_anchors: int
+    examples: int
+    tuned: int
+    due: date
+    due_because: list[str]
 
 
 def calibrate_judge(
@@ -202,10 +166,16 @@ def calibrate_on(
     judge: JudgeConfig | None,
     policy: Policy,
     further: Mapping[str, Limit] | None = None,
+    unfinished: str | None = None,
+    **facts: Unpack[ProjectFacts],
 ) -> JudgeCalibration:
-    """The same, for a golden set that several judges share. `further` limits join the policy's."""
+    """Measure one judge's raw `ratings` against a golden set.
+
+    `further` limits join the policy's. `unfinished` says why the ratings are incomplete, in
+    which case the judge is neither accepted nor refused.
+    """
     matched = golden.match(ratings, judge)
-    matched = replace(matched, rows=with_usual_slices(matched.rows))
+    matched = replace(matched, rows=_with_usual_slices(matched.rows))
     rows = matched.rows
     answered, worst_case = agreement_of(rows, matched.criterion, matched.basis), None
     limits = dict(further or {})
@@ -220,11 +190,12 @@ def calibrate_on(
         **dict(answered),
         **ranking(matched),
         **_on_the_scale(matched),
-        verdict=verdict,
-        reasons=_reasons(matched, verdict, limits),
+        **facts,
+        verdict="need_labels" if unfinished else verdict,
+        reasons=[unfinished] if unfinished else _reasons(matched, verdict, limits),
         basis=matched.basis,
         limits=limits,
-        needed=_needed(limits) if verdict == "need_labels" else {},
+        needed=_needed(limits) if verdict == "need_labels" and not unfinished else {},
         labelled=rows.height,
         copies=golden.copies,
         conversations=groups if groups < rows["case_id"].n_unique() else None,
@@ -237,8 +208,8 @@ def calibrate_on(
         hesitation=_hesitation(rows),
         near_threshold=near_threshold(matched, judge.threshold if judge else None),
         band=band(matched, (judge and judge.costs) or Costs()),
-        slices=errors_by_slice(matched),
-        disagreements=_listed(matched),
+        slices=_errors_by_slice(matched),
+        disagreements=_first_disagreements(matched),
     )
 
 
@@ -254,7 +225,78 @@ def disagreements(matched: MatchedVerdicts) -> pl.DataFrame:
     )
 
 
-def _listed(matched: MatchedVerdicts) -> list[Disagreement]:
+def slice_value(name: str, value: str) -> str:
+    """A slice's value for display. Kijun's own bands of length are translated."""
+    if name != "length":
+        return value
+    if band := re.fullmatch(_LENGTH_BAND, value):
+        start, end = band.groups()
+        if start == "over":
+            return tr("over {length} characters", length=end)
+        if start.startswith("up"):
+            return tr("up to {length} characters", length=end)
+        return tr("{low} to {high} characters", low=start.split()[0], high=end)
+    return value
+
+
+def _with_usual_slices(subjects: pl.DataFrame) -> pl.DataFrame:
+    """Adds the system and the thirds by length, unless the user has slices of those names."""
+    length = pl.col("length")
+    short, long = (subjects["length"].quantile(q, "lower") for q in (1 / 3, 2 / 3))
+    usual = {"system": pl.col("system")} if subjects["system"].count() else {}
+    if short is not None and long is not None:
+        # not translated: values in JSON, which `slice_value` shows
+        usual["length"] = (
+            pl.when(length <= short)
+            .then(pl.lit(f"up to {short:,.0f} characters"))
+            .when(length <= long)
+            .then(pl.lit(f"{short + 1:,.0f} to {long:,.0f} characters"))
+            .when(length > long)
+            .then(pl.lit(f"over {long:,.0f} characters"))
+        )
+    return subjects.with_columns(
+        column.alias(SLICE + name)
+        for name, column in usual.items()
+        if SLICE + name not in subjects.columns
+    )
+
+
+def _errors_by_slice(matched: MatchedVerdicts) -> list[SliceErrors]:
+    rows = matched.rows.select(pl.selectors.starts_with(SLICE), "case", "truth", wrong=wrong)
+    among: dict[Error, pl.Expr] = {"disagreement": pl.lit(True)}
+    if matched.basis == "pass":
+        among = {"false_accept": people_failed, "false_reject": people_passed}
+    tested = [
+        (name, value, error, rate, p)
+        for name in slice_names(rows)
+        for error, chosen in among.items()
+        for value, rate, p in _test_values(
+            rows.select("case", "wrong", value=SLICE + name, chosen=chosen).filter("chosen")
+        )
+    ]
+    adjusted = holm([p for *_, p in tested])
+    return [
+        SliceErrors(slice=name, value=value, error=error, rate=rate, p=p, worse=p <= _FALSE_ALARMS)
+        for (name, value, error, rate, _), p in zip(tested, adjusted.tolist(), strict=True)
+    ]
+
+
+def _test_values(rows: pl.DataFrame) -> Iterator[tuple[str, Rate, float]]:
+    rows = rows.drop_nulls()
+    sizes = rows["value"].value_counts().sort("count", "value", descending=[True, False])
+    if sizes.height < 2:
+        return
+    values = sorted(sizes["value"].head(_MOST_VALUES))
+    codes = rows["value"].replace_strict(values, range(len(values)), default=-1).to_numpy()
+    errors, cases = arrays(rows, "wrong", "case")
+    effect = design_effect(errors, cases)
+    for code, value in enumerate(values):
+        inside = np.flatnonzero(codes == code)
+        rate = clustered_rate(errors[inside], cases[inside])
+        yield value, rate, excess_p(rate.count, rate.n, int(errors.sum()), len(errors), effect)
+
+
+def _first_disagreements(matched: MatchedVerdicts) -> list[Disagreement]:
     first = disagreements(matched).head(_MOST_LISTED)
     score = pl.when(matched.scored).then("value")
     shown = first.select(
@@ -269,23 +311,33 @@ def _worst_case(matched: MatchedVerdicts) -> Agreement:
 
 
 def _high_risk_limits(matched: MatchedVerdicts, policy: Policy) -> dict[str, Limit]:
-    """The slice is small, so it counts against a judge only where the evidence is beyond chance."""
+    """The limits exceeded in the high-risk slice. It is small, so only beyond chance."""
     if not policy.high_risk:
         return {}
     risky = replace(matched, rows=matched.rows.filter(high_risk(matched.rows, policy)))
     limits = limits_of(risky, _worst_case(risky).kappa, policy)
     held_to = ("max_false_accept", "max_false_reject") if risky.basis == "pass" else ("min_kappa",)
     return {
-        _HIGH_RISK + key: limit.model_copy(update={"reason": f"High-risk slice: {limit.reason}"})
+        _HIGH_RISK + key: limit.model_copy(
+            update={"reason": tr("High-risk slice: {reason}", reason=limit.reason)}
+        )
         for key, limit in limits.items()
         if key in held_to and limit.status == "shown_exceeded"
     }
 
 
 def _reasons(matched: MatchedVerdicts, verdict: Verdict, limits: dict[str, Limit]) -> list[str]:
+    if matched.basis == "rank" and matched.criterion.passing:
+        return [
+            tr("The judge gives scores but has no threshold, so only their order can be assessed.")
+        ]
     if matched.basis == "rank":
-        lacking = "has no threshold" if matched.criterion.passing else "has no pass mark to meet"
-        return [f"The judge gives scores but {lacking}, so only their order can be assessed."]
+        return [
+            tr(
+                "The judge gives scores but has no pass mark to meet, so only their order can be "
+                "assessed."
+            )
+        ]
     deciding = {
         "accepted": ("met",),
         "need_labels": ("unproven",),

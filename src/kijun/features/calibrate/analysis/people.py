@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -9,13 +10,14 @@ import polars as pl
 
 from kijun.core.ratings.golden import Basis, GoldenSet, class_of
 from kijun.features.calibrate.analysis.acceptance import arrays, kappa_of, share
+from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.criteria import Criterion, fold
 from kijun.records.lock import ANCHOR_REPEATS
 from kijun.records.outputs import SLICE
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT, slice_names
 from kijun.render.blocks import Block, Cell, Figure, Table, Text
-from kijun.render.figures import count, listed, number
+from kijun.render.figures import listed, number, with_commas
 from kijun.render.report import Part
 from kijun.stats.agreement import Level, alpha
 from kijun.stats.estimate import Estimate, Rate
@@ -26,10 +28,23 @@ _USABLE = 2 / 3  # unless it could still be this, the least that Krippendorff wo
 _MOST_RATERS = 6  # compared two by two: those who labelled most
 _MOST_LISTED = 100
 _SHOWN = 5
+_ALPHAS = {
+    "nominal": tr("Alpha, nominal"),
+    "ordinal": tr("Alpha, ordinal"),
+    "interval": tr("Alpha, interval"),
+}
 _UNKNOWN = Estimate(None, None, None, 0)
+# not translated: the values of a `kind` column
+KINDS = ("clear", "boundary", "incident", "surface pair", "fluent but wrong", "disputed")
+_COMMON = 0.01  # the share of stored outputs from which a slice must have labels
+_ERRORS = range(4)
+
+Gap = Literal["failures", "passes", "kinds", "slices", "duplicates", "examples"]
 
 
 class DisputedLabel(Part):
+    """A subject to which people gave different labels."""
+
     run: str | None
     id: str
     step: int
@@ -43,6 +58,8 @@ class RaterPair(Part):
 
 
 class RaterAgreement(Part):
+    """How far the people who labelled agree with each other."""
+
     labelled: int
     raters: int
     verdicts: dict[str, int]  # how many subjects were settled on each label
@@ -56,45 +73,59 @@ class RaterAgreement(Part):
     weak: bool = False  # they agree so little that the rubric is the problem
 
     def blocks(self) -> Iterator[Block]:
+        ceiling = number(self.ceiling.value)
         if self.weak:
             yield Text(
-                f"People barely agree with each other (alpha {number(self.ceiling.value)}), so "
-                "the rubric is the problem: no judge can match labels that people cannot repeat.",
+                tr(
+                    "People barely agree with each other (alpha {alpha}), so the rubric is the "
+                    "problem: no judge can match labels that people cannot repeat.",
+                    alpha=ceiling,
+                ),
                 "warn",
             )
-        yield Table(["Among people", "Value (95% interval)"], list(self._figures()))
+        yield Table([tr("Among people"), tr("Value (95% interval)")], list(self._figures()))
         if not self.weak and self.ceiling.value is not None:
-            yield Text(f"Expect no judge's kappa to go far above {number(self.ceiling.value)}.")
+            yield Text(tr("Expect no judge's kappa to go far above {alpha}.", alpha=ceiling))
         if self.splits:
             yield self._splits()
 
     def _figures(self) -> Iterator[list[Cell]]:
-        alphas = {f"Alpha, {level}": value for level, value in self.levels.items()}
+        alphas = [(_ALPHAS[level], value) for level, value in self.levels.items()]
         if self.ceiling != self.alpha:
-            alphas["Alpha on pass and fail"] = self.ceiling
-        for name, value in (alphas or {"Krippendorff's alpha": self.alpha}).items():
+            alphas.append((tr("Alpha on pass and fail"), self.ceiling))
+        for name, value in alphas or [(tr("Krippendorff's alpha"), self.alpha)]:
             yield [name, Figure(value, "number")]
         for pair in self.pairs if len(self.pairs) <= 3 else ():
-            yield ["Kappa, {} and {}".format(*pair.raters), Figure(pair.kappa, "number")]
-        yield ["Split", Figure(self.split)]
+            name = tr("Kappa, {one} and {other}", one=pair.raters[0], other=pair.raters[1])
+            yield [name, Figure(pair.kappa, "number")]
+        yield [trc("people disagree", "Split"), Figure(self.split)]
 
     def _splits(self) -> Table:
         rows = [
             [
-                split.id + (f", step {split.step}" if split.step else ""),
-                ", ".join(f"{rater}: {label}" for rater, label in split.labels.items()),
+                tr("{id}, step {step}", id=split.id, step=split.step) if split.step else split.id,
+                with_commas(f"{rater}: {label}" for rater, label in split.labels.items()),
             ]
             for split in self.splits[:_SHOWN]
         ]
-        title = f"Where people split ({len(rows)} of {self.split.count:,})"
-        title += f"; {count(self.ties, 'tie counts', 'ties count')} as fail" if self.ties else ""
-        return Table(["Id", "Labels"], rows, title)
+        counts = {"shown": len(rows), "all": self.split.count}
+        title = tr("Where people split ({shown} of {all:,})", **counts)
+        if self.ties:
+            title = trn(
+                "Where people split ({shown} of {all:,}); {n:,} tie counts as fail",
+                "Where people split ({shown} of {all:,}); {n:,} ties count as fail",
+                self.ties,
+                **counts,
+            )
+        return Table([tr("Id"), tr("Labels")], rows, title)
 
 
 def among_people(golden: GoldenSet) -> RaterAgreement:
+    """Measure how far the people who labelled a golden set agree with each other."""
     subjects, criterion = golden.subjects, golden.criterion
     settled = dict(subjects["human"].value_counts().iter_rows())
-    counted = RaterAgreement(
+    with_counts = partial(
+        RaterAgreement,
         labelled=subjects.height,
         raters=golden.labels["rater"].n_unique(),
         verdicts={label: settled.get(label, 0) for label in criterion.labels},
@@ -102,7 +133,7 @@ def among_people(golden: GoldenSet) -> RaterAgreement:
         ties=int(subjects["tied"].sum()),
     )
     if golden.labels.height == subjects.height:
-        return counted
+        return with_counts()
     units = subjects.select(*SUBJECT, "case").with_row_index("unit")
     given = (
         golden.labels.filter(~pl.col("ruling"))  # a ruling was made in sight of the other labels
@@ -114,16 +145,14 @@ def among_people(golden: GoldenSet) -> RaterAgreement:
     overall = alphas.get("ordinal", alphas["nominal"])
     passable = criterion.graded and criterion.passing
     ceiling = _alpha(given, "passed", "nominal") if passable else overall
-    known = ceiling.value is not None and ceiling.high is not None
-    return counted.model_copy(
-        update={
-            "alpha": overall,
-            "levels": alphas if criterion.graded else {},
-            "ceiling": ceiling,
-            "pairs": list(_pairs(given, criterion)),
-            "splits": _splits(golden),
-            "weak": known and (ceiling.value or 0) < _BARELY and (ceiling.high or 0) < _USABLE,
-        }
+    value, high = ceiling.value, ceiling.high
+    return with_counts(
+        alpha=overall,
+        levels=alphas if criterion.graded else {},
+        ceiling=ceiling,
+        pairs=list(_pairs(given, criterion)),
+        splits=_splits(golden),
+        weak=value is not None and high is not None and value < _BARELY and high < _USABLE,
     )
 
 
@@ -133,7 +162,7 @@ def _alpha(given: pl.DataFrame, column: str, level: Level) -> Estimate:
 
 
 def _pairs(given: pl.DataFrame, criterion: Criterion) -> Iterator[RaterPair]:
-    """The same kappa that a judge is held to."""
+    """Kappa between each two of the busiest raters, measured as it is for a judge."""
     said = pl.col("passed").cast(pl.Int16) if criterion.passing else pl.col("place")
     basis: Basis = "pass" if criterion.passing else "scale" if criterion.graded else "pair"
     busiest = given["rater"].value_counts().sort("count", "rater", descending=[True, False])
@@ -151,18 +180,11 @@ def _splits(golden: GoldenSet) -> list[DisputedLabel]:
     first = golden.subjects.filter("split").sort("tied", descending=True, maintain_order=True)
     listed = first.head(_MOST_LISTED).select(*SUBJECT, "run", "id", "tied")
     labels = golden.labels.join(listed, on=SUBJECT, how="semi").sort("rater")
-    said = labels.select(*SUBJECT, "rater", "label").rows_by_key(SUBJECT)
+    by_subject = labels.select(*SUBJECT, "rater", "label").rows_by_key(SUBJECT)
     return [
-        DisputedLabel(run=run, id=id, step=step, tied=tied, labels=dict(said[output, step]))
+        DisputedLabel(run=run, id=id, step=step, tied=tied, labels=dict(by_subject[output, step]))
         for output, step, run, id, tied in listed.iter_rows()
     ]
-
-
-KINDS = ("clear", "boundary", "incident", "surface pair", "fluent but wrong", "disputed")
-_COMMON = 0.01  # the share of stored outputs from which a slice must have labels
-_ERRORS = range(4)
-
-Gap = Literal["failures", "passes", "kinds", "slices", "duplicates", "examples"]
 
 
 class LabelsNeeded(Part):
@@ -174,23 +196,35 @@ class LabelsNeeded(Part):
     repeats: int = ANCHOR_REPEATS
 
     def sentence(self) -> str:
-        said = []
+        parts = []
         if self.failures and all((*self.failures, *self.passes)):
-            said.append(
-                "The policy needs {:,} failures if the judge misses none ({:,} if it misses one, "
-                "{:,} if two), and ".format(*self.failures)
-                + f"{self.passes[0]:,} passes if it rejects none."
+            none, one, two, _ = self.failures
+            parts.append(
+                tr(
+                    "The policy needs {none:,} failures if the judge misses none ({one:,} if it "
+                    "misses one, {two:,} if two), and {passes:,} passes if it rejects none.",
+                    none=none,
+                    one=one,
+                    two=two,
+                    passes=self.passes[0],
+                )
             )
         if self.repeated_outputs:
-            said.append(
-                f"To show that a judge is stable takes {self.repeats} repeats of "
-                f"{self.repeated_outputs:,} outputs with no flip."
+            parts.append(
+                tr(
+                    "To show that a judge is stable takes {repeats} repeats of {outputs:,} outputs "
+                    "with no flip.",
+                    repeats=self.repeats,
+                    outputs=self.repeated_outputs,
+                )
             )
-        return " ".join(said)
+        return sentences(*parts)
 
 
 class GoldenSetAudit(Part):
-    gaps: dict[Gap, str]  # each as a sentence
+    """What a golden set lacks as a test of a judge."""
+
+    gaps: dict[Gap, Translated]  # each as a sentence
     needs: LabelsNeeded
     kinds: dict[str, int]  # how many subjects of each
     missing_kinds: list[str]
@@ -199,24 +233,30 @@ class GoldenSetAudit(Part):
 
     def blocks(self) -> Iterator[Block]:
         if self.gaps:
-            yield Table(["Gaps in the golden set"], [[gap] for gap in self.gaps.values()])
+            yield Table([tr("Gaps in the golden set")], [[gap] for gap in self.gaps.values()])
         if sentence := self.needs.sentence():
             yield Text(sentence)
 
 
 class JudgesSupported(Part):
-    """Each acceptance risks a mistake, so the more judges gate, the more labels each needs."""
+    """How many gating judges the labels can support.
+
+    Each acceptance risks a mistake, so the more judges gate, the more labels each needs.
+    """
 
     gating: int
     supported: int  # how many the labels could accept at once, at 95% for all together
     short: dict[str, int]  # for all to gate: the labels that each judge's criterion still lacks
 
     def sentence(self) -> str:
-        lacking = [f"{n:,} for `{name}`" for name, n in self.short.items()]
-        return (
-            f"{self.gating} judges gate, and the labels can support {self.supported}. Each judge "
-            "is one more chance to trust a bad one or to stop a harmless release. Gate on fewer, "
-            f"or add labels of the scarcer class: {listed(lacking)}."
+        lacking = [tr("{n:,} for `{name}`", n=n, name=name) for name, n in self.short.items()]
+        return tr(
+            "{gating} judges gate, and the labels can support {supported}. Each judge is one more "
+            "chance to trust a bad one or to stop a harmless release. Gate on fewer, or add labels "
+            "of the scarcer class: {lacking}.",
+            gating=self.gating,
+            supported=self.supported,
+            lacking=listed(lacking),
         )
 
 
@@ -226,41 +266,48 @@ def audit_golden_set(
     traffic: pl.DataFrame | None = None,
     examples: Mapping[str, int] | None = None,
 ) -> GoldenSetAudit:
-    """`traffic` is the project's outputs, and `examples` counts the rows in each judge's rubric.
+    """Find the gaps in a golden set: too few labels, missing kinds or slices, and duplicates.
 
+    `traffic` is the project's outputs, and `examples` counts the rows in each judge's rubric.
     Without a project, a table is not asked for kinds unless it has some.
     """
     needs, kinds = _needs(golden, policy), _kinds(golden)
     missing = [kind for kind in KINDS if kind not in kinds]
     slices = {} if traffic is None else _missing_slices(golden.subjects, traffic)
-    twins = _duplicates(golden.subjects)
+    duplicates = _duplicates(golden.subjects)
     gaps = dict(_too_few(golden.distinct(), needs))
     if missing and golden.labels["kind"].count():
-        gaps["kinds"] = f"No row is of these kinds: {listed(missing, len(KINDS))}."
+        gaps["kinds"] = tr("No row is of these kinds: {kinds}.", kinds=listed(missing, len(KINDS)))
     elif missing and traffic is not None:
-        gaps["kinds"] = (
-            "The labels have no `kind` column, so nothing shows that they cover "
-            f"{listed(missing, len(KINDS))} cases."
+        gaps["kinds"] = tr(
+            "The labels have no `kind` column, so nothing shows that they cover {kinds} cases.",
+            kinds=listed(missing, len(KINDS)),
         )
     if slices:
         named = [f"{name} = {value}" for name, values in slices.items() for value in values]
-        gaps["slices"] = f"The project's outputs have slices with no label: {listed(named)}."
-    if twins.height:
-        gaps["duplicates"] = _duplicates_in_words(twins)
-    if quoted := [f"{n:,} in `{name}`" for name, n in (examples or {}).items() if n]:
-        gaps["examples"] = f"Rows that are also rubric examples test nothing: {listed(quoted)}."
+        gaps["slices"] = tr(
+            "The project's outputs have slices with no label: {slices}.", slices=listed(named)
+        )
+    if duplicates.height:
+        gaps["duplicates"] = _duplicates_in_words(duplicates)
+    if quoted := [
+        tr("{n:,} in `{name}`", n=n, name=name) for name, n in (examples or {}).items() if n
+    ]:
+        gaps["examples"] = tr(
+            "Rows that are also rubric examples test nothing: {rows}.", rows=listed(quoted)
+        )
     return GoldenSetAudit(
         gaps=gaps,
         needs=needs,
         kinds=kinds,
         missing_kinds=missing,
         missing_slices=slices,
-        duplicates=twins["id"].head(100).to_list(),
+        duplicates=duplicates["id"].head(_MOST_LISTED).to_list(),
     )
 
 
 def judges_supported(gating: Mapping[str, tuple[GoldenSet, Policy]]) -> JudgesSupported:
-    """A judge is supported if, erring once in each class, it could be shown within its limits."""
+    """Count the judges that, erring once in each class, could be shown within their limits."""
 
     def short(among: int) -> dict[str, int]:
         lacking = {name: _lacking(*held, 0.05 / among) for name, held in gating.items()}
@@ -300,14 +347,29 @@ def _too_few(golden: GoldenSet, needs: LabelsNeeded) -> Iterator[tuple[Gap, str]
     if not golden.criterion.passing:
         return
     failures, passes = _classes(golden)
-    held: list[tuple[Gap, str, int, int | None]] = [
-        ("failures", "failure", failures, needs.failures[1]),
-        ("passes", "pass", passes, needs.passes[1]),
-    ]
-    for gap, noun, has, needed in held:
-        if needed and has < needed:
-            found = f"It holds {count(has, noun, gap)}"
-            yield gap, f"{found}. With fewer than {needed:,}, a single error bars acceptance."
+    if (needed := needs.failures[1]) and failures < needed:
+        yield (
+            "failures",
+            trn(
+                "It holds {n:,} failure. With fewer than {needed:,}, a single error bars "
+                "acceptance.",
+                "It holds {n:,} failures. With fewer than {needed:,}, a single error bars "
+                "acceptance.",
+                failures,
+                needed=needed,
+            ),
+        )
+    if (needed := needs.passes[1]) and passes < needed:
+        yield (
+            "passes",
+            trn(
+                "It holds {n:,} pass. With fewer than {needed:,}, a single error bars acceptance.",
+                "It holds {n:,} passes. With fewer than {needed:,}, a single error bars "
+                "acceptance.",
+                passes,
+                needed=needed,
+            ),
+        )
 
 
 def _kinds(golden: GoldenSet) -> dict[str, int]:
@@ -341,10 +403,23 @@ def _duplicates(subjects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _duplicates_in_words(twins: pl.DataFrame) -> str:
-    copies = int(twins["id"].list.len().sum()) - twins.height
-    first = " = ".join(twins["id"][0].head(3))
-    words = f"{count(copies, 'row repeats', 'rows repeat')} another, as in {first}."
-    if conflicts := int(twins["conflict"].sum()):
-        words += f" People labelled the copies differently in {count(conflicts, 'group')}."
-    return f"{words} Copies add no evidence, so each group counts once."
+def _duplicates_in_words(duplicates: pl.DataFrame) -> str:
+    copies = int(duplicates["id"].list.len().sum()) - duplicates.height
+    first = " = ".join(duplicates["id"][0].head(3))
+    parts = [
+        trn(
+            "{n:,} row repeats another, as in {first}.",
+            "{n:,} rows repeat another, as in {first}.",
+            copies,
+            first=first,
+        )
+    ]
+    if conflicts := int(duplicates["conflict"].sum()):
+        parts.append(
+            trn(
+                "People labelled the copies differently in {n:,} group.",
+                "People labelled the copies differently in {n:,} groups.",
+                conflicts,
+            )
+        )
+    return sentences(*parts, tr("Copies add no evidence, so each group counts once."))

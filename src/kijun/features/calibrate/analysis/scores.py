@@ -33,7 +33,10 @@ class NearThreshold(Part):
 
 
 class Band(Part):
-    """The cuts come from every label. The figures are from labels that did not choose theirs."""
+    """The cheapest scores at which to fail, review and pass.
+
+    The cuts come from every label. The figures are from labels that did not choose theirs.
+    """
 
     costs: Costs
     fail_below: float | None  # None where every score should fail
@@ -62,6 +65,7 @@ def ranking(matched: MatchedVerdicts) -> dict[str, Estimate]:
 
 
 def near_threshold(matched: MatchedVerdicts, threshold: float | None) -> NearThreshold | None:
+    """How often the judge errs or flips close to its threshold, and elsewhere."""
     if threshold is None or not matched.scored or matched.basis != "pass":
         return None
     rows = matched.rows.select("case", "value", "truth", "said", "votes", "dissent")
@@ -79,6 +83,7 @@ def near_threshold(matched: MatchedVerdicts, threshold: float | None) -> NearThr
 
 
 def band(matched: MatchedVerdicts, costs: Costs) -> Band | None:
+    """The review band that costs least, or None where labels or scores are too few."""
     if not (matched.scored and matched.criterion.passing):
         return None
     rows = matched.rows.filter(_value.is_not_null())
