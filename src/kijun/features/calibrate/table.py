@@ -19,7 +19,7 @@ from kijun.files import tables as cells
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page
 from kijun.files.tables import ROW, TextTable, read_table
-from kijun.i18n import Language, in_language, joined, tr, trc, trn
+from kijun.i18n import Language, in_language, tr, trn
 from kijun.records.criteria import PASS, PASS_FAIL, Criterion
 from kijun.records.grouping import conversation_of, holds, texts_of
 from kijun.records.judges import Costs, JudgeConfig
@@ -209,7 +209,7 @@ def _require_distinct(table: TextTable, columns: Sequence[str]) -> None:
             table.refuse(
                 ids.is_not_null() & ~ids.is_first_distinct(),
                 "id",
-                tr("is there twice"),
+                lambda cell: tr("{cell} is there twice.", cell=cell),
                 tr(
                     "Give each output one row, with a column for each rater. Rows that only share "
                     "a case need ids of their own, and the case in a case_id column."
@@ -243,12 +243,10 @@ def _criterion(
     fix = tr(
         "Use {labels}. Or list your own labels from worst to best, as in --scale major,minor,none "
         "--pass-from none.",
-        labels=_alternatives(likely),
+        labels=cells.either(likely.labels),
     )
     for name in humans:
-        table.refuse(
-            table.frame[name].is_in(unknown[likely]), name, tr("is not a known label"), fix
-        )
+        table.refuse_labels(table.frame[name].is_in(unknown[likely]), name, fix)
     return likely
 
 
@@ -274,10 +272,6 @@ def _numbered(table: TextTable, numbers: set[float], judges: Collection[str]) ->
             ),
         )
     return Criterion(question="", scale=tuple(repr(n).removesuffix(".0") for n in sorted(numbers)))
-
-
-def _alternatives(criterion: Criterion) -> str:
-    return joined(trc("between alternatives", " or "), criterion.labels)
 
 
 def _has_gaps(numbers: set[float]) -> bool:
@@ -324,11 +318,11 @@ def _verdicts(
     if not labels.count():
         fix = tr(
             "Use {labels}, as people did, or numbers with --threshold.",
-            labels=_alternatives(criterion),
+            labels=cells.either(criterion.labels),
         )
         if criterion.graded and cells.mostly_labels(typed, PASS_FAIL):
             fix = tr("People used a scale. Say which of its labels pass, with --pass-from.")
-        table.refuse(typed.is_not_null(), column, tr("is not a known label"), fix)
+        table.refuse_labels(typed.is_not_null(), column, fix)
     return {"label": labels.fill_null(typed)}
 
 
