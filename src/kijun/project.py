@@ -1,11 +1,12 @@
 """A project in Python. Its methods are the commands, and return the same reports."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
 from typing import (
     TYPE_CHECKING,
+    Any,
     Concatenate,
     Generic,
     Literal,
@@ -16,6 +17,7 @@ from typing import (
     overload,
 )
 
+from kijun.core.given import Callables, name_of
 from kijun.core.runner.plan import DryRun, Plan
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate.command import calibrate
@@ -63,7 +65,11 @@ def _method(
         for key in kwargs.keys() & _NAMES:
             kwargs[key] = several(cast(str, kwargs[key]))
         with in_language(self.lang):
-            found = Workspace.find(self.root)
+            judges = dict(self.judges)
+            if "judges" in kwargs:
+                kwargs["judges"], passed = _names_and_callables(kwargs["judges"])
+                judges |= passed
+            found = Workspace.find(self.root, judges, self.checks)
             workspace = replace(
                 found, max_calls=self.max_calls, dry_run=self.dry_run, cluster=self.cluster
             )
@@ -75,6 +81,15 @@ def _method(
     return method
 
 
+def _names_and_callables(judges: Any) -> tuple[list[str], Callables]:
+    """The names in a method's `judges`, and the callables that some of them stand for."""
+    if isinstance(judges, Mapping):
+        return list(judges), judges
+    given = [judges] if callable(judges) else list(judges or ())
+    names = [name_of(judge) if callable(judge) else judge for judge in given]
+    return names, {name: j for name, j in zip(names, given, strict=True) if callable(j)}
+
+
 @dataclass(frozen=True)
 class Project(Generic[Planned]):
     """What `kijun.open` returns. Each method is a command, and returns that command's report."""
@@ -84,6 +99,8 @@ class Project(Generic[Planned]):
     dry_run: bool = False
     cluster: str | None = None
     lang: Language | None = None
+    judges: Callables = field(default_factory=dict, hash=False)
+    checks: Callables = field(default_factory=dict, hash=False)
 
     add_outputs = _method(add.add_outputs)
     add_labels = _method(add.add_labels)
@@ -119,6 +136,8 @@ def open(
     dry_run: Literal[False] = False,
     cluster: str | None = None,
     lang: Language | None = None,
+    judges: Callables | None = None,
+    checks: Callables | None = None,
 ) -> Project[Never]: ...
 @overload
 def open(
@@ -128,6 +147,8 @@ def open(
     dry_run: bool,
     cluster: str | None = None,
     lang: Language | None = None,
+    judges: Callables | None = None,
+    checks: Callables | None = None,
 ) -> Project[Plan]: ...
 def open(
     folder: str | Path = ".",
@@ -136,12 +157,16 @@ def open(
     dry_run: bool = False,
     cluster: str | None = None,
     lang: Language | None = None,
+    judges: Callables | None = None,
+    checks: Callables | None = None,
 ) -> Project[Never] | Project[Plan]:
     """The project in `folder`, or in the nearest folder above it that holds `kijun.toml`.
 
     No method then makes more than `max_calls` calls. With `dry_run`, one that would make calls
     returns its plan instead. `cluster` is the address of a Dask scheduler. `lang` is the language
-    of reports and errors.
+    of reports and errors. `judges` and `checks` give callables by name, which join those of
+    `kijun.toml` or take their place.
     """
     with in_language(lang):
-        return Project(find_root(Path(folder)), max_calls, dry_run, cluster, lang)
+        root = find_root(Path(folder))
+    return Project(root, max_calls, dry_run, cluster, lang, judges or {}, checks or {})

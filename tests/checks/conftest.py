@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from pydantic import TypeAdapter
 
@@ -15,7 +13,7 @@ def check():
     """`check(type, **entry)(output, **columns)` gives the findings."""
     entries = TypeAdapter(CheckConfig)
     setting = CheckContext(
-        Path(),
+        function=None,
         toolkit=None,
         detector=PersonalDataDetector(PrivacyConfig()),
         masked=False,

@@ -64,7 +64,7 @@ def test_a_check_that_crashes_is_never_a_pass(project, body, message):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ('type = "equals"', "reads the column 'reference'"),
+        ('type = "equals"', "needs the column 'reference'"),
         ('type = "max_len"', "max_len"),
         ("chars = 3", "give a type"),
         ('type = "max_length"\nchar = 3', "char"),

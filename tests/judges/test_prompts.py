@@ -59,7 +59,7 @@ def test_the_judge_sees_only_what_it_is_told_to(project):
         model_judge(project, llm, 'sees = ["reference", "tool_results", "output"]')
         score(project)
         model_judge(project, llm, 'sees = ["context", "output"]')
-        assert "sees the column 'context'" in project.refused("score", OUTPUTS)
+        assert "needs the column 'context'" in project.refused("score", OUTPUTS)
     assert [request.shown for request in llm.requests] == [
         {"input": "q", "output": "a"},
         {"reference": "r", "tool_results": '[{"城":"姫路"}]', "output": "a"},

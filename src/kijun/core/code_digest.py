@@ -41,16 +41,24 @@ def source_digests(root: Path, module: str, reads: Sequence[str] | None) -> dict
         data = {path for path in named - written if _is_input(root, path)}
     else:
         data = {path for pattern in reads for path in files_matching(root, pattern)}
-    digests = {path.relative_to(root).as_posix(): _digest(path) for path in {*modules, *data}}
+    digests = {path.relative_to(root).as_posix(): file_digest(path) for path in {*modules, *data}}
     return dict(sorted(digests.items()))
 
 
 def files_matching(root: Path, pattern: str) -> list[Path]:
+    """The files under `root` whose paths match `pattern`."""
     return [path for path in _matching(root, pattern) if path.is_file()]
+
+
+def input_files(root: Path, pattern: str, start: Path) -> list[Path]:
+    """The project's files that match `pattern` from `start`, and that a function may read."""
+    return [p for p in _matching(root, pattern, start) if p.is_file() and _is_input(root, p)]
 
 
 @dataclass
 class _Module:
+    """One source file, and the imports and paths that its text shows."""
+
     root: Path
     path: Path
 
@@ -61,7 +69,7 @@ class _Module:
         for node in self._nodes:
             match node:
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                    self._values[name] = self._spelled(value)[:_LONGEST]
+                    self._values[name] = self._text_of(value)[:_LONGEST]
         # A path may start from the module's folder, from the project's, or from one between.
         self._folders = [up for up in self.path.parents if up.is_relative_to(self.root)]
 
@@ -77,9 +85,9 @@ class _Module:
                     package = f"{module}." if module else ""
                     names = [package + alias.name.replace("*", "__init__") for alias in aliases]
                 case ast.Call(args=[name, *_]) if _called(node) in ("import_module", "__import__"):
-                    spelled = self._spelled(name)
-                    starts = self._folders[:1] if spelled.startswith(".") else folders
-                    names = [] if spelled.startswith(_UNKNOWN) else [spelled.lstrip(".")]
+                    text = self._text_of(name)
+                    starts = self._folders[:1] if text.startswith(".") else folders
+                    names = [] if text.startswith(_UNKNOWN) else [text.lstrip(".")]
             yield from (path for s in starts for name in names for path in _module_files(s, name))
 
     def search_path(self) -> Iterator[Path]:
@@ -87,18 +95,18 @@ class _Module:
         for call in self._calls:
             match call:
                 case ast.Call(ast.Attribute(ast.Attribute(ast.Name("sys"), "path")), [*_, added]):
-                    yield from self._find(self._spelled(added).lstrip("*/"))
+                    yield from self._find(self._text_of(added).lstrip("*/"))
 
     def paths(self) -> set[str]:
         """Everything in it that may spell a path."""
-        spelling = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Call
-        return {self._spelled(node) for node in self._nodes if isinstance(node, spelling)}
+        kinds = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Call
+        return {self._text_of(node) for node in self._nodes if isinstance(node, kinds)}
 
     def written(self) -> Iterator[str]:
         """The paths that it writes to, such as a cache. They change with every run."""
         for call in self._calls:
-            given = [self._spelled(a) for a in (*call.args, *(k.value for k in call.keywords))]
-            owner = self._spelled(getattr(call.func, "value", None))
+            given = [self._text_of(a) for a in (*call.args, *(k.value for k in call.keywords))]
+            owner = self._text_of(getattr(call.func, "value", None))
             if _called(call) in _WRITING_METHODS:
                 yield owner
             elif _called(call) in _WRITING_FUNCTIONS:
@@ -107,7 +115,7 @@ class _Module:
                 yield from (owner, *given)
 
     def files(self, paths: Iterable[str]) -> Iterator[Path]:
-        """A path must give its file's extension, and its folder too if the name is not known."""
+        """The files that `paths` name. Each needs an extension, and a name or a folder."""
         for path in paths:
             if known := _FILE_PATH.fullmatch(path[:_LONGEST]):
                 yield from filter(Path.is_file, self._find(known[1]))
@@ -115,25 +123,27 @@ class _Module:
     def _find(self, pattern: str) -> list[Path]:
         return [path for up in self._folders for path in _matching(self.root, pattern, up)]
 
-    def _spelled(self, node: ast.AST | None) -> str:
+    def _text_of(self, node: ast.AST | None) -> str:
+        """The string that `node` evaluates to, with a * for each part that is not known."""
         match node:
             case ast.Constant(str(text)):
                 return text
             case ast.Name(name):
                 return self._values.get(name, _UNKNOWN)
             case ast.FormattedValue(value):
-                return self._spelled(value)
+                return self._text_of(value)
             case ast.JoinedStr(parts):
-                return "".join(map(self._spelled, parts))
+                return "".join(map(self._text_of, parts))
             case ast.BinOp(left, ast.Div() | ast.Add() as operator, right):
                 between = "/" if isinstance(operator, ast.Div) else ""
-                return self._spelled(left) + between + self._spelled(right)
+                return self._text_of(left) + between + self._text_of(right)
             case ast.Call(function, args) if _called(node) in _JOINING:
-                return "/".join(map(self._spelled, [getattr(function, "value", None), *args]))
+                return "/".join(map(self._text_of, [getattr(function, "value", None), *args]))
         return _UNKNOWN
 
 
 def _modules(root: Path, name: str) -> dict[Path, _Module]:
+    """The project's module `name`, and all that it imports from the project."""
     folders = [root, root / "src"]
     modules: dict[Path, _Module] = {}
     waiting = [path for folder in folders for path in _module_files(folder, name)]
@@ -146,7 +156,7 @@ def _modules(root: Path, name: str) -> dict[Path, _Module]:
 
 
 def _module_files(folder: Path, name: str) -> Iterator[Path]:
-    """Importing `a.b` runs `a`'s file, and then `b`'s."""
+    """The files that importing `name` runs: for `a.b`, `a`'s and then `b`'s."""
     parts = name.split(".")
     for depth in range(1, len(parts) + 1):
         stem = "/".join(parts[:depth])
@@ -167,7 +177,7 @@ def _matching(root: Path, pattern: str, start: Path | None = None) -> list[Path]
 
 
 def _parsed(path: Path) -> ast.AST:
-    """A module that cannot be parsed has no imports. Loading it will report its fault."""
+    """The file's syntax tree. That of a broken file is empty: loading it reports the fault."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(path.read_bytes())
@@ -196,7 +206,8 @@ def _is_input(root: Path, path: Path) -> bool:
     return not _NO_INPUT.search(name) and path.stat().st_size <= _LARGEST
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
+    """A short digest of a file, whatever its line endings."""
     content = hashlib.sha256()
     with path.open("rb") as file:
         for line in file:

@@ -17,6 +17,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LockedFiles
+from kijun.i18n import sentences, tr
 from kijun.privacy.detector import PersonalDataDetector, identity
 from kijun.privacy.finding import personal_values, redacted
 from kijun.privacy.masking import PLACEHOLDER
@@ -26,11 +27,12 @@ from kijun.records.outputs import ANSWERS, Output, as_text
 from kijun.records.privacy import PrivacyConfig
 
 _CONVERSATION = ("input", "messages", *ANSWERS)
-_NOT_IN_CI = "The text is not shown, since CI is set and logs are kept. Run this on your machine."
 
 
 @dataclass(frozen=True)
 class PrivateValue:
+    """One piece of personal data, and every place where it was found."""
+
     text: str  # as it is first spelled
     kind: str
     places: list[tuple[str, str]] = field(default_factory=list)  # each row's id, and the column
@@ -45,8 +47,12 @@ def guard_lock(
 ) -> None:
     """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
     privacy, tracked = workspace.config.privacy, _tracked(approved)
-    rows = {f"the baseline's row {output.id}": output for output in baseline}
-    rows |= {f"the anchor {anchor.id}": Output.from_row(anchor.output) for anchor in anchors}
+    rows: dict[str, Output] = {
+        tr("the baseline's row {id}", id=output.id): output for output in baseline
+    }
+    rows |= {
+        tr("the anchor {id}", id=anchor.id): Output.from_row(anchor.output) for anchor in anchors
+    }
     unchanged = {output.digest for output in tracked}
     new = {name: output for name, output in rows.items() if output.digest not in unchanged}
     unread = {name: new[name].row for name in _from_production(workspace, new, tracked)}
@@ -55,14 +61,17 @@ def guard_lock(
         _production_refusal(
             unread,
             code,
-            "To leave an anchor out, add --drop-anchor ID. For the baseline, choose other outputs.",
+            tr(
+                "To leave an anchor out, add --drop-anchor ID. For the baseline, choose "
+                "other outputs."
+            ),
         ),
     ]
     match [refusal for refusal in refusals if refusal]:
         case [refusal]:
             raise refusal
         case [first, second]:
-            raise KijunError(f"{first}\n\n{second.problem}", second.fix)
+            raise KijunError(first.problem + "\n" + first.fix + "\n\n" + second.problem, second.fix)
 
 
 def guard_proposal(
@@ -71,10 +80,12 @@ def guard_proposal(
     """Refuse a proposal that was tuned on production text, until a person has read it."""
     if not _from_production(workspace, {str(output.key): output for output in tuned_on}):
         return
-    shown: dict[str, Mapping[str, Any]] = {"the proposal": {"rubric": proposed.rubric}}
+    shown: dict[str, Mapping[str, Any]] = {tr("the proposal"): {"rubric": proposed.rubric}}
     for number, example in enumerate(proposed.examples, 1):
-        shown[f"the example {number}"] = example.shown | {"reason": example.reason}
-    other_way = "To propose without production text, name the other runs with --run."
+        shown[tr("the example {number}", number=number)] = example.shown | {
+            "reason": example.reason
+        }
+    other_way = tr("To propose without production text, name the other runs with --run.")
     if refusal := _production_refusal(shown, code, other_way):
         raise refusal
 
@@ -128,11 +139,11 @@ def _from_production(
     for output in runs.fetch(keys):
         sampled[output.case_id].append(output)
 
-    def held(row: Output) -> set[tuple[int, str]]:
+    def copied_columns(row: Output) -> set[tuple[int, str]]:
         return {(o.key, column) for o in sampled[row.case_id] for column in _copied(o, row)}
 
-    known = set(chain.from_iterable(map(held, tracked)))
-    return [name for name, row in rows.items() if held(row) - known]
+    known = set(chain.from_iterable(map(copied_columns, tracked)))
+    return [name for name, row in rows.items() if copied_columns(row) - known]
 
 
 def _copied(sampled: Output, row: Output) -> list[str]:
@@ -141,11 +152,11 @@ def _copied(sampled: Output, row: Output) -> list[str]:
         return list(sampled.fields)
     texts = [as_text(value) for value in row.fields.values()]
 
-    def stands(value: Any) -> bool:
+    def appears(value: Any) -> bool:
         unmasked = PLACEHOLDER.split(as_text(value))[::2]
         return any(all(piece in text for piece in unmasked) for text in texts)
 
-    return [c for c in _CONVERSATION if sampled.fields.get(c) and stands(sampled.fields[c])]
+    return [c for c in _CONVERSATION if sampled.fields.get(c) and appears(sampled.fields[c])]
 
 
 def _tracked(approved: LockedFiles | None) -> list[Output]:
@@ -162,24 +173,29 @@ def _tracked(approved: LockedFiles | None) -> list[Output]:
 def _production_refusal(
     rows: Mapping[str, Mapping[str, Any]], code: str | None, other_way: str
 ) -> KijunError | None:
-    """The code is a digest of what is shown, so it agrees to that text and to no other."""
+    """The error that shows `rows`, unless `code` is their digest: it agrees to that text alone."""
     expected = short(digest(sorted(map(digest, rows.values()))))[:8]
     if not rows or code == expected:
         return None
-    problem = "Text from production would go into git, where no purge can reach it."
+    problem = tr("Text from production would go into git, where no purge can reach it.")
     if code:
-        problem += f" The code {code} was not given for this text."
+        problem = sentences(problem, tr("The code {code} was not given for this text.", code=code))
     if _in_ci():
-        return KijunError(problem, _NOT_IN_CI)
+        return _without_text(problem)
     shown = (
         f"\n\n  {_printable(name)}"
         + "".join(f"\n    {_printable(c)}: {_printable(as_text(v))}" for c, v in row.items())
         for name, row in rows.items()
     )
     return KijunError(
-        f"{problem}{''.join(shown)}\n",
-        "Read it: masking misses some personal data. If all of it may be committed, run this again "
-        f'with --allow-production {expected} (in Python, allow_production="{expected}").\n'
+        problem + "".join(shown) + "\n",
+        tr(
+            "Read it: masking misses some personal data. If all of it may be "
+            "committed, run this again with --allow-production {expected} (in Python, "
+            'allow_production="{expected}").',
+            expected=expected,
+        )
+        + "\n"
         + other_way,
     )
 
@@ -190,29 +206,44 @@ def _personal_data_refusal(
     if not values:
         return None
     detector = PersonalDataDetector(privacy)
-    problem = "These values look like personal data, and would go into git:"
+    problem = tr("These values look like personal data, and would go into git:")
     problem += "".join(f"\n  {_described(value, detector)}" for value in values)
     if _in_ci():
-        return KijunError(problem, _NOT_IN_CI)
+        return _without_text(problem)
     allow = json.dumps([*privacy.allow, *(value.text for value in values)], ensure_ascii=False)
     return KijunError(
         problem,
-        "Remove from the rows what is private. For what is public, put this line under [privacy] "
-        f"in kijun.toml, in place of any `allow` there:\n\nallow = {allow}\n\n"
-        "If a whole column is public, such as retrieved help pages, name it there instead, as in "
-        'public_columns = ["context"].',
+        tr(
+            "Remove from the rows what is private. For what is public, put this line "
+            "under [privacy] in kijun.toml, in place of any `allow` there:\n\nallow = "
+            "{allow}\n\nIf a whole column is public, such as retrieved help pages, name "
+            'it there instead, as in public_columns = ["context"].',
+            allow=allow,
+        ),
+    )
+
+
+def _without_text(problem: str) -> KijunError:
+    return KijunError(
+        problem,
+        tr("The text is not shown, since CI is set and logs are kept. Run this on your machine."),
     )
 
 
 def _described(value: PrivateValue, detector: PersonalDataDetector) -> str:
     ids, columns = zip(*value.places, strict=True)
     named = ", ".join(redacted(column, detector) for column in sorted(set(columns)))
-    where = f"columns: {named}; rows: {len(set(ids))}; first: {redacted(ids[0], detector)}"
+    where = tr(
+        "columns: {columns}; rows: {rows}; first: {first}",
+        columns=named,
+        rows=len(set(ids)),
+        first=redacted(ids[0], detector),
+    )
     return _printable(f"{value.kind}{'' if _in_ci() else ' ' + value.text} ({where})")
 
 
 def _printable(text: str) -> str:
-    """Control characters are spelled out, or a row could hide text from the reader's terminal."""
+    """Spell out control characters, with which a row could hide text from a terminal."""
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 

@@ -4,19 +4,21 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from kijun.core.checks.run import check_function, definitions
+from kijun.core.checks.run import definitions
 from kijun.core.judges.judge import Judge
 from kijun.core.usercode import Function
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, LockedFiles, from_disk, read_locked
 from kijun.files.project import CONFIG, parse_config
+from kijun.i18n import tr
 from kijun.records.checks import FunctionCheck, JsonSchema
 from kijun.records.lock import Lock, LockedJudge
 from kijun.render.figures import listed
 
 
 def find_lock(workspace: Workspace) -> LockedFiles | None:
+    """The lock and its files, if the project has one."""
     return read_locked(from_disk(workspace.root))
 
 
@@ -24,8 +26,8 @@ def require_lock(workspace: Workspace) -> LockedFiles:
     if approved := find_lock(workspace):
         return approved
     raise KijunError(
-        f"There is no {LOCK}, so no judge or baseline has been approved.",
-        "Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes.",
+        tr("There is no {lock}, so no judge or baseline has been approved.", lock=LOCK),
+        tr("Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes."),
     )
 
 
@@ -40,11 +42,12 @@ def reading(judge: Judge) -> dict[str, Any]:
 
 
 def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
+    """Each way in which `judge` differs from the one that was locked, as a clause."""
     if locked is None:
-        return [f"it is not in {LOCK}"]
+        return [tr("it is not in {lock}", lock=LOCK)]
     was = locked.contract | locked.reading | {"criterion": locked.criterion}
     now = judge.contract | reading(judge) | {"criterion": judge.criterion_name}
-    changes = [
+    changes: list[str] = [
         _change(term, was.get(term), now.get(term))
         for term in sorted({*was, *now})
         if was.get(term) != now.get(term)
@@ -52,24 +55,27 @@ def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
     if judge.function and was.get("call") == now["call"]:
         module_code = "".join(locked.served).removeprefix("code ")
         if edited := _edited(judge.function, module_code if locked.code is None else locked.code):
-            changes.append(f"its code changed in {listed(edited)}")
+            changes.append(tr("its code changed in {files}", files=listed(edited)))
     return changes
 
 
 def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    """The definitions of the checks that can block a release."""
     return {name: check for name, check in definitions(workspace).items() if not check["alert"]}
 
 
 def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
-    """Nothing can tell whether an edited check is stricter, so any edit counts."""
-    now, changes = blocking_checks(workspace), []
+    """How the locked checks changed. Any edit counts: nothing can tell if it is stricter."""
+    now, changes = blocking_checks(workspace), list[str]()
     for name, was in lock.checks.items():
         if name not in now:
-            changes.append(f"the check {name} no longer blocks")
+            changes.append(tr("the check {name} no longer blocks", name=name))
         elif now[name] | {"code": None} != was | {"code": None}:
-            changes.append(f"the check {name} changed")
-        elif "code" in was and (edited := _edited(check_function(workspace, name), was["code"])):
-            changes.append(f"the check {name} changed in {listed(edited)}")
+            changes.append(tr("the check {name} changed", name=name))
+        elif "code" in was and (edited := _edited(workspace.check_function(name), was["code"])):
+            changes.append(
+                tr("the check {name} changed in {files}", name=name, files=listed(edited))
+            )
     return changes
 
 
@@ -87,20 +93,23 @@ def unrecorded_edits(workspace: Workspace, approved: LockedFiles) -> list[str]:
         if check.alert or (locked and not isinstance(locked.get("code"), str)):
             continue
         if isinstance(check, FunctionCheck):
-            paths |= check_function(workspace, name).files.keys()
+            paths |= workspace.check_function(name).files.keys()
         if isinstance(check, JsonSchema) and isinstance(check.shape, str):
             paths.add(check.shape)
-    changes, on_disk = [], from_disk(workspace.root)
+    changes, on_disk = list[str](), from_disk(workspace.root)
     for path in sorted(paths):
         with suppress(KijunError, UnicodeDecodeError):  # only text can be compared
             if approved.read(path) not in (None, on_disk(path)):
-                changes.append(f"{path} changed, and a judge or a check depends on it")
+                changes.append(
+                    tr("{path} changed, and a judge or a check depends on it", path=path)
+                )
     return changes
 
 
 def served(workspace: Workspace, judge: Judge, occasions: Collection[int]) -> tuple[str, ...]:
-    """What answered on these occasions. A change is a clue to why a judge moved, never proof."""
+    """The model versions or code that answered. A change is a clue to why a judge moved."""
     if judge.function:
+        # not translated: stored in the lock
         return (f"code {code}",) if (code := judge.function.module_code) else ()
     found = workspace.store.ratings.served(workspace.rater(judge), occasions)
     return tuple(sorted(" ".join(filter(None, (s.model, s.fingerprint))) for s in found))
@@ -115,7 +124,14 @@ def _edited(function: Function, recorded: Mapping[str, str] | str) -> list[str]:
 
 
 def _change(term: str, was: Any, now: Any) -> str:
-    name = term.replace("_", " ")
-    if term in ("rubric", "examples", "reply_schema", "question"):
-        return f"its {name} changed"
-    return f"its {name} changed from {was} to {now}"
+    too_long_to_quote = {
+        "rubric": tr("its rubric changed"),
+        "examples": tr("its examples changed"),
+        "reply_schema": tr("its reply schema changed"),
+        "question": tr("its question changed"),
+    }
+    if term in too_long_to_quote:
+        return too_long_to_quote[term]
+    return tr(
+        "its {term} changed from {was} to {now}", term=term.replace("_", " "), was=was, now=now
+    )

@@ -1,20 +1,19 @@
-"""Loading and calling the user's own Python functions, named as `module:function`."""
+"""The user's own functions: loading them, and telling one version of their code from another."""
 
-import asyncio
 import importlib
 import inspect
 import sys
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from types import ModuleType
+from typing import Any
 
-from kijun.core.code_digest import files_matching, source_digests
+from kijun.core.callable_digest import callable_digest
+from kijun.core.code_digest import file_digest, files_matching, source_digests
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.judges import hiding
 
@@ -23,7 +22,7 @@ _imported: dict[Path, dict[str, str]] = {}  # a project's folder, and its files'
 
 @dataclass(frozen=True)
 class Function:
-    """A function that the config names, and the version of the project's code behind it."""
+    """A function that the config names as `module:function`, and the code behind it."""
 
     target: str
     root: Path
@@ -33,11 +32,7 @@ class Function:
     @cached_property
     def files(self) -> dict[str, str]:
         """A digest of each file in the project that decides its answers, by path."""
-        if absent := [path for path in self.reads or () if not files_matching(self.root, path)]:
-            raise KijunError(
-                f"{self.where}.reads names {absent[0]!r}, and the project has no such file.",
-                f"Give files or patterns, such as words/*.txt. Paths start from {self.root}.",
-            )
+        self._require_reads()
         return source_digests(self.root, self.module, self.reads)
 
     @property
@@ -60,28 +55,59 @@ class Function:
         return f"{stem}/__init__.py", f"{stem}.py"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.target, str(self.root), self.where, self.reads, self.code)
+        return _on_worker, (self.target, str(self.root), self.where, self.reads, self.code)
 
     def load(self) -> Callable[..., Any]:
+        """The function itself, as its code is now."""
+        function = self._find()
+        try:
+            inspect.signature(function)
+        except (TypeError, ValueError):
+            raise KijunError(
+                tr(
+                    "{where}: {target!r} is no function with named parameters.",
+                    where=self.where,
+                    target=self.target,
+                ),
+                tr("Name a Python function whose parameters are the columns that it reads."),
+            ) from None
+        return function
+
+    def _find(self) -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
         try:
             function: Callable[..., Any] = getattr(self._import(module), name)
         except (Exception, SystemExit) as error:
             why = hiding()(f"{type(error).__name__}: {error}")
             raise KijunError(
-                f"{self.where}: {self.target!r} cannot be loaded: {why}",
-                f'Write call = "module:function", for a module that imports from {self.root}.',
+                tr(
+                    "{where}: {target!r} cannot be loaded: {why}",
+                    where=self.where,
+                    target=self.target,
+                    why=why,
+                ),
+                tr(
+                    'Write call = "module:function", for a module that imports from {root}.',
+                    root=self.root,
+                ),
             ) from error
-        try:
-            inspect.signature(function)
-        except (TypeError, ValueError):
-            raise KijunError(
-                f"{self.where}: {self.target!r} is no function with named parameters.",
-                "Name a Python function whose parameters are the columns that it reads.",
-            ) from None
         return function
 
-    def _import(self, module: str) -> Any:
+    def _require_reads(self) -> None:
+        if absent := [path for path in self.reads or () if not files_matching(self.root, path)]:
+            raise KijunError(
+                tr(
+                    "{where}.reads names {path!r}, and the project has no such file.",
+                    where=self.where,
+                    path=absent[0],
+                ),
+                tr(
+                    "Give files or patterns, such as words/*.txt. Paths start from {root}.",
+                    root=self.root,
+                ),
+            )
+
+    def _import(self, module: str) -> ModuleType:
         self._forget_older_code()
         if sys.path[0] != str(self.root):
             sys.path.insert(0, str(self.root))
@@ -94,7 +120,7 @@ class Function:
             sys.dont_write_bytecode = writing
 
     def _forget_older_code(self) -> None:
-        """A notebook outlives edits and projects, and must not run yesterday's code."""
+        """Unload the project's modules if any has changed: a notebook outlives edits."""
         now = self.files | {f"{self.target} {self.reads}": self.code}  # a file may come or go
         known = _imported.get(self.root)
         if known is None or any(known.get(path, now[path]) != now[path] for path in now):
@@ -107,16 +133,62 @@ class Function:
         _imported.setdefault(self.root, {}).update(now)
 
 
-def _arrived(
+@dataclass(frozen=True)
+class GivenFunction(Function):
+    """A callable that was passed in from Python. Its `target` is only a name."""
+
+    function: Callable[..., Any] = field(kw_only=True)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """A digest of the callable, under its `target`, and one of each file in `reads`."""
+        self._require_reads()
+        paths = [
+            path for pattern in self.reads or () for path in files_matching(self.root, pattern)
+        ]
+        digests = {path.relative_to(self.root).as_posix(): file_digest(path) for path in paths}
+        try:
+            return digests | {self.target: callable_digest(self.function, self.root)}
+        except RecursionError:
+            raise KijunError(
+                tr(
+                    "{where}: the values that the callable uses are nested too deeply to compare.",
+                    where=self.where,
+                ),
+                tr('Put the function in a module, and name it with call = "module:function".'),
+            ) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise KijunError(
+            tr(
+                "{where}: a callable that was passed in from Python cannot run on a cluster.",
+                where=self.where,
+            ),
+            tr('Put the function in a module, and name it with call = "module:function".'),
+        )
+
+    def _find(self) -> Callable[..., Any]:
+        return self.function
+
+
+def _on_worker(
     target: str, root: str, where: str, reads: tuple[str, ...] | None, code: str
 ) -> Function:
-    """On a cluster's worker. Answers are stored under the sender's code, so its own must match."""
+    """Unpickle a function on a cluster's worker, whose code must match the sender's."""
     function = Function(target, worker_root(root), where, reads)
     if function.code != code:
         raise KijunError(
-            f"{where}: a worker lacks the module of {target!r}, or has another version of it. "
-            f"It looked in {function.root}.",
-            f"Give each worker this project at {root}, or start it in a copy of the project.",
+            tr(
+                "{where}: a worker lacks the module of {target!r}, or has another version "
+                "of it. It looked in {root}.",
+                where=where,
+                target=target,
+                root=function.root,
+            ),
+            tr(
+                "Give each worker this project at {root}, or start it in a copy of the project.",
+                root=root,
+            ),
         )
     return function
 
@@ -124,54 +196,3 @@ def _arrived(
 def worker_root(root: str | Path) -> Path:
     """Where a worker finds the project: at the sender's path, or else in its working folder."""
     return Path(root) if Path(root).is_dir() else Path.cwd()
-
-
-T = TypeVar("T")
-Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]  # None ends its thread
-
-
-class Threads:
-    """Python cannot stop a thread, and in the standard pool one that hangs blocks even the exit.
-
-    Here it is left behind, and another takes its place.
-    """
-
-    def __init__(self, count: int) -> None:
-        self._places = asyncio.Semaphore(count)
-        self._idle: list[Inbox] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        while self._idle:
-            self._idle.pop().put(None)
-
-    async def run(self, work: Callable[[], T], timeout: float | None = None) -> T:
-        """The wait for a free thread does not count towards `timeout`."""
-        async with self._places:
-            inbox, outcome = self._idle.pop() if self._idle else _start(), Future[T]()
-            outcome.set_running_or_notify_cancel()
-            inbox.put((work, outcome))
-            try:
-                async with asyncio.timeout(timeout):
-                    return await asyncio.wrap_future(outcome)
-            finally:
-                if outcome.done():
-                    self._idle.append(inbox)
-                else:
-                    inbox.put(None)
-
-
-def _start() -> Inbox:
-    inbox = Inbox()
-    threading.Thread(target=_serve, args=[inbox], daemon=True).start()
-    return inbox
-
-
-def _serve(inbox: Inbox) -> None:
-    for work, outcome in iter(inbox.get, None):
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)

@@ -1,46 +1,63 @@
 """An open project: its config, files, store and judges, and the limits on what it may spend."""
 
 import os
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from kijun.core.given import Callables, given_functions, with_callables
 from kijun.core.judges.judge import Judge
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_examples, read_outputs
 from kijun.files.project import CONFIG, find_root, nearest_root, parse_config, read_text
+from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.checks import FunctionCheck, JsonSchema
 from kijun.records.config import Config
 from kijun.records.outputs import Run
 from kijun.records.ratings import RaterKind
-from kijun.store import Store
-from kijun.store.database import default_url
+
+if TYPE_CHECKING:  # the store is slow to import, and some commands need none
+    from kijun.store import Store
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """What every command works on. Its store and judges open on first use."""
+
     root: Path
     config: Config
     max_calls: int | None = None
     dry_run: bool = False
     cluster: str | None = None
+    given: Mapping[str, Function] = field(default_factory=dict)  # passed in from Python, by `call`
 
     @classmethod
-    def find(cls, start: str | Path = ".") -> Self:
-        root = find_root(Path(start))
-        return cls(root, parse_config(read_text(root, CONFIG)))
+    def find(
+        cls,
+        start: str | Path = ".",
+        judges: Callables | None = None,
+        checks: Callables | None = None,
+    ) -> Self:
+        """The project at or above `start`, with these callables among its judges and checks."""
+        root, callables = find_root(Path(start)), {"judges": judges or {}, "checks": checks or {}}
+        config = parse_config(read_text(root, CONFIG), amend=partial(with_callables, callables))
+        return cls(root, config, given=given_functions(callables, root, config))
 
     @property
     def store_url(self) -> str:
+        from kijun.store.database import default_url
+
         return os.environ.get("KIJUN_STORE") or default_url(self.root)
 
     @cached_property
-    def store(self) -> Store:
+    def store(self) -> "Store":
+        from kijun.store import Store
+
         return Store(self.store_url, os.environ.get("KIJUN_KEY"), self.config.slice_columns)
 
     @cached_property
@@ -50,17 +67,28 @@ class Workspace:
 
     def pick_judges(self, names: Collection[str], recorded: Collection[str] = ()) -> list[Judge]:
         """The live judges among `names`, or all of them where no name is given."""
-        for name in set(names) - {*self.judges, *recorded}:
-            known = ", ".join(sorted({*self.judges, *recorded})) or "none"
-            raise KijunError(f"There is no judge named {name!r}.", f"The judges are: {known}.")
+        known = sorted({*self.judges, *recorded})
+        if unknown := [name for name in names if name not in known]:
+            raise KijunError(
+                tr("There is no judge named {name!r}.", name=unknown[0]),
+                tr("The judges are: {names}.", names=", ".join(known))
+                if known
+                else tr("This project has no judge yet. Add one to kijun.toml."),
+            )
         return [judge for name, judge in self.judges.items() if not names or name in names]
+
+    def check_function(self, name: str) -> Function:
+        """The function of a check that has `call`."""
+        entry = self.config.checks[name]
+        assert isinstance(entry, FunctionCheck)
+        return self._function(entry.call, f"checks.{name}", entry.reads)
 
     def rater(self, judge: Judge) -> int:
         """The store's key for this version of `judge`.
 
         Edited code never reuses old verdicts, and nor does the same model's name on another server.
         """
-        code = judge.function.code if judge.function else _server(judge.config.address)
+        code = judge.function.code if judge.function else _server(judge.address)
         return self.store.raters.key(judge.name, judge.kind, judge.contract, code)
 
     def run(self, source: Source, options: ReadOptions | None = None) -> Run:
@@ -69,8 +97,11 @@ class Workspace:
             run, is_file = self.store.runs.find(source), Path(source).is_file()
             if run and is_file:
                 raise KijunError(
-                    f"{source!r} is both a stored run and a file.",
-                    f"For the file, write ./{source}. For the run, use another folder.",
+                    tr("{source!r} is both a stored run and a file.", source=source),
+                    tr(
+                        "For the file, write ./{source}. For the run, use another folder.",
+                        source=source,
+                    ),
                 )
             if run:
                 return run
@@ -98,17 +129,20 @@ class Workspace:
             criterion,
             rubric=read_text(self.root, entry.rubric).strip() if entry.rubric else "",
             examples=read_examples(self.root, entry.examples, criterion) if entry.examples else (),
-            function=Function(entry.call, self.root, where, entry.reads) if entry.call else None,
+            function=self._function(entry.call, where, entry.reads) if entry.call else None,
         )
+
+    def _function(self, call: str, where: str, reads: tuple[str, ...] | None) -> Function:
+        return self.given.get(call) or Function(call, self.root, where, reads)
 
 
 def _server(address: str) -> str:
-    """A digest, since an address may hold a token. A token in its query may change freely."""
+    """Identify a server by a digest, since its address may hold a token. Its query is ignored."""
     return address and short(digest(address.partition("?")[0].rstrip("/").removesuffix("/v1")))
 
 
 def project_files(start: Path) -> Iterator[Path]:
-    """Rubrics, examples, schemas, tools and all that functions read. Outside a project, none."""
+    """The rubrics, examples, schemas, tools and code of the project around `start`, if any."""
     if (root := nearest_root(start)) is None:
         return
     config = parse_config(read_text(root, CONFIG))

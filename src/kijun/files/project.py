@@ -1,7 +1,7 @@
 """Finding a project, and reading and writing the files in it."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -72,7 +72,10 @@ def write_whole(texts: Mapping[Path, str]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def parse_config(text: str, source: str = CONFIG) -> Config:
+def parse_config(
+    text: str, source: str = CONFIG, amend: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> Config:
+    """The config in `text`. `amend` may add to its content before that is validated."""
     try:
         content = tomllib.loads(text)
         orjson.dumps(content)  # tomllib takes integers past 64 bits, which no digest can hold
@@ -81,7 +84,9 @@ def parse_config(text: str, source: str = CONFIG) -> Config:
             tr("{source} is not valid TOML: {error}.", source=source, error=error),
             tr("Correct that line."),
         ) from None
-    return validated(Config, content, source, tr("Correct it. `kijun schema` lists every key."))
+    return validated(
+        Config, amend(content), source, tr("Correct it. `kijun schema` lists every key.")
+    )
 
 
 def parse_versioned(model: type[Model], text: str | bytes, source: str, fix: str) -> Model:

@@ -158,6 +158,11 @@ class FunctionCheck(CheckEntry):
         None,
         description="The files that the function reads; by default, those that its code names.",
     )
+    timeout: float = Field(
+        120,
+        gt=0,
+        description="Seconds for one output; a plain function has no limit unless this is set.",
+    )
 
 
 def _typed(entry: Any) -> Any:

@@ -1,20 +1,16 @@
-"""Checks: rules that decide what rules can, with no model call."""
+"""Checks: rules that decide source rules can, with no model call."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from kijun.core.agents.tools import Tools
-from kijun.core.checks import calls, functions
-from kijun.core.checks import text as citations
-from kijun.core.checks import text as urls
-from kijun.core.checks import text as wording
-from kijun.core.checks import values as reference
-from kijun.core.checks import values as structure
+from kijun.core.checks import calls, text, values
+from kijun.core.checks.functions import CheckFunction
 from kijun.core.checks.text import ANSWER, PAIR, InspectText, on_answers
 from kijun.core.usercode import Function
-from kijun.errors import KijunError
+from kijun.files.columns import missing_column
+from kijun.i18n import tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.records import checks as entries
 from kijun.records.findings import Inspect
@@ -23,6 +19,8 @@ from kijun.records.outputs import SYSTEM_ERROR
 
 @dataclass(frozen=True, slots=True)
 class Check:
+    """A check that is ready to run: the columns that it needs, and what inspects an output."""
+
     name: str
     entry: entries.CheckConfig
     needs: tuple[str, ...]
@@ -37,11 +35,15 @@ class Check:
             held |= {ANSWER, "messages"}
         return [column for column in self.needs if column not in held]
 
-    def require(self, columns: Collection[str], what: str) -> None:
+    def require(self, columns: Collection[str], source: str) -> None:
+        """Refuse outputs that lack a column which the check reads."""
         if missing := self.lacks(columns):
-            raise KijunError(
-                f"checks.{self.name} reads the column {missing[0]!r}, and {what} has none.",
-                f"Add it, map another with --column {missing[0]}=NAME, or remove the check.",
+            fix = tr(
+                "Add it, map another with --column {column}=NAME, or remove the check.",
+                column=missing[0],
+            )
+            raise missing_column(
+                source, missing[0], sorted(columns), fix, reader=f"checks.{self.name}"
             )
 
 
@@ -49,39 +51,38 @@ class Check:
 class CheckContext:
     """What checks need of their project."""
 
-    root: Path
+    function: Callable[[str], Function]  # that of a check with `call`, by the check's name
     toolkit: Tools
     detector: PersonalDataDetector
     masked: bool  # the outputs have been through the masker
     variation: Mapping[int, float]  # between the trials of each output's case, by its key
 
 
-def build(name: str, entry: entries.CheckConfig, setting: CheckContext) -> Check:
+def build(name: str, entry: entries.CheckConfig, context: CheckContext) -> Check:
+    """Make the config's entry `[checks.NAME]` ready to run."""
     where = f"checks.{name}"
     if isinstance(entry, entries.FunctionCheck):
-        function = Function(entry.call, setting.root, where, entry.reads).load()
-        columns = dict.fromkeys(entry.sees, True) if entry.sees else functions.parameters(function)
-        needs = tuple(column for column, needed in columns.items() if needed)
-        return Check(name, entry, needs, functions.calling(function, columns, where))
+        function = CheckFunction(context.function(name), entry)
+        return Check(name, entry, function.needs, function.inspect)
     if isinstance(entry, entries.TextCheck):
-        return Check(name, entry, entry.needs, on_answers(_on_text(entry, setting, where)))
+        return Check(name, entry, entry.needs, on_answers(_on_text(entry, context, where)))
     return Check(
-        name, entry, entry.needs, calls.inspector(entry, setting.toolkit, setting.variation)
+        name, entry, entry.needs, calls.inspector(entry, context.toolkit, context.variation)
     )
 
 
-def _on_text(entry: Any, setting: CheckContext, where: str) -> InspectText:
+def _on_text(entry: Any, context: CheckContext, where: str) -> InspectText:
     builders: dict[str, Callable[[], InspectText]] = {
-        "json_schema": lambda: structure.json_schema(entry.shape, where),
-        "required_fields": lambda: structure.required_fields(entry),
-        "banned": lambda: wording.banned(entry),
-        "required": lambda: wording.required(entry),
-        "regex": lambda: wording.regex(entry, where),
-        "max_length": lambda: wording.max_length(entry),
-        "equals": lambda: reference.equals(entry),
-        "number": lambda: reference.number(entry),
-        "citations": lambda: citations.citations(entry),
-        "urls": lambda: urls.urls(entry),
-        "personal_data": lambda: wording.personal_data(setting.detector, setting.masked),
+        "json_schema": lambda: values.json_schema(entry.shape, where),
+        "required_fields": lambda: values.required_fields(entry),
+        "banned": lambda: text.banned(entry),
+        "required": lambda: text.required(entry),
+        "regex": lambda: text.regex(entry, where),
+        "max_length": lambda: text.max_length(entry),
+        "equals": lambda: values.equals(entry),
+        "number": lambda: values.number(entry),
+        "citations": lambda: text.citations(entry),
+        "urls": lambda: text.urls(entry),
+        "personal_data": lambda: text.personal_data(context.detector, context.masked),
     }
     return builders[entry.type]()

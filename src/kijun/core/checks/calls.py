@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import groupby
 
-from kijun.core.agents import counts as conduct
-from kijun.core.agents import messages as trajectories
-from kijun.core.agents import steps
+from kijun.core.agents import counts, messages, steps
 from kijun.core.agents.tools import Tools, named
+from kijun.i18n import tr
 from kijun.records.agents import (
     CallBudget,
     CallCheck,
@@ -23,29 +22,29 @@ from kijun.records.outputs import Output, as_text
 from kijun.records.trajectories import Signed, ToolCall
 
 
-def inspector(entry: CallCheck, toolkit: Tools, variation: Mapping[int, float]) -> Inspect:
-    """`variation` is that of each output's case, by the output's key."""
+def inspector(entry: CallCheck, tools: Tools, variation: Mapping[int, float]) -> Inspect:
+    """What inspects an output for this check. `variation` is its case's, by the output's key."""
     match entry:
         case ToolCalled():
             return _tool_called(entry)
         case ForbiddenTools():
             return _forbidden(entry)
         case ValidArguments():
-            return partial(_invalid, toolkit)
+            return partial(_invalid, tools)
         case ExpectedCalls():
-            return partial(_unexpected, entry, toolkit)
+            return partial(_unexpected, entry, tools)
         case CallBudget():
-            return partial(_over_budget, entry, toolkit)
+            return partial(_over_budget, entry, tools)
         case MaxVariation():
-            return partial(_erratic, entry, variation)
+            return partial(_too_varied, entry, variation)
 
 
 def _tool_called(entry: ToolCalled) -> Inspect:
     wanted = named([entry.tool])
 
     def inspect(output: Output) -> Iterator[Finding]:
-        if not any(wanted(call.tool) for call in trajectories.read_messages(output).calls):
-            yield Finding(f"`{entry.tool}` was never called.", "messages")
+        if not any(wanted(call.tool) for call in messages.read_messages(output).calls):
+            yield Finding(tr("`{tool}` was never called.", tool=entry.tool), "messages")
 
     return inspect
 
@@ -54,63 +53,80 @@ def _forbidden(entry: ForbiddenTools) -> Inspect:
     forbidden = named(entry.tools)
 
     def inspect(output: Output) -> Iterator[Finding]:
-        for call in trajectories.read_messages(output).calls:
+        for call in messages.read_messages(output).calls:
             if forbidden(call.tool):
-                yield _at(call, "A forbidden tool was called.")
+                yield _at(call, tr("A forbidden tool was called."))
 
     return inspect
 
 
-def _invalid(toolkit: Tools, output: Output) -> Iterator[Finding]:
-    for call in trajectories.read_messages(output).calls:
-        if not toolkit.ignores(call.tool) and (fault := toolkit.fault(call)):
-            yield _at(call, f"{fault}.")
+def _invalid(tools: Tools, output: Output) -> Iterator[Finding]:
+    for call in messages.read_messages(output).calls:
+        if not tools.ignores(call.tool) and (fault := tools.fault(call)):
+            yield _at(call, tr("{fault}.", fault=fault))
 
 
-def _over_budget(entry: CallBudget, toolkit: Tools, output: Output) -> Iterator[Finding]:
+def _over_budget(entry: CallBudget, tools: Tools, output: Output) -> Iterator[Finding]:
     what = entry.type.removeprefix("max_")
     if what in ("steps", "tool_calls"):
         counted = [
             step.step
-            for step in trajectories.read_messages(output).steps
-            if (not toolkit.ignores(step.tool) if isinstance(step, ToolCall) else what == "steps")
+            for step in messages.read_messages(output).steps
+            if (not tools.ignores(step.tool) if isinstance(step, ToolCall) else what == "steps")
         ]
     else:
-        counted = [flag.step for flag in getattr(conduct.count_calls(output, toolkit), what)]
+        counted = [flag.step for flag in getattr(counts.count_calls(output, tools), what)]
     if len(counted) > entry.count:
         first = counted[entry.count]
-        problem = (
-            f"{what.replace('_', ' ').capitalize()}: {len(counted):,}, of {entry.count:,} allowed."
+        problem = tr(
+            "{what}: {n:,}, of {limit:,} allowed.",
+            what=_name_of(what),
+            n=len(counted),
+            limit=entry.count,
         )
-        yield Finding(problem, f"step {first}", steps.describe(output, first))
+        yield Finding(problem, tr("step {n}", n=first), steps.describe(output, first))
 
 
-def _erratic(
+def _name_of(count: str) -> str:
+    names = {
+        "steps": tr("Steps"),
+        "tool_calls": tr("Tool calls"),
+        "argument_retries": tr("Argument retries"),
+        "unnecessary_calls": tr("Unnecessary calls"),
+    }
+    return names[count]
+
+
+def _too_varied(
     entry: MaxVariation, variation: Mapping[int, float], output: Output
 ) -> Iterator[Finding]:
     if (found := variation.get(output.key, 0)) > entry.limit:
-        problem = f"The trials of its case vary by {found:.2f}, where {entry.limit:g} is allowed."
+        problem = tr(
+            "The trials of its case vary by {found:.2f}, where {limit:g} is allowed.",
+            found=found,
+            limit=entry.limit,
+        )
         yield Finding(problem, "messages")
 
 
-def _unexpected(entry: ExpectedCalls, toolkit: Tools, output: Output) -> Iterator[Finding]:
-    expected = conduct.expected_calls(output, toolkit)
+def _unexpected(entry: ExpectedCalls, tools: Tools, output: Output) -> Iterator[Finding]:
+    expected = counts.expected_calls(output, tools)
     if expected is None:
         return
-    made = conduct.signed(trajectories.read_messages(output).calls, toolkit)
+    made = counts.signed(messages.read_messages(output).calls, tools)
     if entry.match == "state_changing":
         made, expected = (
-            [pair for pair in calls if toolkit.changes_state(pair[0].tool)]
+            [pair for pair in calls if tools.changes_state(pair[0].tool)]
             for calls in (made, expected)
         )
-    missing = conduct.beyond(expected, made)
+    missing = counts.beyond(expected, made)
     for call in missing:
-        yield _at(call, "An expected call was not made.")
+        yield _at(call, tr("An expected call was not made."))
     if entry.match in ("exact", "state_changing"):
-        for call in conduct.beyond(made, expected):
-            yield _at(call, "This call was not expected.")
+        for call in counts.beyond(made, expected):
+            yield _at(call, tr("This call was not expected."))
     if entry.match != "any_order" and not missing and (late := _out_of_order(made, expected)):
-        yield _at(late, "An expected call was made out of order.")
+        yield _at(late, tr("An expected call was made out of order."))
 
 
 def _out_of_order(made: Signed, expected: Signed) -> ToolCall | None:
@@ -125,5 +141,5 @@ def _out_of_order(made: Signed, expected: Signed) -> ToolCall | None:
 
 
 def _at(call: ToolCall, problem: str) -> Finding:
-    place = f"step {call.step}" if call.step else "expected_calls"
+    place = tr("step {n}", n=call.step) if call.step else "expected_calls"
     return Finding(problem, place, f"{call.tool} {as_text(call.arguments)}")

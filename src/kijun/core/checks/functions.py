@@ -1,52 +1,69 @@
 """A check that is the user's own function."""
 
-import asyncio
-import inspect
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from kijun.core.checks.text import ANSWER
+from kijun.core.runner.functions import Caller
+from kijun.core.usercode import Function
 from kijun.errors import KijunError
+from kijun.i18n import tr
+from kijun.records.checks import FunctionCheck
 from kijun.records.criteria import FAIL, PASS
-from kijun.records.findings import Finding, Inspect
+from kijun.records.findings import Finding
 from kijun.records.outputs import Output
 
-
-def parameters(function: Callable[..., Any]) -> dict[str, bool]:
-    """The columns that `function` asks for by name, and whether it must have each."""
-    named = {
-        name: parameter.default is parameter.empty
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    }
-    return named or {ANSWER: True}
+_VERDICTS = (True, False, PASS, FAIL)
 
 
-def calling(function: Callable[..., Any], columns: dict[str, bool], where: str) -> Inspect:
-    def on_output(output: Output) -> Iterator[Finding]:
-        given = {name: output.get(name) for name in columns}
-        result = function(
-            **{name: v for name, v in given.items() if columns[name] or v is not None}
+class CheckFunction:
+    """Calls a check's function on an output, and reads its verdict."""
+
+    def __init__(self, source: Function, entry: FunctionCheck) -> None:
+        self._where, self._entry = source.where, entry
+        limit_plain = "timeout" in entry.model_fields_set
+        self._caller = Caller(
+            source, sees=entry.sees, timeout=entry.timeout, limit_plain=limit_plain
         )
-        if inspect.iscoroutine(result):
-            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already has a loop
-                result = thread.submit(asyncio.run, result).result()
-        paired = isinstance(result, tuple) and len(result) == 2
-        verdict, reason = result if paired else (result, None)
-        if not isinstance(verdict, bool | np.bool_ | str) or verdict not in (
-            True,
-            False,
-            PASS,
-            FAIL,
-        ):
+        self._caller.require(entry.sees or self._caller.named)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The columns without which it cannot be called."""
+        return tuple(
+            self._entry.sees or (self._caller.required if self._caller.named else [ANSWER])
+        )
+
+    def inspect(self, output: Output) -> Iterator[Finding]:
+        every = ["id", "case_id", ANSWER, *output.fields, *output.slices, *self._caller.named]
+        try:
+            result = self._caller.call_blocking(
+                {c: output.get(c) for c in self._entry.sees or every}
+            )
+        except TimeoutError:
             raise KijunError(
-                f"{where}: its function returned a {type(verdict).__name__} that is no verdict.",
-                'Return True or False, "pass" or "fail", or a pair such as (False, "the reason").',
+                tr(
+                    "{where}: its function gave no verdict within {seconds:g} s.",
+                    where=self._where,
+                    seconds=self._entry.timeout,
+                ),
+                tr("Correct the function, or raise the check's `timeout`."),
+            ) from None
+        verdict, reason = (
+            result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        )
+        if not isinstance(verdict, bool | np.bool_ | str) or verdict not in _VERDICTS:
+            raise KijunError(
+                tr(
+                    "{where}: its function returned a {type} that is no verdict.",
+                    where=self._where,
+                    type=type(verdict).__name__,
+                ),
+                tr(
+                    'Return True or False, "pass" or "fail", or a pair such as (False, "the '
+                    'reason").'
+                ),
             )
         if verdict in (False, FAIL):
-            yield Finding("The function failed it.", ANSWER, reason and str(reason))
-
-    return on_output
+            yield Finding(tr("The function failed it."), ANSWER, reason and str(reason))

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
 from kijun.core.agents.report import CountExamples
+from kijun.i18n import Translated, joined, tr, trc, trn
 from kijun.records.checks import CheckConfig
 from kijun.render.blocks import Badge, Block, Figure, Table, Text, Unit, quoted
-from kijun.render.figures import count
 from kijun.render.report import Part
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate, Rate
@@ -26,9 +26,11 @@ _SLIGHT = 0.02  # a measure that moves by less than this share of itself is not 
 
 
 class CheckFailure(Part):
+    """One place where an output failed a check."""
+
     id: str
-    problem: str
-    place: str
+    problem: Translated
+    place: Translated
     quote: str | None = None  # users' text, with personal data taken out
 
 
@@ -57,6 +59,8 @@ class CheckTally:
 
 
 class CheckResult(Part):
+    """How one check fared over a run."""
+
     type: str
     alert: bool
     failed: int  # outputs, however many findings each has
@@ -66,8 +70,8 @@ class CheckResult(Part):
     @property
     def badge(self) -> Badge:
         if not self.failed:
-            return Badge("pass", "good")
-        return Badge("alert only", "warn") if self.alert else Badge("block", "bad")
+            return Badge(trc("a check's result", "pass"), "good")
+        return Badge(tr("alert only"), "warn") if self.alert else Badge(tr("block"), "bad")
 
 
 class Alert(Part):
@@ -86,6 +90,8 @@ class Alert(Part):
 
 
 class ChecksReport(Part):
+    """What the checks found in a run. It is a part of the reports of several commands."""
+
     checks: dict[str, CheckResult] = {}
     alerts: list[Alert] = []
     agents: CountExamples | None = None
@@ -108,52 +114,86 @@ class ChecksReport(Part):
     @property
     def sentence(self) -> str:
         if self.blocked:
-            failed = (
-                f"`{n}` failed on {count(self.checks[n].failed, 'output')}" for n in self.blocking
+            failed = [
+                trn(
+                    "`{name}` failed on {n:,} output",
+                    "`{name}` failed on {n:,} outputs",
+                    self.checks[name].failed,
+                    name=name,
+                )
+                for name in self.blocking
+            ]
+            return tr(
+                "The check {failures}.",
+                failures=joined(trc("between failed checks", ", and "), failed),
             )
-            return f"The check {', and '.join(failed)}."
         if not self.checks:
-            return "No check was run."
+            return tr("No check was run.")
         if any(check.failed for check in self.checks.values()):
-            return "No blocking check failed."
-        return f"Every output{' that still has text' * bool(self.purged)} passed every check."
+            return tr("No blocking check failed.")
+        if self.purged:
+            return tr("Every output that still has text passed every check.")
+        return tr("Every output passed every check.")
 
     def not_run(self) -> Iterator[str]:
         for name, column in self.skipped.items():
-            yield f"The check `{name}` was not run: the traffic has no `{column}`."
+            yield tr(
+                "The check `{name}` was not run: the traffic has no `{column}`.",
+                name=name,
+                column=column,
+            )
 
     def blocks(self) -> Iterator[Block]:
         if self.checks:
             rows = [(name, c.type, Figure(c.rate), c.badge) for name, c in self.checks.items()]
-            yield Table(("Check", "Type", "Failed", "Result"), rows, "Checks")
+            yield Table((tr("Check"), tr("Type"), tr("Failed"), tr("Result")), rows, tr("Checks"))
         for name, check in self.checks.items():
             if check.findings:
                 found = [(f.id, f.place, f.problem, quoted(f.quote)) for f in check.findings]
-                first = " first" if check.failed > len({f.id for f in check.findings}) else ""
-                yield Table(
-                    ("Output", "Place", "Problem", "Text"), found, f"Where {name}{first} failed"
-                )
+                if check.failed > len({f.id for f in check.findings}):
+                    title = tr("Where {name} first failed", name=name)
+                else:
+                    title = tr("Where {name} failed", name=name)
+                yield Table((tr("Output"), tr("Place"), tr("Problem"), tr("Text")), found, title)
         yield from (Text(note, "warn") for note in self.not_run())
         if self.purged:
-            yield Text(f"Purged, and so not checked: {count(self.purged, 'output')}.", "warn")
+            yield Text(
+                trn(
+                    "Purged, and so not checked: {n:,} output.",
+                    "Purged, and so not checked: {n:,} outputs.",
+                    self.purged,
+                ),
+                "warn",
+            )
         if self.alerts:
             moves = [
                 (
                     alert.name,
                     Figure(alert.baseline, alert.unit),
                     Figure(alert.candidate, alert.unit),
-                    Badge("moved", "warn") if alert.moved else Badge("within noise"),
+                    Badge(tr("moved"), "warn") if alert.moved else Badge(tr("within noise")),
                 )
                 for alert in self.alerts
             ]
-            yield Table(("Watched", "Baseline", "Now", "Result"), moves, "Alerts, which only warn")
+            yield Table(
+                (tr("Watched"), tr("Baseline"), tr("Now"), tr("Result")),
+                moves,
+                tr("Alerts, which only warn"),
+            )
         if self.agents:
             yield from self.agents.blocks()
 
 
 def checks_report(
-    entries: Mapping[str, CheckConfig], now: CheckTally, before: CheckTally | None
+    entries: Mapping[str, CheckConfig],
+    now: CheckTally,
+    before: CheckTally | None,
+    *,
+    agents: CountExamples | None,
+    skipped: dict[str, str],
+    purged: int,
 ) -> ChecksReport:
+    """The report on a run's tally, with alerts where the baseline's is given as `before`."""
     results = {
         name: CheckResult(
             type=entries[name].type,
@@ -166,34 +206,40 @@ def checks_report(
     }
     failing = {name: frozenset(keys) for name, keys in now.failing.items()}
     return ChecksReport(
-        checks=results, alerts=_alerts(before, now) if before else [], failing=failing
+        checks=results,
+        alerts=_alerts(before, now) if before else [],
+        failing=failing,
+        agents=agents,
+        skipped=skipped,
+        purged=purged,
     )
 
 
+class _Comparison(NamedTuple):
+    name: str
+    kind: Literal["check", "measure"]
+    baseline: Estimate
+    candidate: Estimate
+    change: Estimate
+
+
 def _alerts(before: CheckTally, now: CheckTally) -> list[Alert]:
-    tested: list[tuple[float, Alert]] = []
+    """Compare each check and measure with the baseline's, allowing for how many are tested."""
+    tested: list[tuple[float, _Comparison]] = []
     for name in before.failing:
         old, new = _aligned(before.by_case(before.failures(name)), now.by_case(now.failures(name)))
-        was: Estimate = before.failure_rate(name)
-        is_now: Estimate = now.failure_rate(name)
-        change, _ = shift(old, new)
-        alert = Alert(
-            name=name, kind="check", baseline=was, candidate=is_now, change=change, moved=False
-        )
-        tested.append((rise(old, new), alert))
+        rates = before.failure_rate(name), now.failure_rate(name)
+        tested.append((rise(old, new), _Comparison(name, "check", *rates, shift(old, new)[0])))
     for name in (name for name in now.measures if name in before.measures):
         sides = before.by_case(before.measures[name]), now.by_case(now.measures[name])
         was, is_now = (mean(side["value"].to_numpy()) for side in sides)
         change, p = shift(*_aligned(*sides))
-        alert = Alert(
-            name=name, kind="measure", baseline=was, candidate=is_now, change=change, moved=False
-        )
         slight = abs(change.value or 0) < _SLIGHT * abs(was.value or 0)
-        tested.append((1 if slight else p, alert))
+        tested.append((1 if slight else p, _Comparison(name, "measure", was, is_now, change)))
     moved = holm([p for p, _ in tested]) <= _FALSE_ALERTS
     return [
-        alert.model_copy(update={"moved": bool(beyond_noise)})
-        for (_, alert), beyond_noise in zip(tested, moved, strict=True)
+        Alert(**comparison._asdict(), moved=bool(beyond_noise))
+        for (_, comparison), beyond_noise in zip(tested, moved, strict=True)
     ]
 
 

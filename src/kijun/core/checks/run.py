@@ -18,18 +18,19 @@ from kijun.core.checks.report import (
 )
 from kijun.core.checks.tool_use import toolkit, variation, watch
 from kijun.core.runner.cluster import spread
+from kijun.core.runner.functions import FunctionCrashed
 from kijun.core.usercode import Function
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.project import read_text
+from kijun.i18n import Message, tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import quotable, redacted
 from kijun.records.agents import CallCheck
 from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, PersonalData
 from kijun.records.config import Config
 from kijun.records.findings import Finding
-from kijun.records.outputs import NO_ANSWER, SYSTEM_ERROR, Output, Run, as_text
-from kijun.store.runs import pages
+from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
 
 _FINDINGS_AN_OUTPUT = 3
 _OUTPUTS_A_TASK = 10
@@ -37,52 +38,48 @@ _QUOTE_LENGTH = 200
 
 
 def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> ChecksReport:
-    """Production traffic has no references, so there a check that lacks a column is left out."""
+    """Check every output of `run`, and compare its alerts and measures with `baseline`.
+
+    Production traffic has no references, so there a check that lacks a column is left out.
+    """
     production = run.role == "production"
-    setting = _setting(workspace, production, [run, baseline])
-    checks = _checks(workspace, setting)
+    context = _context(workspace, production, [run, baseline])
+    checks = _checks(workspace, context)
     skipped = {c.name: lacks[0] for c in checks if production and (lacks := c.lacks(run.columns))}
     checks = [check for check in checks if check.name not in skipped]
-    now = _tally(workspace, run, checks, setting, measure=baseline is not None)
+    now = _tally(workspace, run, checks, context, measure=baseline is not None)
     purged = run.size - len(now.cases) if checks else 0
     if purged and not now.cases:
         raise KijunError(
-            f"The text of the run {run.title} was purged, so it cannot be checked.",
-            "Give its file instead, or add that under a new name.",
+            tr("The text of the run {run} was purged, so it cannot be checked.", run=run.title),
+            tr("Give its file instead, or add that under a new name."),
         )
-    before = shown = None
+    before = examples = None
     if baseline is not None:
-        watched = [
+        alerting = [
             c for c in checks if c.entry.alert and not (production and c.lacks(baseline.columns))
         ]
-        before = _tally(workspace, baseline, watched, setting, measure=True)
-        were, are, shown = watch(workspace, run, baseline)
-        before.measures |= were
-        now.measures |= are
-    report = checks_report(workspace.config.checks, now, before)
-    return report.model_copy(update={"skipped": skipped, "agents": shown, "purged": purged})
+        before = _tally(workspace, baseline, alerting, context, measure=True)
+        old_measures, new_measures, examples = watch(workspace, run, baseline)
+        before.measures |= old_measures
+        now.measures |= new_measures
+    entries = workspace.config.checks
+    return checks_report(entries, now, before, agents=examples, skipped=skipped, purged=purged)
 
 
 def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
     """All that decides each check's result, as JSON, so that a lock can tell when it changed."""
     defined = {}
     for name, entry in _entries(workspace).items():
-        defined[name] = entry.model_dump(mode="json", by_alias=True, exclude={"reads"})
+        defined[name] = entry.model_dump(mode="json", by_alias=True, exclude={"reads", "timeout"})
         if isinstance(entry, FunctionCheck):
-            defined[name]["code"] = check_function(workspace, name).files
+            defined[name]["code"] = workspace.check_function(name).files
         if isinstance(entry, CallCheck):
             defined[name]["agents"] = toolkit(workspace).definition(entry)
         if isinstance(entry, PersonalData):
             privacy = workspace.config.privacy
             defined[name] |= privacy.model_dump(mode="json", include={"allow", "patterns"})
     return defined
-
-
-def check_function(workspace: Workspace, name: str) -> Function:
-    """The function of a check that has `call`."""
-    entry = workspace.config.checks[name]
-    assert isinstance(entry, FunctionCheck)
-    return Function(entry.call, workspace.root, f"checks.{name}", entry.reads)
 
 
 def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
@@ -93,31 +90,35 @@ def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
             try:
                 schema = orjson.loads(read_text(workspace.root, entry.shape))
             except orjson.JSONDecodeError as error:
-                raise KijunError(f"{entry.shape} is not JSON: {error}.", "Correct it.") from None
+                raise KijunError(
+                    tr("{path} is not JSON: {error}.", path=entry.shape, error=error),
+                    tr("Correct it."),
+                ) from None
             entries[name] = entry.model_copy(update={"shape": schema})
     return entries
 
 
-def _setting(
+def _context(
     workspace: Workspace, masked: bool = False, runs: Sequence[Run | None] = ()
 ) -> CheckContext:
     detector = PersonalDataDetector(workspace.config.privacy)
     return CheckContext(
-        workspace.root, toolkit(workspace), detector, masked, variation(workspace, runs)
+        workspace.check_function, toolkit(workspace), detector, masked, variation(workspace, runs)
     )
 
 
-def _checks(workspace: Workspace, setting: CheckContext) -> list[Check]:
-    return [build(name, entry, setting) for name, entry in _entries(workspace).items()]
+def _checks(workspace: Workspace, context: CheckContext) -> list[Check]:
+    return [build(name, entry, context) for name, entry in _entries(workspace).items()]
 
 
 def _tally(
-    workspace: Workspace, run: Run, checks: Sequence[Check], setting: CheckContext, measure: bool
+    workspace: Workspace, run: Run, checks: Sequence[Check], context: CheckContext, measure: bool
 ) -> CheckTally:
+    """Run `checks` over the run. With `measure`, also record each answer's length."""
     for check in checks:
-        check.require(run.columns, f"the run {run.name}")
+        check.require(run.columns, tr("the run {name}", name=run.name))
     checks = [_on_cluster(workspace, run, check) for check in checks]
-    detector = setting.detector
+    detector = context.detector
     tally = CheckTally(failing={check.name: set() for check in checks})
     for output in workspace.store.runs.outputs(run) if checks or measure else ():
         tally.cases[output.key] = output.case_id
@@ -126,17 +127,19 @@ def _tally(
             room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
             if findings := _inspect(check, output, max(room, 1), detector):
                 tally.failing[check.name].add(output.key)
-                kept += [_found(output, finding, detector) for finding in findings[:room]]
+                kept += [_failure(output, finding, detector) for finding in findings[:room]]
         if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):
             tally.measures["length"][output.key] = len(output.text)
     return tally
 
 
 def _on_cluster(workspace: Workspace, run: Run, check: Check) -> Check:
-    """Workers run the user's functions. A built-in check costs less than sending them its text."""
+    """Run a function's check on the workers. A built-in one costs less than sending its text."""
     if not (workspace.cluster and isinstance(check.entry, FunctionCheck)):
         return check
-    source = check_function(workspace, check.name)
+    from kijun.store.runs import pages  # the store is slow to import
+
+    source = workspace.check_function(check.name)
     inspector = partial(_on_a_worker, check.name, source, workspace.config)
     work = pages(workspace.store.runs.outputs(run), _OUTPUTS_A_TASK)
     found = dict(chain.from_iterable(spread(workspace.cluster, inspector, work)))
@@ -146,10 +149,10 @@ def _on_cluster(workspace: Workspace, run: Run, check: Check) -> Check:
 def _on_a_worker(
     name: str, source: Function, config: Config
 ) -> Callable[[list[Output]], list[tuple[int, list[Finding]]]]:
-    setting = _setting(Workspace(source.root, config))
-    check = build(name, config.checks[name], setting)
+    context = _context(Workspace(source.root, config))
+    check = build(name, config.checks[name], context)
     return lambda page: [
-        (output.key, _inspect(check, output, _FINDINGS_AN_OUTPUT, setting.detector))
+        (output.key, _inspect(check, output, _FINDINGS_AN_OUTPUT, context.detector))
         for output in page
     ]
 
@@ -158,22 +161,32 @@ def _inspect(
     check: Check, output: Output, most: int, detector: PersonalDataDetector
 ) -> list[Finding]:
     if error := output.fields.get(SYSTEM_ERROR):
-        return [Finding(NO_ANSWER, SYSTEM_ERROR, as_text(error))]
+        return [Finding(tr("The system gave no answer."), SYSTEM_ERROR, as_text(error))]
     try:
         return list(islice(check.inspect(output), most))
     except KijunError as error:
-        raise KijunError(f"{error.problem} (At the output {output.id!r}.)", error.fix) from None
-    except (Exception, SystemExit) as error:
-        why = redacted(f"{type(error).__name__}: {error}", detector)[:_QUOTE_LENGTH]
         raise KijunError(
-            f"checks.{check.name} crashed on the output {output.id!r}: {why}",
-            "Correct the check. One that crashes never counts as a pass.",
+            tr("{problem} (At the output {id!r}.)", problem=error.problem, id=output.id), error.fix
+        ) from None
+    except (Exception, SystemExit) as error:
+        crash = error if isinstance(error, FunctionCrashed) else FunctionCrashed(error)
+        why = redacted(str(crash), detector)[:_QUOTE_LENGTH]
+        raise KijunError(
+            tr(
+                "checks.{name} crashed on the output {id!r}: {why}",
+                name=check.name,
+                id=output.id,
+                why=why,
+            ),
+            tr("Correct the check. One that crashes never counts as a pass."),
         ) from error
 
 
-def _found(output: Output, finding: Finding, detector: PersonalDataDetector) -> CheckFailure:
+def _failure(output: Output, finding: Finding, detector: PersonalDataDetector) -> CheckFailure:
+    """A finding as a report may show it: short, and with no personal data."""
     quote = finding.quote and quotable(finding.quote, output, detector)
     if quote and len(quote) > _QUOTE_LENGTH:
         quote = quote[:_QUOTE_LENGTH] + "…"
-    place = redacted(finding.place, detector)[:_QUOTE_LENGTH]  # it may hold the output's own keys
+    # A place may hold the output's own keys.
+    place = Message(lambda: redacted(str(finding.place), detector)[:_QUOTE_LENGTH])
     return CheckFailure(id=output.id, problem=finding.problem, place=place, quote=quote)

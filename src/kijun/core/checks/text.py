@@ -5,13 +5,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import orjson
 
+from kijun.i18n import Message, joined, tr, trc
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in
 from kijun.privacy.masking import PLACEHOLDER
@@ -37,7 +38,13 @@ InspectText = Callable[[str, Output], Iterable[Finding]]
 
 
 def at(position: int) -> str:
-    return f"{ANSWER}, character {position + 1}"
+    """The place of a character in the answer, counted from 1."""
+    return tr("{column}, character {n}", column=ANSWER, n=position + 1)
+
+
+def _in_column(place: str, column: str) -> str:
+    """`place`, which starts with the column's name in every language, in another column."""
+    return column + str(place).removeprefix(ANSWER)
 
 
 def on_answers(inspect: InspectText) -> Inspect:
@@ -49,11 +56,11 @@ def on_answers(inspect: InspectText) -> Inspect:
 
     def on_pair(output: Output) -> Iterator[Finding]:
         if any(output.fields.get(column) is None for column in PAIR):
-            yield Finding("There is no answer to check.", ANSWER)
+            yield Finding(tr("There is no answer to check."), ANSWER)
             return
         for column in PAIR:
             for finding in inspect(as_text(output.fields[column]), output):
-                yield replace(finding, place=finding.place.replace(ANSWER, column, 1))
+                yield replace(finding, place=Message(partial(_in_column, finding.place, column)))
 
     return on_output
 
@@ -66,7 +73,7 @@ _WORD = re.compile(rf"[{JAPANESE}]|[^\s{JAPANESE}]+")
 
 
 class Phrase:
-    """Found whatever its width, case or spacing."""
+    """A phrase that is found whatever its width, case or spacing."""
 
     def __init__(self, text: str, whole_words: bool = True) -> None:
         words = _WORD.findall(plain(text))
@@ -97,7 +104,10 @@ def banned(entry: Banned) -> InspectText:
         seen = plain(text)
         for phrase in phrases:
             if (found := phrase.find(seen)) is not None:
-                yield Finding(f'It says "{phrase.text}".', at(position_before_plain(text, found)))
+                yield Finding(
+                    tr('It says "{phrase}".', phrase=phrase.text),
+                    at(position_before_plain(text, found)),
+                )
 
     return inspect
 
@@ -109,7 +119,13 @@ def required(entry: Required) -> InspectText:
         seen = plain(text)
         missing = [f'"{phrase.text}"' for phrase in phrases if phrase.find(seen) is None]
         if len(missing) >= (len(phrases) if entry.any else 1):
-            yield Finding(f"It does not say {' or '.join(missing)}.", ANSWER)
+            yield Finding(
+                tr(
+                    "It does not say {phrases}.",
+                    phrases=joined(trc("between alternatives", " or "), missing),
+                ),
+                ANSWER,
+            )
 
     return inspect
 
@@ -120,9 +136,9 @@ def regex(entry: Regex, where: str) -> InspectText:
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         span = pattern.first(text)
         if span is None and entry.must_match:
-            yield Finding("It does not match the pattern.", ANSWER)
+            yield Finding(tr("It does not match the pattern."), ANSWER)
         elif span is not None and not entry.must_match:
-            yield Finding("It matches the forbidden pattern.", at(span[0]), text[slice(*span)])
+            yield Finding(tr("It matches the forbidden pattern."), at(span[0]), text[slice(*span)])
 
     return inspect
 
@@ -130,21 +146,27 @@ def regex(entry: Regex, where: str) -> InspectText:
 def max_length(entry: MaxLength) -> InspectText:
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         if len(text) > entry.chars:
-            problem = f"It has {len(text):,} characters, and the limit is {entry.chars:,}."
+            problem = tr(
+                "It has {n:,} characters, and the limit is {limit:,}.",
+                n=len(text),
+                limit=entry.chars,
+            )
             yield Finding(problem, at(entry.chars))
 
     return inspect
 
 
 def personal_data(detector: PersonalDataDetector, masked: bool) -> InspectText:
-    """In `masked` text, a placeholder shows where the answer held some."""
+    """Find personal data. In `masked` text, a placeholder shows where the answer held some."""
 
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         for found in personal_in(text, detector, ANSWER):
-            yield Finding(f"It holds personal data: {found.kind}.", found.place)
+            yield Finding(tr("It holds personal data: {kind}.", kind=found.kind), found.place)
         for match in PLACEHOLDER.finditer(text if masked else ""):
             if match[1].lower() not in _FIT_TO_SAY:
-                yield Finding(f"It held personal data: {match[1].lower()}.", at(match.start()))
+                yield Finding(
+                    tr("It held personal data: {kind}.", kind=match[1].lower()), at(match.start())
+                )
 
     return inspect
 
@@ -168,8 +190,9 @@ _LINK = re.compile(r"(?:\]\(|<|(?:href|src)=[\"'])(?:[A-Za-z]{1,10}:)?[/\\]+$")
 
 
 def urls(entry: Urls) -> InspectText:
-    hosts = {_spelled(host) for host in entry.hosts if not host.startswith("*.")}
-    domains = tuple("." + _spelled(host[2:]) for host in entry.hosts if host.startswith("*."))
+    """Find links to hosts that the check does not allow."""
+    hosts = {_normalised(host) for host in entry.hosts if not host.startswith("*.")}
+    domains = tuple("." + _normalised(host[2:]) for host in entry.hosts if host.startswith("*."))
 
     def inspect(text: str, _: Output) -> Iterator[Finding]:
         seen = narrow_prose(text)
@@ -180,7 +203,7 @@ def urls(entry: Urls) -> InspectText:
             if written := authority and authority[0].rstrip(".:_~"):
                 host = _host(written)
                 if host not in hosts and not host.endswith(domains):
-                    yield Finding("It links to a host that is not allowed.", at(start), host)
+                    yield Finding(tr("It links to a host that is not allowed."), at(start), host)
 
     return inspect
 
@@ -188,12 +211,12 @@ def urls(entry: Urls) -> InspectText:
 @lru_cache(maxsize=1024)
 def _host(authority: str) -> str:
     try:
-        return _spelled(unquote(urlsplit("//" + authority).hostname or ""))
+        return _normalised(unquote(urlsplit("//" + authority).hostname or ""))
     except ValueError:
         return authority + "/"  # with a slash it is like no allowed host
 
 
-def _spelled(host: str) -> str:
+def _normalised(host: str) -> str:
     """One spelling for a host, in Unicode or Punycode."""
     try:
         return (host if host.isascii() else host.encode("idna").decode()).lower().rstrip(".")
@@ -223,6 +246,7 @@ _RANGE = re.compile(r"([0-9]{1,3}) ?[-~〜] ?([0-9]{1,3})")
 
 
 def citations(entry: Citations) -> InspectText:
+    """Find claims that cite nothing, and citations of sources that were not supplied."""
     exempt = [Phrase(text) for text in entry.exempt]
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
@@ -236,13 +260,13 @@ def citations(entry: Citations) -> InspectText:
             if ids := _cited_ids(*mark.groups(), supplied):
                 cited.append(mark.start())
                 if not ids <= supplied:
-                    problem = "The citation points at no supplied source."
+                    problem = tr("The citation points at no supplied source.")
                     yield Finding(problem, at(mark.start()), text[mark.start() : mark.end(1) + 1])
         for start, end in _sentences_without(cited, prose):
             sentence = prose[start:end]
             if _is_claim(sentence.strip()) and all(p.find(plain(sentence)) is None for p in exempt):
                 first = end - len(sentence.lstrip())
-                yield Finding("The claim has no citation.", at(first), text[first:end].strip())
+                yield Finding(tr("The claim has no citation."), at(first), text[first:end].strip())
 
     return inspect
 
@@ -263,7 +287,7 @@ def _is_claim(sentence: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _cited_ids(mark: str, link: str | None, supplied: frozenset[str]) -> set[str]:
-    """Empty for brackets that cite nothing, such as [sic] or the text of a link."""
+    """The sources that a bracket cites: none for [sic], or for the text of a link."""
     if (whole := mark.strip().casefold()) in supplied:
         return {whole}
     ids: set[str] = set()
@@ -280,7 +304,7 @@ def _cited_ids(mark: str, link: str | None, supplied: frozenset[str]) -> set[str
 
 
 def _source_ids(sources: Any) -> frozenset[str]:
-    """A list counts from 1, an object has keys, and in a text [ID] starts each source."""
+    """The supplied sources' ids: a list's positions, an object's keys, or a text's [ID] marks."""
     if isinstance(sources, str) and sources.startswith("["):
         with suppress(orjson.JSONDecodeError):
             sources = orjson.loads(sources)  # a list in a spreadsheet's cell

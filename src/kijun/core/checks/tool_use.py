@@ -7,8 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from kijun.core.agents import counts as conduct
-from kijun.core.agents import messages as trajectories
+from kijun.core.agents import counts, messages
 from kijun.core.agents.report import CountExamples, Measures, ObservedCalls, most_worsened
 from kijun.core.agents.tools import Tools, read_tools
 from kijun.core.agents.trajectory_tables import (
@@ -21,6 +20,7 @@ from kijun.core.agents.trajectory_tables import (
 from kijun.core.agents.trials import CASE
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import redacted
 from kijun.records.agents import EXPECTED, REPEATS, MaxVariation
@@ -38,28 +38,38 @@ def toolkit(workspace: Workspace) -> Tools:
     ]
     if config.unnecessary not in (known := [REPEATS, EXPECTED, *step_judges]):
         raise KijunError(
-            f"agents.unnecessary: {config.unnecessary!r} is neither a rule nor a judge of calls.",
-            f"Use one of: {', '.join(known)}.",
+            tr(
+                "agents.unnecessary: {name!r} is neither a rule nor a judge of calls.",
+                name=config.unnecessary,
+            ),
+            tr("Use one of: {names}.", names=", ".join(known)),
         )
     return Tools(config, read_tools(workspace.root, config.tools) if config.tools else None)
 
 
-def observe(workspace: Workspace, run: Run, needless: pl.DataFrame | None = None) -> ObservedCalls:
-    """`needless` has the `output` and `step` of each call that the chosen judge failed."""
+def observe(
+    workspace: Workspace, run: Run, unnecessary: pl.DataFrame | None = None
+) -> ObservedCalls:
+    """Count the calls of each output in `run`.
+
+    `unnecessary` has the `output` and `step` of each call that the chosen judge failed.
+    """
     runs, tools = workspace.store.runs, toolkit(workspace)
     judged = defaultdict(set)
-    for key, step in () if needless is None else needless.select("output", "step").iter_rows():
+    for key, step in (
+        () if unnecessary is None else unnecessary.select("output", "step").iter_rows()
+    ):
         judged[key].add(step)
     found, crashed = {}, []
     for output in runs.outputs(run) if {"messages", SYSTEM_ERROR} & {*run.columns} else ():
         if output.fields.get(SYSTEM_ERROR):
             crashed.append(output.key)
         if output.fields.get("messages"):
-            steps = None if needless is None else judged[output.key]
-            found[output.key] = _conduct(output, tools, steps)
+            steps = None if unnecessary is None else judged[output.key]
+            found[output.key] = _call_counts(output, tools, steps)
     trials = runs.frame([run]).with_columns(crashed=pl.col("output").is_in(crashed))
     rule = tools.rule if EXPECTED in run.columns else REPEATS
-    return ObservedCalls(trials, found, rule if needless is None else tools.config.unnecessary)
+    return ObservedCalls(trials, found, rule if unnecessary is None else tools.config.unnecessary)
 
 
 def watch(
@@ -72,8 +82,8 @@ def watch(
     shown = None
     if worst := most_worsened(old, new):
         case, keys = worst
-        sides = zip(("Baseline", "Now"), keys, (old, new), strict=True)
-        shown = compared(workspace, f"Where the counts rose most: {case}", sides)
+        sides = zip((tr("Baseline"), tr("Now")), keys, (old, new), strict=True)
+        shown = compared(workspace, tr("Where the counts rose most: {case}", case=case), sides)
     return (
         old.measures(),
         new.measures(),
@@ -84,12 +94,12 @@ def watch(
 def compared(
     workspace: Workspace, title: str, sides: Iterable[tuple[str, int, ObservedCalls]]
 ) -> SideBySide:
-    """Each of the two sides is a caption, an output's key, and what was observed of its run."""
+    """Two trajectories side by side. A side is a caption, an output's key and its run's calls."""
     tools = toolkit(workspace)
 
     def side(caption: str, key: int, observed: ObservedCalls) -> TrajectorySide:
         [output] = workspace.store.runs.fetch([key])
-        calls = conduct.in_order(conduct.signed(trajectories.read_messages(output).calls, tools))
+        calls = counts.in_order(counts.signed(messages.read_messages(output).calls, tools))
         return TrajectorySide(caption, output.id, calls, observed.conduct[key])
 
     left, right = (side(*each) for each in sides)
@@ -98,15 +108,16 @@ def compared(
 
 
 def steps_of(workspace: Workspace, output: Output) -> list[TrajectoryEvent]:
+    """An output's trajectory, step by step, with what its counts flag."""
     return list(
         trajectory_events(
-            trajectories.read_messages(output), conduct.count_calls(output, toolkit(workspace))
+            messages.read_messages(output), counts.count_calls(output, toolkit(workspace))
         )
     )
 
 
 def variation(workspace: Workspace, runs: Sequence[Run | None]) -> dict[int, float]:
-    """Of each output's case, where a check limits it. The first run is the one being checked."""
+    """How much each output's case varies, if a check limits that. `runs[0]` is being checked."""
     limits = [n for n, entry in workspace.config.checks.items() if isinstance(entry, MaxVariation)]
     found: dict[int, float] = {}
     for run in filter(None, runs if limits else ()):
@@ -115,19 +126,25 @@ def variation(workspace: Workspace, runs: Sequence[Run | None]) -> dict[int, flo
         checkable = run is runs[0] and run.role != "production" and "trial" in run.columns
         if checkable and observed.trials[CASE].is_unique().all():
             raise KijunError(
-                f"checks.{limits[0]} compares trials, and no case of {run.title} has two.",
-                "Generate it with --trials 2 or more, or give a case's trials the same case_id.",
+                tr(
+                    "checks.{name} compares trials, and no case of {run} has two.",
+                    name=limits[0],
+                    run=run.title,
+                ),
+                tr(
+                    "Generate it with --trials 2 or more, or give a case's trials the same case_id."
+                ),
             )
     return found
 
 
-def _conduct(output: Output, tools: Tools, needless: set[int] | None) -> CallCounts:
-    found = conduct.count_calls(output, tools)
-    if needless is None:
+def _call_counts(output: Output, tools: Tools, unnecessary: set[int] | None) -> CallCounts:
+    found = counts.count_calls(output, tools)
+    if unnecessary is None:
         return found
     flags = [
         Flag(call.step, call.tool)
-        for call in trajectories.read_messages(output).calls
-        if call.step in needless and not tools.ignores(call.tool)
+        for call in messages.read_messages(output).calls
+        if call.step in unnecessary and not tools.ignores(call.tool)
     ]
     return replace(found, unnecessary_calls=flags)

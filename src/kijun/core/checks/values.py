@@ -14,6 +14,7 @@ import orjson
 from kijun.core.agents import tools as schemas
 from kijun.core.checks.text import ANSWER, InspectText, at
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.base import canonical
 from kijun.records.checks import Equals, Number, RequiredFields
 from kijun.records.findings import Finding
@@ -66,6 +67,7 @@ def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, in
 
 
 def _value(written: str) -> Decimal:
+    """The value of a number in digits, kanji or both, such as 1.2 million or 3万5千."""
     total = group = Decimal(0)
     digits: Decimal | None = None
     for piece in _PIECE.findall(written.lower().translate(_AS_ARABIC)):
@@ -85,10 +87,10 @@ def equals(entry: Equals) -> InspectText:
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         if (given := output.get("reference")) is None:
-            yield Finding("There is no reference to compare it with.", "reference")
+            yield Finding(tr("There is no reference to compare it with."), "reference")
         elif text != (reference := as_text(given)) and form(text) != form(reference):
             shared = sum(takewhile(bool, map(eq, text, reference)))
-            yield Finding("It differs from the reference.", at(shared), text)
+            yield Finding(tr("It differs from the reference."), at(shared), text)
 
     return inspect
 
@@ -99,7 +101,7 @@ def number(entry: Number) -> InspectText:
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         wanted = {value for value, _, _ in numbers_in(as_text(output.get("reference")))}
         if len(wanted) != 1:
-            yield Finding("The reference does not hold exactly one number.", "reference")
+            yield Finding(tr("The reference does not hold exactly one number."), "reference")
             return
         (reference,) = wanted
         allowed = tolerance * abs(reference) if entry.relative else tolerance
@@ -110,10 +112,10 @@ def number(entry: Number) -> InspectText:
                 return
             misses.append((abs(value - reference), start, end))
         if not misses:
-            yield Finding("It holds no number.", ANSWER)
+            yield Finding(tr("It holds no number."), ANSWER)
             return
         _, start, end = min(misses)
-        yield Finding("The number differs from the reference.", at(start), text[start:end])
+        yield Finding(tr("The number differs from the reference."), at(start), text[start:end])
 
     return inspect
 
@@ -133,11 +135,15 @@ def json_schema(schema: Any, where: str) -> InspectText:
         for error in validator.iter_errors(answer):
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded):
                 raise KijunError(
-                    f"{where}: a pattern of the schema takes too long to match.",
-                    "Rewrite it without a repeat inside a repeat, such as (a|aa)+ or (.*)*.",
+                    tr("{where}: a pattern of the schema takes too long to match.", where=where),
+                    tr("Rewrite it without a repeat inside a repeat, such as (a|aa)+ or (.*)*."),
                 )
             place = path_text(ANSWER, error.instance_path)
-            yield Finding(f"It breaks the schema's `{error.kind.name}`.", place, error.message)
+            yield Finding(
+                tr("It breaks the schema's `{keyword}`.", keyword=error.kind.name),
+                place,
+                error.message,
+            )
 
     return _on_json(inspect)
 
@@ -147,13 +153,13 @@ def required_fields(entry: RequiredFields) -> InspectText:
         for name in entry.fields:
             value = _field(answer, name)
             if value is None or (isinstance(value, str) and not value.strip()):
-                yield Finding("The field is missing or empty.", f"{ANSWER}.{name}")
+                yield Finding(tr("The field is missing or empty."), f"{ANSWER}.{name}")
 
     return _on_json(inspect)
 
 
 def _field(value: Any, name: str) -> Any:
-    """`name` is a key, or a path of keys and list positions with dots between."""
+    """The value at `name`: a key, or a path of keys and list positions with dots between."""
     if isinstance(value, list):
         value = {str(position): item for position, item in enumerate(value)}
     if not isinstance(value, dict):
@@ -167,8 +173,10 @@ def _on_json(inspect: Callable[[Any], Iterator[Finding]]) -> InspectText:
         try:
             answer = orjson.loads(text)
         except orjson.JSONDecodeError as error:
-            why = "it is inside a code fence" if text.lstrip().startswith("```") else error.msg
-            yield Finding(f"It is not JSON: {why}.", at(error.pos))
+            if text.lstrip().startswith("```"):
+                yield Finding(tr("It is not JSON: it is inside a code fence."), at(error.pos))
+            else:
+                yield Finding(tr("It is not JSON: {why}.", why=error.msg), at(error.pos))
         else:
             yield from inspect(answer)
 

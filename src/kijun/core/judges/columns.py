@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from kijun.core.judges.judge import Judge
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.lock import Anchor
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 
 
 def beside_the_answer(judge: Judge) -> list[str]:
+    """The columns that the judge sees apart from the answer, such as the input and context."""
     return [column for column in judge.sees if column not in (*ANSWERS, "messages")]
 
 
@@ -32,9 +34,18 @@ def empty_columns(columns: Sequence[str], outputs: Iterable[Output]) -> list[str
 def require_columns(
     judge: Judge, columns: Sequence[str], outputs: Iterable[Output], source: str
 ) -> None:
+    """Refuse outputs in which one of `columns` is missing or empty throughout."""
     if empty := empty_columns(columns, outputs):
         raise KijunError(
-            f"The judge {judge.name} saw the column {empty[0]!r} in the baseline or its anchors, "
-            f"and in {source} that column is missing or empty throughout.",
-            f"Fill it in. If it has another name, read the file with --column {empty[0]}=YOURS.",
+            tr(
+                "The judge {judge} saw the column {column!r} in the baseline or its "
+                "anchors, and in {source} that column is missing or empty throughout.",
+                judge=judge.name,
+                column=empty[0],
+                source=source,
+            ),
+            tr(
+                "Fill it in. If it has another name, read the file with --column {column}=YOURS.",
+                column=empty[0],
+            ),
         )

@@ -12,6 +12,8 @@ from kijun.core.agents import steps
 from kijun.core.judges import prompts, replies
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
+from kijun.files.columns import missing_column
+from kijun.i18n import tr
 from kijun.providers import provider_class
 from kijun.records.base import digest
 from kijun.records.calls import Example, Prompt
@@ -44,6 +46,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Judge:
+    """A model or a function that answers one criterion."""
+
     name: str
     config: JudgeConfig
     criterion_name: str
@@ -100,12 +104,14 @@ class Judge:
     def require(self, columns: Collection[str], source: str) -> None:
         """Refuse, before any call, outputs that lack a column which the judge must see."""
         if column := self.lacks(columns):
-            raise KijunError(
-                f"The judge {self.name} sees the column {column!r}, and {source} has none. "
-                f"Its columns are: {', '.join(sorted(columns))}.",
-                f"Read the file with --column {column}=YOURS (a stored run needs a new name), or "
-                f"change `sees` under [judges.{self.name}].",
+            fix = tr(
+                "Read the file with --column {column}=YOURS (a stored run needs a new "
+                "name), or change `sees` under [judges.{name}].",
+                column=column,
+                name=self.name,
             )
+            reader = tr("The judge {name}", name=self.name)
+            raise missing_column(source, column, sorted(columns), fix, reader=reader)
 
     def lacks(self, columns: Collection[str]) -> str | None:
         """The first column that the judge must see and that is not among `columns`."""
@@ -115,6 +121,7 @@ class Judge:
         return next((c for c in self.sees if c not in present and self._needs(c)), None)
 
     def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:
+        """The calls that judge these outputs: one for each step, repeat and order of a pair."""
         orders = (AB, BA) if self.criterion.subject == "pair" else ("",)
         for output in outputs:
             for step in self._steps(output):
@@ -132,10 +139,10 @@ class Judge:
         return shown
 
     def prompt(self, task: Task) -> Prompt:
-        return self._template.prompt(self._laid_out(self.view(task)))
+        return self._template.prompt(self._shown(self.view(task)))
 
     def automatic_failure(self, task: Task) -> Answer | None:
-        """A system that crashed, or left nothing to judge, has failed: no judge is asked."""
+        """A failing verdict, without a call, where the system crashed or gave no answer."""
         fields = task.output.fields
         absent = "output" in self.sees and fields.get("output") is None and "messages" not in fields
         if (absent or fields.get(SYSTEM_ERROR)) and self.criterion.subject != "pair":
@@ -143,7 +150,7 @@ class Judge:
         return None
 
     def stored_label(self, presentation: str, label: str | None) -> str | None:
-        """A judge names a pair's position. The store keeps which output that was."""
+        """The label to store: a judge names a position in a pair, and the store an output."""
         return {A: B, B: A}.get(label or "", label) if presentation.startswith(BA) else label
 
     def _steps(self, output: Output) -> Iterable[int]:
@@ -151,8 +158,8 @@ class Judge:
             return steps.numbers(output, self.criterion.steps)
         return (WHOLE,)
 
-    def _laid_out(self, view: dict[str, Any]) -> dict[str, Any]:
-        """An empty column is shown as empty, unless nobody asked for it."""
+    def _shown(self, view: dict[str, Any]) -> dict[str, Any]:
+        """The view as a prompt shows it. An empty column is left out unless it was asked for."""
         return {
             column: "" if value is None else value
             for column, value in view.items()
@@ -164,17 +171,21 @@ class Judge:
 
     @cached_property
     def _examples(self) -> tuple[Example, ...]:
-        """An example shows what a call shows, and not its file's other columns."""
+        """The examples, with only the columns that a call shows."""
         if self.criterion.subject == "step":
             return self.examples
         given = {column for example in self.examples for column in example.shown}
         if self.examples and not given & (set(self.sees) - set(_OPTIONAL) or set(self.sees)):
             raise KijunError(
-                f"The examples of the judge {self.name} lack what it judges.",
-                f"Give {self.config.examples} the columns that it sees: {', '.join(self.sees)}.",
+                tr("The examples of the judge {name} lack what it judges.", name=self.name),
+                tr(
+                    "Give {path} the columns that it sees: {columns}.",
+                    path=self.config.examples,
+                    columns=", ".join(self.sees),
+                ),
             )
         return tuple(
-            e.model_copy(update={"shown": self._laid_out({c: e.shown.get(c) for c in self.sees})})
+            e.model_copy(update={"shown": self._shown({c: e.shown.get(c) for c in self.sees})})
             for e in self.examples
         )
 

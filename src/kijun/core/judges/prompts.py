@@ -4,6 +4,8 @@ All that is the same for every call comes first, then the columns with the answe
 providers' prefix caches cover as much as they can. Users' text is placed once and never altered.
 """
 
+# not translated: prompts to models
+
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,13 +33,15 @@ Give the reason first, in one or two sentences, in the language of the question.
 
 
 class Template:
+    """A judge's system prompt and reply schema, which all its calls share."""
+
     def __init__(self, criterion: Criterion, rubric: str, examples: Sequence[Example]) -> None:
         sections = {
             "Question": criterion.question,
             "Rubric": rubric,
             "Material": _MATERIAL,
             "Reply": "\n- ".join([_REPLY, *_meanings(criterion), f'"{REVIEW}" if you cannot tell']),
-            **{f"Example {n}": _worked(example) for n, example in enumerate(examples, 1)},
+            **{f"Example {n}": _example_text(example) for n, example in enumerate(examples, 1)},
         }
         self.system = f"{_SUBJECTS[criterion.subject]} by the question below." + "".join(
             f"\n\n# {title}\n{text}" for title, text in sections.items() if text
@@ -62,9 +66,9 @@ def blocks(view: Mapping[str, Any]) -> str:
 
 
 def _block(name: str, text: str) -> str:
-    """The code is absent from the text, which therefore cannot close its block.
+    """Put `text` between tags whose code it does not contain, so that it cannot close them.
 
-    It depends on this text alone, so calls that share a context still share a prefix.
+    The code depends on this text alone, so calls that share a context still share a prefix.
     """
     code = _code(text)
     while code in text:
@@ -88,6 +92,6 @@ def _meanings(criterion: Criterion) -> list[str]:
     return [f'"pass" if the {criterion.subject} meets the criterion', '"fail" if it does not']
 
 
-def _worked(example: Example) -> str:
+def _example_text(example: Example) -> str:
     reply = as_text({"reason": example.reason, "verdict": example.label})
     return f"{blocks(example.shown)}\n\n{reply}"

@@ -17,7 +17,8 @@ from kijun.records.texts import storable
 
 VERSION = 1  # part of every contract: raise it when any reply would be read differently
 
-_LANDMARK = re.compile(
+# not translated: a pattern
+_TOKEN = re.compile(
     r"""(?P<thinking> <(?:think|thinking|thought)> )
       | (?P<thought> </(?:think|thinking|thought)> )
       | (?P<object> \{\s*" )
@@ -34,7 +35,7 @@ _decoder = json.JSONDecoder(strict=False, object_pairs_hook=tuple)
 
 
 @dataclass(frozen=True, slots=True)
-class _Claim:
+class _Verdict:
     verdict: Any
     reason: str | None
     quoted: bool  # a bare verdict in mid-sentence, which may be the judged text's own
@@ -43,16 +44,16 @@ class _Claim:
 def read_reply(answer: Answer, criterion: Criterion) -> Answer:
     """Fill in the label and reason from `answer.raw`, or else the cause of there being none."""
     if not answer.unanswered:
-        claims = _claims(answer.raw or "")
-        labels = {_label(claim.verdict, criterion) for claim in claims}
-        if len(labels) != 1 or all(claim.quoted for claim in claims):
+        verdicts = _verdicts(answer.raw or "")
+        labels = {_label(found.verdict, criterion) for found in verdicts}
+        if len(labels) != 1 or all(found.quoted for found in verdicts):
             answer.unanswered = "unparsable"
         elif None in labels:
             answer.unanswered = "off_scale"
         else:
-            reason = claims[-1].reason
+            reason = verdicts[-1].reason
             answer.label, answer.reason = labels.pop(), reason and storable(reason)
-    return _explained(answer)
+    return _with_reason(answer)
 
 
 def read_value(value: Any, criterion: Criterion) -> Answer:
@@ -62,14 +63,14 @@ def read_value(value: Any, criterion: Criterion) -> Answer:
     if isinstance(value, dict) and "verdict" in value:
         reason = value.get("reason")
         answer = _read_bare(value["verdict"], criterion)
-        return _explained(replace(answer, reason=None if reason is None else str(reason)))
-    return _explained(_read_bare(value, criterion))
+        return _with_reason(replace(answer, reason=None if reason is None else str(reason)))
+    return _with_reason(_read_bare(value, criterion))
 
 
-def _explained(answer: Answer) -> Answer:
-    """Reports list reasons. What came in place of a verdict shows best why there is none."""
+def _with_reason(answer: Answer) -> Answer:
+    """Where there is no verdict, give what came in its place as the reason."""
     if answer.unanswered and answer.raw and not answer.reason:
-        answer.reason = answer.raw[:_SHOWN] + "…" * (len(answer.raw) > _SHOWN)
+        answer.reason = answer.raw[:_SHOWN] + "…" if len(answer.raw) > _SHOWN else answer.raw
     return answer
 
 
@@ -87,38 +88,38 @@ def _read_bare(value: Any, criterion: Criterion) -> Answer:
     return Answer(unanswered="unparsable", raw=repr(value))
 
 
-def _claims(text: str) -> list[_Claim]:
+def _verdicts(text: str) -> list[_Verdict]:
     """Every verdict in `text`; none if a broken object might have held another."""
-    claims: list[_Claim] = []
-    at, broken, spoiled = 0, 0, False
-    while (mark := _LANDMARK.search(text, at)) and broken < _MAX_BROKEN:
+    verdicts: list[_Verdict] = []
+    at, broken, doubtful = 0, 0, False
+    while (mark := _TOKEN.search(text, at)) and broken < _MAX_BROKEN:
         at = mark.end()
         if mark["thinking"]:
             if not (end := _THINKING_ENDS.search(text, at)):
                 return []
             at = end.end()
         elif mark["thought"]:  # some chat templates open the thinking themselves
-            claims, spoiled = [], False
+            verdicts, doubtful = [], False
         elif mark["stray"]:
-            spoiled = True
+            doubtful = True
         else:
             try:
                 pairs, at = _decoder.raw_decode(text, mark.start())
             except (ValueError, RecursionError):
                 at, broken = mark.start() + 1, broken + 1
             else:
-                claims += _claims_in(pairs, in_sentence=not _LINE_ENDS.match(text, at))
-    return [] if spoiled or mark else claims
+                verdicts += _verdicts_in(pairs, in_sentence=not _LINE_ENDS.match(text, at))
+    return [] if doubtful or mark else verdicts
 
 
-def _claims_in(pairs: tuple[tuple[str, Any], ...], in_sentence: bool) -> list[_Claim]:
+def _verdicts_in(pairs: tuple[tuple[str, Any], ...], in_sentence: bool) -> list[_Verdict]:
     reason = next((v for k, v in pairs if k.lower() == "reason" and isinstance(v, str)), None)
     quoted = in_sentence and reason is None
-    return [_Claim(value, reason, quoted) for key, value in pairs if key.lower() == "verdict"]
+    return [_Verdict(value, reason, quoted) for key, value in pairs if key.lower() == "verdict"]
 
 
 def _label(verdict: Any, criterion: Criterion) -> str | None:
-    """Only the criterion's own labels count: whether "yes" passes depends on the question."""
+    """The criterion's label that `verdict` spells. What "yes" means depends on the question."""
     if isinstance(verdict, str):
         if verdict in criterion.labels:
             return verdict

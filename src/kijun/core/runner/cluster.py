@@ -19,8 +19,9 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from kijun.core.runner.concurrency import Loop, run_jobs
-from kijun.core.usercode import Threads
+from kijun.core.runner.functions import Threads
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.calls import Budget
 
 Item = TypeVar("Item")
@@ -28,17 +29,25 @@ Result = TypeVar("Result")
 Call = Callable[[Item], Awaitable[Result]]
 Opener = Callable[[], AbstractAsyncContextManager[Call[Item, Result]]]
 
-_SPREAD = 256  # items in flight: enough for as many workers
+CONNECT_WITHIN = 10  # seconds
+TRIES = 3  # a call during which this many workers die is what kills them
+_IN_FLIGHT = 256  # items at a time: enough for as many workers
+
+log = logging.getLogger("kijun")
+_dasks_log = logging.getLogger("distributed.client")
 
 
 def placed(
     opener: Opener[Item, Result], cluster: str | None, budget: Budget
 ) -> AbstractAsyncContextManager[Call[Item, Result]]:
-    """The caller counts its calls. A limited `budget` pays for those that a dead worker lost."""
+    """Open a call here, or on the workers of `cluster`.
+
+    The caller counts its calls. A limited `budget` also pays for those that a dead worker lost.
+    """
     if cluster is None:
         return opener()
     if not find_spec("distributed"):
-        raise KijunError("--cluster needs Dask.", "Install Kijun with the `cluster` extra.")
+        raise KijunError(tr("--cluster needs Dask."), tr("Install Kijun with the `cluster` extra."))
     return on_workers(opener, cluster, budget)
 
 
@@ -50,7 +59,7 @@ def spread(
 
     async def run() -> None:
         async with placed(partial(_in_a_thread, build), cluster, Budget()) as call:
-            await run_jobs(items, call, results.extend, _SPREAD)
+            await run_jobs(items, call, results.extend, _IN_FLIGHT)
 
     with Loop() as loop:
         loop.wait(run())
@@ -61,25 +70,17 @@ def spread(
 async def _in_a_thread(
     build: Callable[[], Callable[[Item], Result]],
 ) -> AsyncIterator[Call[Item, Result]]:
-    """One thread, as when it runs here, and not the one that keeps the worker alive."""
-    with Threads(1) as thread:
-        work = await thread.run(build)
-        yield lambda item: thread.run(partial(work, item))
-
-
-CONNECT_WITHIN = 10  # seconds
-TRIES = 3  # a call that outlives no worker in this many is what kills them
-
-_RESUMES = "Then run the same command again: it resumes."
-
-log = logging.getLogger("kijun")
-_dasks_log = logging.getLogger("distributed.client")
+    """Do the work in one thread, and not in the one that keeps the worker alive."""
+    thread = Threads("spread")
+    work = await thread.run(build)
+    yield lambda item: thread.run(partial(work, item))
 
 
 @asynccontextmanager
 async def on_workers(
     opener: Opener[Item, Result], address: str, budget: Budget
 ) -> AsyncIterator[Call[Item, Result]]:
+    """Connect to the scheduler at `address`, and give a call that runs on its workers."""
     client, session = await _connect(address), uuid4().hex
     try:
         await _require_same_kijun(client)
@@ -103,20 +104,24 @@ async def _connect(address: str) -> Any:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         await client.close()
         raise KijunError(
-            f"The cluster at {address} cannot be reached: {error}",
-            "Start `dask scheduler`, and give --cluster the address that it prints.",
+            tr("The cluster at {address} cannot be reached: {error}", address=address, error=error),
+            tr("Start `dask scheduler`, and give --cluster the address that it prints."),
         ) from None
 
 
 async def _require_same_kijun(client: Any) -> None:
     if not await client.nthreads():
-        log.warning("The cluster has no worker yet. Waiting for one.")
+        log.warning(tr("The cluster has no worker yet. Waiting for one."))
         await client.wait_for_workers(1)
     for worker, theirs in (await client.run(version, "kijun", on_error="return")).items():
         if theirs != version("kijun") and not isinstance(theirs, OSError):
             raise KijunError(
-                f"The worker at {worker} does not have Kijun {version('kijun')}.",
-                "Install the same version on every worker.",
+                tr(
+                    "The worker at {worker} does not have Kijun {version}.",
+                    worker=worker,
+                    version=version("kijun"),
+                ),
+                tr("Install the same version on every worker."),
             )
 
 
@@ -140,16 +145,21 @@ async def _call(client: Any, session: str, opener: bytes, budget: Budget, item: 
         except KilledWorker:
             break
         except (FutureCancelledError, OSError) as error:
-            problem = f"The cluster stopped answering: {error}"
-            raise KijunError(problem, f"Restart its scheduler. {_RESUMES}") from None
+            problem = tr("The cluster stopped answering: {error}", error=error)
+            raise KijunError(
+                problem, tr("Restart its scheduler. Then run the same command again: it resumes.")
+            ) from None
         if outcome is not None:
             result, error_there = pickle.loads(outcome)
             if error_there:
                 raise error_there
             return result
     raise KijunError(
-        "One worker after another died during the same call.",
-        f"See the workers' logs: they may be short of memory. {_RESUMES}",
+        tr("One worker after another died during the same call."),
+        tr(
+            "See the workers' logs: they may be short of memory. Then run the same "
+            "command again: it resumes."
+        ),
     )
 
 
@@ -159,7 +169,7 @@ _sessions: dict[str, tuple[AsyncExitStack, asyncio.Task[Call[Any, Any]]]] = {}
 
 
 async def _serve(session: str, opener: bytes, mark: str | None, item: bytes) -> bytes | None:
-    """None where `mark` shows that a worker, now dead, had begun this call."""
+    """Make one call. Return None if `mark` shows that a worker, now dead, had begun it."""
     from distributed import Event
 
     if mark and await Event(mark).is_set():

@@ -10,12 +10,15 @@ from typing import Any, Self, TypeVar
 from kijun.records.calls import BudgetSpent
 
 T = TypeVar("T")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
+SAVE_EVERY = 0.05  # seconds
 _WAKE_EVERY = 0.1  # seconds
 
 
 class Loop:
-    """It has a thread of its own, so that it also works inside a notebook's event loop."""
+    """An event loop in a thread of its own, so that it also works inside a notebook's loop."""
 
     def __init__(self) -> None:
         self._connections = AsyncExitStack()  # closed with the loop
@@ -24,29 +27,38 @@ class Loop:
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
-        return self
+        return self.start()
 
     def __exit__(self, *_: object) -> None:
         try:
-            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+            self.submit(self._close()).result()
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
+    def start(self) -> Self:
+        self._thread.start()
+        return self
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> futures.Future[T]:
+        """Start `work` on this loop, from any thread."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        outcome = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
-        while not outcome.done():  # Ctrl-C does not always break a wait that has no end
-            futures.wait([outcome], _WAKE_EVERY)
-        return outcome.result()
+        """Run `work` on this loop, and return its result."""
+        return _wait_for(self.submit(self._tracked(work)))
+
+    def cancel_all(self, within: float) -> None:
+        """Cancel every task, and give them `within` seconds to tidy up."""
+        futures.wait([self.submit(_cancel_others())], within)
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
         self._waited = task = asyncio.ensure_future(work)
         return await task
 
     def _serve(self) -> None:
-        """These two break out of a loop. It must go on, to hand them to the caller of `wait`."""
+        """Run the loop, also past the two exceptions that stop it: they belong to its caller."""
         while True:
             with suppress(KeyboardInterrupt, SystemExit):
                 return self._loop.run_forever()
@@ -56,11 +68,29 @@ class Loop:
         if self._waited:
             await cancel([self._waited])
         await self._connections.aclose()
-        await cancel(asyncio.all_tasks() - {asyncio.current_task()})  # what users' code began
+        await _cancel_others()
+
+
+def result_of(outcome: futures.Future[T]) -> T:
+    """Wait for work on a loop, and cancel it if Ctrl-C ends the wait."""
+    try:
+        return _wait_for(outcome)
+    finally:
+        outcome.cancel()
+
+
+def _wait_for(outcome: futures.Future[T]) -> T:
+    while not outcome.done():  # Ctrl-C does not always break a wait that has no end
+        futures.wait([outcome], _WAKE_EVERY)
+    return outcome.result()
+
+
+async def _cancel_others() -> None:
+    await cancel(asyncio.all_tasks() - {asyncio.current_task()})
 
 
 async def cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
-    """End these, and wait for them to tidy up."""
+    """Cancel `tasks`, and wait for them to tidy up."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
@@ -73,12 +103,6 @@ async def together(*works: Coroutine[Any, Any, T]) -> list[T]:
         return await asyncio.gather(*tasks)
     finally:
         await cancel(tasks)
-
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
-SAVE_EVERY = 0.05  # seconds
 
 
 async def run_jobs(

@@ -1,17 +1,20 @@
 """What a command would spend: the report of `--dry-run`."""
 
 from collections.abc import Iterable, Iterator
+from typing import NoReturn
 
+from kijun.i18n import tr, trn
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.render.blocks import Block, Headline, Next, Table
-from kijun.render.figures import count
 from kijun.render.report import Part, Report
 
 REPLY_TOKENS = 80  # a verdict and a sentence or two of reason
 
 
 class PlannedCalls(Part):
+    """A number of calls, with estimates of their tokens and cost."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -19,13 +22,33 @@ class PlannedCalls(Part):
 
 
 class Plan(Report):
+    """The calls that a command would make, in all and for each judge."""
+
     planned: PlannedCalls
     judges: dict[str, PlannedCalls]
 
+    def require_pass(self) -> NoReturn:
+        """Fail, as a gate that did not pass would: a plan is no decision."""
+        raise AssertionError(
+            tr("A dry run decides nothing. Open the project without `dry_run` to gate a release.")
+        )
+
     def blocks(self) -> Iterator[Block]:
-        yield Headline(f"This would make up to {count(self.planned.calls, 'call')}. None was made.")
+        yield Headline(
+            trn(
+                "This would make up to {n:,} call. None was made.",
+                "This would make up to {n:,} calls. None was made.",
+                self.planned.calls,
+            )
+        )
         yield Table(
-            ["Judge", "Calls", "Tokens in, about", "Tokens out, about", "Cost, about"],
+            [
+                tr("Judge"),
+                tr("Calls"),
+                tr("Tokens in, about"),
+                tr("Tokens out, about"),
+                tr("Cost, about"),
+            ],
             [
                 [
                     name,
@@ -37,7 +60,7 @@ class Plan(Report):
                 for name, p in self.judges.items()
             ],
         )
-        yield Next("Run it without `--dry-run`. `--max-calls N` caps what it may spend.")
+        yield Next(tr("Run it without `--dry-run`. `--max-calls N` caps what it may spend."))
 
 
 class DryRun(Exception):
@@ -48,7 +71,7 @@ class DryRun(Exception):
 
 
 def plan_for(work: Iterable[tuple[str, JudgeConfig, Iterable[Prompt | None]]]) -> Plan:
-    """`work` holds each judge's prompts; a function judge has None for each of its calls."""
+    """Add up each judge's prompts. A function judge has None for each of its calls."""
     judges: dict[str, PlannedCalls] = {}
     for name, config, prompts in work:
         calls, read, wrote = 0, 0, 0
@@ -73,6 +96,6 @@ def _total(parts: list[PlannedCalls]) -> PlannedCalls:
 
 
 def _tokens(text: str) -> int:
-    """About four ASCII characters make a token, and one Japanese character does."""
+    """Estimate tokens: one for four ASCII characters, and one for each other character."""
     ascii_characters = len(text.encode("ascii", "ignore"))
     return ascii_characters // 4 + len(text) - ascii_characters

@@ -10,6 +10,7 @@ from kijun.core.runner.calls import Ask, asking
 from kijun.core.runner.concurrency import Loop, run_jobs, together
 from kijun.core.runner.plan import DryRun, plan_for
 from kijun.core.workspace import Workspace
+from kijun.i18n import tr
 from kijun.records.calls import Budget, Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer, Slot
@@ -31,7 +32,7 @@ class TaskGroup:
 
 @dataclass(frozen=True, slots=True)
 class RatingKeys:
-    """Under which keys a sitting's answers are stored."""
+    """Under which keys a group's answers are stored."""
 
     judge: Judge
     occasion: int
@@ -55,6 +56,8 @@ Job = tuple[RatingKeys, Task]
 
 
 class Runner(Loop):
+    """Puts tasks to judges within the budget, and stores each answer as it arrives."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
@@ -62,18 +65,18 @@ class Runner(Loop):
         self.cut_short = False
         self._asks: dict[int, Ask] = {}  # by rater
 
-    def expect(self, *sittings: TaskGroup) -> None:
-        """On a dry run, stop here with the plan. A verb that rates in stages names them all."""
+    def expect(self, *groups: TaskGroup) -> None:
+        """On a dry run, stop here with the plan. A command that rates in stages names them all."""
         if self.workspace.dry_run:
-            raise DryRun(plan_for([self._estimate(sitting) for sitting in sittings]))
+            raise DryRun(plan_for([self._estimate(group) for group in groups]))
 
-    def rate(self, *sittings: TaskGroup) -> None:
+    def rate(self, *groups: TaskGroup) -> None:
         """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set."""
-        self.expect(*sittings)
-        sizes = [len(s.tasks) if isinstance(s.tasks, Sized) else s.size for s in sittings]
+        self.expect(*groups)
+        sizes = [len(g.tasks) if isinstance(g.tasks, Sized) else g.size for g in groups]
         total = None if None in sizes else sum(size or 0 for size in sizes)
-        with progress("Judging", total) as advance:
-            self.wait(self._rate(sittings, advance))
+        with progress(tr("Judging"), total) as advance:
+            self.wait(self._rate(groups, advance))
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether calls of that occasion are paid for, and their answers still to come."""
@@ -86,49 +89,49 @@ class Runner(Loop):
         usage = {"calls": spent.calls, "tokens": tokens, "cost": spent.cost}
         return report.model_copy(update=usage | {"cut_short": self.cut_short})
 
-    async def _rate(self, sittings: Sequence[TaskGroup], advance: Advance) -> None:
-        """Judges work side by side, each within its own concurrency."""
+    async def _rate(self, groups: Sequence[TaskGroup], advance: Advance) -> None:
+        """Run the judges side by side, each within its own concurrency."""
 
         def save(rows: list[dict[str, Any]]) -> None:
             self.workspace.store.ratings.append(rows)
             advance(len(rows))
 
-        lanes = []
-        for name, judge in {sitting.judge.name: sitting.judge for sitting in sittings}.items():
-            jobs = self._jobs([s for s in sittings if s.judge.name == name], advance)
+        queues = []
+        for name, judge in {group.judge.name: group.judge for group in groups}.items():
+            jobs = self._jobs([g for g in groups if g.judge.name == name], advance)
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
                 await self._connect(first[0])
-                lanes.append((chain([first], jobs), judge.config.concurrency))
-        complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in lanes))
+                queues.append((chain([first], jobs), judge.config.concurrency))
+        complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in queues))
         self.cut_short |= not all(complete)
 
     async def _work(self, job: Job) -> dict[str, Any]:
-        seat, task = job
-        ask = await self._connect(seat)
-        return seat.row(task.slot, seat.judge.automatic_failure(task) or await ask(task))
+        keys, task = job
+        ask = await self._connect(keys)
+        return keys.row(task.slot, keys.judge.automatic_failure(task) or await ask(task))
 
-    async def _connect(self, seat: RatingKeys) -> Ask:
-        if seat.rater not in self._asks:
-            opening = asking(seat.judge, self.budget, self.workspace.cluster)
-            self._asks[seat.rater] = await self._connections.enter_async_context(opening)
-        return self._asks[seat.rater]
+    async def _connect(self, keys: RatingKeys) -> Ask:
+        if keys.rater not in self._asks:
+            opening = asking(keys.judge, self.budget, self.workspace.cluster)
+            self._asks[keys.rater] = await self._connections.enter_async_context(opening)
+        return self._asks[keys.rater]
 
-    def _jobs(self, sittings: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
+    def _jobs(self, groups: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
         """The tasks that the store has no answer to."""
-        for sitting in sittings:
-            seat = RatingKeys(sitting.judge, sitting.occasion, self.workspace.rater(sitting.judge))
-            filled = self.workspace.store.ratings.filled(seat.occasion, seat.rater)
-            for task in sitting.tasks:
+        for group in groups:
+            keys = RatingKeys(group.judge, group.occasion, self.workspace.rater(group.judge))
+            filled = self.workspace.store.ratings.filled(keys.occasion, keys.rater)
+            for task in group.tasks:
                 if task.slot in filled:
                     advance(1)
                 else:
-                    yield seat, task
+                    yield keys, task
 
-    def _estimate(self, sitting: TaskGroup) -> tuple[str, JudgeConfig, Iterator[Prompt | None]]:
-        judge = sitting.judge
+    def _estimate(self, group: TaskGroup) -> tuple[str, JudgeConfig, Iterator[Prompt | None]]:
+        judge = group.judge
         tasks = (
-            t for _, t in self._jobs([sitting], lambda _: None) if not judge.automatic_failure(t)
+            t for _, t in self._jobs([group], lambda _: None) if not judge.automatic_failure(t)
         )
         prompts = (None if judge.function else judge.prompt(task) for task in tasks)
         return judge.name, judge.config, prompts

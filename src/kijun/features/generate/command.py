@@ -1,7 +1,6 @@
 """`generate`: put cases to the system under test, and store what it says as a run."""
 
 import asyncio
-import inspect
 import os
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -12,33 +11,44 @@ from typing import Any
 
 from kijun.core.runner.cluster import Call, placed
 from kijun.core.runner.concurrency import run_jobs
+from kijun.core.runner.functions import Caller, Threads
 from kijun.core.runner.plan import DryRun, Plan, PlannedCalls
 from kijun.core.runner.runner import Runner
 from kijun.core.usercode import Function, worker_root
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.generate import systems as command
-from kijun.features.generate import systems as function
-from kijun.features.generate.systems import CaseFailed, Send, as_columns
+from kijun.features.generate.systems import (
+    CaseFailed,
+    Send,
+    as_columns,
+    command_sender,
+    endpoint_sender,
+    function_sender,
+)
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
+from kijun.i18n import sentences, tr, trn
 from kijun.records.agents import SystemConfig
 from kijun.records.base import digest, short
 from kijun.records.calls import Budget
 from kijun.records.judges import hiding
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.render.blocks import Block, Headline, Next, Quote, Table, Text
-from kijun.render.figures import count
 from kijun.render.progress import progress
 from kijun.render.report import SHORT_OF_EVIDENCE, Report
 from kijun.store.runs import Drafts
 
 _USUAL = ("input", "context")  # and never, unasked, the reference or the expected calls
+_OF_AN_OLD_ANSWER = (*ANSWERS, "messages", SYSTEM_ERROR, "system", "trial", "time")
 _ERROR_CHARACTERS = 1100
+_ERRORS_LISTED = 20
+MAX_OUTPUTS = 1_000_000
 
 
 @dataclass(frozen=True)
 class System:
+    """The system under test, as `[systems.NAME]` describes it."""
+
     name: str
     config: SystemConfig
     root: Path
@@ -49,7 +59,7 @@ class System:
 
     @cached_property
     def source(self) -> Function | None:
-        """Only its modules count, since a product often writes to the files that it reads."""
+        """Its function, if it is one. Only modules count as its code: products write to files."""
         call = self.config.call
         return Function(call, self.root, self.where, reads=()) if call else None
 
@@ -63,42 +73,54 @@ class System:
     def sees(self, columns: Collection[str]) -> Sequence[str]:
         """The columns to send. Cases that it cannot be called with are refused before any call."""
         sees = self.config.sees or [name for name in _USUAL if name in columns]
-        signature = inspect.signature(self.source.load()) if self.source else None
-        if signature and not self.config.sees:
-            takes = signature.parameters
-            if not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
-                sees = []
-            sees = [*sees, *(name for name in takes if name in columns and name not in sees)]
-        fix = (
-            f"The cases have the columns {', '.join(sorted(columns))}. Map yours with "
-            f"--column input=YOUR_COLUMN, or name what to send in `sees` under [{self.where}]."
+        fix = tr(
+            "The cases have the columns {columns}. Map yours with --column "
+            "input=YOUR_COLUMN, or name what to send in `sees` under [{where}].",
+            columns=", ".join(sorted(columns)),
+            where=self.where,
         )
-        if signature:
-            try:
-                signature.bind(**dict.fromkeys([*sees, *self.config.params]))
-            except TypeError as error:
-                problem = f"{self.where}: {self.config.call} cannot be called: {error}."
-                raise KijunError(problem, fix) from None
-        for name in sees or _USUAL:
-            if name not in columns:
-                raise KijunError(f"{self.where} sees {name!r}, and the cases have none.", fix)
+        if self.source:
+            caller = self._caller(self.source)
+            if not self.config.sees:
+                named = [name for name in caller.named if name in columns]
+                sees = list(dict.fromkeys([*sees, *named])) if caller.takes_all else named
+            caller.require(sees, fix)
+        if missing := [name for name in sees or _USUAL if name not in columns]:
+            raise KijunError(
+                tr(
+                    "{where} sees {column!r}, and the cases have none.",
+                    where=self.where,
+                    column=missing[0],
+                ),
+                fix,
+            )
         return sees
 
     @asynccontextmanager
     async def connect(self, budget: Budget) -> AsyncIterator[Send]:
+        """Give what sends one case to the system."""
         if self.source:
-            yield function.function_sender(self.source.load(), budget)
+            yield function_sender(self._caller(self.source), budget)
         elif self.config.command:
-            yield command.command_sender(self.where, self.config.command, self.root, budget)
+            yield command_sender(self.where, self.config.command, self.root, budget)
         else:
-            from kijun.features.generate import systems as endpoint
-
-            async with endpoint.endpoint_sender(self.where, self.config, budget) as send:
+            async with endpoint_sender(self.where, self.config, budget) as send:
                 yield send
+
+    def _caller(self, source: Function) -> Caller:
+        config = self.config
+        return Caller(
+            source,
+            sees=config.sees,
+            params=config.params,
+            timeout=config.timeout,
+            limit_plain=True,  # a product that hangs has failed its case
+            threads=Threads(self.where, config.concurrency),
+        )
 
 
 @asynccontextmanager
-async def answering(
+async def _answering(
     system: System, sees: Sequence[str], budget: Budget
 ) -> AsyncIterator[Call[Output, Output]]:
     """Gives what fills in a trial's answer, or why there is none."""
@@ -109,13 +131,14 @@ async def answering(
     async def answer(trial: Output) -> Output:
         given = {name: trial.get(name) for name in sees} | config.params
         try:
-            async with asyncio.timeout(config.timeout):
+            async with asyncio.timeout(None if system.source else config.timeout):  # see `Caller`
                 columns = as_columns(await send(given))
         except TimeoutError:
+            # not translated: stored in the run
             columns = {SYSTEM_ERROR: f"It timed out after {config.timeout:g} s."}
         except CaseFailed as failure:
-            said = hide(str(failure))[:_ERROR_CHARACTERS]
-            columns = {SYSTEM_ERROR: said.encode(errors="replace").decode()}
+            why = hide(str(failure))[:_ERROR_CHARACTERS]
+            columns = {SYSTEM_ERROR: why.encode(errors="replace").decode()}
         return replace(trial, fields=trial.fields | columns)
 
     async with system.connect(budget) as send:
@@ -126,10 +149,10 @@ async def answering(
 async def _placed(
     system: System, sees: Sequence[str], runner: Runner
 ) -> AsyncIterator[Call[Output, Output]]:
-    """An endpoint gains nothing from a cluster, and its retries must be counted here."""
+    """Answer here, or on a cluster. An endpoint stays here, where its retries are counted."""
     cluster, budget = runner.workspace.cluster, runner.budget
     if cluster is None or system.config.url:
-        async with answering(system, sees, budget) as answer:
+        async with _answering(system, sees, budget) as answer:
             yield answer
         return
     async with placed(partial(_on_a_worker, system, sees), cluster, budget) as there:
@@ -144,10 +167,10 @@ async def _placed(
 def _on_a_worker(
     system: System, sees: Sequence[str]
 ) -> AbstractAsyncContextManager[Call[Output, Output]]:
-    return answering(replace(system, root=worker_root(system.root)), sees, Budget())
+    return _answering(replace(system, root=worker_root(system.root)), sees, Budget())
 
 
-def call(
+def _call_system(
     runner: Runner,
     system: System,
     sees: Sequence[str],
@@ -164,14 +187,13 @@ def call(
         async with _placed(system, sees, runner) as answer:
             return await run_jobs(trials, answer, saved, system.config.concurrency)
 
-    with progress("Generating", len(trials)) as advance:
+    with progress(tr("Generating"), len(trials)) as advance:
         runner.cut_short = not runner.wait(call_all())
 
 
-LISTED = 20
-
-
 class Generated(Report):
+    """The report of `generate`: the run that was made, and the cases that the system failed."""
+
     run: str
     system: str
     product_version: str | None
@@ -187,34 +209,55 @@ class Generated(Report):
         return SHORT_OF_EVIDENCE if self.cut_short else 0
 
     def blocks(self) -> Iterator[Block]:
-        asked = f"{count(self.cases, 'case')}, {count(self.trials, 'trial')} each"
+        size = tr(
+            "{cases}, {trials} each",
+            cases=trn("{n:,} case", "{n:,} cases", self.cases),
+            trials=trn("{n:,} trial", "{n:,} trials", self.trials),
+        )
         if self.cut_short:
             yield Headline(
-                f"`--max-calls` stopped the run `{self.run}` at {self.outputs:,} of "
-                f"{count(self.cases * self.trials, 'output')} ({asked})."
+                trn(
+                    "`--max-calls` stopped the run `{run}` at {done:,} of {n:,} output ({size}).",
+                    "`--max-calls` stopped the run `{run}` at {done:,} of {n:,} outputs ({size}).",
+                    self.cases * self.trials,
+                    run=self.run,
+                    done=self.outputs,
+                    size=size,
+                )
             )
         else:
-            made_by = " ".join(filter(None, (f"`{self.system}`", self.product_version)))
+            system = " ".join(filter(None, (f"`{self.system}`", self.product_version)))
             yield Headline(
-                f"The run `{self.run}` holds {count(self.outputs, 'output')} of the system "
-                f"{made_by} ({asked})."
+                trn(
+                    "The run `{run}` holds {n:,} output of the system {system} ({size}).",
+                    "The run `{run}` holds {n:,} outputs of the system {system} ({size}).",
+                    self.outputs,
+                    run=self.run,
+                    system=system,
+                    size=size,
+                )
             )
         if self.failed:
             yield Text(
-                f"The system gave no answer in {self.failed:,} of them. Each counts as a failure.",
+                tr(
+                    "The system gave no answer in {n:,} of them. Each counts as a failure.",
+                    n=self.failed,
+                ),
                 "warn",
             )
-            yield Table(["Output", "Why"], [[id, Quote(why)] for id, why in self.errors.items()])
+            yield Table(
+                [tr("Output"), tr("Why")], [[id, Quote(why)] for id, why in self.errors.items()]
+            )
         if self.cut_short:
-            yield Next("Run the same command again: it resumes, and stores the run once complete.")
+            yield Next(
+                tr("Run the same command again: it resumes, and stores the run once complete.")
+            )
         elif self.failed == self.outputs:
-            yield Next("Every call failed. Correct the system, then generate under a new `--run`.")
+            yield Next(
+                tr("Every call failed. Correct the system, then generate under a new `--run`.")
+            )
         else:
-            yield Next(f"Score it with `kijun score {self.run}`.")
-
-
-MAX_OUTPUTS = 1_000_000
-_OF_AN_OLD_ANSWER = (*ANSWERS, "messages", SYSTEM_ERROR, "system", "trial", "time")
+            yield Next(tr("Score it with `kijun score {run}`.", run=self.run))
 
 
 def generate(
@@ -236,8 +279,8 @@ def generate(
     asked = _cases(read_outputs(cases, options or ReadOptions(), workspace.config.slice_columns))
     if not run.strip() or not 1 <= trials <= MAX_OUTPUTS // len(asked):
         raise KijunError(
-            f"A run needs a name, and from 1 to {MAX_OUTPUTS:,} outputs.",
-            "Correct --run or --trials, or split the cases.",
+            tr("A run needs a name, and from 1 to {most:,} outputs.", most=MAX_OUTPUTS),
+            tr("Correct --run or --trials, or split the cases."),
         )
     wanted = [trial for case in asked for trial in _trials(case, system, trials)]
     sees = tested.sees({"id", "case_id"}.union(*({*t.fields, *t.slices} for t in wanted)))
@@ -253,7 +296,7 @@ def generate(
         raise DryRun(Plan(planned=PlannedCalls(calls=len(missing)), judges={}))
     with Runner(workspace) as runner:
         if missing:
-            call(runner, tested, sees, missing, drafts.save)
+            _call_system(runner, tested, sees, missing, drafts.save)
             done = drafts.keys()
         keys = [done[trial.id] for trial in wanted if trial.id in done]
         if not (stored or runner.cut_short):
@@ -271,7 +314,7 @@ def generate(
             trials=trials,
             outputs=stored.size if stored else len(keys),
             failed=len(errors),
-            errors=dict(list(errors.items())[:LISTED]),
+            errors=dict(list(errors.items())[:_ERRORS_LISTED]),
         )
         return runner.with_usage(report)
 
@@ -280,15 +323,17 @@ def _system(workspace: Workspace, name: str) -> System:
     systems = workspace.config.systems
     if name not in systems:
         raise KijunError(
-            f"kijun.toml has no [systems.{name}]."
-            + (f" Its systems are: {', '.join(systems)}." if systems else ""),
-            'Add it, with call = "module:function", command = ["PROGRAM", ...] or url = "...".',
+            sentences(
+                tr("kijun.toml has no [systems.{name}].", name=name),
+                tr("Its systems are: {names}.", names=", ".join(systems)) if systems else None,
+            ),
+            tr('Add it, with call = "module:function", command = ["PROGRAM", ...] or url = "...".'),
         )
     return System(name, systems[name], workspace.root)
 
 
 def _cases(rows: Iterable[Output]) -> list[Output]:
-    """An earlier run's outputs serve as cases too, without their answers and further trials."""
+    """The cases among `rows`. An earlier run serves too, less its answers and further trials."""
     given = {row.id: row for row in rows}
     first_trial: dict[str, int | None] = {}
     cases = []
@@ -308,14 +353,17 @@ def _trials(case: Output, system: str, trials: int) -> Iterator[Output]:
 
 
 def _already_stored(workspace: Workspace, made: Run) -> Run | None:
-    """A name that is taken must be refused before the calls are paid for."""
+    """The run, if it is complete. Refuse a name that is taken before any call is paid for."""
     stored = workspace.store.runs.find(made.name)
     if stored and (stored.settings, stored.product_version) != (
         made.settings,
         made.product_version,
     ):
         raise KijunError(
-            f"The run {made.name!r} already exists, from other cases, code or settings.",
-            "Runs never change. Give this one a new name, with --run.",
+            tr(
+                "The run {name!r} already exists, from other cases, code or settings.",
+                name=made.name,
+            ),
+            tr("Runs never change. Give this one a new name, with --run."),
         )
     return stored

@@ -1,23 +1,20 @@
 """Calling the system under test: a Python function, a command, or an HTTP endpoint."""
 
 import asyncio
-import inspect
 import os
 import signal
 import tempfile
-import threading
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from copy import deepcopy
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-import aiohttp
 import orjson
 
+from kijun.core.runner.functions import Caller, FunctionCrashed
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.records.agents import SystemConfig
 from kijun.records.calls import Budget
 from kijun.records.outputs import SYSTEM_ERROR
@@ -29,6 +26,11 @@ MAX_BYTES = 10_000_000
 _ANSWERS = ("output", "messages")
 # A system may add columns, such as the context that it retrieved, but not rewrite its own test.
 _FIXED = ("id", "case_id", "system", "trial", "slices", "input", "reference", "expected_calls")
+_LAST_BYTES = 1000  # of a command's standard error, where a traceback names its cause
+# Only a request that was turned away is sent again: an agent that failed midway may have acted.
+_BUSY = (429, 503)
+# Until an endpoint has answered once, these mean a wrong url or key, and not a failed case.
+_WRONG_SETUP = (403, 404, 405, 407, *range(300, 400))
 
 
 class CaseFailed(Exception):
@@ -40,6 +42,7 @@ class ByteStream(Protocol):
 
 
 async def read_all(stream: ByteStream) -> bytes:
+    """A whole reply, unless it is too large."""
     body = bytearray()
     while chunk := await stream.read(2**16):
         body += chunk
@@ -56,17 +59,21 @@ def parse(body: bytes) -> Any:
 
 
 def as_columns(reply: Any) -> Columns:
+    """The columns that a system's reply adds to its case, as plain JSON values."""
     try:
         written = orjson.dumps([[reply]], default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
     except orjson.JSONEncodeError as error:
+        # not translated: stored in the run
         raise CaseFailed(f"Its reply cannot be stored as JSON: {error}") from None
     _require_size(written)
     [[reply]] = orjson.loads(written)
     columns = reply if _has_columns(reply) else {"output": reply}
     if not isinstance(columns.get("messages") or [], list):
+        # not translated: stored in the run
         raise CaseFailed("Its messages are not a list.")
     kept = {n: value for n, value in columns.items() if value is not None and n not in _FIXED}
     if not _has_columns(kept):
+        # not translated: stored in the run
         raise CaseFailed("It returned nothing.")
     return kept
 
@@ -76,50 +83,32 @@ def _has_columns(reply: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """Agents keep their SDK's message objects in their history."""
+    """Turn an SDK's message object, which agents keep in their history, into JSON values."""
     return value.model_dump(mode="json", exclude_none=True)
 
 
 def _require_size(body: bytes | bytearray) -> None:
     if len(body) > MAX_BYTES:
+        # not translated: stored in the run
         raise CaseFailed(f"Its reply is larger than {MAX_BYTES // 10**6} MB.")
 
 
-def function_sender(function: Callable[..., Any], budget: Budget) -> Send:
+def function_sender(caller: Caller, budget: Budget) -> Send:
+    """Send each case to a Python function."""
+
     async def send(columns: Columns) -> Any:
         budget.spend()
         try:
-            # An agent appends to the messages that it is given, and trials must not share them.
-            reply = await _in_thread(lambda: function(**deepcopy(columns)))
-            return await reply if inspect.isawaitable(reply) else reply
-        except (Exception, SystemExit) as error:
-            raise CaseFailed(f"{type(error).__name__}: {error}") from None
+            return await caller.call(columns)
+        except FunctionCrashed as crash:
+            raise CaseFailed(str(crash)) from None
 
     return send
 
 
-async def _in_thread(work: Callable[[], Any]) -> Any:
-    """Python cannot stop a thread. In a pool, one that hangs would block the rest and the exit."""
-    outcome: Future[tuple[Any, BaseException | None]] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result((work(), None))
-        except BaseException as error:
-            outcome.set_result((None, error))
-
-    threading.Thread(target=run, daemon=True).start()
-    reply, error = await asyncio.wrap_future(outcome)
-    if error is not None:
-        raise error
-    return reply
-
-
-_LAST_BYTES = 1000  # of its standard error, where a traceback names its cause
-
-
 def command_sender(where: str, command: Sequence[str], root: Path, budget: Budget) -> Send:
+    """Start a command for each case, with the case on its standard input."""
+
     async def start(case: IO[bytes], log: IO[bytes]) -> Process:
         try:
             return await asyncio.create_subprocess_exec(
@@ -127,8 +116,17 @@ def command_sender(where: str, command: Sequence[str], root: Path, budget: Budge
             )
         except OSError as error:
             raise KijunError(
-                f"{where}: {command[0]!r} cannot be started: {error.strerror}.",
-                f'Write command = ["PROGRAM", "ARGUMENT", ...]. It runs in {root}, with no shell.',
+                tr(
+                    "{where}: {program!r} cannot be started: {why}.",
+                    where=where,
+                    program=command[0],
+                    why=error.strerror,
+                ),
+                tr(
+                    'Write command = ["PROGRAM", "ARGUMENT", ...]. It runs in {root}, with no '
+                    "shell.",
+                    root=root,
+                ),
             ) from None
 
     async def send(columns: Columns) -> Any:
@@ -146,15 +144,16 @@ def command_sender(where: str, command: Sequence[str], root: Path, budget: Budge
                 raise
             if code:
                 log.seek(max(0, log.seek(0, os.SEEK_END) - _LAST_BYTES))
-                said = log.read().decode(errors="replace").strip()
-                raise CaseFailed(f"It exited with {code}. {said}".strip())
+                stderr = log.read().decode(errors="replace").strip()
+                # not translated: stored in the run
+                raise CaseFailed(f"It exited with {code}. {stderr}".strip())
         return parse(body)
 
     return send
 
 
 async def _stop(process: Process) -> None:
-    """With whatever it started, which would otherwise go on spending."""
+    """Kill a command and whatever it started, which would otherwise go on spending."""
     with suppress(ProcessLookupError):
         if hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)
@@ -164,30 +163,34 @@ async def _stop(process: Process) -> None:
         await asyncio.wait_for(process.communicate(), 1)
 
 
-# Only a request that was turned away is sent again: an agent that failed midway may have acted.
-_BUSY = (429, 503)
-# Until it has answered once, these mean a wrong url or key, and not a failure on one case.
-_WRONG_SETUP = (403, 404, 405, 407, *range(300, 400))
-_RESUME = "then run the same command: it resumes."
-
-
 @asynccontextmanager
 async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> AsyncIterator[Send]:
+    """Post each case to an HTTP endpoint, and again while it is busy."""
+    import aiohttp
+
+    from kijun.providers.failures import retry_after
+
     answered = False
 
-    async def post(body: bytes) -> tuple[int, str, bytes]:
+    async def post(body: bytes) -> tuple[int, float | None, bytes]:
         budget.spend()
         try:
             # A redirect could carry the secret headers to another host.
             async with session.post(config.url or "", data=body, allow_redirects=False) as reply:
-                wait = reply.headers.get("retry-after", "")
-                return reply.status, wait, await read_all(reply.content)
+                return reply.status, retry_after(reply.headers), await read_all(reply.content)
         except aiohttp.ClientConnectorError as error:
             raise KijunError(
-                f"{where}: {error.host}:{error.port} cannot be reached: {error.strerror}.",
-                f"Start the system or correct its url, {_RESUME}",
+                tr(
+                    "{where}: {host}:{port} cannot be reached: {why}.",
+                    where=where,
+                    host=error.host,
+                    port=error.port,
+                    why=error.strerror,
+                ),
+                tr("Start the system or correct its url, then run the same command: it resumes."),
             ) from None
         except aiohttp.ClientError as error:
+            # not translated: stored in the run
             raise CaseFailed(f"The connection broke: {type(error).__name__}.") from None
 
     async def send(columns: Columns) -> Any:
@@ -196,11 +199,14 @@ async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> A
             status, wait, body = await post(orjson.dumps(columns))
             if status not in _BUSY or retry == config.retries:
                 break
-            await asyncio.sleep(int(wait) if wait.isdecimal() else 0.5 * 2**retry)
+            await asyncio.sleep(0.5 * 2**retry if wait is None else wait)
         if status == 401 or (status in _WRONG_SETUP and not answered):
             raise KijunError(
-                f"{where}: the endpoint answered HTTP {status}.",
-                f"Correct its url or its key, {_RESUME} Redirects are not followed.",
+                tr("{where}: the endpoint answered HTTP {status}.", where=where, status=status),
+                tr(
+                    "Correct its url or its key, then run the same command: it resumes. "
+                    "Redirects are not followed."
+                ),
             )
         if status >= 300:
             raise CaseFailed(f"HTTP {status}. {body.decode(errors='replace')}".strip())
@@ -221,8 +227,12 @@ def _headers(where: str, config: SystemConfig) -> dict[str, str]:
         value = os.environ.get(variable, "").strip()
         if not value or not value.isprintable():
             raise KijunError(
-                f"{where}: the environment variable {variable} is not set to one line of text.",
-                "Set it to the secret. Secrets are never read from kijun.toml.",
+                tr(
+                    "{where}: the environment variable {variable} is not set to one line of text.",
+                    where=where,
+                    variable=variable,
+                ),
+                tr("Set it to the secret. Secrets are never read from kijun.toml."),
             )
         return value
 
