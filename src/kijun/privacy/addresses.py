@@ -3,6 +3,8 @@
 Every repeat in these patterns is bounded, so the time is linear in the length of the text.
 """
 
+# not translated: patterns
+
 import re
 from collections.abc import Iterator
 
@@ -74,6 +76,36 @@ _BUILDING = re.compile(
     "(?:号室?|階|F|(?<=[0-9]{3})(?![ .(-]?[0-9]|[年円]))"
 )
 
+_BIRTH_REACH = 80  # characters after the word in which the date must end
+
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
+)
+_DAY = r"[0-3]?\d(?:st|nd|rd|th)?(?!\d)"
+_BIRTH_YEAR = r"(?:\.? ?,?[ /-](?:19|20)\d\d|[/-]\d\d)?"
+_BIRTH_NUMERAL = "[0-9〇一二三四五六七八九十元]"
+_ERA = "(?:明治|大正|昭和|平成|令和|西暦|[mtshr])"
+_DATE = (
+    rf"(?<![0-9a-z])(?:(?:{_ERA} ?)?(?:{_BIRTH_NUMERAL}{{1,4}} ?年(?:\([^()]{{2,8}}\))? ?)?"
+    rf"{_BIRTH_NUMERAL}{{1,2}} ?月 ?{_BIRTH_NUMERAL}{{1,3}} ?日"
+    rf"|{_ERA}?\d{{1,4}}[./ -]\d\d?[./ -]\d{{1,4}}|(?:19|20)\d\d[01]\d[0-3]\d"
+    rf"|{_MONTH}\.? (?:the )?{_DAY}{_BIRTH_YEAR}|{_DAY}(?: of |[ /-])?{_MONTH}{_BIRTH_YEAR})(?!\d)"
+)
+# An encyclopedia also says when someone was born, so only a form's or a speaker's words are sure.
+_WORD = re.compile(
+    r"(?i)(?P<sure>date[ _-]?of[ _-]?birth|birth[ _-]?date|(?<![a-z])d\.?o\.?b(?![a-z])"
+    r"|\bi was born|\b(?:my|your) birthday|生年月日)|\bborn\b|birthday|\bb-?day|誕生日|生まれは"
+)
+_HINTS = ("birth", "born", "dob", "d.o.b", "bday", "b-day", "生")
+# The date is the next number of the same sentence, or of the answer to a question.
+_DATE_AFTER = re.compile(rf"(?i)(?:(?!(?<=[a-z]{{3}})\. |died)[^0-9。;]){{0,48}}?(?P<date>{_DATE})")
+_WORD_AFTER = re.compile(
+    f"[にの]?(?:生まれ|うまれ|出生|誕生|生(?![{KANJI}]))|[がは][^0-9。、]{{0,6}}(?:生年月日|誕生日)"
+    r"|(?i: (?:is|was) [a-z' ]{0,20}(?:birth|born)| ?\((?:dob|date of birth)\))"
+)
+_DATE_BEFORE = re.compile(rf"(?i)(?P<date>{_DATE}) ?\Z")
+
 
 def street_addresses(text: str) -> Iterator[tuple[int, int, bool]]:
     """The start and end of each address in `text`, and whether it surely is one."""
@@ -111,37 +143,6 @@ def _japanese(text: str) -> Iterator[tuple[int, int, bool]]:
             place = district if block["worded"] or introduced else None
         if place:
             yield place.start(), (_BUILDING.match(text, block.end()) or block).end(), True
-
-
-_BIRTH_REACH = 80  # characters after the word in which the date must end
-
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
-)
-_DAY = r"[0-3]?\d(?:st|nd|rd|th)?(?!\d)"
-_BIRTH_YEAR = r"(?:\.? ?,?[ /-](?:19|20)\d\d|[/-]\d\d)?"
-_BIRTH_NUMERAL = "[0-9〇一二三四五六七八九十元]"
-_ERA = "(?:明治|大正|昭和|平成|令和|西暦|[mtshr])"
-_DATE = (
-    rf"(?<![0-9a-z])(?:(?:{_ERA} ?)?(?:{_BIRTH_NUMERAL}{{1,4}} ?年(?:\([^()]{{2,8}}\))? ?)?"
-    rf"{_BIRTH_NUMERAL}{{1,2}} ?月 ?{_BIRTH_NUMERAL}{{1,3}} ?日"
-    rf"|{_ERA}?\d{{1,4}}[./ -]\d\d?[./ -]\d{{1,4}}|(?:19|20)\d\d[01]\d[0-3]\d"
-    rf"|{_MONTH}\.? (?:the )?{_DAY}{_BIRTH_YEAR}|{_DAY}(?: of |[ /-])?{_MONTH}{_BIRTH_YEAR})(?!\d)"
-)
-# An encyclopedia also says when someone was born, so only a form's or a speaker's words are sure.
-_WORD = re.compile(
-    r"(?i)(?P<sure>date[ _-]?of[ _-]?birth|birth[ _-]?date|(?<![a-z])d\.?o\.?b(?![a-z])"
-    r"|\bi was born|\b(?:my|your) birthday|生年月日)|\bborn\b|birthday|\bb-?day|誕生日|生まれは"
-)
-_HINTS = ("birth", "born", "dob", "d.o.b", "bday", "b-day", "生")
-# The date is the next number of the same sentence, or of the answer to a question.
-_DATE_AFTER = re.compile(rf"(?i)(?:(?!(?<=[a-z]{{3}})\. |died)[^0-9。;]){{0,48}}?(?P<date>{_DATE})")
-_WORD_AFTER = re.compile(
-    f"[にの]?(?:生まれ|うまれ|出生|誕生|生(?![{KANJI}]))|[がは][^0-9。、]{{0,6}}(?:生年月日|誕生日)"
-    r"|(?i: (?:is|was) [a-z' ]{0,20}(?:birth|born)| ?\((?:dob|date of birth)\))"
-)
-_DATE_BEFORE = re.compile(rf"(?i)(?P<date>{_DATE}) ?\Z")
 
 
 def birth_dates(text: str) -> Iterator[tuple[int, int, bool]]:

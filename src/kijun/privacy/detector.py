@@ -15,10 +15,10 @@ from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import KANJI, LATIN, Pattern, narrow
 
 # A kind, and whether it is sure. What is only likely is masked, but refuses and fails nothing.
-Reading = tuple[str, bool]
+NumberKind = tuple[str, bool]
 
-# All that `read` can accept: a ZIP code, an IP address, or seven digits or more.
-SHAPE = re.compile(r"(?=.{5,24}\Z)(?:\d{5}|\d+(?:\.\d+){3}|(?:\D*+\d){7}.*)")
+# All that `_classify` can accept: a ZIP code, an IP address, or seven digits or more.
+_SHAPE = re.compile(r"(?=.{5,24}\Z)(?:\d{5}|\d+(?:\.\d+){3}|(?:\D*+\d){7}.*)")
 
 _CUES = {
     "phone": "phone|telephone|tel|mobile|cell|fax|call|called|dial|whatsapp|sms|text me|reach me"
@@ -59,110 +59,6 @@ _STATES = (
 )
 _AFTER_STATE = re.compile(f"[a-z], (?:{_STATES.replace(' ', '|')}),? $")
 _BEFORE_TOWN = re.compile(rf"\s?[{KANJI}]{{1,5}}[都道府県市区]")
-
-
-def read(number: str, before: str, after: str) -> Reading | None:
-    digits = re.sub(r"\D", "", number)
-    if number.startswith("+"):
-        return ("phone", True) if _international(number) else None
-    cue = _cue(before)
-    if number.count(".") == 3 and (address := _address(number)):
-        return _ip_address(address, cue, before)
-    return (
-        _card(number, digits, cue)
-        or _national_id(number, digits, cue)
-        or _postal_code(number, cue, before, after)
-        or _phone(number, digits, cue)
-        or (("card", False) if cue == "card" and len(digits) == 12 else None)  # an old Maestro
-    )
-
-
-@lru_cache(maxsize=1)  # each reading that starts at one place asks
-def _cue(before: str) -> str | None:
-    """What the nearest telling word of the same clause says that the number is."""
-    if _WORDLESS.fullmatch(before):
-        return None
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", before).lower()
-    clause = _ELSEWHERE.sub("", words, count=1) if _ELSEWHERE.match(words) else words
-    cues = [
-        match.lastgroup
-        for match in _CUE.finditer(clause)
-        # "Order no. 123" names the number. "About your order, ring 123" does not.
-        if match.lastgroup != "other" or _NAMING.fullmatch(clause, match.end())
-    ]
-    return cues[-1] if cues else "other" if clause.endswith("#") else None
-
-
-def _international(number: str) -> bool:
-    import phonenumbers
-
-    whole = phonenumbers.ValidationResult.IS_POSSIBLE
-    try:
-        possible = phonenumbers.is_possible_number_with_reason(phonenumbers.parse(number)) == whole
-    except phonenumbers.NumberParseException:
-        return False
-    return possible and len(number) > 9 and not _DATE.match(number[1:])
-
-
-def _address(number: str) -> ipaddress.IPv4Address | None:
-    try:
-        return ipaddress.IPv4Address(number)
-    except ValueError:
-        return None
-
-
-def _ip_address(address: ipaddress.IPv4Address, cue: str | None, before: str) -> Reading | None:
-    if address.is_loopback or address.is_unspecified or address.is_reserved:
-        return None  # nobody's: this machine, or a netmask
-    octets = address.packed
-    like_a_version = max(octets) < 32 or octets[3] == 0 or re.search("[a-z]/$", before)
-    like_a_router = address.is_private and octets[3] == 1
-    doubtful = cue == "other" or like_a_version or like_a_router
-    return "ip_address", cue == "ip_address" or not doubtful
-
-
-def _card(number: str, digits: str, cue: str | None) -> Reading | None:
-    grouped = _CARD_GROUPS.fullmatch(number)
-    if not grouped and not (number == digits and 12 < len(digits) < 20):
-        return None
-    if luhn.is_valid(digits) and (cue == "card" or _CARD.fullmatch(digits)):
-        return "card", cue != "other"
-    likely = grouped or (len(digits) > 13 and luhn.is_valid(digits))
-    return ("card", False) if cue == "card" or (likely and cue is None) else None
-
-
-def _national_id(number: str, digits: str, cue: str | None) -> Reading | None:
-    if re.fullmatch(r"\d{4}([ -]?)\d{4}\1\d{4}", number):
-        if cue == "my_number" or my_number.is_valid(digits):
-            return "my_number", cue in ("my_number", None)
-    elif re.fullmatch(r"\d{3}([ -]?)\d\d\1\d{4}", number) and (
-        cue == "ssn" or ("-" in number and ssn.is_valid(number))
-    ):
-        return "ssn", cue != "other"
-    return None
-
-
-def _postal_code(number: str, cue: str | None, before: str, after: str) -> Reading | None:
-    if cue == "postal_code" and re.fullmatch(r"\d{3}[ -]?\d{4}|\d{5}(?:-\d{4})?", number):
-        return "postal_code", True
-    if re.fullmatch(r"\d{5}(?:-\d{4})?", number) and _AFTER_STATE.search(before):
-        return "postal_code", True
-    if re.fullmatch(r"\d{3}-?\d{4}", number) and _BEFORE_TOWN.match(after):
-        return "postal_code", "-" in number
-    if re.fullmatch(r"\d{3}-\d{4}", number) and cue is None:
-        return "postal_code", False
-    return None
-
-
-def _phone(number: str, digits: str, cue: str | None) -> Reading | None:
-    if _DATE.match(number):
-        return None
-    if _AMERICAN.fullmatch(number) or (len(digits) in (10, 11) and _JAPANESE.fullmatch(number)):
-        return "phone", cue != "other"
-    if cue == "phone" and 7 <= len(digits) <= 15:
-        return "phone", len(digits) >= 10 or bool(re.fullmatch(r"\d{3}-\d{4}", number))
-    return ("phone", False) if cue is None and _BARE_PHONE.fullmatch(number) else None
-
 
 _CUE_REACH = 40  # characters before a number in which a word may say what it is
 
@@ -206,6 +102,8 @@ _ASCII_LOWER = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 
 
 class Span(NamedTuple):
+    """Where a text holds personal data, and of which kind."""
+
     start: int
     end: int
     kind: str
@@ -213,6 +111,8 @@ class Span(NamedTuple):
 
 
 class PersonalDataDetector:
+    """Applies the built-in rules and the config's patterns, except to values that it allows."""
+
     def __init__(self, config: PrivacyConfig) -> None:
         self._allowed = {identity(value) for value in config.allow}
         self._patterns = {
@@ -281,7 +181,7 @@ def _api_keys(text: str) -> Iterator[Span]:
 
 
 def _numbers(text: str) -> Iterator[Span]:
-    """Numbers may stand side by side with only a space between, so the longest reading wins."""
+    """Numbers may stand side by side with only a space between, so the longest that fits wins."""
     for run in _NUMBER.finditer(text):
         words = [word.span() for word in _WORD.finditer(text, *run.span())]
         first = 0
@@ -297,11 +197,11 @@ def _numbers(text: str) -> Iterator[Span]:
 def _number(text: str, start: int, end: int) -> Span | None:
     if text[start] == "(" and ")" not in text[start:end]:
         start += 1
-    if not SHAPE.fullmatch(text, start, end):
+    if not _SHAPE.fullmatch(text, start, end):
         return None
     before, after = text[max(0, start - _CUE_REACH) : start], text[end : end + 8]
-    reading = read(text[start:end], before, after)
-    if reading is None:
+    found = _classify(text[start:end], before, after)
+    if found is None:
         return None
     # Inside a longer code, such as a hash or ORD-090-1234-5678, digits prove little.
     glued = re.search(r"(?<!\\)[A-Za-z]$", before) or re.match(r"(?!x\d)[A-Za-z]", after)
@@ -309,7 +209,111 @@ def _number(text: str, start: int, end: int) -> Span | None:
         return None
     coded = glued or re.search(r"[A-Za-z0-9][_-]$", before)
     named = re.search(r"(?i)(?:tel|fax)$", before)
-    return Span(start, end, reading[0], reading[1] and bool(named or not coded))
+    return Span(start, end, found[0], found[1] and bool(named or not coded))
+
+
+def _classify(number: str, before: str, after: str) -> NumberKind | None:
+    """The kind of personal data that a number is, by its shape and the words around it."""
+    digits = re.sub(r"\D", "", number)
+    if number.startswith("+"):
+        return ("phone", True) if _international(number) else None
+    cue = _cue(before)
+    if number.count(".") == 3 and (address := _address(number)):
+        return _ip_address(address, cue, before)
+    return (
+        _card(number, digits, cue)
+        or _national_id(number, digits, cue)
+        or _postal_code(number, cue, before, after)
+        or _phone(number, digits, cue)
+        or (("card", False) if cue == "card" and len(digits) == 12 else None)  # an old Maestro
+    )
+
+
+@lru_cache(maxsize=1)  # asked again for each number that starts at one place
+def _cue(before: str) -> str | None:
+    """What the nearest keyword in the same clause says that the number is."""
+    if _WORDLESS.fullmatch(before):
+        return None
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", before).lower()
+    clause = _ELSEWHERE.sub("", words, count=1) if _ELSEWHERE.match(words) else words
+    cues = [
+        match.lastgroup
+        for match in _CUE.finditer(clause)
+        # "Order no. 123" names the number. "About your order, ring 123" does not.
+        if match.lastgroup != "other" or _NAMING.fullmatch(clause, match.end())
+    ]
+    return cues[-1] if cues else "other" if clause.endswith("#") else None
+
+
+def _international(number: str) -> bool:
+    import phonenumbers
+
+    whole = phonenumbers.ValidationResult.IS_POSSIBLE
+    try:
+        possible = phonenumbers.is_possible_number_with_reason(phonenumbers.parse(number)) == whole
+    except phonenumbers.NumberParseException:
+        return False
+    return possible and len(number) > 9 and not _DATE.match(number[1:])
+
+
+def _address(number: str) -> ipaddress.IPv4Address | None:
+    try:
+        return ipaddress.IPv4Address(number)
+    except ValueError:
+        return None
+
+
+def _ip_address(address: ipaddress.IPv4Address, cue: str | None, before: str) -> NumberKind | None:
+    if address.is_loopback or address.is_unspecified or address.is_reserved:
+        return None  # nobody's: this machine, or a netmask
+    octets = address.packed
+    like_a_version = max(octets) < 32 or octets[3] == 0 or re.search("[a-z]/$", before)
+    like_a_router = address.is_private and octets[3] == 1
+    doubtful = cue == "other" or like_a_version or like_a_router
+    return "ip_address", cue == "ip_address" or not doubtful
+
+
+def _card(number: str, digits: str, cue: str | None) -> NumberKind | None:
+    grouped = _CARD_GROUPS.fullmatch(number)
+    if not grouped and not (number == digits and 12 < len(digits) < 20):
+        return None
+    if luhn.is_valid(digits) and (cue == "card" or _CARD.fullmatch(digits)):
+        return "card", cue != "other"
+    likely = grouped or (len(digits) > 13 and luhn.is_valid(digits))
+    return ("card", False) if cue == "card" or (likely and cue is None) else None
+
+
+def _national_id(number: str, digits: str, cue: str | None) -> NumberKind | None:
+    if re.fullmatch(r"\d{4}([ -]?)\d{4}\1\d{4}", number):
+        if cue == "my_number" or my_number.is_valid(digits):
+            return "my_number", cue in ("my_number", None)
+    elif re.fullmatch(r"\d{3}([ -]?)\d\d\1\d{4}", number) and (
+        cue == "ssn" or ("-" in number and ssn.is_valid(number))
+    ):
+        return "ssn", cue != "other"
+    return None
+
+
+def _postal_code(number: str, cue: str | None, before: str, after: str) -> NumberKind | None:
+    if cue == "postal_code" and re.fullmatch(r"\d{3}[ -]?\d{4}|\d{5}(?:-\d{4})?", number):
+        return "postal_code", True
+    if re.fullmatch(r"\d{5}(?:-\d{4})?", number) and _AFTER_STATE.search(before):
+        return "postal_code", True
+    if re.fullmatch(r"\d{3}-?\d{4}", number) and _BEFORE_TOWN.match(after):
+        return "postal_code", "-" in number
+    if re.fullmatch(r"\d{3}-\d{4}", number) and cue is None:
+        return "postal_code", False
+    return None
+
+
+def _phone(number: str, digits: str, cue: str | None) -> NumberKind | None:
+    if _DATE.match(number):
+        return None
+    if _AMERICAN.fullmatch(number) or (len(digits) in (10, 11) and _JAPANESE.fullmatch(number)):
+        return "phone", cue != "other"
+    if cue == "phone" and 7 <= len(digits) <= 15:
+        return "phone", len(digits) >= 10 or bool(re.fullmatch(r"\d{3}-\d{4}", number))
+    return ("phone", False) if cue is None and _BARE_PHONE.fullmatch(number) else None
 
 
 def _ipv6_addresses(text: str) -> Iterator[Span]:

@@ -19,12 +19,16 @@ Rewrite = Callable[[str, str, Path], str]  # a text, the name of its field, and 
 
 @dataclass(frozen=True, slots=True)
 class Personal:
+    """The kind and place of some personal data, which are safe to show."""
+
     kind: str
     place: str
 
 
 @dataclass(frozen=True, slots=True)
 class PersonalValue:
+    """A piece of personal data itself."""
+
     text: str
     kind: str
     sure: bool
@@ -62,6 +66,7 @@ def personal_values(
 
 
 def redacted(text: str, detector: PersonalDataDetector) -> str:
+    """`text` with each piece of personal data replaced by its kind, such as <EMAIL>."""
     return replaced(text, detector.spans(text), _kind_alone)
 
 
@@ -77,6 +82,7 @@ def quotable(quote: str, output: Output, detector: PersonalDataDetector) -> str 
 
 
 def replaced(text: str, spans: list[Span], placeholder: Callable[[str, str], str]) -> str:
+    """`text` with each span replaced by `placeholder(kind, value)`."""
     pieces, done = [], 0
     for start, end, kind, _ in spans:
         pieces += [text[done:start], placeholder(kind, text[start:end])]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from stdnum import luhn
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.detector import DOMAIN, PersonalDataDetector, Span, identity, merged
 from kijun.privacy.finding import Path, replaced, rewritten
 from kijun.privacy.vault import Vault
@@ -26,8 +27,12 @@ _EMAIL = re.compile(
 _BASIC = re.compile(r"[Bb]asic ((?:[A-Za-z0-9+/]{4})++(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)")
 _CREDENTIALS = re.compile(rb"[!-9;-~]+:[ -~]*")
 
+PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
+_FOUND_ANYWHERE = ("email", "iban")  # by their own shape, with no word beside them to help
+
 
 def rare_spellings(text: str) -> Iterator[Span]:
+    """Personal data in unusual forms, which is masked but fails no check."""
     seen = narrow(text)
     for match in _CARD.finditer(seen):
         if luhn.is_valid(match[0].replace(match[1], "")):
@@ -42,23 +47,22 @@ def rare_spellings(text: str) -> Iterator[Span]:
             yield Span(*match.span(1), "api_key")
 
 
-PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
-_FOUND_ANYWHERE = ("email", "iban")  # by their own shape, with no word beside them to help
-
-
 def pseudonym(id: str, vault: Vault) -> str:
     """Stands for an id that holds personal data: the same in every period, and for no other id."""
     return "masked-" + vault.blind(digest(id))[-24:]
 
 
 class Masker:
-    """Give it the store's `vault`, so that with a key no id can be guessed from its pseudonym."""
+    """Masks the personal data in an output.
+
+    Give it the store's `vault`, so that with a key no id can be guessed from its pseudonym.
+    """
 
     def __init__(self, config: PrivacyConfig, vault: Vault | None = None) -> None:
         if config.names is None:
             raise KijunError(
-                "kijun.toml does not say what to do with people's names in production traffic.",
-                'Under [privacy], set names = "mask" (needs the `names` extra) or "keep".',
+                tr("kijun.toml does not say what to do with people's names in production traffic."),
+                tr('Under [privacy], set names = "mask" (needs the `names` extra) or "keep".'),
             )
         self._vault = vault or Vault()
         self._detector = PersonalDataDetector(config)
@@ -73,7 +77,9 @@ class Masker:
 
         def search(text: str, label: str, _: Path) -> str:
             if (text, label) not in found:
-                found[text, label] = self._detector.spans(text, label) + self._more(text, label)
+                found[text, label] = self._detector.spans(text, label) + self._mask_only(
+                    text, label
+                )
             return text
 
         content = [output.fields, output.slices]
@@ -87,7 +93,7 @@ class Masker:
 
         def mask_id(id: str) -> str:
             sure = any(span.sure for span in self._detector.spans(id))
-            personal = sure or again(id) or self._more(id, "")
+            personal = sure or again(id) or self._mask_only(id, "")
             return pseudonym(id, self._vault) if personal else id
 
         fields, slices = rewritten(content, mask) if any(found.values()) else content
@@ -96,14 +102,14 @@ class Masker:
             output, id=ids[output.id], case_id=ids[output.case_id], fields=fields, slices=slices
         )
 
-    def _more(self, text: str, label: str) -> list[Span]:
+    def _mask_only(self, text: str, label: str) -> list[Span]:
         """What only masking looks for."""
         spans = [*self._names(text, label), *rare_spellings(text)]
         return [span for span in spans if not self._detector.allows(text[span.start : span.end])]
 
 
 class _Recurrences:
-    """A value that its surroundings gave away once is masked wherever else it stands."""
+    """Finds a value that was recognised once, by the words around it, wherever else it stands."""
 
     def __init__(self, found: dict[tuple[str, str], list[Span]]) -> None:
         self._kinds: dict[str, str] = {}

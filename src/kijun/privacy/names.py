@@ -8,15 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.detector import Span
 from kijun.records.texts import JAPANESE, KANJI, LATIN, narrow
 
-_INSTALL_EXTRA = "Install Kijun with the `names` extra"
 _MODELS = {  # the best that is installed is used
     "en": ("en_core_web_lg", "en_core_web_md", "en_core_web_sm"),
     "ja": ("ja_ginza", "ja_core_news_lg", "ja_core_news_md", "ja_core_news_sm"),
 }
-_INSTALL = {"en": "Run `python -m spacy download en_core_web_lg`", "ja": _INSTALL_EXTRA}
+_INSTALL = {
+    "en": tr(
+        "Run `python -m spacy download en_core_web_lg`, or name an installed spaCy pipeline in "
+        "privacy.models.en."
+    ),
+    "ja": tr(
+        "Install Kijun with the `names` extra, or name an installed spaCy pipeline in "
+        "privacy.models.ja."
+    ),
+}
 _PIECE = re.compile(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
 _LETTERS = {"en": re.compile(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
 _IN_JAPANESE = re.compile(f"[{JAPANESE}、。「」]")
@@ -32,6 +41,7 @@ _FULL = rf"(?:[{KANJI}]{{1,4}} ?[{KANJI}]{{1,3}}|[ァ-ヶー]{{2,10}}(?:[・ ][�
 _NOBODY_JA = "|".join(
     f"{word}(?:様|さ)" for word in ("客", "皆", "者", "各", "同", "仕", "多", "模")
 )
+# not translated: patterns
 _INTRODUCED = [
     re.compile(
         r"\b(?:(?:Mr|Mrs|Ms|Miss|Dr|Prof)\.?|Dear|[Mm]y name is|Name:|(?:Regards|Sincerely),)\s+"
@@ -46,12 +56,13 @@ _INTRODUCED = [
 
 
 class Names:
+    """Finds names with the `chosen` models. A missing one is refused before any traffic is read."""
+
     def __init__(self, chosen: Mapping[Any, str]) -> None:
-        """A model that is missing is an error now, before any traffic is read."""
         if find_spec("presidio_analyzer") is None:
             raise KijunError(
-                'privacy.names is "mask", and Presidio is not installed.',
-                f'{_INSTALL_EXTRA}, or set names = "keep".',
+                tr('privacy.names is "mask", and Presidio is not installed.'),
+                tr('Install Kijun with the `names` extra, or set names = "keep".'),
             )
         self._models = {language: _model(language, chosen.get(language)) for language in _MODELS}
 
@@ -88,9 +99,13 @@ def _model(language: str, chosen: str | None) -> str:
         if (name.isidentifier() and find_spec(name)) or Path(name, "meta.json").is_file():
             return name
     raise KijunError(
-        f'privacy.names is "mask", and the `names` extra has no model for {language!r}: '
-        f"{chosen or _MODELS[language][0]} is not installed.",
-        f"{_INSTALL[language]}, or name an installed spaCy pipeline in privacy.models.{language}.",
+        tr(
+            'privacy.names is "mask", and the `names` extra has no model for {language!r}: '
+            "{model} is not installed.",
+            language=language,
+            model=chosen or _MODELS[language][0],
+        ),
+        _INSTALL[language],
     )
 
 
@@ -104,8 +119,12 @@ def _engine(language: str, model: str) -> Any:
     people = labels & {"PERSON", "Person", "PER"}
     if not people or pipeline.lang not in (language, "xx"):
         raise KijunError(
-            f"The model {model} does not recognise people's names in {language!r}.",
-            f"Name one that does in privacy.models.{language}.",
+            tr(
+                "The model {model} does not recognise people's names in {language!r}.",
+                model=model,
+                language=language,
+            ),
+            tr("Name one that does in privacy.models.{language}.", language=language),
         )
     pipeline.select_pipes(
         enable=[p for p in pipeline.pipe_names if p in ("tok2vec", "transformer", "ner")]

@@ -5,10 +5,11 @@ import hmac
 import os
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 
 
 class Vault:
-    """Without a key, text is kept as it is."""
+    """The vault of a store with no key, which keeps text as it is."""
 
     def seal(self, text: str) -> bytes:
         return text.encode(errors="replace")  # a model can emit half a surrogate pair
@@ -20,6 +21,7 @@ class Vault:
             raise _damaged() from None
 
     def blind(self, digest: str) -> str:
+        """A digest as the store keeps it. With a key, no text can be guessed from it."""
         return digest
 
 
@@ -50,6 +52,6 @@ class KeyedVault(Vault):
 
 def _damaged() -> KijunError:
     return KijunError(
-        "A text in the store is damaged, and cannot be read.",
-        "Run `kijun db verify` to see which, and restore the store from an export.",
+        tr("A text in the store is damaged, and cannot be read."),
+        tr("Run `kijun db verify` to see which, and restore the store from an export."),
     )

@@ -10,6 +10,8 @@ from kijun.store.runs import Runs
 
 
 class Store:
+    """An open, up-to-date database, with one attribute for each thing that it holds."""
+
     def __init__(self, url: str, key: str | None = None, slice_columns: Sequence[str] = ()) -> None:
         self.database = Database(url)
         self.database.prepare(key)

@@ -10,6 +10,8 @@ from kijun.records.outputs import Run
 from kijun.store.database import Database
 from kijun.store.schema import occasions, outputs, raters, ratings, texts
 
+_KEYS = ("key", "rater", "output", "kind")  # of no use outside the store, or renamed below
+
 
 class Browsing:
     def __init__(self, database: Database) -> None:
@@ -28,16 +30,18 @@ class Browsing:
         return {(kind, name): newest for kind, name, newest in self._db.rows(query)}
 
     def outputs_rated_since(self, key: int) -> set[int]:
-        """By people."""
+        """The keys of the outputs that people labelled after the rating `key`."""
         query = sa.select(ratings.c.output, ratings.c.rater).where(ratings.c.key > key)
         people = {k for (k,) in self._db.rows(sa.select(raters.c.key).filter_by(kind="person"))}
         return {output for output, rater in self._db.rows(query) if rater in people}
 
     def keys(self, run: Run) -> pl.Series:
+        """The keys of a run's outputs, in order."""
         query = sa.select(outputs.c.key).where(outputs.c.run == run.key)
         return self._db.frame(query, {"output": pl.Int64})["output"].sort()
 
     def has_texts(self, run: Run) -> bool:
+        """Whether any output of the run has not been purged."""
         kept = sa.select(outputs.c.key).join(texts).where(texts.c.body.is_not(None))
         return bool(self._db.rows(kept.where(outputs.c.run == run.key).limit(1)))
 
@@ -46,11 +50,8 @@ class Browsing:
         return found[0].run if found else None
 
 
-_KEYS = ("key", "rater", "output", "kind")  # of no use outside the store, or renamed below
-
-
 def history(database: Database, output: int) -> list[dict[str, Any]]:
-    """Oldest first, superseded ratings included."""
+    """Every rating of one output, oldest first, superseded ones included."""
     query = (
         sa.select(
             *(column for column in ratings.c if column.name not in _KEYS),

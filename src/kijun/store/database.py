@@ -15,12 +15,13 @@ from sqlalchemy.dialects.sqlite import Insert
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.vault import KeyedVault, Vault
 from kijun.store import schema
 
 _WRITER_LOCK = 0x6B696A756E  # "kijun"; PostgreSQL's advisory locks are named by number
 _BUSY_SECONDS = 300  # a second command waits this long for a large `add`
-_WALK = 500
+_PAGE = 500
 
 
 class Database:
@@ -42,6 +43,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        """A connection: that of this thread's open transaction, if it has one."""
         if (inside := getattr(self._open, "connection", None)) is not None:
             yield inside
             return
@@ -52,9 +54,15 @@ class Database:
             raise
         except DBAPIError as error:
             raise KijunError(
-                f"The store at {self.name} failed: {str(error.orig).strip()}",
-                "Check that it can be reached and that its disk has room, then run the same "
-                "command again. What was stored is safe.",
+                tr(
+                    "The store at {store} failed: {error}",
+                    store=self.name,
+                    error=str(error.orig).strip(),
+                ),
+                tr(
+                    "Check that it can be reached and that its disk has room, then run the same "
+                    "command again. What was stored is safe."
+                ),
             ) from error
 
     @contextmanager
@@ -91,7 +99,7 @@ class Database:
     def paged(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
         """The rows of a query that begins with a key, a few at a time, so they may be updated."""
         key, last = query.selected_columns[0], 0
-        while page := self.rows(query.where(key > last).order_by(key).limit(_WALK)):
+        while page := self.rows(query.where(key > last).order_by(key).limit(_PAGE)):
             yield from page
             last = page[-1][0]
 
@@ -112,12 +120,15 @@ class Database:
                 alone.exec_driver_sql(f"VACUUM FULL {', '.join(schema.metadata.tables)}")
 
     def empty_log(self) -> None:
-        """SQLite's write-ahead log keeps pages as they were before a purge."""
+        """Empty SQLite's write-ahead log, which keeps pages as they were before a purge."""
         ((busy, *_),) = self.rows(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
         if busy:
             raise KijunError(
-                f"Another program is reading {self.name}, so its log still holds purged text.",
-                "Close that program, then run `kijun db purge`.",
+                tr(
+                    "Another program is reading {store}, so its log still holds purged text.",
+                    store=self.name,
+                ),
+                tr("Close that program, then run `kijun db purge`."),
             )
 
     def insert_new(self, table: sa.Table) -> Insert:
@@ -150,6 +161,7 @@ class Database:
             return found
 
     def adopt_key(self, key: str) -> None:
+        """Seal all text with `key` from now on, and record how to recognise it."""
         salt = os.urandom(16)
         self.vault = KeyedVault(key, salt)
         with self.write() as connection:
@@ -171,16 +183,19 @@ class Database:
         return bool(self.vault.blind("") == proof)
 
     def unlock(self, key: str | None) -> None:
+        """Open the vault with `key`. A key that is wrong, missing or needless is refused."""
+        name = self.name
         if key and not self.encrypted:
             raise KijunError(
-                f"KIJUN_KEY is set, but the store at {self.name} is not encrypted.",
-                "Run `kijun db migrate` to encrypt it with this key, or unset KIJUN_KEY.",
+                tr("KIJUN_KEY is set, but the store at {store} is not encrypted.", store=name),
+                tr("Run `kijun db migrate` to encrypt it with this key, or unset KIJUN_KEY."),
             )
         if self.encrypted and not self.opens_with(key):
-            wrong = "KIJUN_KEY is not its key" if key else "KIJUN_KEY is not set"
             raise KijunError(
-                f"The store at {self.name} is encrypted, and {wrong}.",
-                "Set KIJUN_KEY to the key that the store was created with.",
+                tr("The store at {store} is encrypted, and KIJUN_KEY is not its key.", store=name)
+                if key
+                else tr("The store at {store} is encrypted, and KIJUN_KEY is not set.", store=name),
+                tr("Set KIJUN_KEY to the key that the store was created with."),
             )
 
 
@@ -197,21 +212,21 @@ def default_url(root: Path) -> str:
 
 
 def _engine(text: str) -> sa.Engine:
-    fix = "Set KIJUN_STORE to sqlite:///PATH or postgresql://USER@HOST/DATABASE, or unset it."
+    fix = tr("Set KIJUN_STORE to sqlite:///PATH or postgresql://USER@HOST/DATABASE, or unset it.")
     try:
         url = sa.make_url(text)
     except (ArgumentError, ValueError):
-        raise KijunError("KIJUN_STORE is not a database URL.", fix) from None
+        raise KijunError(tr("KIJUN_STORE is not a database URL."), fix) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         try:
             return sa.create_engine(url.set(drivername="postgresql+psycopg"), hide_parameters=True)
         except ImportError:
             raise KijunError(
-                "KIJUN_STORE names PostgreSQL, and its driver is not installed.",
-                "Install Kijun with the `postgres` extra.",
+                tr("KIJUN_STORE names PostgreSQL, and its driver is not installed."),
+                tr("Install Kijun with the `postgres` extra."),
             ) from None
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise KijunError("KIJUN_STORE names neither an SQLite file nor PostgreSQL.", fix)
+        raise KijunError(tr("KIJUN_STORE names neither an SQLite file nor PostgreSQL."), fix)
     if not (file := Path(str(url.database))).exists():
         file.touch(mode=0o600)  # SQLite gives its side files the same mode
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True)

@@ -38,13 +38,14 @@ class Purged:
 
 
 class Purges:
-    """With `dry_run`, each method counts and removes nothing."""
+    """Removes text by age, run or case. With `dry_run`, each method only counts."""
 
     def __init__(self, database: Database, dry_run: bool = False) -> None:
         self._db = database
         self._dry_run = dry_run
 
     def expired(self, old: Collection[Run], drafts_before: datetime) -> Purged:
+        """Purge the `old` runs, the reports on them, and drafts older than `drafts_before`."""
         # A run is purged whole, so one that was is never read again.
         done = {run for (run,) in self._db.rows(sa.select(runs.c.key).where(runs.c.purged))}
         due = [run for run in old if run.key not in done]
@@ -53,6 +54,7 @@ class Purges:
         return self._purge("retention", _in_runs(due), quoting | stale, whole=due)
 
     def run(self, name: str, stored: Collection[Run]) -> Purged:
+        """Purge the `stored` runs, the reports that mention them, and the drafts of `name`."""
         quoting = _is_draft & (documents.c.topic == name)
         quoting |= documents.c.topic.in_([run.name for run in stored])
         mentions = self._mentioning({run.title for run in stored}, _on_a_run)
@@ -60,7 +62,7 @@ class Purges:
         return self._purge("run", _in_runs(stored), quoting, whole=stored)
 
     def case(self, ids: Collection[str], among: Collection[Run], hidden_as: str | None) -> Purged:
-        """`ids` are one case's spellings. `hidden_as` takes the place of an id that is personal."""
+        """Purge the case that has any of `ids`. `hidden_as` replaces an id that is personal."""
         named = outputs.c.case_id.in_(ids) & _in_runs(among)
         found = self._db.rows(sa.select(outputs.c.id, runs.c.name).join(runs).where(named))
         quoting: Where = documents.c.topic.in_({row.name for row in found})
@@ -119,7 +121,7 @@ class Purges:
 
 
 def scrub(database: Database) -> None:
-    """Rewrite the files after a purge. Its tombstone says when, so a crash only delays it."""
+    """Rewrite the files after a purge. The `purges` table remembers, so a crash only delays it."""
     if pending := database.rows(sa.select(purges.c.key).where(~purges.c.scrubbed)):
         database.compact()
         with database.write() as connection:
@@ -142,7 +144,7 @@ def _forget(connection: sa.Connection, chosen: Where, hidden_as: str | None) -> 
 
 
 def _retire_copies(connection: sa.Connection, names: Collection[str]) -> None:
-    """A file that is given again gets a whole copy, or a gate would skip what was purged."""
+    """Rename purged copies of files, so that one given again is stored whole and not skipped."""
     copies = runs.c.name.in_(list(names)) & runs.c.role.not_in(NAMED_BY_USER)
     retired = runs.c.name + "-purged-" + sa.cast(runs.c.key, sa.Text)
     connection.execute(runs.update().where(copies).values(name=retired))

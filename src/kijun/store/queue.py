@@ -14,7 +14,7 @@ QUEUED = pl.Schema({"output": pl.Int64, "queue": pl.String, "why": pl.String, "r
 
 
 class Queues:
-    """An output stays in its queue once labelled, since that is the record of how it was drawn."""
+    """The labelling queues. A labelled output stays, as the record of how it was drawn."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -29,7 +29,7 @@ class Queues:
     def frame(
         self, queue: Queue | None = None, runs: Collection[Run] | None = None, purged: bool = False
     ) -> pl.DataFrame:
-        """`QUEUED`, in the outputs' order. Those that are `purged` can no longer be labelled."""
+        """The queued outputs in order, as `QUEUED`. With `purged`, also those with no text."""
         query = sa.select(queued, outputs.c.run).join_from(queued, outputs)
         if not purged:
             with_text = query.join(texts, texts.c.output == queued.c.output)

@@ -19,8 +19,14 @@ from kijun.store.schema import occasions, outputs, raters, ratings
 # After this long, the judge may no longer be the one that began an interrupted occasion.
 RESUMABLE_FOR = timedelta(hours=12)
 
+_SLOT = ["rater", "criterion", "output", "step", "presentation", "repeat", "ruling"]
+_CONTENT = ["label", "score", "unanswered", "reason", "queue", "kind"]
+_current = ~ratings.c.superseded
+
 
 class Occasions:
+    """An occasion is one time that a command rated something. Resuming continues the same one."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -60,6 +66,8 @@ class Occasions:
 
 @dataclass(frozen=True, slots=True)
 class Rater:
+    """A person, a recorded judge, or one version of a live judge."""
+
     key: int
     name: str
     kind: RaterKind
@@ -86,7 +94,7 @@ class Raters:
         return int(self._db.rows(known)[0].key)
 
     def all(self, *kinds: RaterKind) -> list[Rater]:
-        """Oldest first, so a live judge's entries are the history of its contract."""
+        """The raters of these kinds, oldest first: for a live judge, its contract's history."""
         query = sa.select(raters).where(raters.c.kind.in_(kinds)).order_by(raters.c.key)
         return [
             Rater(r.key, r.name, r.kind, r.digest, self._contract(r.contract), r.created)
@@ -96,11 +104,6 @@ class Raters:
     def _contract(self, sealed: bytes) -> dict[str, Any]:
         contract: dict[str, Any] = orjson.loads(self._db.vault.unseal(sealed))
         return contract
-
-
-_SLOT = ["rater", "criterion", "output", "step", "presentation", "repeat", "ruling"]
-_CONTENT = ["label", "score", "unanswered", "reason", "queue", "kind"]
-_standing = ~ratings.c.superseded
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +128,7 @@ class Ratings:
         self._insert = database.insert_new(ratings)
 
     def append(self, rows: Sequence[dict[str, Any]]) -> None:
-        """Store rows of the `ratings` table, but for slots that are already filled."""
+        """Store rows of the `ratings` table, skipping slots that are already filled."""
         seal = self._db.seal
         sealed = [
             row | {"reason": seal(row["reason"]), "raw": seal(row.get("raw"))} for row in rows
@@ -173,7 +176,7 @@ class Ratings:
         purposes: Collection[str] | None = None,
         reasons: bool = True,
     ) -> pl.DataFrame:
-        """The standing ratings that match every filter given, as `RATINGS`."""
+        """The current ratings that match every filter given, as `RATINGS`."""
         where: list[sa.ColumnElement[bool]] = []
         if kind is not None:
             where.append(ratings.c.rater.in_(sa.select(raters.c.key).filter_by(kind=kind)))
@@ -193,22 +196,24 @@ class Ratings:
         return pl.concat([RATINGS.to_frame(), *parts])
 
     def filled(self, occasion: int, rater: int) -> set[Slot]:
+        """The slots that this rater has answered on this occasion."""
         query = sa.select(*ratings.c["output", "step", "presentation", "repeat"]).where(
-            ratings.c.occasion == occasion, ratings.c.rater == rater, _standing
+            ratings.c.occasion == occasion, ratings.c.rater == rater, _current
         )
         return {(o, step, shown, repeat) for o, step, shown, repeat in self._db.rows(query)}
 
     def runs_rated_by(self, kind: RaterKind) -> set[int]:
         by_kind = ratings.c.rater.in_(sa.select(raters.c.key).filter_by(kind=kind))
-        query = sa.select(outputs.c.run).join_from(ratings, outputs).where(by_kind, _standing)
+        query = sa.select(outputs.c.run).join_from(ratings, outputs).where(by_kind, _current)
         return {run for (run,) in self._db.rows(query.distinct())}
 
     def served(self, rater: int, occasions_in: Collection[int]) -> list[Served]:
+        """The models that answered for a rater on these occasions, the most frequent first."""
         by = ratings.c["served_model", "fingerprint"]
         query = (
             sa.select(*by, sa.func.count())
             .where(ratings.c.rater == rater, ratings.c.occasion.in_(occasions_in))
-            .where(ratings.c.served_model.is_not(None), _standing)
+            .where(ratings.c.served_model.is_not(None), _current)
             .group_by(*by)
             .order_by(sa.func.count().desc())
         )
@@ -228,7 +233,7 @@ class Ratings:
         """Supersede the ratings whose columns have these values, which frees their slots."""
         tests = [ratings.c[column].in_(values) for column, values in where.items()]
         with self._db.write() as connection:
-            connection.execute(ratings.update().where(_standing, *tests).values(superseded=True))
+            connection.execute(ratings.update().where(_current, *tests).values(superseded=True))
 
     def _supersede_keys(self, keys: Iterable[int]) -> None:
         for page in pages(keys):
@@ -240,7 +245,7 @@ class Ratings:
         special = {"rater": raters.c.name, "reason": ratings.c.reason if reasons else sa.null()}
         names = [*RATINGS, "key"]
         columns = [special[name] if name in special else ratings.c[name] for name in names]
-        query = sa.select(*columns).join_from(ratings, raters).where(_standing, *where)
+        query = sa.select(*columns).join_from(ratings, raters).where(_current, *where)
         types = {**RATINGS, "reason": pl.Binary, "key": pl.Int64}
         frame = self._db.frame(query, types).sort("key")
         opened = pl.Series("reason", map(self._db.unseal, frame["reason"].to_list()), pl.String)

@@ -12,6 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
+from kijun.i18n import sentences, tr
 from kijun.privacy.vault import Vault
 from kijun.records.base import canonical, digest, short
 from kijun.records.outputs import NAMED_BY_USER, SLICE, Output, Run, as_text
@@ -22,10 +23,11 @@ from kijun.store.schema import documents, outputs, runs, texts
 T = TypeVar("T")
 PAGE = 250
 _RUN_FIELDS = [field.name for field in fields(Run)]
-_LABELS = ("product_version", "dataset_version", "settings")
+_DRAFT_FORMAT = 1
 
 
 def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
+    """`items` in lists of `size`."""
     rest = iter(items)
     while page := list(islice(rest, size)):
         yield page
@@ -47,10 +49,12 @@ def run_digest(terms: int) -> str:
 
 
 def case_term(case_id: str, fields: dict[str, Any]) -> int:
+    """A case's share of its data set's version."""
     return _number([case_id, fields.get("input")])
 
 
 def cases_version(terms: set[int], vault: Vault) -> str:
+    """The default `dataset_version`: a digest of the cases' ids and inputs."""
     return short(vault.blind(digest(str(sum(terms)))))
 
 
@@ -91,10 +95,14 @@ class Runs:
         raise self.unknown(name)
 
     def unknown(self, name: str) -> KijunError:
+        """The error for a name that no run has."""
         known = ", ".join(run.name for run in self.all("added")[-10:])
         return KijunError(
-            f"There is no run named {name!r}." + (f" The store holds: {known}." if known else ""),
-            f"Store it with `kijun add outputs FILE --run {name}`.",
+            sentences(
+                tr("There is no run named {name!r}.", name=name),
+                tr("The store holds: {runs}.", runs=known) if known else None,
+            ),
+            tr("Store it with `kijun add outputs FILE --run {name}`.", name=name),
         )
 
     def all(self, *roles: str) -> list[Run]:
@@ -112,6 +120,7 @@ class Runs:
         return int(found[0].key) if found else None
 
     def fetch(self, keys: Iterable[int]) -> Iterator[Output]:
+        """The outputs with these keys, in order. Purged ones are left out."""
         for page in pages(sorted(set(keys))):
             yield from self._load(outputs.c.key.in_(page))
 
@@ -135,15 +144,17 @@ class Runs:
 
     def _insert(self, connection: sa.Connection, run: Run, rows: Iterable[Output]) -> Run:
         """Write the outputs under a run that has no name yet, since the name may depend on them."""
-        draft: dict[str, Any] = {
-            "name": "",
-            "role": run.role,
-            "digest": "",
-            "size": 0,
-            "columns": [],
-        }
-        draft |= {"sliced_by": self._slice_columns, "settings": {}, "sampling": {}}
-        key = connection.execute(runs.insert().returning(runs.c.key), draft).scalar_one()
+        unnamed = runs.insert().values(
+            name="",
+            role=run.role,
+            digest="",
+            size=0,
+            columns=[],
+            sliced_by=self._slice_columns,
+            settings={},
+            sampling={},
+        )
+        key = connection.execute(unnamed.returning(runs.c.key)).scalar_one()
         content, cases, size = 0, set[int](), 0
         columns = {"id", "case_id"}
         for page in pages(rows):
@@ -227,27 +238,35 @@ def _number(content: Any) -> int:
 
 
 def _require_same(existing: Run, offered: Run, given: Run) -> None:
-    fix = "Runs never change. Store this one under a new name, with --run."
+    """Refuse a stored run's name for other outputs, or with other versions or settings."""
+    name = existing.name
     if existing.digest != offered.digest:
-        problem = f"The run {existing.name!r} already holds other outputs."
+        problem = tr("The run {name!r} already holds other outputs.", name=name)
         if set(existing.columns) != set(offered.columns):
-            problem += f" Its columns differ: it has {', '.join(sorted(existing.columns))}."
-        raise KijunError(problem, fix)
-    for label in _LABELS:
-        if getattr(given, label) and getattr(given, label) != getattr(existing, label):
-            what = label.replace("_", " ")
-            raise KijunError(f"The run {existing.name!r} was stored with another {what}.", fix)
-
-
-_FORMAT = 1
+            columns = ", ".join(sorted(existing.columns))
+            problem = sentences(
+                problem, tr("Its columns differ: it has {columns}.", columns=columns)
+            )
+    elif given.product_version and given.product_version != existing.product_version:
+        problem = tr("The run {name!r} was stored with another product version.", name=name)
+    elif given.dataset_version and given.dataset_version != existing.dataset_version:
+        problem = tr("The run {name!r} was stored with another dataset version.", name=name)
+    elif given.settings and given.settings != existing.settings:
+        problem = tr("The run {name!r} was stored with other settings.", name=name)
+    else:
+        return
+    raise KijunError(problem, tr("Runs never change. Store this one under a new name, with --run."))
 
 
 class Drafts:
-    """`recipe` is a digest of the cases and settings, so that two attempts never mix."""
+    """The outputs of a run that is still being generated.
+
+    `recipe` is a digest of the cases and settings, so that two attempts never mix.
+    """
 
     def __init__(self, database: Database, run: str, recipe: str) -> None:
         self._db = database
-        self._place = {"kind": f"draft {_FORMAT} {recipe}", "topic": run}
+        self._place = {"kind": f"draft {_DRAFT_FORMAT} {recipe}", "topic": run}
         self._mine = (documents.c.kind == self._place["kind"]) & (documents.c.topic == run)
 
     def save(self, outputs: Iterable[Output]) -> None:
@@ -271,7 +290,7 @@ class Drafts:
             yield from map(self._load(documents.c.key.in_(page)).__getitem__, page)
 
     def discard(self) -> None:
-        """Those of abandoned attempts too, which can no longer take this run's name."""
+        """Delete the run's drafts, including those of abandoned attempts."""
         of_run = documents.c.kind.startswith("draft ") & (documents.c.topic == self._place["topic"])
         with self._db.write() as connection:
             connection.execute(documents.delete().where(of_run))

@@ -159,7 +159,7 @@ ratings = Table(
     Index("ratings_by_rater", "rater", "output"),
 )
 
-# One standing rating a slot is what makes a run resumable, and safe beside a second command.
+# One current rating a slot is what makes a run resumable, and safe beside a second command.
 Index(
     "ratings_once",
     *ratings.c["occasion", "rater", "output", "step", "presentation", "repeat", "criterion"],
@@ -177,7 +177,7 @@ queued = Table(
     Column("why", Text),
 )
 
-# The tombstone of each purge. It names no case, since an id can itself be personal.
+# A record of each purge. It names no case, since an id can itself be personal.
 purges = Table(
     "purges",
     metadata,

@@ -31,7 +31,7 @@ class Tokens:
         self._db = database
 
     def issue(self, person: str, role: Role) -> str:
-        """A person has one token at a time, so a new one revokes the last."""
+        """Make a token for a person, and revoke their last."""
         token = new_token()
         with self._db.write() as connection:
             self.revoke(person)
@@ -40,12 +40,13 @@ class Tokens:
         return token
 
     def revoke(self, person: str) -> bool:
-        """Whether they had a token."""
+        """Revoke a person's token, and say whether they had one."""
         theirs = tokens.update().where(tokens.c.person == person, ~tokens.c.revoked)
         with self._db.write() as connection:
             return connection.execute(theirs.values(revoked=True)).rowcount > 0
 
     def holder(self, token: str) -> Holder | None:
+        """Whose valid token this is, if anyone's."""
         return next(iter(self._select(tokens.c.digest == digest(token), ~tokens.c.revoked)), None)
 
     def holders(self) -> list[Holder]:

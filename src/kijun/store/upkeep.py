@@ -1,7 +1,7 @@
 """Work on a whole store: exporting, importing, encrypting and verifying it.
 
-The first record gives the format. Each of the others is `{"table": ..., "row": {...}}`, in an order
-in which nothing refers to a later row. Encrypted text stays encrypted.
+An export's first record gives the format. The others are `{"table": ..., "row": {...}}`, in an
+order in which nothing refers to a later row. Encrypted text stays encrypted.
 """
 
 from base64 import b64decode, b64encode
@@ -15,6 +15,7 @@ import orjson
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.vault import Vault
 from kijun.records.base import short
 from kijun.records.outputs import NAMED_BY_USER, Run
@@ -44,7 +45,7 @@ def counts(database: Database) -> dict[str, int]:
 
 
 def dump(database: Database) -> Iterator[Record]:
-    """Other commands wait to write until it is done, so it shows one moment."""
+    """The records of an export. Other commands wait to write, so that it shows one moment."""
     with database.write() as connection:
         encrypted = database.encrypted
         yield {"kijun_store": schema.FORMAT, "encrypted": encrypted}
@@ -70,8 +71,11 @@ def load(database: Database, records: Iterable[Record], source: str) -> None:
     with database.write() as connection:
         if any(n for name, n in counts(database).items() if name != schema.encryption.name):
             raise KijunError(
-                f"The store at {database.name} is not empty, and an import never merges.",
-                "Point KIJUN_STORE at a new database, or move the old one away.",
+                tr(
+                    "The store at {store} is not empty, and an import never merges.",
+                    store=database.name,
+                ),
+                tr("Point KIJUN_STORE at a new database, or move the old one away."),
             )
         connection.execute(schema.encryption.delete())
         for name, group in groupby(rest, lambda record: record["table"]):
@@ -99,7 +103,7 @@ def _rows(table: sa.Table, records: Iterable[Record], encrypted: bool) -> Iterat
 
 
 def _advance_sequences(connection: sa.Connection) -> None:
-    """PostgreSQL does not notice keys that it did not hand out."""
+    """Move PostgreSQL's counters past the imported keys, which it does not notice by itself."""
     for name, table in _TABLES.items():
         if "key" in table.c:
             sequence = sa.func.pg_get_serial_sequence(name, "key")
@@ -107,7 +111,7 @@ def _advance_sequences(connection: sa.Connection) -> None:
 
 
 def encrypt(database: Database, key: str) -> None:
-    """All or nothing. The plain text stays in the files until the store is scrubbed."""
+    """Encrypt a whole store, or none of it. The plain text stays in the files until `scrub`."""
     with database.write() as connection:
         database.vault = Vault()
         plain = Runs(database, ())
@@ -140,7 +144,7 @@ def _rewrite(
 
 
 def _redigest(database: Database, run: Run, cases: set[int]) -> None:
-    """The digests that it would have had, so that the same file is still the same run."""
+    """Give a run the digests that it would have had, so the same file is still the same run."""
     rows = database.walk(outputs, outputs.c.run == run.key, "id", "case_id", "digest")
     values: dict[str, Any] = {"digest": run_digest(sum(run_term(*row[1:]) for row in rows))}
     if traffic := run.sampling.get("traffic"):
@@ -156,43 +160,63 @@ def _redigest(database: Database, run: Run, cases: set[int]) -> None:
 
 
 def problems(database: Database) -> Iterator[str]:
-    """Each in a sentence that quotes no user's text."""
+    """What is wrong with the store, each in a sentence that quotes no user's text."""
     with database.write():  # a command that is storing a run would look like damage
-        for find in (_pages, _references, _sealed, _texts, _runs, _leftovers):
-            yield from find(database)
+        yield from _damaged_file(database)
+        yield from _missing_rows(database)
+        yield from _unreadable_values(database)
+        yield from _changed_outputs(database)
+        yield from _changed_runs(database)
+        yield from _exposed_text(database)
 
 
-def _pages(database: Database) -> Iterator[str]:
+def _damaged_file(database: Database) -> Iterator[str]:
     if database.sqlite:
         found = database.rows(sa.text("PRAGMA integrity_check(10)"))
-        yield from (f"SQLite finds its file damaged: {what}." for (what,) in found if what != "ok")
+        for (what,) in found:
+            if what != "ok":
+                yield tr("SQLite finds its file damaged: {what}.", what=what)
 
 
-def _references(database: Database) -> Iterator[str]:
+def _missing_rows(database: Database) -> Iterator[str]:
     for table in metadata.sorted_tables:
         for link in sorted(table.foreign_keys, key=lambda link: link.parent.name):
             if lost := database.count(table, ~sa.exists().where(link.column == link.parent)):
-                yield f"Rows of {table.name} whose {link.parent.name} is missing: {lost:,}."
+                yield tr(
+                    "Rows of {table} whose {column} is missing: {n:,}.",
+                    table=table.name,
+                    column=link.parent.name,
+                    n=lost,
+                )
     if lost := database.count(outputs, ~sa.exists().where(texts.c.output == outputs.c.key)):
-        yield f"Outputs whose text is missing, and was not purged: {lost:,}."
+        yield tr("Outputs whose text is missing, and was not purged: {n:,}.", n=lost)
 
 
-def _sealed(database: Database) -> Iterator[str]:
+def _unreadable_values(database: Database) -> Iterator[str]:
     for table in (table for table in metadata.sorted_tables if table is not texts):
         for column in sealed_columns(table):
             for key, sealed in database.walk(table, table.c[column].is_not(None), column):
                 try:
                     database.unseal(sealed)
                 except KijunError:
-                    yield f"The {column} in row {key} of {table.name} cannot be read."
+                    yield tr(
+                        "The {column} in row {key} of {table} cannot be read.",
+                        column=column,
+                        key=key,
+                        table=table.name,
+                    )
 
 
-def _texts(database: Database) -> Iterator[str]:
+def _changed_outputs(database: Database) -> Iterator[str]:
     query = sa.select(outputs.c.key, outputs.c.id, outputs.c.digest, texts.c.body).join(texts)
     for run in Runs(database, ()).all():
         for _, id, digest, body in database.paged(query.where(outputs.c.run == run.key)):
             if not _intact(database, body, digest):
-                yield f"The output {id!r} of the run {run.name} is not what was stored."
+                yield tr(
+                    "The output {id!r} of the run {run} is not what was stored.",
+                    id=id,
+                    run=run.name,
+                )
 
 
 def _intact(database: Database, body: bytes | None, digest: str) -> bool:
@@ -205,20 +229,28 @@ def _intact(database: Database, body: bytes | None, digest: str) -> bool:
         return False
 
 
-def _runs(database: Database) -> Iterator[str]:
+def _changed_runs(database: Database) -> Iterator[str]:
     for run in Runs(database, ()).all():
         size, content, whole = 0, 0, True
         for row in database.walk(outputs, outputs.c.run == run.key, "id", "case_id", "digest"):
             size, content = size + 1, content + run_term(*row[1:])
             whole = whole and not row.digest.startswith(PURGED)
         if size != run.size:
-            yield f"The run {run.name} has {size:,} of its {run.size:,} outputs."
+            yield tr(
+                "The run {run} has {n:,} of its {size:,} outputs.",
+                run=run.name,
+                n=size,
+                size=run.size,
+            )
         elif whole and run_digest(content) != run.digest:
-            yield f"The outputs of the run {run.name} do not match its digest."
+            yield tr("The outputs of the run {run} do not match its digest.", run=run.name)
 
 
-def _leftovers(database: Database) -> Iterator[str]:
+def _exposed_text(database: Database) -> Iterator[str]:
     if database.count(purges, ~purges.c.scrubbed, purges.c.why != "retention"):
-        yield "A purge was cut off before the files were rewritten: run `kijun db purge`."
+        yield tr("A purge was cut off before the files were rewritten: run `kijun db purge`.")
     if database.sqlite and (mode := Path(database.name).stat().st_mode) & 0o077:
-        yield f"Other users can read the store's file, whose mode is {mode & 0o777:o}: make it 600."
+        yield tr(
+            "Other users can read the store's file, whose mode is {mode:o}: make it 600.",
+            mode=mode & 0o777,
+        )

@@ -1,4 +1,4 @@
-"""From each output's conduct and verdicts to the report on a run."""
+"""The report on an agent's run, from each output's tool calls and verdicts."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -35,6 +35,7 @@ def assess_agents(
     erratic: float,
     side_by_side: SideBySide | None,
 ) -> AgentsReport:
+    """Count flagged steps, and measure how reliably each case passes across its trials."""
     outputs, varied = observed.trials, observed.varied
     reliability = {
         name: found

@@ -35,65 +35,68 @@ COLLECTED = DocumentKind("batch collected", SavedBatch)
 
 
 class BatchRunner(Runner):
-    """For outputs as they are stored. Function judges are called as usual."""
+    """A runner that sends stored outputs to models in batches. Functions are called as usual."""
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
-        seat = RatingKeys(judge, occasion, self.workspace.rater(judge))
-        return bool(_pending(self.workspace.store, seat))
+        """Whether a batch of this occasion has yet to be collected."""
+        keys = RatingKeys(judge, occasion, self.workspace.rater(judge))
+        return bool(_pending(self.workspace.store, keys))
 
-    async def _rate(self, sittings: Sequence[TaskGroup], advance: Advance) -> None:
-        errands = []
-        for sitting in (s for s in sittings if not s.judge.function):
-            judge = sitting.judge
-            if slots := {task.slot for _, task in self._jobs([sitting], advance)}:
-                api = await self._connections.enter_async_context(connect(judge.name, judge.config))
-                seat = RatingKeys(judge, sitting.occasion, self.workspace.rater(judge))
-                batches = Batches(api, self.budget)
-                errands.append(_Errand(self.workspace.store, seat, batches, slots, advance))
-        live = super()._rate([s for s in sittings if s.judge.function], advance)
-        await together(live, *(errand.run() for errand in errands))
-        self.cut_short |= any(errand.open for errand in errands)
+    async def _rate(self, groups: Sequence[TaskGroup], advance: Advance) -> None:
+        jobs = []
+        for group in (s for s in groups if not s.judge.function):
+            judge = group.judge
+            if slots := {task.slot for _, task in self._jobs([group], advance)}:
+                provider = await self._connections.enter_async_context(
+                    connect(judge.name, judge.config)
+                )
+                keys = RatingKeys(judge, group.occasion, self.workspace.rater(judge))
+                batches = Batches(provider, self.budget)
+                jobs.append(_BatchJob(self.workspace.store, keys, batches, slots, advance))
+        live = super()._rate([s for s in groups if s.judge.function], advance)
+        await together(live, *(job.run() for job in jobs))
+        self.cut_short |= any(job.unfilled for job in jobs)
 
 
-class _Errand:
-    """Gets one sitting's `open` slots answered, or as many as the budget allows."""
+class _BatchJob:
+    """Gets one task group's slots answered, or as many as the budget allows."""
 
     def __init__(
-        self, store: Store, seat: RatingKeys, batches: Batches, slots: set[Slot], advance: Advance
+        self, store: Store, keys: RatingKeys, batches: Batches, slots: set[Slot], advance: Advance
     ) -> None:
-        self.open = slots
-        self._store, self._seat, self._batches, self._advance = store, seat, batches, advance
+        self.unfilled = slots
+        self._store, self._keys, self._batches, self._advance = store, keys, batches, advance
         self._failed: dict[Slot, Failure] = {}
         self._spent = False
 
     async def run(self) -> None:
-        for batch in _pending(self._store, self._seat):
+        for batch in _pending(self._store, self._keys):
             if await self._batches.exists(batch):
                 await self._collect(batch)
-        for _ in range(1 + self._seat.judge.config.retries):
-            if not self.open or self._spent:
+        for _ in range(1 + self._keys.judge.config.retries):
+            if not self.unfilled or self._spent:
                 return
             self._failed.clear()
             for batch in await self._submit():
                 await self._collect(batch)
-            self._settle(everything=False)
-        self._settle(everything=True)
-        if self.open and not self._spent:
-            raise self._batches.unfinished(len(self.open))
+            self._record_failures(last_try=False)
+        self._record_failures(last_try=True)
+        if self.unfilled and not self._spent:
+            raise self._batches.unfinished(len(self.unfilled))
 
-    def _note(self, kind: DocumentKind[SavedBatch], batch: str) -> None:
-        self._store.documents.save(kind, _topic(self._seat), SavedBatch(batch))
+    def _remember(self, kind: DocumentKind[SavedBatch], batch: str) -> None:
+        self._store.documents.save(kind, _topic(self._keys), SavedBatch(batch))
 
     async def _submit(self) -> list[str]:
         submitted = []
         async for batch in self._batches.submit(self._requests()):
-            self._note(SUBMITTED, batch)
+            self._remember(SUBMITTED, batch)
             submitted.append(batch)
         return submitted
 
     def _requests(self) -> Iterator[tuple[str, Prompt]]:
-        judge = self._seat.judge
-        for page in pages(sorted(self.open)):
+        judge = self._keys.judge
+        for page in pages(sorted(self.unfilled)):
             outputs = {o.key: o for o in self._store.runs.fetch(slot[0] for slot in page)}
             for slot in page:
                 task = Task(outputs[slot[0]], *slot[1:])
@@ -105,57 +108,60 @@ class _Errand:
                 except BudgetSpent:
                     self._spent = True
                     return
-                yield _name(slot), judge.prompt(task)
+                yield _request_name(slot), judge.prompt(task)
 
     async def _collect(self, batch: str) -> None:
         ending = await self._batches.wait_for(batch)
-        slots = {_name(slot): slot for slot in self.open}
+        slots = {_request_name(slot): slot for slot in self.unfilled}
         for page in pages(await self._batches.results(ending)):
-            self._take({slots[name]: result for name, result in page if name in slots})
-        self._note(COLLECTED, batch)
+            self._read_results({slots[name]: result for name, result in page if name in slots})
+        self._remember(COLLECTED, batch)
         self._batches.require_not_aborted(ending)
 
-    def _take(self, results: dict[Slot, Result]) -> None:
+    def _read_results(self, results: dict[Slot, Result]) -> None:
         answers = {}
         for slot, result in results.items():
             if isinstance(result, Answer):
-                answers[slot] = read_reply(result, self._seat.judge.criterion)
+                answers[slot] = read_reply(result, self._keys.judge.criterion)
             elif result.about_the_text:
                 answers[slot] = result.as_answer()
             else:
                 self._failed[slot] = result
         self._save(answers)
 
-    def _settle(self, everything: bool) -> None:
-        """A failure is its row's own only where the model has answered other rows."""
-        works = self._store.ratings.served(self._seat.rater, [self._seat.occasion])
+    def _record_failures(self, last_try: bool) -> None:
+        """Store failed rows as unanswered, or stop if the model has answered no row at all."""
+        works = self._store.ratings.served(self._keys.rater, [self._keys.occasion])
         for failure in self._failed.values():
             if failure.about_every_call or not works:
                 raise self._batches.access.stop(failure)
-        final = {s: f for s, f in self._failed.items() if everything or not f.transient}
+        final = {s: f for s, f in self._failed.items() if last_try or not f.transient}
         self._save({slot: failure.as_answer() for slot, failure in final.items()})
 
     def _save(self, answers: dict[Slot, Answer]) -> None:
         rows: list[dict[str, Any]] = [
-            self._seat.row(slot, answer) for slot, answer in answers.items() if slot in self.open
+            self._keys.row(slot, answer)
+            for slot, answer in answers.items()
+            if slot in self.unfilled
         ]
         if rows:
             self._store.ratings.append(rows)
-            self.open.difference_update(answers)
+            self.unfilled.difference_update(answers)
             self._advance(len(rows))
 
 
-def _pending(store: Store, seat: RatingKeys) -> list[str]:
+def _pending(store: Store, keys: RatingKeys) -> list[str]:
+    """The ids of the batches that were submitted and not yet collected."""
     submitted, collected = (
-        {d.body.id for d in store.documents.newest(kind, _topic(seat), None)}
+        {d.body.id for d in store.documents.newest(kind, _topic(keys), None)}
         for kind in (SUBMITTED, COLLECTED)
     )
     return sorted(submitted - collected)
 
 
-def _topic(seat: RatingKeys) -> str:
-    return f"occasion {seat.occasion}, rater {seat.rater}"
+def _topic(keys: RatingKeys) -> str:
+    return f"occasion {keys.occasion}, rater {keys.rater}"
 
 
-def _name(slot: Slot) -> str:
+def _request_name(slot: Slot) -> str:
     return "_".join(map(str, slot))

@@ -20,18 +20,116 @@ from kijun.errors import KijunError
 from kijun.features.score.analysis import assess_agents, by_output, by_repeat
 from kijun.features.score.report import JudgeScore, Scores, score_judge
 from kijun.files.options import ReadOptions, Source
+from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Run
 from kijun.records.ratings import WHOLE, subject_frame
 
+MAX_REPEATS = 100
 
-def agents_report(
+
+def score(
+    workspace: Workspace,
+    outputs: Source,
+    *,
+    judges: Collection[str] = (),
+    repeats: int = 1,
+    fresh: bool = False,
+    retry_unanswered: bool = False,
+    batch: bool = False,
+    options: ReadOptions | None = None,
+) -> Scores:
+    """Run the checks and judges on a stored run, a file, a frame or a list of dicts.
+
+    Called again, it resumes, or reports with no call. `fresh` scores anew, and `retry_unanswered`
+    asks again where there was no verdict. `batch` uses the providers' batch APIs.
+    """
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise KijunError(
+            tr("There cannot be {repeats} repeats.", repeats=repeats),
+            tr("Ask for 1 to {most}.", most=MAX_REPEATS),
+        )
+    store, run = workspace.store, workspace.run(outputs, options)
+    live, recorded = named_judges(workspace, judges, recorded_judges(workspace, [run]))
+    if not judges:  # a pair judge compares two runs, unless this one holds pairs
+        live = [j for j in live if j.criterion.subject != "pair" or "output_a" in run.columns]
+    for judge in live:
+        judge.require(run.columns, run.title)
+    with _runner(workspace, batch) as runner:
+        checked = ChecksReport() if workspace.dry_run else run_checks(workspace, run)
+        with store.database.write():  # a dry run ends in here, which undoes these writes
+            groups = [_task_group(runner, judge, run, repeats, fresh) for judge in live]
+            if retry_unanswered:
+                ask_again(workspace, groups)
+            runner.expect(*groups)
+        runner.rate(*groups)
+    finish(runner, groups)
+
+    rated = {group.judge.name: _rated(workspace, group) for group in groups}
+    rated |= recorded
+    asked = {group.judge.name: group for group in groups}
+    ids = store.runs.frame([run]).select("output", "id", "case_id")
+    report = Scores(
+        run=run.title,
+        outputs=run.size,
+        judges={
+            name: _judge_score(runner, run, ids, ratings, asked.get(name))
+            for name, ratings in rated.items()
+        },
+        checks=checked.checks,
+        purged=checked.purged,
+        agents=_agents_report(workspace, run, rated, checked.failing),
+    )
+    return runner.with_usage(report)
+
+
+def _task_group(runner: Runner, judge: Judge, run: Run, repeats: int, fresh: bool) -> TaskGroup:
+    workspace = runner.workspace
+    occasion = score_occasion(workspace, judge, run, repeats)
+    if fresh and not runner.awaits(judge, occasion):
+        occasion = score_occasion(workspace, judge, run, repeats, fresh=True)
+    tasks = judge.tasks(workspace.store.runs.outputs(run), range(repeats))
+    calls_an_output = {"output": repeats, "pair": 2 * repeats}.get(judge.criterion.subject)
+    return TaskGroup(judge, occasion, tasks, calls_an_output and calls_an_output * run.size)
+
+
+def _rated(workspace: Workspace, group: TaskGroup) -> JudgeRatings:
+    ratings = workspace.store.ratings.frame(occasion=group.occasion)
+    require_working(workspace, group.judge, ratings)
+    return JudgeRatings.by(group.judge, ratings)
+
+
+def _judge_score(
+    runner: Runner, run: Run, outputs: pl.DataFrame, rated: JudgeRatings, group: TaskGroup | None
+) -> JudgeScore:
+    """One judge's result. A recorded judge has no `group`."""
+    ratings, criterion = rated.interpreted(), rated.criterion
+    if group is None:
+        return score_judge(outputs, ratings, criterion, rated.criterion_name)
+    workspace, judge = runner.workspace, group.judge
+    before = workspace.store.ratings.occasion_before(group.occasion, workspace.rater(judge))
+    return score_judge(
+        outputs,
+        ratings,
+        criterion,
+        rated.criterion_name,
+        subjects=_subjects(workspace, judge, run) if runner.cut_short else None,
+        served=served(workspace, judge, [group.occasion]),
+        served_before=served(workspace, judge, [before]) if before else (),
+    )
+
+
+def _subjects(workspace: Workspace, judge: Judge, run: Run) -> int:
+    return len({task.slot[:2] for task in judge.tasks(workspace.store.runs.outputs(run))})
+
+
+def _agents_report(
     workspace: Workspace,
     run: Run,
     judges: Mapping[str, JudgeRatings],
     failing: Mapping[str, Collection[int]],
 ) -> AgentsReport | None:
-    """`failing` holds the keys of the outputs that fail each check."""
+    """Tool use and trials, if the run has any. `failing` holds the outputs that fail each check."""
     if not {"messages", "trial"} & {*run.columns}:
         return None
     config = workspace.config.agents
@@ -48,9 +146,10 @@ def agents_report(
         verdicts[name] = outputs.with_columns(passed=~pl.col("output").is_in(list(keys)))
 
     shown = None
-    for case, keys in observed.unstable.select("case_id", "farthest").head(1).iter_rows():
+    if observed.unstable.height:
+        case, keys = observed.unstable.select("case_id", "farthest").row(0)
         sides = (("", key, observed) for key in keys)
-        shown = compared(workspace, f"The two most different trials of {case}", sides)
+        shown = compared(workspace, tr("The two most different trials of {case}", case=case), sides)
     scores = {name: by_repeat(rated.interpreted()) for name, rated in judges.items()}
     return assess_agents(observed, verdicts, scores, config.erratic, shown)
 
@@ -81,101 +180,6 @@ def _failed(judge: JudgeRatings | None) -> pl.DataFrame | None:
     if judge is None:
         return None
     return settle(judge.interpreted(), judge.criterion).filter(~pl.col("passed"))
-
-
-MAX_REPEATS = 100
-
-
-def score(
-    workspace: Workspace,
-    outputs: Source,
-    *,
-    judges: Collection[str] = (),
-    repeats: int = 1,
-    fresh: bool = False,
-    retry_unanswered: bool = False,
-    batch: bool = False,
-    options: ReadOptions | None = None,
-) -> Scores:
-    """Run the checks and judges on a stored run, a file, a frame or a list of dicts.
-
-    Called again, it resumes, or reports with no call. `fresh` scores anew, and `retry_unanswered`
-    asks again where there was no verdict. `batch` uses the providers' batch APIs.
-    """
-    if not 1 <= repeats <= MAX_REPEATS:
-        raise KijunError(f"There cannot be {repeats} repeats.", f"Ask for 1 to {MAX_REPEATS}.")
-    store, run = workspace.store, workspace.run(outputs, options)
-    live, recorded = named_judges(workspace, judges, recorded_judges(workspace, [run]))
-    if not judges:  # a pair judge compares two runs, unless this one holds pairs
-        live = [j for j in live if j.criterion.subject != "pair" or "output_a" in run.columns]
-    for judge in live:
-        judge.require(run.columns, run.title)
-    with _runner(workspace, batch) as runner:
-        checked = ChecksReport() if workspace.dry_run else run_checks(workspace, run)
-        with store.database.write():  # a dry run ends in here, which undoes these writes
-            sittings = [_sitting(runner, judge, run, repeats, fresh) for judge in live]
-            if retry_unanswered:
-                ask_again(workspace, sittings)
-            runner.expect(*sittings)
-        runner.rate(*sittings)
-    finish(runner, sittings)
-
-    rated = {sitting.judge.name: _rated(workspace, sitting) for sitting in sittings}
-    rated |= recorded
-    report = Scores(
-        run=run.title,
-        outputs=run.size,
-        judges=_scores(runner, run, rated, sittings),
-        checks=checked.checks,
-        purged=checked.purged,
-        agents=agents_report(workspace, run, rated, checked.failing),
-    )
-    return runner.with_usage(report)
-
-
-def _sitting(runner: Runner, judge: Judge, run: Run, repeats: int, fresh: bool) -> TaskGroup:
-    workspace = runner.workspace
-    occasion = score_occasion(workspace, judge, run, repeats)
-    if fresh and not runner.awaits(judge, occasion):
-        occasion = score_occasion(workspace, judge, run, repeats, fresh=True)
-    tasks = judge.tasks(workspace.store.runs.outputs(run), range(repeats))
-    calls_an_output = {"output": repeats, "pair": 2 * repeats}.get(judge.criterion.subject)
-    return TaskGroup(judge, occasion, tasks, calls_an_output and calls_an_output * run.size)
-
-
-def _rated(workspace: Workspace, sitting: TaskGroup) -> JudgeRatings:
-    ratings = workspace.store.ratings.frame(occasion=sitting.occasion)
-    require_working(workspace, sitting.judge, ratings)
-    return JudgeRatings.by(sitting.judge, ratings)
-
-
-def _scores(
-    runner: Runner, run: Run, rated: dict[str, JudgeRatings], sittings: list[TaskGroup]
-) -> dict[str, JudgeScore]:
-    workspace = runner.workspace
-    outputs = workspace.store.runs.frame([run]).select("output", "id", "case_id")
-    due = {s.judge.name: _subjects(workspace, s.judge, run) for s in sittings if runner.cut_short}
-    scores = {
-        name: score_judge(outputs, r.interpreted(), r.criterion, r.criterion_name, due.get(name))
-        for name, r in rated.items()
-    }
-    return scores | {
-        s.judge.name: scores[s.judge.name].model_copy(update=_clues(workspace, s)) for s in sittings
-    }
-
-
-def _subjects(workspace: Workspace, judge: Judge, run: Run) -> int:
-    return len({task.slot[:2] for task in judge.tasks(workspace.store.runs.outputs(run))})
-
-
-def _clues(workspace: Workspace, sitting: TaskGroup) -> dict[str, tuple[str, ...]]:
-    """What answered on this occasion, and on the one before it with the same contract."""
-    judge, occasion = sitting.judge, sitting.occasion
-    before = workspace.store.ratings.occasion_before(occasion, workspace.rater(judge))
-    return {
-        "served": served(workspace, judge, [occasion]),
-        "served_before": served(workspace, judge, [before]) if before else (),
-    }
 
 
 def _runner(workspace: Workspace, batch: bool) -> Runner:

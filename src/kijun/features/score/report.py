@@ -1,7 +1,7 @@
 """What the checks and judges say of one run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -9,9 +9,10 @@ from kijun.core.agents.report import AgentsReport
 from kijun.core.checks.report import CheckResult, ChecksReport
 from kijun.core.ratings.golden import verdicts_of
 from kijun.core.ratings.verdicts import unanswered_by_cause
+from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.render.blocks import Badge, Block, Cell, Figure, Headline, Next, Table, Text, quoted
-from kijun.render.figures import by_cause, count, percent
+from kijun.render.figures import by_cause, cause_name, percent, with_commas
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
@@ -22,18 +23,22 @@ _label = pl.col("label")
 
 NOT_ASKED = "not_asked"  # --max-calls came first
 _REMEDIES = {  # for each cause that has one
-    "truncated": "Raise the token limit in the judge's `params`, then score again.",
-    "too_long": "Show the judge less with `sees`, or use a model with a longer context.",
-    "unparsable": "See a whole reply with `kijun trace`, or ask again with `--retry-unanswered`.",
-    "off_scale": "Tell the judge the criterion's labels, then score again.",
-    "throttled": "Lower the judge's `concurrency`, then ask again with `--retry-unanswered`.",
-    "timed_out": "Raise the judge's `timeout`, then ask again with `--retry-unanswered`.",
-    "server_error": "Check the server, then ask again with `--retry-unanswered`.",
-    "crashed": "Correct the function, then score again with `--retry-unanswered`.",
+    "truncated": tr("Raise the token limit in the judge's `params`, then score again."),
+    "too_long": tr("Show the judge less with `sees`, or use a model with a longer context."),
+    "unparsable": tr(
+        "See a whole reply with `kijun trace`, or ask again with `--retry-unanswered`."
+    ),
+    "off_scale": tr("Tell the judge the criterion's labels, then score again."),
+    "throttled": tr("Lower the judge's `concurrency`, then ask again with `--retry-unanswered`."),
+    "timed_out": tr("Raise the judge's `timeout`, then ask again with `--retry-unanswered`."),
+    "server_error": tr("Check the server, then ask again with `--retry-unanswered`."),
+    "crashed": tr("Correct the function, then score again with `--retry-unanswered`."),
 }
 
 
 class Verdict(Part):
+    """One failed or unanswered output or step, as the report lists it."""
+
     id: str
     step: int
     verdict: str  # a label, or why there is none
@@ -41,7 +46,7 @@ class Verdict(Part):
 
 
 class JudgeScore(Part):
-    """Every subject is `answered`, `review` or `unanswered`. Rates are of the answered."""
+    """One judge's result. Each subject is answered, `review` or unanswered; rates use the first."""
 
     criterion: str
     pass_rate: Rate
@@ -63,8 +68,10 @@ def score_judge(
     criterion: Criterion,
     criterion_name: str,
     subjects: int | None = None,
+    served: tuple[str, ...] = (),
+    served_before: tuple[str, ...] = (),
 ) -> JudgeScore:
-    """`rated` holds one judge's interpreted ratings. `subjects` counts the unrated ones too."""
+    """Sum up one judge's interpreted ratings. `subjects` counts the unrated ones too."""
     rows = verdicts_of(rated, criterion).join(outputs, on="output").sort("output", "step")
     rows = rows.with_columns(case=pl.col("case_id").rank("dense"))
     unsure = _label.eq_missing(REVIEW)
@@ -82,6 +89,8 @@ def score_judge(
         review=rows.filter(unsure).height,
         unanswered=unanswered_by_cause(rows) | ({NOT_ASKED: not_asked} if not_asked else {}),
         coverage=rate(answered.height, rows.height + not_asked),
+        served=served,
+        served_before=served_before,
         first_failed=_first(rows.filter(~pl.col("passed")), "label"),
         first_unanswered=_first(rows.drop_nulls("unanswered"), "unanswered"),
     )
@@ -93,6 +102,8 @@ def _first(rows: pl.DataFrame, verdict: str) -> list[Verdict]:
 
 
 class Scores(Report):
+    """The report of `score`."""
+
     run: str
     outputs: int
     judges: dict[str, JudgeScore]
@@ -109,12 +120,16 @@ class Scores(Report):
         yield self._headline(checked)
         if self.judges:
             rows = [[name, *_figures(judge)] for name, judge in self.judges.items()]
-            yield Table(["Judge", "Result", "Answered", "Not answered"], rows)
+            yield Table([tr("Judge"), tr("Result"), tr("Answered"), tr("Not answered")], rows)
         for name, judge in self.judges.items():
-            yield from _clues(name, judge)
-            yield _listing(f"The first that {name} left unanswered", judge.first_unanswered)
+            yield from _model_warnings(name, judge)
+            yield _listing(
+                tr("The first that {judge} left unanswered", judge=name),
+                judge.first_unanswered,
+                cause_name,
+            )
             if len(self.judges) <= 3:
-                yield _listing(f"The first that {name} failed", judge.first_failed)
+                yield _listing(tr("The first that {judge} failed", judge=name), judge.first_failed)
         yield from checked.blocks()
         if self.agents:
             yield from self.agents.blocks()
@@ -122,43 +137,79 @@ class Scores(Report):
 
     def _headline(self, checked: ChecksReport) -> Headline:
         if checked.blocked:
-            return Headline(checked.sentence, Badge("block", "bad"))
-        part = "part of the " if self.cut_short else ""
-        scored = f"Scored {part}{count(self.outputs, 'output')} of {self.run}."
-        if len(self.judges) != 1 and self.agents and self.agents.sentence:
-            return Headline(f"{scored} {self.agents.sentence}")
+            return Headline(checked.sentence, Badge(tr("block"), "bad"))
+        run = self.run
         if len(self.judges) != 1:
-            return Headline(scored if self.judges else f"{scored} {checked.sentence}")
+            found = self.agents.sentence if self.agents else None
+            return Headline(
+                sentences(self._scored(), found or (None if self.judges else checked.sentence))
+            )
         [(name, judge)] = self.judges.items()
         passes = judge.pass_rate
         if not passes.n:
-            answered = f"{judge.answered:,} of {judge.coverage.n:,}"
-            return Headline(f"The judge {name} answered {answered} in {self.run}.")
+            return Headline(
+                tr(
+                    "The judge {judge} answered {count:,} of {n:,} in {run}.",
+                    judge=name,
+                    count=judge.answered,
+                    n=judge.coverage.n,
+                    run=run,
+                )
+            )
         return Headline(
-            f"The judge {name} passed {passes.count:,} of the {passes.n:,} that it answered "
-            f"in {self.run} ({percent(passes.value)})."
+            tr(
+                "The judge {judge} passed {count:,} of the {n:,} that it answered in {run} "
+                "({rate}).",
+                judge=name,
+                count=passes.count,
+                n=passes.n,
+                run=run,
+                rate=percent(passes.value),
+            )
         )
+
+    def _scored(self) -> str:
+        n, run = self.outputs, self.run
+        if self.cut_short:
+            return trn(
+                "Scored part of the {n:,} output of {run}.",
+                "Scored part of the {n:,} outputs of {run}.",
+                n,
+                run=run,
+            )
+        return trn("Scored {n:,} output of {run}.", "Scored {n:,} outputs of {run}.", n, run=run)
 
     def _next(self, checked: ChecksReport) -> str:
         if checked.blocked:
-            return "Fix the outputs above. A failed check blocks a release."
+            return tr("Fix the outputs above. A failed check blocks a release.")
         if self.cut_short:
-            return "Run the same command again to score the rest."
+            return tr("Run the same command again to score the rest.")
         causes = sum((Counter(judge.unanswered) for judge in self.judges.values()), Counter[str]())
         for cause, _ in causes.most_common():
             if cause in _REMEDIES:
                 return _REMEDIES[cause]
         if not self.judges:
-            return "Add a judge to `kijun.toml` for what rules cannot decide."
-        return "A judge's score means little until `kijun calibrate` has measured the judge."
+            return tr("Add a judge to `kijun.toml` for what rules cannot decide.")
+        return tr("A judge's score means little until `kijun calibrate` has measured the judge.")
 
 
-def _clues(name: str, judge: JudgeScore) -> Iterator[Text]:
+def _model_warnings(name: str, judge: JudgeScore) -> Iterator[Text]:
     now, before = "; ".join(judge.served), "; ".join(judge.served_before)
     if len(judge.served) > 1:
-        yield Text(f"More than one model answered for {name}: {now}.", "warn")
+        yield Text(
+            tr("More than one model answered for {judge}: {models}.", judge=name, models=now),
+            "warn",
+        )
     elif now and before and judge.served[0] not in judge.served_before:
-        yield Text(f"{name} was answered by {now}, and the time before by {before}.", "warn")
+        yield Text(
+            tr(
+                "{judge} was answered by {now}, and the time before by {before}.",
+                judge=name,
+                now=now,
+                before=before,
+            ),
+            "warn",
+        )
 
 
 def _figures(judge: JudgeScore) -> list[Cell]:
@@ -167,12 +218,21 @@ def _figures(judge: JudgeScore) -> list[Cell]:
         result = Figure(judge.pass_rate)
     elif judge.mean:
         result = Figure(judge.mean, "number")
-    causes = ", ".join(by_cause(judge.unanswered, judge.review))
-    return [result, f"{judge.answered:,} of {judge.coverage.n:,}", causes or "none"]
-
-
-def _listing(title: str, verdicts: list[Verdict]) -> Table:
-    rows = [
-        (v.id + f", step {v.step}" * bool(v.step), v.verdict, quoted(v.reason)) for v in verdicts
+    causes = with_commas(by_cause(judge.unanswered, judge.review))
+    return [
+        result,
+        tr("{count:,} of {n:,}", count=judge.answered, n=judge.coverage.n),
+        causes or tr("none"),
     ]
-    return Table(["Output", "Verdict", "Reason"], rows, title)
+
+
+def _listing(title: str, verdicts: list[Verdict], word: Callable[[str], str] = str) -> Table:
+    rows = [
+        (
+            tr("{id}, step {step}", id=v.id, step=v.step) if v.step else v.id,
+            word(v.verdict),
+            quoted(v.reason),
+        )
+        for v in verdicts
+    ]
+    return Table([tr("Output"), tr("Verdict"), tr("Reason")], rows, title)

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from kijun.core.agents import trajectory_tables as walk
+from kijun.core.agents import trajectory_tables
 from kijun.core.checks.tool_use import steps_of
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.i18n import tr, trc, trn
 from kijun.records.base import short
 from kijun.records.outputs import as_text
 from kijun.render.blocks import Block, Cell, Excerpt, Heading, Headline, Quote, Table, quoted
-from kijun.render.figures import count
+from kijun.render.figures import cause_name, with_commas
 from kijun.render.report import Part, Report
 from kijun.store.browsing import history
 
 
 class TracedRating(Part):
+    """One rating, with all that the store knows of how it was made."""
+
     rater: str
     kind: str
     criterion: str
@@ -43,45 +46,74 @@ class TracedRating(Part):
     raw: str | None
 
     def cells(self) -> list[Cell]:
-        said = self.label or self.unanswered or f"{self.score:g}"
-        subject = [self.criterion, f"step {self.step}" * bool(self.step), self.presentation]
+        answer = self.label or cause_name(self.unanswered or "") or f"{self.score:g}"
+        if self.ruling:
+            answer = tr("{answer} (ruling)", answer=answer)
+        if self.superseded:
+            answer = tr("{answer} (superseded)", answer=answer)
+        subject = [
+            self.criterion,
+            tr("step {step}", step=self.step) if self.step else "",
+            self.presentation,
+        ]
         answered_by = [self.served_model, self.fingerprint, self.request_id]
         return [
             f"{self.created:%Y-%m-%d %H:%M:%S} {self.purpose}",
-            self.rater + f" {short(self.digest)}" * bool(self.digest),
-            ", ".join(filter(None, subject)),
-            said + " (ruling)" * self.ruling + " (superseded)" * self.superseded,
+            f"{self.rater} {short(self.digest)}" if self.digest else self.rater,
+            with_commas(filter(None, subject)),
+            answer,
             " ".join(filter(None, answered_by)),
             quoted(self.reason),
         ]
 
 
 class Trace(Report):
+    """The report of `trace`."""
+
     run: str
     id: str
     product_version: str | None
     dataset_version: str | None
     settings: dict[str, Any]
     output: dict[str, Any] | None  # None once purged
-    steps: list[walk.TrajectoryEvent]  # of an agent
+    steps: list[trajectory_tables.TrajectoryEvent]  # of an agent
     ratings: list[TracedRating]
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(
-            f"The output {self.id} of {self.run} has {count(len(self.ratings), 'rating')}."
+            trn(
+                "The output {id} of {run} has {n:,} rating.",
+                "The output {id} of {run} has {n:,} ratings.",
+                len(self.ratings),
+                id=self.id,
+                run=self.run,
+            )
         )
         origin = [self.product_version, self.dataset_version, as_text(self.settings)]
-        yield Table(["Product version", "Data set version", "Settings"], [origin])
+        yield Table([tr("Product version"), tr("Data set version"), tr("Settings")], [origin])
         for column, value in (self.output or {}).items():
             if column != "id" and not (column == "messages" and self.steps):
                 yield Excerpt("", {column: as_text(value)})
-        yield from walk.trajectory_tables(self.steps)
-        columns = ["When (UTC)", "Rater", "On", "Said", "Answered by", "Reason"]
-        yield Table(columns, [rating.cells() for rating in self.ratings], "Ratings")
+        yield from trajectory_tables.trajectory_tables(self.steps)
+        columns = [
+            tr("When (UTC)"),
+            tr("Rater"),
+            trc("rating", "On"),
+            trc("rating", "Said"),
+            tr("Answered by"),
+            tr("Reason"),
+        ]
+        yield Table(columns, [rating.cells() for rating in self.ratings], tr("Ratings"))
         for rating in {r.digest: r for r in self.ratings if r.digest}.values():
-            yield Heading(f"The contract of {rating.rater} {short(rating.digest)}")
+            yield Heading(
+                tr(
+                    "The contract of {judge} {digest}",
+                    judge=rating.rater,
+                    digest=short(rating.digest),
+                )
+            )
             terms = [(term, Quote(as_text(value))) for term, value in rating.contract.items()]
-            yield Table(["Term", "Value"], terms)
+            yield Table([trc("contract", "Term"), tr("Value")], terms)
 
 
 def trace(workspace: Workspace, run: str, id: str) -> Trace:
@@ -90,7 +122,10 @@ def trace(workspace: Workspace, run: str, id: str) -> Trace:
     stored = store.runs.get(run)
     key = store.runs.output_key(stored, id)
     if key is None:
-        raise KijunError(f"The run {run!r} has no output {id!r}.", "Give an `id` from its file.")
+        raise KijunError(
+            tr("The run {run!r} has no output {id!r}.", run=run, id=id),
+            tr("Give an `id` from its file."),
+        )
     output = next(store.runs.fetch([key]), None)
     return Trace(
         run=run,

@@ -12,17 +12,20 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.upkeep.retention import purge_case, purge_expired, purge_run
 from kijun.files.backups import read_backup, write_backup
+from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.render.blocks import Badge, Block, Headline, Next, Table, Text
-from kijun.render.figures import count, listed
+from kijun.render.figures import listed
 from kijun.render.report import Report
-from kijun.store import upkeep as moving
-from kijun.store import upkeep as verifying
+from kijun.store import upkeep
 from kijun.store.database import Database
 from kijun.store.purging import scrub
-from kijun.store.upkeep import encrypt
+
+_PROBLEMS_LISTED = 50
 
 
 class StoreReport(Report):
+    """What every report on a whole store says of it."""
+
     store: str  # its path, or its URL without the password
     format: str
     encrypted: bool
@@ -30,16 +33,28 @@ class StoreReport(Report):
 
     @property
     def contents(self) -> str:
-        return listed([count(self.rows[f"{noun}s"], noun) for noun in ("run", "output", "rating")])
+        return listed(
+            [
+                trn("{n:,} run", "{n:,} runs", self.rows["runs"]),
+                trn("{n:,} output", "{n:,} outputs", self.rows["outputs"]),
+                trn("{n:,} rating", "{n:,} ratings", self.rows["ratings"]),
+            ]
+        )
 
     @property
-    def whereabouts(self) -> Text:
-        state = "encrypted" if self.encrypted else "not encrypted"
-        return Text(f"The store is `{self.store}`. It has format {self.format}, and is {state}.")
+    def description(self) -> Text:
+        state = (
+            tr("It has format {format}, and is encrypted.", format=self.format)
+            if self.encrypted
+            else tr("It has format {format}, and is not encrypted.", format=self.format)
+        )
+        return Text(sentences(tr("The store is `{store}`.", store=self.store), state))
 
 
 class Verified(StoreReport):
-    problems: list[str]  # the first few
+    """The report of `db verify`."""
+
+    problems: list[Translated]  # the first few
     problem_count: int
 
     @property
@@ -48,57 +63,80 @@ class Verified(StoreReport):
 
     def blocks(self) -> Iterator[Block]:
         if not self.problems:
-            yield Headline(f"The store is sound: {self.contents}.", Badge("ok", "good"))
-            yield self.whereabouts
-            yield Next("`kijun db export FILE` makes a backup.")
+            yield Headline(
+                tr("The store is sound: {contents}.", contents=self.contents),
+                Badge(trc("store", "ok"), "good"),
+            )
+            yield self.description
+            yield Next(tr("`kijun db export FILE` makes a backup."))
             return
-        found = count(self.problem_count, "problem")
-        yield Headline(f"The store has {found}.", Badge("not sound", "bad"))
-        yield self.whereabouts
-        yield Table(["Problem"], [[problem] for problem in self.problems])
-        yield Next("For damage, move the store away and restore it with `kijun db import FILE`.")
+        found = trn(
+            "The store has {n:,} problem.", "The store has {n:,} problems.", self.problem_count
+        )
+        yield Headline(found, Badge(trc("store", "not sound"), "bad"))
+        yield self.description
+        yield Table([tr("Problem")], [[problem] for problem in self.problems])
+        yield Next(
+            tr("For damage, move the store away and restore it with `kijun db import FILE`.")
+        )
 
 
 class Migrated(StoreReport):
+    """The report of `db migrate`."""
+
     format_before: str | None  # None where there was no store
     newly_encrypted: bool
 
     def blocks(self) -> Iterator[Block]:
         if self.format_before is None:
-            yield Headline("Created an empty store.")
+            yield Headline(tr("Created an empty store."))
         elif self.newly_encrypted:
-            yield Headline(f"Encrypted the store with KIJUN_KEY: {self.contents}.")
+            yield Headline(
+                tr("Encrypted the store with KIJUN_KEY: {contents}.", contents=self.contents)
+            )
         elif self.format_before != self.format:
-            yield Headline(f"Moved the store from format {self.format_before} to {self.format}.")
+            yield Headline(
+                tr(
+                    "Moved the store from format {old} to {new}.",
+                    old=self.format_before,
+                    new=self.format,
+                )
+            )
         else:
-            yield Headline("The store is up to date, and nothing was changed.")
-        yield self.whereabouts
+            yield Headline(tr("The store is up to date, and nothing was changed."))
+        yield self.description
         if self.newly_encrypted:
-            yield Next("Keep the key safe, and replace older backups, which are not encrypted.")
+            yield Next(tr("Keep the key safe, and replace older backups, which are not encrypted."))
         else:
-            yield Next("`kijun db verify` reads all of it.")
+            yield Next(tr("`kijun db verify` reads all of it."))
 
 
 class Transferred(StoreReport):
+    """The report of `db export` and `db import`."""
+
     direction: Literal["export", "import"]
     file: str
 
     def blocks(self) -> Iterator[Block]:
         if self.direction == "import":
-            yield Headline(f"Imported {self.contents} from {self.file}.")
-            yield self.whereabouts
-            yield Next("`kijun db verify` reads all of it.")
+            yield Headline(
+                tr("Imported {contents} from {file}.", contents=self.contents, file=self.file)
+            )
+            yield self.description
+            yield Next(tr("`kijun db verify` reads all of it."))
             return
-        yield Headline(f"Exported {self.contents} to {self.file}.")
+        yield Headline(tr("Exported {contents} to {file}.", contents=self.contents, file=self.file))
         if self.encrypted:
-            yield Text("Its texts are encrypted, and importing it needs the same `KIJUN_KEY`.")
+            yield Text(tr("Its texts are encrypted, and importing it needs the same `KIJUN_KEY`."))
         else:
-            yield Text("It holds every text in the clear, so keep it out of git.", "warn")
-        yield Next(f"`kijun db import {self.file}` loads it into an empty store.")
+            yield Text(tr("It holds every text in the clear, so keep it out of git."), "warn")
+        yield Next(tr("`kijun db import {file}` loads it into an empty store.", file=self.file))
 
 
 class Purge(Report):
-    what: str  # in words that follow "the text of"
+    """The report of `db purge`."""
+
+    what: Translated  # a noun phrase, such as "the run v1"
     dry_run: bool
     outputs: int
     ratings: int  # that lost their reason or raw reply
@@ -108,35 +146,42 @@ class Purge(Report):
 
     def blocks(self) -> Iterator[Block]:
         kinds = [
-            (self.outputs, "output", "outputs"),
-            (self.ratings, "rating's reason", "ratings' reasons"),
-            (self.documents, "saved report or draft", "saved reports or drafts"),
+            (self.outputs, trn("{n:,} output", "{n:,} outputs", self.outputs)),
+            (self.ratings, trn("{n:,} rating's reason", "{n:,} ratings' reasons", self.ratings)),
+            (
+                self.documents,
+                trn("{n:,} saved report or draft", "{n:,} saved reports or drafts", self.documents),
+            ),
         ]
-        removed = [count(*kind) for kind in kinds if kind[0]]
+        removed = [words for n, words in kinds if n]
         if not removed:
-            yield Headline(f"The store holds no text of {self.what}.")
-            yield Next("Nothing needs doing.")
+            yield Headline(tr("The store holds no text of {what}.", what=self.what))
+            yield Next(tr("Nothing needs doing."))
             return
-        verb = "Would purge" if self.dry_run else "Purged"
-        yield Headline(f"{verb} the text of {self.what}: {listed(removed)}.")
-        if self.runs:
-            yield Table(["Run", "Outputs"], list(self.runs.items()))
-        yield Text("Counts and verdicts stay.")
-        if self.in_tracked_files:
-            yield Text("The baseline or anchors under `evals/` hold some of it too.", "warn")
+        what, counts = self.what, listed(removed)
         if self.dry_run:
-            yield Next("Run it without `--dry-run`. A purge cannot be undone.")
+            yield Headline(
+                tr("Would purge the text of {what}: {counts}.", what=what, counts=counts)
+            )
         else:
-            yield Next("Purge reaches only the store. Remove the text from files and backups too.")
-
-
-_PROBLEMS_LISTED = 50
+            yield Headline(tr("Purged the text of {what}: {counts}.", what=what, counts=counts))
+        if self.runs:
+            yield Table([tr("Run"), tr("Outputs")], list(self.runs.items()))
+        yield Text(tr("Counts and verdicts stay."))
+        if self.in_tracked_files:
+            yield Text(tr("The baseline or anchors under `evals/` hold some of it too."), "warn")
+        if self.dry_run:
+            yield Next(tr("Run it without `--dry-run`. A purge cannot be undone."))
+        else:
+            yield Next(
+                tr("Purge reaches only the store. Remove the text from files and backups too.")
+            )
 
 
 def db_verify(workspace: Workspace) -> Verified:
     """Read the whole store, and check every text against its digest. Exits 1 on a problem."""
     database = workspace.store.database
-    found = verifying.problems(database)
+    found = upkeep.problems(database)
     first = list(islice(found, _PROBLEMS_LISTED))
     total = len(first) + sum(1 for _ in found)
     return Verified(problems=first, problem_count=total, **_state(database))
@@ -163,12 +208,16 @@ def db_purge(
     if dry_run:
         workspace = replace(workspace, dry_run=True)
     if case is not None:
-        what, purged = "that case", purge_case(workspace, case, run)
+        what, purged = trc("purged", "that case"), purge_case(workspace, case, run)
     elif run is not None:
-        what, purged = f"the run {run}", purge_run(workspace, run)
+        what, purged = tr("the run {run}", run=run), purge_run(workspace, run)
     else:
-        days = count(workspace.config.privacy.retention_days, "day")
-        what, purged = f"production traffic older than {days}", purge_expired(workspace)
+        what = trn(
+            "production traffic older than {n:,} day",
+            "production traffic older than {n:,} days",
+            workspace.config.privacy.retention_days,
+        )
+        purged = purge_expired(workspace)
     if not workspace.dry_run:
         scrub(workspace.store.database)
     by_title = Counter[str]()
@@ -189,7 +238,7 @@ def db_export(workspace: Workspace, file: str | Path) -> Transferred:
     """Write the whole store to one file, which either kind of database can import."""
     database, path = workspace.store.database, Path(file)
     with database.write():  # the counts and the file show the same moment
-        write_backup(path, moving.dump(database))
+        write_backup(path, upkeep.dump(database))
         return Transferred(direction="export", file=str(file), **_state(database))
 
 
@@ -201,11 +250,13 @@ def db_import(workspace: Workspace, file: str | Path) -> Transferred:
         database.prepare(key)
         if database.encrypted:
             database.unlock(key)
-        moving.load(database, records, str(file))
+        upkeep.load(database, records, str(file))
         if database.encrypted and not database.opens_with(key):
             raise KijunError(
-                f"{file} is encrypted, and KIJUN_KEY is {'not its key' if key else 'not set'}.",
-                "Set KIJUN_KEY to the key of the store that it came from.",
+                tr("{file} is encrypted, and KIJUN_KEY is not its key.", file=file)
+                if key
+                else tr("{file} is encrypted, and KIJUN_KEY is not set.", file=file),
+                tr("Set KIJUN_KEY to the key of the store that it came from."),
             )
         _apply_key(database, key)
     scrub(database)
@@ -222,7 +273,7 @@ def _apply_key(database: Database, key: str | None) -> bool:
     """Check the key, or encrypt a store that has none yet, and say whether it did."""
     with database.write():
         if key and not database.encrypted:
-            encrypt(database, key)
+            upkeep.encrypt(database, key)
             return True
     database.unlock(key)
     return False
@@ -233,5 +284,5 @@ def _state(database: Database) -> dict[str, Any]:
         "store": database.name,
         "format": database.stored_format(),
         "encrypted": database.encrypted,
-        "rows": moving.counts(database),
+        "rows": upkeep.counts(database),
     }

@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.i18n import tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in
 from kijun.privacy.masking import Masker, pseudonym
@@ -44,8 +45,10 @@ def purge_case(workspace: Workspace, case: str, run: str | None = None) -> Purge
     ids = {case, pseudonym(case, vault), pseudonym(case, Vault())}
     if not purges.knows(ids, among):
         raise KijunError(
-            f"{'No run has a' if run is None else f'The run {run} has no'} case {case!r}.",
-            "Give a `case_id` exactly as in its file, or the `id` if it has no such column.",
+            tr("No run has a case {case!r}.", case=case)
+            if run is None
+            else tr("The run {run} has no case {case!r}.", run=run, case=case),
+            tr("Give a `case_id` exactly as in its file, or the `id` if it has no such column."),
         )
     personal = personal_in(case, PersonalDataDetector(workspace.config.privacy))
     return purges.case(ids, among, hidden_as=pseudonym(case, vault) if personal else None)
@@ -56,12 +59,12 @@ def purge_run(workspace: Workspace, name: str) -> Purged:
     stored = _named(workspace, name)
     purged = Purges(workspace.store.database, workspace.dry_run).run(name, stored)
     if not stored and not purged.documents:
-        raise KijunError(workspace.store.runs.unknown(name).problem, "Check the name.")
+        raise KijunError(workspace.store.runs.unknown(name).problem, tr("Check the name."))
     return purged
 
 
 def _named(workspace: Workspace, name: str) -> list[Run]:
-    """With the pairs that a pair judge was shown of them."""
+    """The runs of that name or title, and the pairs that were made from them."""
     runs = workspace.store.runs.all()
     named = [run for run in runs if name in (run.name, run.title)]
     titles = {run.title for run in named}

@@ -5,24 +5,33 @@ from datetime import datetime
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.i18n import tr, trc, trn
 from kijun.render.blocks import Badge, Block, Headline, Next, Table, Text
-from kijun.render.figures import count
 from kijun.render.report import Part, Report
 from kijun.store.tokens import Role, Tokens
 
 LONGEST_NAME = 80
+_ROLES = {"rater": trc("role", "rater"), "admin": trc("role", "admin")}
 
 
 class Issued(Report):
+    """The report of `token add`."""
+
     person: str
     role: Role
     token: str
     link: str
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(f"This link lets {self.person} in as {self.role}. It is shown only once.")
+        yield Headline(
+            tr(
+                "This link lets {person} in as {role}. It is shown only once.",
+                person=self.person,
+                role=_ROLES[self.role],
+            )
+        )
         yield Text(self.link)
-        yield Next("Send it to them privately, and run `kijun serve`.")
+        yield Next(tr("Send it to them privately, and run `kijun serve`."))
 
 
 class PersonAccess(Part):
@@ -32,17 +41,20 @@ class PersonAccess(Part):
 
 
 class TokenList(Report):
+    """The report of `token list` and `token revoke`."""
+
     people: dict[str, PersonAccess]
 
     def blocks(self) -> Iterator[Block]:
         valid = sum(not access.revoked for access in self.people.values())
-        yield Headline(f"{count(valid, 'person has', 'people have')} a token.")
+        yield Headline(trn("{n:,} person has a token.", "{n:,} people have a token.", valid))
+        revoked, active = Badge(trc("token", "revoked")), trc("token", "valid")
         rows = [
-            (name, a.role, str(a.created.date()), Badge("revoked") if a.revoked else "valid")
+            (name, _ROLES[a.role], str(a.created.date()), revoked if a.revoked else active)
             for name, a in self.people.items()
         ]
-        yield Table(["Person", "Role", "Since", "Token"], rows)
-        yield Next("`kijun token add NAME` gives someone a link of their own.")
+        yield Table([trc("token", "Person"), tr("Role"), trc("token", "Since"), tr("Token")], rows)
+        yield Next(tr("`kijun token add NAME` gives someone a link of their own."))
 
 
 def add_token(
@@ -66,15 +78,19 @@ def list_tokens(workspace: Workspace) -> TokenList:
 def revoke_token(workspace: Workspace, person: str) -> TokenList:
     """End the access of `person` at once. Their labels stay."""
     if not Tokens(workspace.store.database).revoke(checked_name(person)):
-        raise KijunError(f"{person!r} has no token.", "`kijun token list` shows who has one.")
+        raise KijunError(
+            tr("{person!r} has no token.", person=person),
+            tr("`kijun token list` shows who has one."),
+        )
     return list_tokens(workspace)
 
 
 def checked_name(typed: str) -> str:
+    """A person's name with its spaces tidied. One that is empty or too long is refused."""
     name = " ".join(typed.split())
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise KijunError(
-            f"{typed[:LONGEST_NAME]!r} cannot be a person's name.",
-            f"Use 1 to {LONGEST_NAME} printable characters.",
+            tr("{name!r} cannot be a person's name.", name=typed[:LONGEST_NAME]),
+            tr("Use 1 to {most} printable characters.", most=LONGEST_NAME),
         )
     return name
