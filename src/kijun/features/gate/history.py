@@ -8,8 +8,10 @@ from pathlib import Path
 from kijun.features.gate.analysis.decision import Decision, decide, with_approval
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
+from kijun.features.gate.analysis.sensitivity import rounded
 from kijun.files.lock import read_reviews
 from kijun.records.lock import Review
+from kijun.render.blocks import Figure
 from kijun.store.documents import Document, DocumentKind, Documents
 
 BUNDLE = "bundle"  # the key of the release that `serve --bundle` was given
@@ -39,6 +41,18 @@ class Release:
         """All that people were asked about, in an order that their rulings do not disturb."""
         listed = [*self.first_held, *self.decision.steps.review.cases]
         return list({(case.judge, case.case): case for case in listed}.values())
+
+    @property
+    def waiting_places(self) -> list[int]:
+        """Where in `cases`, counted from 1, those that still hold it stand."""
+        return [n for n, c in enumerate(self.cases, 1) if (c.judge, c.case) in self.waiting]
+
+    @property
+    def worst_difference(self) -> Figure | None:
+        """The lowest difference from the baseline under a judge that decides, with its margin."""
+        changes = [c for c in self.decision.steps.regression.judges.values() if c.decides]
+        worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
+        return Figure(worst.difference, "points", -rounded(worst.margin)) if worst else None
 
 
 class _Replay:

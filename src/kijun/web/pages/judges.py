@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from kijun.features.calibrate.analysis.judge import JudgeCalibration
+from kijun.features.calibrate import JudgeCalibration, slice_value
 from kijun.features.labelling import judge_history
 from kijun.features.labelling.calibrations import JudgeSummary
 from kijun.features.probe.analysis.bias import Bias
@@ -105,7 +105,7 @@ def _slices(found: JudgeCalibration) -> Table:
     rows: list[list[Cell]] = [
         [
             terms.column(name) if name in ("length", "system") else name,
-            _slice_value(value),
+            slice_value(name, value),
             *(rates.get((name, value, error)) for error in errors),
             Badge(tr("Worse than the rest"), "bad") if (name, value) in worse else "",
         ]
@@ -119,19 +119,6 @@ def _slices(found: JudgeCalibration) -> Table:
 
 def _numbers(value: str) -> list[float]:
     return [float(number.replace(",", "")) for number in _NUMBER.findall(value)]
-
-
-def _slice_value(value: str) -> str:
-    """The bands of length are Kijun's own words. Any other value is the user's."""
-    ends = _NUMBER.findall(value)
-    match _NUMBER.sub("N", value):
-        case "up to N characters" if ends:
-            return tr("up to {n} characters", n=ends[0])
-        case "N to N characters" if len(ends) == 2:
-            return tr("{low} to {high} characters", low=ends[0], high=ends[1])
-        case "over N characters" if ends:
-            return tr("over {n} characters", n=ends[0])
-    return value
 
 
 def _repeats(probed: judge_history.LastProbe) -> Table:

@@ -9,7 +9,6 @@ from starlette.responses import Response
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
-from kijun.features.gate.analysis.sensitivity import rounded
 from kijun.features.gate.history import BUNDLE, Release
 from kijun.features.gate.review import add_ruling, approve_candidate
 from kijun.i18n import tr
@@ -32,22 +31,14 @@ def releases_page(visit: Visit) -> Response:
 
 def with_differences(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]]:
     """Each with its worst difference under a judge that decides, and the axis that all share."""
-    figures = [_worst(release) for release in releases]
+    figures = [release.worst_difference for release in releases]
     axis = span(filter(None, figures), "points")
     return [(release, figure, axis) for release, figure in zip(releases, figures, strict=True)]
 
 
-def _worst(release: Release) -> Figure | None:
-    changes = [
-        change for change in release.decision.steps.regression.judges.values() if change.decides
-    ]
-    worst = min(changes, key=lambda change: change.difference.low or 0, default=None)
-    return Figure(worst.difference, "points", -rounded(worst.margin)) if worst else None
-
-
 def release_page(visit: Visit) -> Response:
     release = chosen(visit)
-    first = next(iter(_waiting(release)), None)
+    first = next(iter(release.waiting_places), None)
     # While cases wait, the way on is the page's own button.
     ending = [b for b in release.decision.blocks() if isinstance(b, Excerpt | Next) and not first]
     return visit.page(
@@ -138,14 +129,9 @@ def rule(visit: Visit) -> Response:
     signed = {"name": visit.person, "reason": visit.note("reason", required=True)}
     for scores, label in given:
         add_ruling(visit.site.root, evidence, listed.judge, scores, label=label, **signed)
-    waiting, here = _waiting(chosen(visit)), visit.number("case")
+    waiting, here = chosen(visit).waiting_places, visit.number("case")
     following = next((n for n in waiting if n > here), next(iter(waiting), None))
     return redirect(f"/releases/{release.key}" + (f"/{following}" if following else ""))
-
-
-def _waiting(release: Release) -> list[int]:
-    """The places in its list of the cases that still hold a release."""
-    return [n for n, c in enumerate(release.cases, 1) if (c.judge, c.case) in release.waiting]
 
 
 def _held(visit: Visit) -> tuple[Release, Evidence, ReviewCase]:
