@@ -113,14 +113,8 @@ def sentences(*parts: str | None) -> Message:
     return joined(Message(lambda: "" if language() == "ja" else " "), filter(None, parts))
 
 
-def in_english(message: str) -> str:
-    """A message as a key or a name in JSON, which never changes with the language."""
-    with in_language("en"):
-        return str(message)
-
-
 def translated(english: str) -> str:
-    """What `in_english` gave, in the reader's language again."""
+    """What `tr_later` returned, in the reader's language."""
     return catalogue().gettext(english)
 
 

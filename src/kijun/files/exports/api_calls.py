@@ -7,9 +7,9 @@ from typing import Any
 
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
-from kijun.i18n import in_english, tr
+from kijun.i18n import tr_later
 
-TOOL = in_english(tr("recorded API calls"))
+TOOL = tr_later("recorded API calls")
 
 
 def recognises(item: Any) -> bool:
@@ -23,7 +23,7 @@ def read(items: list[Any], export: Export) -> None:
         request, reply = _body(item["request"]), _body(item["response"])
         messages = common.sent(request)
         if not messages or not isinstance(reply, dict) or reply.get("error"):
-            export.leave_out(tr("calls that failed or were streamed"))
+            export.left_out[tr_later("calls that failed or were streamed")] += 1
             continue
         if before and len(messages) > len(before) and messages[: len(before)] == before:
             conversations.pop()

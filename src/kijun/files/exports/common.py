@@ -11,7 +11,7 @@ import orjson
 from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import plain, typed
-from kijun.i18n import in_english, tr
+from kijun.i18n import tr
 from kijun.records.outputs import Output
 
 Message = dict[str, Any]  # of a conversation
@@ -51,7 +51,7 @@ class Export:
     tool: str
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)  # rows, by their key
     grades: list[Grade] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)  # by the reason, in English
+    left_out: Counter[str] = field(default_factory=Counter)  # by a plural phrase, from `tr_later`
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -75,10 +75,6 @@ class Export:
         answer = {"score": float(value)} if number else {"label": self.text(value)}
         of, name, rater = (self.text(part) or "unnamed" for part in (of, name, rater))
         self.grades.append(Grade(of, name, rater, reason=self.text(reason), **answer | more))
-
-    def leave_out(self, reason: str, count: int = 1) -> None:
-        """Count something that Kijun does not take. `reason` is a plural phrase."""
-        self.left_out[in_english(reason)] += count
 
     def text(self, value: Any) -> str | None:
         return (typed(value, self.source) or "").strip() or None

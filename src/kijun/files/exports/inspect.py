@@ -8,7 +8,7 @@ from kijun.files import streams
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
 from kijun.files.values import parse_json
-from kijun.i18n import tr
+from kijun.i18n import tr, tr_later
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR
 
@@ -66,7 +66,7 @@ def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) ->
     graders: dict[str, dict[str, bool]] = {}
     for sample in samples:
         if sample.get("invalidation"):
-            export.leave_out(tr("samples that were marked invalid"))
+            export.left_out[tr_later("samples that were marked invalid")] += 1
             continue
         row = _row(sample, task["model"])
         key = export.output([row["id"], row["system"], row["trial"]], row, sample.get("metadata"))
@@ -141,7 +141,7 @@ def _grade(export: Export, key: str, scorer: str, score: Any) -> Iterator[tuple[
         by, after = edit.get("provenance") or {}, _values(scorer, edit["value"])
         for name, value in after.items():
             if not by.get("author"):
-                export.leave_out(tr("edits to a score that name no author"))
+                export.left_out[tr_later("edits to a score that name no author")] += 1
             elif len(after) == 1 or value != before.get(name):
                 label, why = _meaning(value, export)[0], by.get("reason")
                 export.grade(

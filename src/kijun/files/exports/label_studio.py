@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kijun.files.exports.common import Export, has
-from kijun.i18n import tr
+from kijun.i18n import tr_later
 from kijun.records.criteria import A, B
 
 TOOL = "Label Studio"
@@ -23,16 +23,16 @@ def read(items: list[Any], export: Export) -> None:
         key = export.output(id, data)  # the user chose these columns, so they keep their meaning
         export.outputs[key]["id"] = key
         if drafts := task.get("drafts"):
-            export.leave_out(tr("drafts"), len(drafts))
+            export.left_out[tr_later("drafts")] += len(drafts)
         for annotation in task.get("annotations") or []:
             if annotation.get("was_cancelled"):
-                export.leave_out(tr("annotations that were skipped"))
+                export.left_out[tr_later("annotations that were skipped")] += 1
                 continue
             for name, value, note in _answers(annotation["result"], export):
                 export.grade(key, name, _person(annotation), value, note, person=True)
         for prediction in task.get("predictions") or []:
             if not has(prediction, "result"):
-                export.leave_out(tr("predictions that are listed by their id alone"))
+                export.left_out[tr_later("predictions that are listed by their id alone")] += 1
                 continue
             judge = f"label-studio/{prediction.get('model_version') or 'model'}"
             for name, value, note in _answers(prediction["result"], export):
@@ -46,13 +46,13 @@ def _answers(results: list[Any], export: Export) -> Iterator[tuple[str, Any, str
     for result in results:
         match result.get("value"):
             case {"start": _} | {"x": _}:
-                export.leave_out(tr("answers on a span or region"))
+                export.left_out[tr_later("answers on a span or region")] += 1
             case {"choices": [answer]} | {"rating": answer} | {"number": answer}:
                 yield result["from_name"], answer, note
             case {"selected": str(side)} if side in _SIDES:
                 yield result["from_name"], _SIDES[side], note
             case _ if result.get("type") != "textarea":
-                export.leave_out(tr("answers that are not one choice, rating or number"))
+                export.left_out[tr_later("answers that are not one choice, rating or number")] += 1
 
 
 def _person(annotation: dict[str, Any]) -> str:

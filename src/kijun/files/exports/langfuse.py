@@ -6,7 +6,7 @@ from typing import Any
 
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, first, has
-from kijun.i18n import tr
+from kijun.i18n import tr_later
 
 TOOL = "Langfuse"
 Record = dict[str, Any]
@@ -44,7 +44,9 @@ def read(items: list[Any], export: Export) -> None:
         _output(export, id, found["trace"].get(id, {}), next(iter(roots), {}), *last)
     for score in sorted(found["score"].values(), key=lambda score: score.get("timestamp") or ""):
         if not score.get("traceId") or score.get("observationId") not in (None, "", *whole):
-            export.leave_out(tr("scores on a session, a data set run or one part of a trace"))
+            export.left_out[
+                tr_later("scores on a session, a data set run or one part of a trace")
+            ] += 1
         else:
             _grade(export, score)
 
@@ -83,7 +85,7 @@ def _output(
         replies = common.received(plain if isinstance(plain, str) else answer)
         row["output"] = common.columns_of(replies)["output"]
     if row["output"] is None and not last:
-        export.leave_out(tr("traces with no output"))
+        export.left_out[tr_later("traces with no output")] += 1
         return
     row |= {"time": trace.get("timestamp") or root.get("startTime"), "name": trace.get("name")}
     row |= {"system": (last or {}).get("model"), "release": first(trace, ("release", "version"))}
@@ -93,7 +95,7 @@ def _output(
 def _grade(export: Export, score: Record) -> None:
     kind, name, person = score.get("dataType"), score["name"], score["source"] == "ANNOTATION"
     if kind not in (None, "NUMERIC", "BOOLEAN", "CATEGORICAL"):
-        export.leave_out(tr("scores that hold free text"))
+        export.left_out[tr_later("scores that hold free text")] += 1
         return
     value = first(score, ("stringValue", "value") if kind != "NUMERIC" else ("value",))
     value = bool(value) if kind == "BOOLEAN" and isinstance(value, int | float) else value

@@ -10,7 +10,7 @@ from typing import Any
 
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, first, has
-from kijun.i18n import tr
+from kijun.i18n import tr_later
 
 TOOL = "OpenTelemetry"
 Attributes = dict[str, Any]
@@ -72,9 +72,9 @@ def _output(export: Export, id: str, spans: list[_Span]) -> None:
         if root.get(f"{side}.value") and (is_text or not row.get(side)):
             row[side] = root[f"{side}.value"]
     if "output" not in row:
-        export.leave_out(
-            tr("traces with no message content, which tracing records only on request")
-        )
+        export.left_out[
+            tr_later("traces with no message content, which tracing records only on request")
+        ] += 1
         return
     export.output(id, row | {"time": min(span.start for span in spans) or None})
 
@@ -167,7 +167,7 @@ def _value(typed: dict[str, Any]) -> Any:
 
 def _grade(export: Export, trace: str | None, name: str, attributes: Attributes) -> None:
     if not trace:
-        export.leave_out(tr("evaluations that name no trace"))
+        export.left_out[tr_later("evaluations that name no trace")] += 1
         return
     label, score = (attributes.get(f"{_EVALUATION}score.{part}") for part in ("label", "value"))
     reason = attributes.get(_EVALUATION + "explanation")

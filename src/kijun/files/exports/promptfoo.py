@@ -9,7 +9,7 @@ from typing import Any
 
 from kijun.files.exports import common
 from kijun.files.exports.common import Export, has
-from kijun.i18n import tr
+from kijun.i18n import tr_later
 from kijun.records.base import digest, short
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR
@@ -88,7 +88,9 @@ def _grade(export: Export, key: str, row: Result, sole: tuple[str, bool] | None)
         if name := _name(leaf):
             by_name[name].append(leaf)
         else:
-            export.leave_out(tr("fixed rules with no `metric`, which count in the row's verdict"))
+            export.left_out[
+                tr_later("fixed rules with no `metric`, which count in the row's verdict")
+            ] += 1
     for (title, named), results in by_name.items():
         label, reason = _together(results)
         score = results[0].get("score") if label and len(results) == 1 else None

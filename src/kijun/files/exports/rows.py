@@ -12,7 +12,7 @@ from kijun.files.exports.common import Export, Grade
 from kijun.files.options import NamedRows, ReadOptions
 from kijun.files.outputs import no_id, read_rows
 from kijun.files.tables import nothing_kept
-from kijun.i18n import sentences, tr
+from kijun.i18n import sentences, tr, tr_later
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
 from kijun.records.outputs import SYSTEM_ERROR
@@ -87,7 +87,7 @@ class GradeReader:
         labels: dict[tuple[str, ...], Row] = {}
         for grade in self._directed(export):
             if grade.of not in ids:
-                export.leave_out(tr("grades on outputs that the run does not hold"))
+                export.left_out[tr_later("grades on outputs that the run does not hold")] += 1
                 continue
             slot = (ids[grade.of], self.criterion_of(grade), grade.rater)
             row = {"id": slot[0], "criterion": slot[1], "reason": grade.reason}
@@ -98,7 +98,7 @@ class GradeReader:
             elif grade.answer is not None:
                 self._require_known(export, grade, *slot[:2])
                 if slot in labels:
-                    export.leave_out(tr("labels that the same person later changed"))
+                    export.left_out[tr_later("labels that the same person later changed")] += 1
                 labels[slot] = row | {"label": grade.answer, "rater": grade.rater}
         return verdicts, list(labels.values())
 
