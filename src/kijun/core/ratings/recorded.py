@@ -1,8 +1,8 @@
 """Stored ratings, ready to interpret: a live or recorded judge's, and people's random labels."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
@@ -31,19 +31,6 @@ class JudgeRatings:
 
     def interpreted(self) -> pl.DataFrame:
         return interpret(self.ratings, self.criterion, self.config)
-
-
-_Judge = TypeVar("_Judge", Judge, JudgeRatings)
-
-
-def cut_at(judge: _Judge, threshold: float | None) -> _Judge:
-    """The judge with `threshold`, if given, in place of its own threshold and review band."""
-    if threshold is None:
-        return judge
-    entry = judge.config or JudgeConfig(threshold=threshold)
-    return replace(
-        judge, config=entry.model_copy(update={"threshold": threshold, "review_band": None})
-    )
 
 
 def recorded_judges(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:

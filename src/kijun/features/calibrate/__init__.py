@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kijun.core.ratings.thresholds import Thresholds, by_judge
 from kijun.features.calibrate.analysis.acceptance import (
     EXIT_CODES,
     Agreement,
@@ -41,11 +40,9 @@ __all__ = [
     "JudgeCalibration",
     "JudgeLabels",
     "LabelReader",
-    "Thresholds",
     "Verdict",
     "agreement_of",
     "anchor_id",
-    "by_judge",
     "calibrate_on",
     "calibrate_recorded",
     "evidence_blocks",
