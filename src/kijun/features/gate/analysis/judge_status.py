@@ -181,15 +181,7 @@ class Stability(Part):
 
     def reasons(self, name: str) -> list[str]:
         """Why the judge cannot be trusted today."""
-        found: list[str] = []
-        if self.repeats.unstable:
-            flips = tr(
-                "Asked again, `{name}` changes {rate} of its verdicts, and the limit is {limit}.",
-                name=name,
-                rate=with_interval(self.repeats.flip_rate),
-                limit=tolerance(self.repeats.max_flip),
-            )
-            found.append(flips)
+        found = self.repeats.reasons(name)
         if (self.silent.low or 0) > self.max_unanswered:
             unanswered = tr(
                 "`{name}` left {rate} of its calls unanswered ({causes}), and the limit is "
