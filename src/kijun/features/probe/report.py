@@ -1,4 +1,4 @@
-"""The report of `probe`."""
+"""The report of `probe`: each judge's flips and biases, its verdict, and the next step."""
 
 from collections.abc import Iterator
 
