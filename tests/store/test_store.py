@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from kijun.errors import KijunError
 from kijun.records.outputs import Output, Run
-from kijun.store import Store
-from kijun.store import upkeep as verifying
+from kijun.store import Store, upkeep
 from kijun.store.browsing import Browsing, history
 from kijun.store.database import default_url
 from kijun.store.documents import DocumentKind
@@ -64,7 +63,7 @@ def test_any_outputs_come_back_as_they_went_in(store_url, key):
         assert store.runs.add(Run(run.name), rows[::-1]) == (run, False)
 
     round_trip()
-    assert list(verifying.problems(store.database)) == []
+    assert list(upkeep.problems(store.database)) == []
 
 
 @shares_a_store
@@ -107,7 +106,7 @@ def test_a_run_never_changes_and_is_stored_whole_or_not_at_all(store):
     with pytest.raises(KijunError, match="Line 1002"):
         store.runs.add(Run("v2"), cut_off())
     assert store.runs.all() == [run]
-    assert list(verifying.problems(store.database)) == []
+    assert list(upkeep.problems(store.database)) == []
 
 
 def test_a_copy_is_found_by_its_exact_name(store):
@@ -172,6 +171,16 @@ def test_a_slice_that_is_named_later_is_filled_in(store, store_url):
     run, _ = store.runs.add(Run("v1"), [Output("1", "1", {"language": "ja"})])
     later = Store(store_url, slice_columns=["language"])
     assert later.runs.frame([run])["slice:language"].to_list() == ["ja"]
+
+
+def test_a_document_of_the_wrong_type_is_neither_saved_nor_read(store):
+    numbers, words = DocumentKind("list", list[int]), DocumentKind("list", list[str])
+    with pytest.raises(ValueError, match="Expected `int`"):
+        store.documents.save(numbers, "topic", ["one"])
+    assert store.documents.newest(numbers) == []
+    key = store.documents.save(words, "topic", ["one"])
+    with pytest.raises(ValueError, match="valid integer"):
+        _ = store.documents.get(numbers, key).body
 
 
 def test_a_store_from_a_newer_kijun_is_refused(store, store_url):

@@ -17,11 +17,6 @@ HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET)$")
 _SHORTEST = 8  # below this it is a local server's placeholder, and may well be an ordinary word
 
-ADDRESS_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "azure": "AZURE_OPENAI_ENDPOINT",
-}
 _KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
 _KEY_IN_JSON = re.compile(
     r'"([\w-]*(api[_-]?key|secret|password)|authorization|((access|auth|api)_)?token)":'
@@ -175,12 +170,6 @@ class JudgeConfig(Strict):
     @property
     def provider(self) -> str:
         return (self.model or "").partition("/")[0]
-
-    @property
-    def address(self) -> str:
-        """The server that the config or the environment names, if either does."""
-        variable = ADDRESS_VARIABLES.get(self.provider, "")
-        return self.base_url or os.environ.get(variable, "").strip()
 
     @property
     def model_name(self) -> str:

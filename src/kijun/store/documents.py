@@ -11,7 +11,7 @@ A feature declares each kind that it stores:
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -65,20 +65,6 @@ class Document(Generic[T]):
         return self.kind.parse(self.text)
 
 
-class _Untyped(DocumentKind[Any]):
-    """For the callers that still name their kind by a string."""
-
-    def dump(self, body: Any) -> str:
-        return str(body)
-
-    def parse(self, text: str) -> Any:
-        return text
-
-
-def _declared(kind: DocumentKind[T] | str) -> DocumentKind[T]:
-    return _Untyped(kind, str) if isinstance(kind, str) else kind
-
-
 class Documents:
     """Saves and finds documents. Those that were purged are never found."""
 
@@ -89,7 +75,6 @@ class Documents:
         self, kind: DocumentKind[T], topic: str, body: T, attachment: int | None = None
     ) -> int:
         """Add a document, and return its key."""
-        kind = _declared(kind)
         row = {"kind": kind.name, "topic": topic, "attachment": attachment}
         insert = documents.insert().values(**row, body=self._db.seal(kind.dump(body)))
         with self._db.write() as connection:
@@ -108,7 +93,6 @@ class Documents:
     def _select(
         self, kind: DocumentKind[T], where: sa.ColumnElement[bool], limit: int | None
     ) -> list[Document[T]]:
-        kind = _declared(kind)
         query = (
             sa.select(*documents.c["key", "topic", "created", "attachment", "body"])
             .where(documents.c.kind == kind.name, where, documents.c.body.is_not(None))
