@@ -48,6 +48,18 @@ def test_the_compiled_catalogue_holds_todays_messages_and_no_others(catalogue):
     assert entries(translations.COMPILED.read_bytes()) == entries(today), "Run translations.py."
 
 
+def test_no_message_escapes_extraction(catalogue):
+    """Babel misses a `tr` that stands inside another call among a message's values."""
+    calls = (
+        node
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("tr", "trn")
+    )
+    keys = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    assert [key for key in keys if key not in catalogue] == []
+
+
 def untranslated(source):
     """The strings that read as English, and are neither docstrings nor given to `tr`."""
     lines, tree = source.splitlines(), ast.parse(source)

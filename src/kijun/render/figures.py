@@ -45,11 +45,6 @@ def tolerance(limit: float, unit: Unit = "percent") -> str:
     return f"{limit if unit == 'number' else limit * 100:g}{_SUFFIX[unit]}"
 
 
-def count(n: int, noun: str, plural: str = "") -> str:
-    """1 case, 1,200 cases"""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
 def listed(items: Sequence[str], most: int = 5) -> str:
     """a, b and c; or a, b and 7 more"""
     if len(items) > most:
