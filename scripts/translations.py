@@ -4,6 +4,7 @@ Run `python scripts/translations.py` after changing a message, fill in the empty
 src/kijun/i18n/ja.po, and run it again. docs/glossary.md has the terms.
 """
 
+import ast
 import sys
 from datetime import UTC, datetime
 from io import BytesIO
@@ -17,8 +18,18 @@ from babel.messages.pofile import read_po, write_po
 PACKAGE = Path(__file__).parents[1] / "src/kijun"
 SOURCE, COMPILED = PACKAGE / "i18n/ja.po", PACKAGE / "i18n/ja.mo"
 KEYWORDS = {"tr": None, "tr_later": None, "trn": (1, 2), "trc": ((1, "c"), 2)}
-METHODS = {".py": "python", ".html": "jinja2.ext:babel_extract"}
 DATE = datetime(2027, 1, 1, tzinfo=UTC)  # fixed, so that the files change only with their messages
+
+
+def calls_in(source, keywords, *_, **__):
+    """Babel's own extractor for Python misses a message nested among another's values."""
+    for node in ast.walk(ast.parse(source.read())):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in keywords:
+            texts = tuple(arg.value if isinstance(arg, ast.Constant) else None for arg in node.args)
+            yield node.lineno, node.func.id, texts, []
+
+
+METHODS = {".py": calls_in, ".html": "jinja2.ext:babel_extract"}
 
 
 def messages_in(path):

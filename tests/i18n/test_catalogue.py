@@ -42,22 +42,10 @@ def test_every_message_has_japanese_with_the_same_fields(catalogue):
 
 def test_the_compiled_catalogue_holds_todays_messages_and_no_others(catalogue):
     def entries(compiled):
-        return {(e.context, e.id): e.string for e in read_mo(BytesIO(compiled)) if e.id}
+        return {str((e.context, e.id)): e.string for e in read_mo(BytesIO(compiled)) if e.id}
 
     today = translations.written(catalogue)[translations.COMPILED]
     assert entries(translations.COMPILED.read_bytes()) == entries(today), "Run translations.py."
-
-
-def test_no_message_escapes_extraction(catalogue):
-    """Babel misses a `tr` that stands inside another call among a message's values."""
-    calls = (
-        node
-        for path in SOURCES
-        for node in ast.walk(ast.parse(path.read_bytes()))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("tr", "trn")
-    )
-    keys = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
-    assert [key for key in keys if key not in catalogue] == []
 
 
 def untranslated(source):
