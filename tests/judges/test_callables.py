@@ -129,3 +129,19 @@ def test_what_a_function_keeps_works_in_a_second_call(root):
     for text in "ab":
         report = project.score([row | {"output": text + row["output"]} for row in ROWS])
         assert [judge.labels for judge in report.judges.values()] == [{"pass": 6}] * 2
+
+
+def test_a_lock_notices_an_edited_callable(project):
+    project.write("kijun.toml", 'criteria.ok.question = "Is it fine?"\n[gate.ok]')
+    rows = [{"id": n, "output": f"{n} {'good' if n % 3 else 'bad'}"} for n in range(90)]
+
+    def opened(word):
+        return kijun.open(project.root, judges={"ok": lambda output: word in output})
+
+    opened("good").add_outputs(rows, "golden")
+    opened("good").add_labels([row | {"label": "good" in row["output"]} for row in rows], "golden")
+    opened("good").lock(rows)
+    assert [opened(word).gate(rows).outcome for word in ("good", "goo")] == [
+        "pass",
+        "investigate_judge",
+    ]

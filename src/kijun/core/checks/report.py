@@ -123,10 +123,8 @@ class ChecksReport(Part):
                 )
                 for name in self.blocking
             ]
-            return tr(
-                "The check {failures}.",
-                failures=joined(trc("between failed checks", ", and "), failed),
-            )
+            failures = joined(trc("between failed checks", ", and "), failed)
+            return tr("The check {failures}.", failures=failures)
         if not self.checks:
             return tr("No check was run.")
         if any(check.failed for check in self.checks.values()):

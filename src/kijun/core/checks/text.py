@@ -119,13 +119,8 @@ def required(entry: Required) -> InspectText:
         seen = plain(text)
         missing = [f'"{phrase.text}"' for phrase in phrases if phrase.find(seen) is None]
         if len(missing) >= (len(phrases) if entry.any else 1):
-            yield Finding(
-                tr(
-                    "It does not say {phrases}.",
-                    phrases=joined(trc("between alternatives", " or "), missing),
-                ),
-                ANSWER,
-            )
+            any_of = joined(trc("between alternatives", " or "), missing)
+            yield Finding(tr("It does not say {phrases}.", phrases=any_of), ANSWER)
 
     return inspect
 
