@@ -10,7 +10,7 @@ ROWS = [{"id": 1, "output_a": "短い", "output_b": "とても長い答え"}]
 def test_a_finding_stored_in_english_reads_in_japanese(project):
     project.write("kijun.toml", '[checks.short]\ntype = "max_length"\nchars = 3')
     stored = kijun.open(project.root, lang="en").score(ROWS).checks["short"].stored()
-    [finding] = CheckResult.model_validate(stored).findings
+    [finding] = CheckResult.model_validate_json(stored).findings
     assert finding.place == "output_b, character 4"
     with in_language("ja"):
         assert str(finding.place) == "output_b の 4 文字目"

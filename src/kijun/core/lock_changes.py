@@ -88,7 +88,10 @@ def unrecorded_edits(workspace: Workspace, approved: LockedFiles) -> list[str]:
     for name, judge in workspace.judges.items():
         if judge.function and name in lock.judges and lock.judges[name].code is None:
             paths |= judge.function.files.keys()
-    for name, check in parse_config(approved.read(CONFIG) or "").checks.items():
+    # The rest of the file may be valid only with the callables that Python passes in.
+    text = approved.read(CONFIG) or ""
+    config = parse_config(text, amend=lambda content: {"checks": content.get("checks", {})})
+    for name, check in config.checks.items():
         locked = lock.checks.get(name)
         if check.alert or (locked and not isinstance(locked.get("code"), str)):
             continue
