@@ -80,6 +80,7 @@ class PairedRuns:
             unchanged_high_risk=self._high_risk - sum(case.high_risk for case in cases),
             unseen=unseen,
             conversations=self._conversations,
+            degenerate={case.id: case.degeneracy for case in self.changed if case.degeneracy},
             **known,
         )
 

@@ -8,6 +8,8 @@ from itertools import cycle, islice
 from kijun.core.judges.columns import beside_the_answer, empty_columns, require_columns
 from kijun.core.judges.judge import Judge
 from kijun.core.workspace import Workspace
+from kijun.features.gate.analysis.cases import Degeneracy
+from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes
 from kijun.records.base import digest, short
 from kijun.records.grouping import clusters, conversation_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
@@ -45,6 +47,7 @@ class MatchedCase:
     new: Sequence[OutputRef]
     pairs: Sequence[OutputRef] = ()
     slices: Collection[tuple[str, str]] = ()
+    degeneracy: Degeneracy | None = None
 
     @property
     def changed(self) -> bool:
@@ -100,8 +103,15 @@ def match_cases(
         outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
         unseen = empty_columns(columns, outputs(old))
         require_columns(judge, [c for c in columns if c not in unseen], outputs(new), new.title)
+    degenerate = degeneracy_changes(*(by_case(workspace.store.runs.outputs(r)) for r in (old, new)))
     matches = [
-        MatchedCase(id, before[id], entries, slices=_slices(old, before[id], entries))
+        MatchedCase(
+            id,
+            before[id],
+            entries,
+            slices=_slices(old, before[id], entries),
+            degeneracy=degenerate.get(id),
+        )
         for id, entries in after.items()
     ]
     seed = digest(sorted(entry.digest for case in matches if case.old for entry in case.new))

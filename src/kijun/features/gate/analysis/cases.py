@@ -11,6 +11,7 @@ from statistics import median_low
 
 import polars as pl
 
+from kijun.core.degenerate import Fault
 from kijun.core.ratings.golden import verdicts_of
 from kijun.core.ratings.verdicts import unit_score
 from kijun.records.criteria import Criterion
@@ -52,6 +53,38 @@ class Difference:
     @property
     def open(self) -> bool:
         return self.low < self.high
+
+
+@dataclass(frozen=True, slots=True)
+class Degeneracy:
+    """How the share of a case's answers that are degenerate changed, and in which way they are."""
+
+    fault: Fault
+    rise: float
+
+
+def without_false_gains(
+    found: Sequence[Difference], changes: Sequence[Degeneracy | None]
+) -> list[Difference]:
+    """The cases' differences, less what they gained by becoming degenerate.
+
+    Such gains stand only as far as cases with the same fault, on either side, fell. A system that
+    refuses at random would otherwise lose its chance gains and keep its chance losses.
+    """
+    lost, kept = defaultdict[Fault, float](float), []
+    for difference, change in zip(found, changes, strict=True):
+        if change:
+            lost[change.fault] += min(max(-(difference.value or 0), 0), abs(change.rise))
+    for difference, change in zip(found, changes, strict=True):
+        value = difference.value
+        if change and value and (gain := min(value, change.rise)) > 0:
+            offset = min(gain, lost[change.fault])
+            lost[change.fault] -= offset
+            cut = gain - offset
+            kept.append(Difference(value - cut, difference.low - cut, difference.high - cut))
+        else:
+            kept.append(difference)
+    return kept
 
 
 def fell_and_rose(differences: Sequence[Difference]) -> tuple[int, int]:

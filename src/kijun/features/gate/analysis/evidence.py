@@ -8,7 +8,13 @@ from typing import Any, Literal, Self
 from kijun.core.checks.report import ChecksReport
 from kijun.core.ratings.verdicts import label_score
 from kijun.features.gate.analysis.branch import Branch
-from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores
+from kijun.features.gate.analysis.cases import (
+    Degeneracy,
+    Difference,
+    PairedCase,
+    SubjectScores,
+    without_false_gains,
+)
 from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import Sensitivity
@@ -68,6 +74,7 @@ class Comparison(Part):
     # fell, and counting them would favour a pass.
     repeats: int | None = 1
     conversations: dict[str, int] = {}  # of every case, by its id; empty unless some share one
+    degenerate: dict[str, Degeneracy] = {}  # by the case's id, where that changed
     slices: list[SliceCases] = []
     new_cases: list[PairedCase] = []  # those that the baseline lacks
     best: Best | None = None
@@ -81,7 +88,12 @@ class Comparison(Part):
         return subject.mean(self.repeats)
 
     def case_differences(self) -> list[Difference]:
-        return [case.difference(self.score) for case in self.cases]
+        """Each rated case's difference. Only people can find a degenerate answer to be a gain."""
+        changes = [
+            None if all(subject.ruled for subject in case.after) else self.degenerate.get(case.id)
+            for case in self.cases
+        ]
+        return without_false_gains([case.difference(self.score) for case in self.cases], changes)
 
     @property
     def sample(self) -> list[PairedCase]:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
+from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
@@ -245,6 +246,18 @@ def by_case(
 def other_questions(old: Cases, new: Cases) -> list[str]:
     """The cases whose input or reference is not the baseline's, whatever its spacing."""
     return sorted(id for id in old.keys() & new.keys() if new[id].asks_other_than(old[id]))
+
+
+def degeneracy_changes(old: Cases, new: Cases) -> dict[str, Degeneracy]:
+    """The cases in which a fault became more common, or else less, each with the one that did."""
+    before, after = _fault_shares(old, new)
+    changes = {}
+    for id in before.keys() & after.keys():
+        rises = {f: after[id].get(f, 0) - before[id].get(f, 0) for f in get_args(Fault)}
+        if moved := [f for f in rises if rises[f] > 0] or [f for f in rises if rises[f]]:
+            overall = after[id].get(None, 0) - before[id].get(None, 0)
+            changes[id] = Degeneracy(moved[0], max(overall, rises[moved[0]]) or rises[moved[0]])
+    return changes
 
 
 def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
