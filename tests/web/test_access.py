@@ -45,8 +45,18 @@ def test_without_a_valid_token_no_route_returns_or_changes_data(app, project):
 
 def test_a_rater_is_kept_from_every_admin_route(app, project):
     rater, before = app.person("rater-2"), stored(project)
-    for method, path, _ in (route for route in ROUTES if route[2] == "admin"):
+    for method, path, _ in (route for route in ROUTES if route[2] in ("viewer", "admin")):
         assert rater.request(method, path, params=FORM, data=FORM).status_code == 403, path
+    assert stored(project) == before
+
+
+def test_a_viewer_reads_and_changes_nothing(app, project):
+    viewer = app.person("viewer-1", "viewer")
+    for path in ("/", "/judges", "/releases", "/production", "/runs/1", "/settle"):
+        assert 'href="/people"' not in viewer.read(path)
+    before = stored(project)
+    for method, path, _ in (route for route in ROUTES if route[2] in ("rater", "admin")):
+        assert viewer.request(method, path, params=FORM, data=FORM).status_code == 403, path
     assert stored(project) == before
 
 
@@ -99,7 +109,9 @@ def test_an_admin_makes_and_revokes_a_link_and_the_store_never_holds_it(app, pro
     token = re.search(r"token=([\w-]+)", admin.submit("/people", name="rater-2", role="rater"))[1]
     assert "What would you like to label?" in rater.read("/", token=token)
     assert token not in str(stored(project)) + admin.read("/people")
-    admin.submit("/people", revoke="rater-2")
+    asked = admin.submit("/people", revoke="rater-2")
+    rater.read("/label")
+    admin.submit("/people", asked)
     rater.read("/label", 401)
     assert project.report("token", "list")["people"]["rater-2"]["revoked"]
 

@@ -54,10 +54,12 @@ def token() -> None:
 @click.argument("name")
 @click.option(
     "--role",
-    type=click.Choice(["rater", "admin"]),
+    type=click.Choice(["rater", "viewer", "admin"]),
     default="rater",
     show_default=True,
-    help=tr_later("A rater labels. An admin also rules, reviews releases and sees everything."),
+    help=tr_later(
+        "A rater labels. A viewer reads everything and changes nothing. An admin does all, and rules."
+    ),
 )
 @click.option(
     "--url",

@@ -11,7 +11,7 @@ from kijun.records.base import digest
 from kijun.store.database import Database
 from kijun.store.schema import tokens
 
-Role = Literal["rater", "admin"]
+Role = Literal["rater", "viewer", "admin"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Literal
 from urllib.parse import quote, unquote, urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -11,19 +12,20 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from kijun.errors import KijunError
-from kijun.features.upkeep.tokens import checked_name
+from kijun.features.upkeep.tokens import LONGEST_NAME, checked_name
 from kijun.i18n import in_language, tr
 from kijun.store.tokens import Role
 from kijun.web.visit import Site, Visit, redirect
 
 Page = Callable[[Visit], Response]
+Audience = Role | Literal["anyone"]  # who may open a page, besides an admin
 
 _log = logging.getLogger(__name__)
 _NAME = "kijun_name"  # of whoever uses the owner's link in this browser
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
-def guarded(site: Site, page: Page, needs: Role) -> Callable[[Request], Awaitable[Response]]:
+def guarded(site: Site, page: Page, needs: Audience) -> Callable[[Request], Awaitable[Response]]:
     """The endpoint that serves `page` to whoever has the role `needs`."""
 
     async def endpoint(request: Request) -> Response:
@@ -48,7 +50,15 @@ def welcome(visit: Visit) -> Response:
     return _remember(visit, redirect("/"), _NAME, quote(checked_name(visit.note("name"))))
 
 
-def _answer(visit: Visit, page: Page, needs: Role) -> Response:
+def sign_out(visit: Visit) -> Response:
+    """Forget this browser's link and name."""
+    response = replace(visit, person="", role=None).page("signed_out.html")
+    for name in (_cookie(visit), _NAME):
+        response.delete_cookie(name)
+    return response
+
+
+def _answer(visit: Visit, page: Page, needs: Audience) -> Response:
     try:
         visit = _identified(visit)
         response = _admit(visit, page, needs)
@@ -83,15 +93,26 @@ def _identified(visit: Visit) -> Visit:
     )
 
 
-def _admit(visit: Visit, page: Page, needs: Role) -> Response:
+def _admit(visit: Visit, page: Page, needs: Audience) -> Response:
     if visit.request.method == "POST" and not _same_origin(visit):
         raise HTTPException(403, tr("This form came from another site, so it was refused."))
     if "token" in visit.request.query_params:  # move it out of the address bar and the history
         return _remember(visit, RedirectResponse(visit.here(), 303), _cookie(visit), _token(visit))
     if not visit.person and page is not welcome:
         return redirect("/welcome")
-    if needs == "admin" and visit.role != "admin":
-        raise HTTPException(403, tr("This page is for admins."))
+    # A browser's tabs share their cookies, so another tab may have changed the person.
+    if (opened_by := visit.given.get("opened_by", visit.person)) != visit.person:
+        raise HTTPException(
+            409,
+            tr(
+                "Nothing was stored: that page was opened by {before}, and this browser now "
+                "works as {now}. Open the page again.",
+                before=opened_by[:LONGEST_NAME],
+                now=visit.person,
+            ),
+        )
+    if needs != "anyone" and visit.role not in (needs, "admin"):
+        raise HTTPException(403, tr("Your role does not allow this. Ask an admin."))
     return page(visit)
 
 

@@ -24,8 +24,7 @@ from kijun.files.lock import REVIEWS
 from kijun.files.project import nearest_root
 from kijun.i18n import tr
 from kijun.render.html import stylesheet
-from kijun.store.tokens import Role
-from kijun.web.access import Page, guarded, welcome
+from kijun.web.access import Audience, Page, guarded, sign_out, welcome
 from kijun.web.pages import home, judges, labelling, people, production, releases, runs, settling
 from kijun.web.visit import Site, Visit
 
@@ -39,14 +38,15 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 
-Routes = list[tuple[str, str, Role, Page]]
+Routes = list[tuple[str, str, Audience, Page]]
 ALWAYS: Routes = [
-    ("GET", "/", "rater", home.home),
-    ("GET", "/welcome", "rater", welcome),
-    ("POST", "/welcome", "rater", welcome),
-    ("GET", "/releases/{release}", "admin", releases.release_page),
+    ("GET", "/", "anyone", home.home),
+    ("GET", "/welcome", "anyone", welcome),
+    ("POST", "/welcome", "anyone", welcome),
+    ("POST", "/sign-out", "anyone", sign_out),
+    ("GET", "/releases/{release}", "viewer", releases.release_page),
     ("POST", "/releases/{release}", "admin", releases.approve),
-    ("GET", "/releases/{release}/{case}", "admin", releases.case_page),
+    ("GET", "/releases/{release}/{case}", "viewer", releases.case_page),
     ("POST", "/releases/{release}/{case}", "admin", releases.rule),
 ]
 IN_PROJECT: Routes = [
@@ -54,15 +54,15 @@ IN_PROJECT: Routes = [
     ("GET", "/label/next", "rater", labelling.ask),
     ("POST", "/label/next", "rater", labelling.answer),
     ("GET", "/label/progress", "rater", labelling.progress),
-    ("GET", "/settle", "rater", settling.disputes),
-    ("GET", "/outputs/{output}", "rater", runs.output_page),
+    ("GET", "/settle", "anyone", settling.disputes),
+    ("GET", "/outputs/{output}", "anyone", runs.output_page),
     ("POST", "/outputs/{output}", "admin", settling.rule),
-    ("GET", "/judges", "admin", judges.judges_page),
-    ("GET", "/judge", "admin", judges.judge_page),
-    ("GET", "/releases", "admin", releases.releases_page),
-    ("GET", "/production", "admin", production.periods),
-    ("GET", "/runs", "admin", runs.runs_page),
-    ("GET", "/runs/{run}", "admin", runs.run_page),
+    ("GET", "/judges", "viewer", judges.judges_page),
+    ("GET", "/judge", "viewer", judges.judge_page),
+    ("GET", "/releases", "viewer", releases.releases_page),
+    ("GET", "/production", "viewer", production.periods),
+    ("GET", "/runs", "viewer", runs.runs_page),
+    ("GET", "/runs/{run}", "viewer", runs.run_page),
     ("GET", "/people", "admin", people.people_page),
     ("POST", "/people", "admin", people.change),
 ]
@@ -81,7 +81,7 @@ def create_app(site: Site) -> Starlette:
             *pages,
             Route("/static/report.css", style),
             Mount("/static", StaticFiles(packages=[("kijun.web", "static")])),
-            Route("/{rest:path}", guarded(site, _no_such_page, "rater"), methods=["GET", "POST"]),
+            Route("/{rest:path}", guarded(site, _no_such_page, "anyone"), methods=["GET", "POST"]),
         ],
         middleware=[
             Middleware(_with_headers),

@@ -28,6 +28,7 @@ _CODES = {
     "production": Badge(tr("Production")),
     "curated": Badge(tr("Curated")),
     "rater": Badge(tr("Rater")),
+    "viewer": Badge(tr("Viewer")),
     "admin": Badge(tr("Admin")),
     "link:valid": Badge(trc("link", "Valid"), "good"),
     "link:revoked": Badge(trc("link", "Revoked")),

@@ -12,11 +12,11 @@ from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 from kijun.render.writing import clip, one_line
 from kijun.web import terms
+from kijun.web.readable import UNFOLDED, SourceDocument, documents, tool_result
 
 BACKGROUND = ("input", "context", "reference")
 _UNBLINDING = ("id", "case_id", "system", "system_a", "system_b", "model")
 _ANSWERS = (*ANSWERS, "messages")
-_UNFOLDED = 400  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +31,21 @@ class Turn:
     @property
     def folded(self) -> bool:
         """Long instructions and results would bury the conversation."""
-        return self.kind in ("system", "result") and len(self.text) > _UNFOLDED
+        return self.kind in ("system", "result", "error") and len(self.text) > UNFOLDED
 
 
 @dataclass(frozen=True, slots=True)
 class Texts:
     """An output in three parts: what the system was given, what it did, and what it answered."""
 
-    background: list[tuple[str, str]]  # each with its caption
+    background: list[tuple[str, str | tuple[SourceDocument, ...]]]  # each with its caption
     turns: list[Turn] = field(default_factory=list)
     answers: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def request(self) -> str:
+        """What the user last asked an agent for."""
+        return next((turn.text for turn in self.turns[::-1] if turn.kind == "user"), "")
 
 
 def texts_of(
@@ -51,7 +56,9 @@ def texts_of(
 ) -> Texts:
     """`up_to` hides all that follows a step. `swapped` names a pair by position, not as stored."""
     columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _UNBLINDING + _ANSWERS)])
-    background = [(terms.column(c), pretty(v)) for c in columns if (v := output.get(c)) is not None]
+    background = [
+        (terms.column(c), _background(c, v)) for c in columns if (v := output.get(c)) is not None
+    ]
     events = read_messages(output).events if isinstance(output.fields.get("messages"), list) else []
     if up_to:
         return Texts(background, [_turn(event) for event in Trajectory(events).up_to(up_to)])
@@ -77,6 +84,10 @@ def gist_of_answer(output: Output) -> str:
     if "output_a" in output.fields:
         return " / ".join(clip(gist(output.get(side)), 80) for side in ("output_a", "output_b"))
     return gist(output.text)
+
+
+def _background(column: str, value: Any) -> str | tuple[SourceDocument, ...]:
+    return (column != "input" and documents(value)) or pretty(value)
 
 
 def _answers(output: Output, swapped: bool | None) -> Iterator[tuple[str, str]]:
@@ -111,5 +122,7 @@ def _turn(event: Event) -> Turn:
             caption = tr("Step {step}: calls {tool}", step=event.step, tool=event.tool)
             return Turn("call", caption, pretty(event.arguments), event.step)
         case ToolResult() if event.error:
-            return Turn("error", tr("Error from step {step}", step=event.step), event.text)
-    return Turn("result", tr("Result of step {step}", step=event.step), event.text)
+            return Turn(
+                "error", tr("Error from step {step}", step=event.step), tool_result(event.text)
+            )
+    return Turn("result", tr("Result of step {step}", step=event.step), tool_result(event.text))

@@ -123,6 +123,11 @@ class Visit:
         return next((code for wish in wishes for code in LANGUAGES if code == wish), "en")
 
     @property
+    def reads_all(self) -> bool:
+        """Whether nothing is hidden from this person. A rater is kept blind."""
+        return self.role in ("viewer", "admin")
+
+    @property
     def theme(self) -> str:
         """Empty where the system's own setting decides."""
         wish = self.given.get("theme") or self.request.cookies.get("kijun_theme")

@@ -11,7 +11,11 @@ from kijun.render.report import Part, Report
 from kijun.store.tokens import Role, Tokens
 
 LONGEST_NAME = 80
-_ROLES = {"rater": trc("role", "rater"), "admin": trc("role", "admin")}
+_ROLES = {
+    "rater": trc("role", "rater"),
+    "viewer": trc("role", "viewer"),
+    "admin": trc("role", "admin"),
+}
 
 
 class Issued(Report):

@@ -12,7 +12,7 @@ _RECENT = 5
 
 
 def home(visit: Visit) -> Response:
-    if visit.role != "admin":
+    if not visit.reads_all:
         return redirect("/label")
     if visit.site.has_bundle:
         return redirect(f"/releases/{BUNDLE}")
