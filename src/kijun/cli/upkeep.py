@@ -58,7 +58,8 @@ def token() -> None:
     default="rater",
     show_default=True,
     help=tr_later(
-        "A rater labels. A viewer reads everything and changes nothing. An admin does all, and rules."
+        "A rater labels. A viewer reads everything and changes nothing. "
+        "An admin does all, and rules."
     ),
 )
 @click.option(
