@@ -49,6 +49,7 @@ def test_the_schema_accepts_every_config_that_the_project_shows():
     for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]:
         tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
         shown += [(page, token.content) for token in tokens if token.info == "toml"]
+    shown = [(path, toml) for path, toml in shown if "[project" not in toml]  # a pyproject.toml
     assert len(shown) > 10
     assert [(path.name, found) for path, toml in shown if (found := faults(toml))] == []
 
