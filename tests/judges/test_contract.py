@@ -49,7 +49,7 @@ def test_a_function_judges_canonical_form(project):
     assert canonical(Workspace.find(project.root).judges["good"].contract).decode() == (
         '{"aggregation":"majority","call":"judges:good","labels":["fail","pass"],'
         '"params":{"strict":true},"question":"Is the answer right?",'
-        '"sees":["input","context","output"],"subject":"output"}'
+        '"sees":["history","input","context","output"],"subject":"output"}'
     )
 
 

@@ -11,6 +11,7 @@ from kijun.core.given import Callables, given_functions, with_callables
 from kijun.core.judges.judge import Judge
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
+from kijun.files.lock import from_disk, read_locked
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_examples, read_outputs
 from kijun.files.project import CONFIG, find_root, nearest_root, parse_config, read_text
@@ -130,7 +131,14 @@ class Workspace:
             rubric=read_text(self.root, entry.rubric).strip() if entry.rubric else "",
             examples=read_examples(self.root, entry.examples, criterion) if entry.examples else (),
             function=self._function(entry.call, where, entry.reads) if entry.call else None,
+            locked_sees=() if entry.sees else self._locked_sees.get(name, ()),
         )
+
+    @cached_property
+    def _locked_sees(self) -> dict[str, tuple[str, ...]]:
+        approved = read_locked(from_disk(self.root))
+        locked = approved.lock.judges if approved else {}
+        return {name: tuple(judge.contract.get("sees", ())) for name, judge in locked.items()}
 
     def _function(self, call: str, where: str, reads: tuple[str, ...] | None) -> Function:
         return self.given.get(call) or Function(call, self.root, where, reads)

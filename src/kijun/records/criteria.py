@@ -14,6 +14,8 @@ PASS, FAIL = "pass", "fail"
 A, B, TIE = "A", "B", "tie"
 REVIEW = "review"  # a judge's "cannot tell": an answer, but on no scale
 
+ErrorKind = Literal["number", "name", "negation", "unsupported", "off_topic", "empty"]
+
 _SPELLINGS = {
     PASS: "pass passed yes y true 1 ok ○ 〇 ◯ ⭕ ✓ ✔ ✅ 合格 はい",
     FAIL: "fail failed no n false 0 ng × ✕ ✗ ✘ ✖ ❌ 不合格 いいえ",
@@ -42,6 +44,12 @@ class Criterion(Strict):
     steps: Literal["calls", "reasoning", "all"] = Field(
         "calls", description="Which steps it is asked of, where the subject is `step`."
     )
+    scope: Literal["turn", "conversation"] = Field(
+        "turn", description="Whether it is about the latest turn, or the whole conversation so far."
+    )
+    catches: tuple[ErrorKind, ...] | None = Field(
+        None, description="The kinds of planted error that must fail it; by default all are tried."
+    )
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -52,6 +60,8 @@ class Criterion(Strict):
                 raise ValueError(
                     tr('a scale needs two or more distinct labels, other than "review"')
                 )
+        if self.scope == "conversation" and self.subject != "output":
+            raise ValueError(tr('scope = "conversation" needs subject = "output"'))
         if self.pass_from is not None and self.pass_from not in (self.scale or ())[1:]:
             raise ValueError(tr("pass_from must be a label of the scale, above its lowest"))
         return self

@@ -83,7 +83,7 @@ class JudgeConfig(Strict):
     sees: tuple[str, ...] | None = Field(
         None,
         min_length=1,
-        description="The columns shown to it; by default input, context and output, or messages.",
+        description="The columns shown to it; by default history, input, context and output.",
     )
     params: dict[str, JsonValue] = Field(
         {}, description="The model's parameters or the function's arguments, passed as they are."

@@ -13,6 +13,7 @@ SLICE = "slice:"  # prefixes a slice's column in a frame of outputs, apart from 
 SYSTEM_ERROR = "system_error"  # the column that says why the system gave no answer
 # not translated: it is stored as a rating's reason, and shown to judges
 NO_ANSWER = "The system gave no answer."
+HISTORY = "history"  # the column that holds a conversation's earlier turns
 ANSWERS = ("output", "output_a", "output_b")
 
 # "added" runs are the user's. The rest are Kijun's copies of what a command was given.

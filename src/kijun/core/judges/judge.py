@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from kijun.core.agents import steps
+from kijun.core.agents.conversation import earlier_turns
 from kijun.core.judges import prompts, replies
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
@@ -19,15 +20,15 @@ from kijun.records.base import digest
 from kijun.records.calls import Example, Prompt
 from kijun.records.criteria import A, B, Criterion
 from kijun.records.judges import JudgeConfig
-from kijun.records.outputs import ANSWERS, NO_ANSWER, SYSTEM_ERROR, Output
+from kijun.records.outputs import ANSWERS, HISTORY, NO_ANSWER, SYSTEM_ERROR, Output
 from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind, Slot
 
 _USUAL = {
-    "output": ("input", "context", "output"),
-    "pair": ("input", "context", "output_a", "output_b"),
+    "output": (HISTORY, "input", "context", "output"),
+    "pair": (HISTORY, "input", "context", "output_a", "output_b"),
     "step": ("messages",),
 }
-_OPTIONAL = ("input", "context")  # unless `sees` names them
+_OPTIONAL = (HISTORY, "input", "context")  # unless `sees` names them
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,7 @@ class Judge:
     rubric: str = ""
     examples: tuple[Example, ...] = ()
     function: Function | None = None
+    locked_sees: tuple[str, ...] = ()  # what it saw when it was locked
 
     @property
     def kind(self) -> RaterKind:
@@ -62,7 +64,9 @@ class Judge:
 
     @cached_property
     def sees(self) -> tuple[str, ...]:
-        columns = self.config.sees or _USUAL[self.criterion.subject]
+        columns = self.config.sees or self._usual
+        if self.criterion.scope == "conversation" and not {HISTORY, "messages"} & {*columns}:
+            columns = (HISTORY, *columns)
         if self.criterion.subject == "pair":
             return (*(c for c in columns if c not in ANSWERS), "output_a", "output_b")
         # Outputs of one case share all but their answer, and so a prefix that providers cache.
@@ -80,6 +84,8 @@ class Judge:
         }
         if self.criterion.subject == "step":
             shared["steps"] = self.criterion.steps
+        if self.criterion.scope != "turn":
+            shared["scope"] = self.criterion.scope
         if self.function:
             return shared | {"call": self.config.call, "params": self.config.params}
         return shared | {
@@ -118,6 +124,8 @@ class Judge:
         present = {*columns, *(["output"] if {"messages", SYSTEM_ERROR} & {*columns} else [])}
         if SYSTEM_ERROR in columns and "output" not in columns:  # it crashed on every case
             present.add("messages")
+        if "messages" in present:
+            present.add(HISTORY)
         return next((c for c in self.sees if c not in present and self._needs(c)), None)
 
     def tasks(self, outputs: Iterable[Output], repeats: Collection[int] = (0,)) -> Iterator[Task]:
@@ -134,6 +142,9 @@ class Judge:
         if task.step != WHOLE:
             return steps.view(task.output, task.step, self.sees)
         shown = {column: task.output.get(column) for column in self.sees}
+        if HISTORY in shown and "messages" not in shown:
+            turns = earlier_turns(task.output)
+            shown[HISTORY] = turns or (shown[HISTORY] if self._needs(HISTORY) else None)
         if task.presentation.startswith(BA):
             shown |= {"output_a": shown["output_b"], "output_b": shown["output_a"]}
         return shown
@@ -167,7 +178,13 @@ class Judge:
         }
 
     def _needs(self, column: str) -> bool:
-        return bool(self.config.sees) or column not in _OPTIONAL
+        return column in (self.config.sees or ()) or column not in _OPTIONAL
+
+    @property
+    def _usual(self) -> tuple[str, ...]:
+        """What it sees by default. One that was locked without the earlier turns stays so."""
+        usual = _USUAL[self.criterion.subject]
+        return self.locked_sees if (HISTORY, *self.locked_sees) == usual else usual
 
     @cached_property
     def _examples(self) -> tuple[Example, ...]:

@@ -21,6 +21,7 @@ _SUBJECTS = {
     "pair": "You compare two outputs of AI systems",
     "step": "You judge one step of an AI agent's run, the latest that is shown,",
 }
+_CONVERSATION = "You judge a whole conversation with an AI system, every turn of it,"
 
 _MATERIAL = """\
 The material comes in blocks. A block opens with <NAME CODE> and ends only at </NAME CODE> with \
@@ -43,7 +44,8 @@ class Template:
             "Reply": "\n- ".join([_REPLY, *_meanings(criterion), f'"{REVIEW}" if you cannot tell']),
             **{f"Example {n}": _example_text(example) for n, example in enumerate(examples, 1)},
         }
-        self.system = f"{_SUBJECTS[criterion.subject]} by the question below." + "".join(
+        task = _CONVERSATION if criterion.scope == "conversation" else _SUBJECTS[criterion.subject]
+        self.system = f"{task} by the question below." + "".join(
             f"\n\n# {title}\n{text}" for title, text in sections.items() if text
         )
         self.schema = {
