@@ -251,9 +251,12 @@ def export(
 )
 @click.option(
     "--queue",
-    type=click.Choice(["random", "informative", "production"]),
+    type=click.Choice(["random", "informative", "production", "second"]),
     default="random",
-    help=tr_later("A random draw, what the judges are least sure of, or what `monitor` flagged."),
+    help=tr_later(
+        "A random draw, what the judges are least sure of, what `monitor` flagged, or what "
+        "one person has labelled."
+    ),
 )
 @where_option
 @click.option(
@@ -270,7 +273,7 @@ def sheet(
     file: str | None,
     size: int,
     criterion: str | None,
-    queue: Literal["random", "informative", "production"],
+    queue: Literal["random", "informative", "production", "second"],
     where: Pairs,
     show: Sequence[str],
     again: bool,

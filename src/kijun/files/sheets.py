@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from kijun.errors import KijunError
 from kijun.i18n import tr
@@ -20,8 +20,8 @@ MOST_ROWS = 100_000
 
 _HIDDEN = ("id", "criterion", ROW_CODE)  # an id may give away the system
 _NARROW = {"label": 12, "rater": 14, "step": 7, "reason": 40}
-_QUEUES: dict[str, Queue] = {"r": "random", "i": "informative", "p": "production", "c": "curated"}
-_ROW_CODE = re.compile(r"k1([ripc])([0-9]{1,9})x([0-9a-f]{12})")
+_QUEUES: dict[str, Queue] = {queue[0]: queue for queue in get_args(Queue)}
+_ROW_CODE = re.compile(r"k1([ripcs])([0-9]{1,9})x([0-9a-f]{12})")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _CUT = "\n" + tr("[cut: too long for a cell]")  # `same_text` knows it in either language
 

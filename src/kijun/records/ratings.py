@@ -28,9 +28,10 @@ Cause = Literal[
 ]
 
 # How an output came to be labelled. Only "random" labels support an estimate of a rate.
-Queue = Literal["curated", "random", "informative", "production"]
+Queue = Literal["curated", "random", "informative", "production", "second"]
 
-RaterKind = Literal["model", "function", "recorded", "person"]
+# "unblinded" is a person who had seen a verdict on the output, whose label tests no judge.
+RaterKind = Literal["model", "function", "recorded", "person", "unblinded"]
 
 AB, BA = "AB", "BA"  # a pair's presentations: which stored output was shown first
 WHOLE = 0  # the `step` of a rating on a whole output; steps count from 1

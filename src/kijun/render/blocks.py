@@ -100,13 +100,21 @@ class Diff:
 
 
 @dataclass(frozen=True, slots=True)
+class Code:
+    """Lines to paste, such as a part of kijun.toml. They are never wrapped."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Next:
     """What to do now. It ends a report."""
 
     text: str
 
 
-Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Next
+Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Code | Next
 
 
 @dataclass(frozen=True, slots=True)

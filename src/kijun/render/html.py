@@ -83,6 +83,10 @@ def block(block: b.Block) -> Markup:
             return chart(block)
         case b.Excerpt():
             return _excerpt(block)
+        case b.Code(title, text):
+            return _titled(
+                title, _tag("div", (_tag("div", line) for line in text.splitlines()), "diff")
+            )
         case b.Diff(title):
             return _titled(title, _tag("div", map(_diff_line, changed_lines(block)), "diff"))
 

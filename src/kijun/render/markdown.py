@@ -52,6 +52,8 @@ def _block(block: b.Block) -> str:
         case b.Excerpt(title, texts):
             quoted = (f"{_inline(name)}:\n\n{_fenced(text)}" for name, text in texts.items())
             return "\n\n".join([_bold(title), *quoted])
+        case b.Code(title, text):
+            return _bold(title) + "\n\n" + _fenced(text)
         case b.Diff(title):
             return _bold(title) + "\n\n" + _fenced("\n".join(changed_lines(block)), "diff")
 

@@ -65,6 +65,9 @@ def _lines(block: b.Block, console: Console) -> Iterator[Styled]:
             yield from _table(as_table(block) if isinstance(block, b.Chart) else block, console)
         case b.Excerpt():
             yield from _excerpt(block, console)
+        case b.Code(title, text):
+            yield _sentence(title, "bold")
+            yield from (Styled(f"  {visible(line)}", "cyan") for line in text.splitlines())
         case b.Diff(title):
             yield _sentence(title, "bold")
             for line in changed_lines(block):

@@ -26,6 +26,7 @@ _CODES = {
     "random": Badge(trc("queue", "Random")),
     "informative": Badge(tr("Most informative")),
     "production": Badge(tr("Production")),
+    "second": Badge(tr("Second opinions")),
     "curated": Badge(tr("Curated")),
     "rater": Badge(tr("Rater")),
     "viewer": Badge(tr("Viewer")),

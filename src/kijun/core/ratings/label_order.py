@@ -32,6 +32,15 @@ def draw_at_random(run: Run, keys: pl.Series, sample: pl.Series) -> pl.Series:
     return pl.concat([first, rest.filter(~rest.is_in(sample.implode()))])
 
 
+def second_opinions(labels: pl.DataFrame, seed: int) -> pl.Series:
+    """The outputs that only one person has labelled, in random order.
+
+    No verdict bears on the order: relabelling only a judge's disagreements would flatter it.
+    """
+    opinions = labels.filter(~pl.col("ruling")).group_by(SUBJECT).len()
+    return shuffled(opinions.filter(len=1)["output"].unique().sort(), seed)
+
+
 def most_informative(
     judges: Sequence[tuple[pl.DataFrame, JudgeConfig | None]], criterion: Criterion
 ) -> pl.DataFrame:

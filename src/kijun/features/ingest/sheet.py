@@ -9,7 +9,12 @@ from typing import Literal
 import polars as pl
 
 from kijun.core.agents import steps
-from kijun.core.ratings.label_order import draw_at_random, most_informative, shuffled
+from kijun.core.ratings.label_order import (
+    draw_at_random,
+    most_informative,
+    second_opinions,
+    shuffled,
+)
 from kijun.core.ratings.recorded import JudgeRatings, recorded_judges
 from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
@@ -33,6 +38,7 @@ _CHOSEN = {
     "random": tr("They are a random draw: label them from the top, and stop wherever you like."),
     "informative": tr("Those that the judges are least sure of come first."),
     "production": tr("`monitor` flagged them, so their labels enter no estimate."),
+    "second": tr("One person has labelled each of them, so give them to someone else."),
     "curated": tr(
         "They are drawn from the outputs that match `--where`, so they count as curated."
     ),
@@ -86,17 +92,17 @@ def sheet(
     *,
     criterion: str | None = None,
     size: int = 100,
-    queue: Literal["random", "informative", "production"] = "random",
+    queue: Literal["random", "informative", "production", "second"] = "random",
     where: Sequence[tuple[str, str]] = (),
     show: Sequence[str] = (),
     again: bool = False,
 ) -> Sheet:
     """Write `size` of a run's outputs as a blind xlsx or CSV sheet, which `add_labels` reads back.
 
-    Outputs that have their label are left out, unless `again` asks for a second opinion. `show`
-    adds columns to those that the criterion's judges see.
+    Outputs that have their label are left out, unless `again` includes them. The queue "second"
+    holds those that one person has labelled. `show` adds columns to those that the judges see.
     """
-    if queue not in ("random", "informative", "production") or not 1 <= size <= MOST_ROWS:
+    if queue not in ("random", "informative", "production", "second") or not 1 <= size <= MOST_ROWS:
         raise KijunError(
             tr(
                 "A sheet cannot hold {size:,} outputs from the queue {queue!r}.",
@@ -104,7 +110,7 @@ def sheet(
                 queue=queue,
             ),
             tr(
-                'Ask for 1 to {limit:,}, from "random", "informative" or "production".',
+                'Ask for 1 to {limit:,}, from "random", "informative", "production" or "second".',
                 limit=MOST_ROWS,
             ),
         )
@@ -187,13 +193,15 @@ def _waiting(
     """The keys of the outputs to label, in order."""
     store = workspace.store
     held = store.runs.frame([run])
-    if queue == "informative":
+    labels = store.ratings.frame(kind="person", runs=[run], reasons=False).filter(criterion=name)
+    if queue == "second":
+        order, again = second_opinions(labels, run.seed), True
+    elif queue == "informative":
         order = _informative(workspace, run, name)
     elif queue == "production":
         order = shuffled(store.queues.frame(queue, [run])["output"], run.seed)
     else:
         order = draw_at_random(run, held["output"], store.queues.frame("random", [run])["output"])
-    labels = store.ratings.frame(kind="person", runs=[run], reasons=False).filter(criterion=name)
     if queue == "random":  # to pass over outputs that someone picked would bias the draw
         labels = labels.filter(queue="random")
     unwanted = held.filter(pl.col("id").is_in(list(outside(workspace, run, where))))["output"]
