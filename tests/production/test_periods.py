@@ -88,12 +88,16 @@ def test_a_stale_export_is_not_counted_twice_but_the_judge_is_still_watched(sett
     assert settled.send(11, rows=poor)["cause"] == "judge"
 
 
-def test_a_late_period_counts_but_ends_no_alarm(settled):
+def test_a_late_period_neither_shares_a_later_alarm_nor_ends_it(settled):
     assert settled.causes([20], passing=0.4) == ["system"]  # and the gap before it is no matter
     reports = [settled.send(number) for number in (10, 11, 12)]
-    assert [report["cause"] for report in reports] == ["system"] * 3
-    assert "came after" in reports[0]["notes"][0]
+    assert [report["cause"] for report in reports] == ["noise"] * 3
+    assert f"before the alarm of {day(20)}" in reports[0]["notes"][0]
     assert [point["period"] for point in reports[-1]["history"]][-2:] == [day(12), day(20)]
+    assert settled.send(25, passing=0.4)["since"] == day(20)
+    within = [settled.send(number) for number in (21, 22, 23)]
+    assert [report["cause"] for report in within] == ["system"] * 3
+    assert "came after" in within[0]["notes"][0]
 
 
 def test_the_period_is_the_day_of_most_rows_or_else_today(locked):

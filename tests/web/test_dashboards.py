@@ -26,7 +26,7 @@ def test_a_judge_gates_until_it_is_edited_and_its_history_shows_the_edit(admin, 
     assert "Gates releases" in page and "The same every time" in page and "More polite" in page
     project.write("kijun.toml", shop.CONFIG.replace("every claim", "each claim"))
     page = admin.read("/judge", name="faithful", criterion="faithful")
-    assert "Observed only" in page and "measured on an earlier version" in page
+    assert "its question changed" in page and "measured on an earlier version" in page
     assert "<del>- Is every claim" in page and "<ins>+ Is each claim" in page
     project.run("probe", "--size", 5, code=None)
     assert "earlier version" not in admin.read("/judge", name="faithful", criterion="faithful")

@@ -14,6 +14,7 @@ from kijun.files.project import CONFIG, parse_config
 from kijun.i18n import tr
 from kijun.records.checks import FunctionCheck, JsonSchema
 from kijun.records.lock import Lock, LockedJudge
+from kijun.records.policy import Policy
 from kijun.render.figures import listed
 
 
@@ -57,6 +58,54 @@ def contract_changes(judge: Judge, locked: LockedJudge | None) -> list[str]:
         if edited := _edited(judge.function, module_code if locked.code is None else locked.code):
             changes.append(tr("its code changed in {files}", files=listed(edited)))
     return changes
+
+
+def due_because(judge: Judge, locked: LockedJudge, policy: Policy) -> list[str]:
+    """Each reason why a locked judge must be calibrated again now, as a clause."""
+    why = contract_changes(judge, locked)
+    if locked.is_due(policy):
+        why.append(
+            tr(
+                "it was locked on {date}, for {days} days",
+                date=locked.accepted.date(),
+                days=policy.recalibrate_days,
+            )
+        )
+    return why
+
+
+def policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
+    """How the config's policies differ from the lock's. A change must not approve itself."""
+    return [
+        change
+        for name, locked in lock.judges.items()
+        for change in changes_to_policy(name, workspace.config.gate.get(name), locked)
+    ]
+
+
+def changes_to_policy(name: str, policy: Policy | None, locked: LockedJudge) -> list[str]:
+    """How one judge's policy differs from the one that was locked, as clauses."""
+    if policy is None:
+        return [tr("the judge {name} no longer gates", name=name)]
+    was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
+    return [
+        tr(
+            "gate.{name}.{key} went from {was} to {now}",
+            name=name,
+            key=key,
+            was=was[key],
+            now=now[key],
+        )
+        for key in was
+        if was[key] != now[key]
+    ]
+
+
+def matches_lock(workspace: Workspace, lock: Lock) -> bool:
+    """Whether the judges that gate, their policies and the checks are all as they were locked."""
+    gating = (judge for name, judge in workspace.judges.items() if name in workspace.config.gate)
+    edited = any(contract_changes(judge, lock.judges.get(judge.name)) for judge in gating)
+    return not (edited or policy_changes(workspace, lock) or loosened_checks(workspace, lock))
 
 
 def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:

@@ -89,8 +89,11 @@ class Workspace:
 
         Edited code never reuses old verdicts, and nor does the same model's name on another server.
         """
-        code = judge.function.code if judge.function else _server(judge.address)
-        return self.store.raters.key(judge.name, judge.kind, judge.contract, code)
+        return self.store.raters.key(judge.name, judge.kind, judge.contract, _code(judge))
+
+    def known_rater(self, judge: Judge) -> int | None:
+        """The same key, without storing it. None if this version has never been asked."""
+        return self.store.raters.find(judge.name, judge.kind, judge.contract, _code(judge))
 
     def run(self, source: Source, options: ReadOptions | None = None) -> Run:
         """The stored run of that name, or else a stored copy of that file, frame or list."""
@@ -142,6 +145,10 @@ class Workspace:
 
     def _function(self, call: str, where: str, reads: tuple[str, ...] | None) -> Function:
         return self.given.get(call) or Function(call, self.root, where, reads)
+
+
+def _code(judge: Judge) -> str:
+    return judge.function.code if judge.function else _server(judge.address)
 
 
 def _server(address: str) -> str:

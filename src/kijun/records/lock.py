@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from kijun.records.base import Strict, digest
+from kijun.records.base import Strict, digest, short
 from kijun.records.outputs import Output
 from kijun.records.policy import Lean, Policy
 
@@ -79,6 +79,11 @@ class LockedJudge(Strict):
     leans: dict[str, Lean]  # how far each surface feature moved its verdicts
     verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
     tuned: tuple[str, ...] = ()  # the anchors that `improve` tuned its rubric on
+
+    @property
+    def identity(self) -> str:
+        """A digest of this entry. Moving only the baseline leaves it alone."""
+        return short(digest(self.model_dump(mode="json", exclude={"policy"})))
 
     def due(self, policy: Policy) -> date:
         """When it must be calibrated again, under today's policy."""

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from kijun.records.outputs import Run
 from kijun.store.database import Database
-from kijun.store.schema import occasions, outputs, raters, ratings, texts
+from kijun.store.schema import occasions, outputs, purges, raters, ratings, texts
 
 _KEYS = ("key", "rater", "output", "kind")  # of no use outside the store, or renamed below
 
@@ -34,6 +34,10 @@ class Browsing:
         query = sa.select(ratings.c.output, ratings.c.rater).where(ratings.c.key > key)
         people = {k for (k,) in self._db.rows(sa.select(raters.c.key).filter_by(kind="person"))}
         return {output for output, rater in self._db.rows(query) if rater in people}
+
+    def purges(self) -> int:
+        """How many times text has been purged."""
+        return self._db.count(purges)
 
     def keys(self, run: Run) -> pl.Series:
         """The keys of a run's outputs, in order."""

@@ -76,6 +76,13 @@ class Rater:
     created: datetime
 
 
+def _rater_row(
+    name: str, kind: RaterKind, contract: dict[str, Any] | None, code: str
+) -> dict[str, str]:
+    terms = digest(contract) if contract else ""
+    return {"name": name, "kind": kind, "digest": terms, "code": code}
+
+
 class Raters:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -84,14 +91,19 @@ class Raters:
         self, name: str, kind: RaterKind, contract: dict[str, Any] | None = None, code: str = ""
     ) -> int:
         """The key of this rater, which is stored on first sight."""
-        row = {"name": name, "kind": kind, "digest": digest(contract) if contract else ""}
-        row["code"] = code
-        known = sa.select(raters.c.key).filter_by(**row)
-        if not self._db.rows(known):
+        while (key := self.find(name, kind, contract, code)) is None:
+            row = _rater_row(name, kind, contract, code)
             with self._db.write() as connection:
                 sealed = self._db.seal(canonical(contract or {}).decode())
                 connection.execute(self._db.insert_new(raters), {**row, "contract": sealed})
-        return int(self._db.rows(known)[0].key)
+        return key
+
+    def find(
+        self, name: str, kind: RaterKind, contract: dict[str, Any] | None = None, code: str = ""
+    ) -> int | None:
+        """The key of this rater, if it has been stored."""
+        known = sa.select(raters.c.key).filter_by(**_rater_row(name, kind, contract, code))
+        return next((int(key) for (key,) in self._db.rows(known)), None)
 
     def all(self, *kinds: RaterKind) -> list[Rater]:
         """The raters of these kinds, oldest first: for a live judge, its contract's history."""

@@ -18,6 +18,8 @@ from kijun.core.agents.trajectory_tables import (
     trajectory_events,
 )
 from kijun.core.agents.trials import CASE
+from kijun.core.ratings.recorded import JudgeRatings
+from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.i18n import tr
@@ -109,11 +111,16 @@ def compared(
 
 def steps_of(workspace: Workspace, output: Output) -> list[TrajectoryEvent]:
     """An output's trajectory, step by step, with what its counts flag."""
-    return list(
-        trajectory_events(
-            messages.read_messages(output), counts.count_calls(output, toolkit(workspace))
-        )
-    )
+    return list(trajectory_events(messages.read_messages(output), calls_of(workspace, output)))
+
+
+def calls_of(workspace: Workspace, output: Output) -> CallCounts:
+    """One output's calls as `score` counts them, by the stored verdicts where a judge decides."""
+    tools, failed = toolkit(workspace), None
+    if judge := workspace.judges.get(tools.config.unnecessary):
+        rated = JudgeRatings.by(judge, stored_ratings(workspace, judge, outputs=[output.key]))
+        failed = set(rated.failed()["step"])
+    return _call_counts(output, tools, failed)
 
 
 def variation(workspace: Workspace, runs: Sequence[Run | None]) -> dict[int, float]:

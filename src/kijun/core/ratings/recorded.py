@@ -8,7 +8,7 @@ import polars as pl
 
 from kijun.core.agents import steps
 from kijun.core.judges.judge import Judge
-from kijun.core.ratings.verdicts import interpret, outcomes
+from kijun.core.ratings.verdicts import interpret, outcomes, settle
 from kijun.core.workspace import Workspace
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig
@@ -31,6 +31,10 @@ class JudgeRatings:
 
     def interpreted(self) -> pl.DataFrame:
         return interpret(self.ratings, self.criterion, self.config)
+
+    def failed(self) -> pl.DataFrame:
+        """The subjects that it failed."""
+        return settle(self.interpreted(), self.criterion).filter(~pl.col("passed"))
 
 
 def recorded_judges(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:

@@ -14,7 +14,7 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.outputs import NO_ANSWER, Run
-from kijun.records.ratings import Cause
+from kijun.records.ratings import RATINGS, Cause
 
 _PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
 
@@ -28,10 +28,17 @@ def score_occasion(
     return occasions.fresh("score", topic) if fresh else occasions.latest("score", topic)
 
 
-def stored_ratings(workspace: Workspace, judge: Judge, runs: Collection[Run]) -> pl.DataFrame:
+def stored_ratings(
+    workspace: Workspace,
+    judge: Judge,
+    runs: Collection[Run] | None = None,
+    outputs: Collection[int] | None = None,
+) -> pl.DataFrame:
     """This version of the judge's ratings on each subject, from the last time that it rated it."""
+    if (rater := workspace.known_rater(judge)) is None:
+        return RATINGS.to_frame()
     ratings = workspace.store.ratings.frame(
-        rater=workspace.rater(judge), runs=runs, purposes=_PURPOSES
+        rater=rater, runs=runs, outputs_in=outputs, purposes=_PURPOSES
     )
     newest = pl.col("occasion").max().over("output", "step", "presentation")
     return ratings.filter(pl.col("occasion") == newest)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         calibrate_recorded,
         labelled_with_anchors,
         labels_for,
+        recorded_golden,
     )
     from kijun.features.calibrate.tuning import record_tuning
 else:
@@ -50,6 +51,7 @@ __all__ = [
     "labels_for",
     "labels_wanted",
     "record_tuning",
+    "recorded_golden",
     "slice_value",
     "verdict_badge",
     "worst_verdict",

@@ -1,6 +1,6 @@
 """The anchors as a judge's tasks, and its verdicts on them as the lock names them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -39,7 +39,22 @@ class AnchorSet:
             return cls([])
         runs = workspace.store.runs
         run, _ = runs.add(Run("anchors", role="anchors"), (a.as_output() for a in chosen.values()))
-        pairs = ((chosen[output.id], output) for output in runs.outputs(run))
+        return cls._paired(chosen, runs.outputs(run))
+
+    @classmethod
+    def found(cls, workspace: Workspace, anchors: Iterable[Anchor], criterion: str) -> Self:
+        """The same set if it has been stored, and otherwise an empty one. It stores nothing."""
+        chosen = {anchor.id: anchor for anchor in anchors if anchor.criterion == criterion}
+        runs = workspace.store.runs
+        for run in runs.all("anchors")[::-1]:
+            outputs = list(runs.outputs(run)) if run.size == len(chosen) else []
+            if {output.id for output in outputs} == chosen.keys():
+                return cls._paired(chosen, outputs)
+        return cls([])
+
+    @classmethod
+    def _paired(cls, anchors: Mapping[str, Anchor], outputs: Iterable[Output]) -> Self:
+        pairs = ((anchors[output.id], output) for output in outputs)
         # A judge that sees the id must see the one that it saw when it was locked.
         return cls([(anchor, replace(output, id=anchor.output["id"])) for anchor, output in pairs])
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from kijun.core.judges.judge import Judge
-from kijun.core.lock_changes import contract_changes, find_lock
+from kijun.core.lock_changes import due_because, find_lock
 from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.recorded import named_judges, recorded_judges
 from kijun.core.ratings.scoring import ensure_rated
@@ -112,17 +112,7 @@ def _due(judge: Judge, lock: Lock | None, policy: Policy) -> ProjectFacts:
     locked = lock.judges.get(judge.name) if lock else None
     if locked is None:
         return {}
-    due = locked.due(policy)
-    why = contract_changes(judge, locked)
-    if locked.is_due(policy):
-        why.append(
-            tr(
-                "it was locked on {date}, for {days} days",
-                date=locked.accepted.date(),
-                days=policy.recalibrate_days,
-            )
-        )
-    return {"due": due, "due_because": why}
+    return {"due": locked.due(policy), "due_because": due_because(judge, locked, policy)}
 
 
 def _report(

@@ -48,6 +48,7 @@ class JudgeLabels:
     anchors: AnchorSet  # those whose labels are here only because the lock holds them
     held: int  # how many subjects have labels, with all that are left out
     lock: Lock | None = None  # the last one, where these labels must be no fewer than it knew
+    unstored: int = 0  # anchors that are left out because a reader may not store them
 
     @property
     def keys(self) -> list[int]:
@@ -115,8 +116,9 @@ class LabelReader:
     It keeps what it learns from each output's texts, so a later call reads only new outputs.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, read_only: bool = False) -> None:
         self._workspace = workspace
+        self._anchors = AnchorSet.found if read_only else AnchorSet.stored
         self._texts = _TEXTS.to_frame()
         self._seen: dict[str, pl.DataFrame] = {}
 
@@ -166,7 +168,7 @@ class LabelReader:
         absent = {anchor.id for anchor in in_force} - set(labelled.seen["anchor"])
         if not absent:
             return labelled
-        pairs = [p for p in AnchorSet.stored(workspace, in_force, name).pairs if p[0].id in absent]
+        pairs = [p for p in self._anchors(workspace, in_force, name).pairs if p[0].id in absent]
         usable = [
             (anchor, output)
             for anchor, output in pairs
@@ -186,6 +188,7 @@ class LabelReader:
             seen=pl.concat([labelled.seen, seen.drop("example")]),
             examples=labelled.examples + len(examples),
             anchors=anchors,
+            unstored=len(absent) - len(pairs),
             held=labelled.held + sum(len(anchor.labels) for anchor, _ in pairs),
         )
 
@@ -218,10 +221,15 @@ def labelled_with_anchors(
 
 def calibrate_recorded(judge: JudgeRatings, golden: GoldenSet, policy: Policy) -> JudgeCalibration:
     """Measure a recorded judge on every labelled output of the runs in which it rated any."""
-    its_runs = golden.subjects.join(judge.ratings, on="output", how="semi")["run"].unique()
-    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
-    golden = replace(golden, subjects=subjects).distinct()
+    golden = recorded_golden(golden, judge.ratings)
     return calibrate_on(golden, judge.ratings, judge.config, policy, criterion=judge.criterion_name)
+
+
+def recorded_golden(golden: GoldenSet, ratings: pl.DataFrame) -> GoldenSet:
+    """The subjects that a recorded judge is held to, whether or not it has a row for each."""
+    its_runs = golden.subjects.join(ratings, on="output", how="semi")["run"].unique()
+    subjects = golden.subjects.filter(pl.col("run").is_in(its_runs.to_list()))
+    return replace(golden, subjects=subjects).distinct()
 
 
 def _frames(workspace: Workspace, runs: Collection[Run]) -> tuple[pl.DataFrame, pl.DataFrame]:

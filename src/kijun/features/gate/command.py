@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from kijun.core.judges.columns import require_columns, seen_in_anchors
-from kijun.core.lock_changes import loosened_checks, require_lock, unrecorded_edits
+from kijun.core.lock_changes import loosened_checks, policy_changes, require_lock, unrecorded_edits
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -69,7 +69,7 @@ def gate(
     workspace = _with_slices(workspace, lock.slices)
     old, new = _baseline(workspace, approved), workspace.run(candidate, options)
     unapproved = [
-        *_policy_changes(workspace, lock),
+        *policy_changes(workspace, lock),
         *loosened_checks(workspace, lock),
         *unrecorded_edits(workspace, approved),
     ]
@@ -178,28 +178,6 @@ def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
         settings=locked.settings,
     )
     return workspace.store.runs.add(run, approved.baseline())[0]
-
-
-def _policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
-    """How the config's policies differ from the lock's. A change must not approve itself."""
-    changes: list[str] = []
-    for name, locked in lock.judges.items():
-        if (policy := workspace.config.gate.get(name)) is None:
-            changes.append(tr("the judge {name} no longer gates", name=name))
-            continue
-        was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
-        changes += [
-            tr(
-                "gate.{name}.{key} went from {was} to {now}",
-                name=name,
-                key=key,
-                was=was[key],
-                now=now[key],
-            )
-            for key in was
-            if was[key] != now[key]
-        ]
-    return changes
 
 
 def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: Run) -> None:

@@ -12,7 +12,12 @@ from kijun.core.ratings.label_order import most_informative
 from kijun.core.ratings.recorded import JudgeRatings
 from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
-from kijun.features.calibrate import JudgeCalibration, LabelReader, calibrate_recorded
+from kijun.features.calibrate import (
+    JudgeCalibration,
+    LabelReader,
+    calibrate_recorded,
+    recorded_golden,
+)
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.outputs import Run
 from kijun.records.ratings import OUTPUTS, SUBJECT, subject_frame
@@ -28,6 +33,7 @@ class LabelCache:
         self._lock = threading.RLock()
         self.version = 0  # rises with every change that is seen
         self.runs: list[Run] = store.runs.all()
+        self.purges = self._browsing.purges()
         self.newest = self._browsing.rated_since(0)  # by each rater's kind and name
         self.labels = store.ratings.frame(kind="person", reasons=False)
 
@@ -38,8 +44,9 @@ class LabelCache:
             later, runs = self._browsing.rated_since(seen), self._store.runs.all()
             if any(kind == "person" for kind, _ in later):
                 self.reread(self._browsing.outputs_rated_since(seen))
-            if later or runs != self.runs:
-                self.newest, self.runs = self.newest | later, runs
+            purges = self._browsing.purges()
+            if later or runs != self.runs or purges != self.purges:
+                self.newest, self.runs, self.purges = self.newest | later, runs, purges
                 self.version += 1
 
     def reread(self, outputs: Collection[int]) -> None:
@@ -70,9 +77,14 @@ class JudgeSummary:
     name: str
     criterion: str
     live: bool
-    rows: pl.DataFrame  # the labelled subjects that it has rated, each beside its label
+    rows: pl.DataFrame  # the labelled subjects that it is measured on, each beside its label
     unrated: int  # and how many it has yet to be asked about
     found: JudgeCalibration | None  # None while there is nothing to compare
+
+    @property
+    def verdict(self) -> str:
+        """What `calibrate` says. It is unknown while that would first have to ask the judge."""
+        return self.found.verdict if self.found and not self.unrated else "uncalibrated"
 
     @property
     def needed(self) -> dict[Literal["pass", "fail", "any"], int]:
@@ -115,12 +127,19 @@ class Calibrations:
 
     def __init__(self, workspace: Workspace, cache: LabelCache) -> None:
         self._workspace, self._cache = workspace, cache
+        self._start_again()
+
+    def _start_again(self) -> None:
+        """Forget all that was read, as after a purge."""
+        self._purges = self._cache.purges
         self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
         self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
         self._orders: dict[str, dict[str, pl.DataFrame]] = {}
-        self._reader = LabelReader(workspace)
+        self._reader = LabelReader(self._workspace, read_only=True)
 
     def all(self) -> dict[str, CriterionSummary]:
+        if self._purges != self._cache.purges:
+            self._start_again()
         newest, store = self._cache.newest, self._workspace.store
         if added := [run for run in self._cache.runs if run.key not in self._runs]:
             self._outputs = pl.concat([self._outputs, store.runs.frame(added)], how="diagonal")
@@ -173,9 +192,9 @@ class Calibrations:
         found, unrated = None, 0
         if labelled:
             found = labelled.assess(ratings, rated_only=True) if ratings.height else None
-            unrated = fair.subjects.height - compared.subjects.height
+            unrated = fair.subjects.height - compared.subjects.height + labelled.unstored
         elif ratings.height:
-            compared = compared.distinct()
+            compared = recorded_golden(golden, every)
             recorded = JudgeRatings(name, criterion, config.criteria[criterion], entry, every)
             found = calibrate_recorded(recorded, golden, config.policy_of(name))
         rows = compared.match(ratings, entry).rows

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from kijun.core.lock_changes import contract_changes, find_lock
+import polars as pl
+
+from kijun.core.lock_changes import changes_to_policy, due_because, find_lock
 from kijun.core.workspace import Workspace
 from kijun.features.lock import LOCK_REPORT
 from kijun.features.probe import PROBE_REPORT, Bias, Repeats
+from kijun.i18n import joined, tr, trc
 from kijun.records.lock import LockedJudge
+from kijun.render.figures import listed
 
 _LOCKS_SEARCHED = 20
 
@@ -19,7 +23,8 @@ class JudgeVersion:
 
     digest: str
     contract: dict[str, Any]
-    first_used: datetime | None  # None where this store has never seen it at work
+    first_used: datetime | None = None  # None where this store has never seen it at work
+    number: int | None = None  # in the order of first use, so that it never changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,27 +47,44 @@ def locked_judges(workspace: Workspace) -> dict[str, LockedJudge]:
     return approved.lock.judges if approved else {}
 
 
-def gating(workspace: Workspace) -> set[str]:
-    """The judges that can hold a release as they now stand. Every other is observed only."""
-    locked = locked_judges(workspace)
-    return {
-        name
-        for name in workspace.config.gate
-        if name in locked and not contract_changes(workspace.judges[name], locked[name])
-    }
+def lock_warnings(workspace: Workspace, name: str, locked: LockedJudge) -> list[str]:
+    """What `calibrate` and `gate` warn of, where a judge is no longer as it was locked."""
+    config, found = workspace.config, list[str]()
+    judge = workspace.judges.get(name)
+    if judge and (due := due_because(judge, locked, config.policy_of(name))):
+        why = joined(trc("between reasons", "; "), due)
+        found.append(tr("Recalibration is due now: {why}.", why=why))
+    if changes := changes_to_policy(name, config.gate.get(name), locked):
+        found.append(
+            tr(
+                "The policy is not the one that was locked: {changes}. Undo that, or have it "
+                "approved with `kijun lock --reason TEXT`.",
+                changes=listed(changes),
+            )
+        )
+    return found
 
 
-def versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
-    """A live judge's contracts, oldest first. The last is the one in force."""
+def versions(workspace: Workspace, name: str) -> dict[str, JudgeVersion]:
+    """A live judge's contracts by their digests, oldest first."""
     judge, locked = workspace.judges[name], locked_judges(workspace).get(name)
-    known = {locked.digest: JudgeVersion(locked.digest, locked.contract, None)} if locked else {}
-    rated = [r for r in workspace.store.raters.all("model", "function") if r.name == name]
-    for rater in rated:
-        first = min(r.created for r in rated if r.digest == rater.digest)
-        known.pop(rater.digest, None)
-        known[rater.digest] = JudgeVersion(rater.digest, rater.contract, first)
-    current = known.pop(judge.digest, JudgeVersion(judge.digest, judge.contract, None))
-    return [*known.values(), current]
+    known: dict[str, JudgeVersion] = {}
+    for rater in workspace.store.raters.all("model", "function"):
+        if rater.name == name and rater.digest not in known:
+            number = len(known) + 1
+            known[rater.digest] = JudgeVersion(rater.digest, rater.contract, rater.created, number)
+    if locked and locked.digest not in known:
+        known = {locked.digest: JudgeVersion(locked.digest, locked.contract)} | known
+    known.setdefault(judge.digest, JudgeVersion(judge.digest, judge.contract))
+    return known
+
+
+def present_ratings(workspace: Workspace, output: int) -> pl.DataFrame:
+    """Judges' ratings of one output. Those of a live judge are from its present version alone."""
+    ratings, live = workspace.store.ratings, workspace.judges.values()
+    raters = filter(None, map(workspace.known_rater, live))
+    frames = [ratings.frame(rater=rater, outputs_in=[output]) for rater in raters]
+    return pl.concat([*frames, ratings.frame(kind="recorded", outputs_in=[output])])
 
 
 def last_probed(workspace: Workspace, name: str, criterion: str) -> LastProbe | None:

@@ -7,6 +7,7 @@ from kijun.errors import KijunError
 from kijun.features.monitor.analysis.state import MonitorState
 from kijun.features.monitor.report import MonitorReport
 from kijun.i18n import tr
+from kijun.records.lock import LockedJudge
 from kijun.store import Store
 from kijun.store.documents import DocumentKind
 
@@ -36,6 +37,17 @@ class Periods:
         made = reversed(self._store.documents.newest(_REPORT, limit=limit))
         last = {document.topic: document for document in made}
         return [last[period].body for period in sorted(last)]
+
+    def newest(self) -> MonitorReport | None:
+        """The report on the latest period, whichever was taken in last."""
+        made = self._store.documents.newest(_REPORT, limit=None)
+        latest = max(made, key=lambda document: (document.topic, document.key), default=None)
+        return latest.body if latest else None
+
+    def moved_since(self, name: str, locked: LockedJudge) -> str | None:
+        """The period from which a judge has moved, unless a later lock has accepted it."""
+        judge = self.state().state.judges.get(name)
+        return judge.judge_since if judge and judge.lock == locked.identity else None
 
     def find(self, period: str) -> MonitorReport | None:
         found = self._store.documents.newest(_REPORT, period)

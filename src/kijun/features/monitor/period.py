@@ -147,7 +147,10 @@ class PeriodAnalysis:
         self._outputs = workspace.store.runs.frame([run])
         self._slices = self._watched_slices(state)
         self._restarted = state.slices not in (None, self._slices)
-        self._was = state.accepting(self._period) if self._restarted else state
+        # A missed period from before an alarm is no part of it, and must leave it as it is.
+        self._saved = state
+        self._later_alarm = None if self._restarted else state.alarm_after(self._period)
+        self._was = (state.accepting if self._restarted else state.before)(self._period)
         self._strata = strata_of(self._outputs, self._slices)
         self._checked = run_checks(workspace, run)
         self._usual_answers, self._degenerate = self._find_degenerate()
@@ -155,7 +158,8 @@ class PeriodAnalysis:
     def run(self, runner: Runner) -> tuple[MonitorReport, MonitorState]:
         """Score the period. Return its report, and the state for the next one.
 
-        The state stays as it was where the calls were cut short, or no judge answered.
+        The state stays as it was where the calls were cut short, no judge answered, or the period
+        is from before a standing alarm.
         """
         runner.rate(*self._judges.task_groups)
         scorings = {scoring.judge.name: scoring for scoring in self._judges.locked}
@@ -182,7 +186,8 @@ class PeriodAnalysis:
             name: self._finding(scoring, verdicts[name], updated.get(name) if counted else None)
             for name, scoring in scorings.items()
         }
-        return self._report(findings, now.mix, trends, queued, counted, runner.cut_short), now
+        report = self._report(findings, now.mix, trends, queued, counted, runner.cut_short)
+        return report, self._saved if self._later_alarm else now
 
     def _watched_slices(self, state: MonitorState) -> tuple[str, ...]:
         named = self._workspace.config.monitor.slices
@@ -315,7 +320,13 @@ class PeriodAnalysis:
                 "Is the export stale?",
                 period=self._copy_of,
             )
-        if self._late:
+        if self._later_alarm:
+            yield tr(
+                "This period is from before the alarm of {since}, which still stands. It is "
+                "compared with the other periods before that alarm.",
+                since=self._later_alarm,
+            )
+        elif self._late:
             yield tr(
                 "This period came after {newest}. It counts, but can end no alarm.",
                 newest=self._was.newest,

@@ -37,6 +37,7 @@ class ChartPoint(Part):
     period: str
     judge: str
     cause: Cause
+    since: str | None = None  # the period in which its latest alarm most likely began
     production: Rate
     anchors: Rate
     product_version: str | None
@@ -49,6 +50,7 @@ def charts(points: Sequence[ChartPoint]) -> Iterator[Chart]:
     """A chart for each judge: its pass rates on production and on the anchors, by period."""
     for judge in dict.fromkeys(point.judge for point in points):
         own = [point for point in points if point.judge == judge]
+        marks = [(now.period, mark) for was, now in pairwise(own) for mark in _marks(was, now)]
         yield Chart(
             tr("What {judge} passed", judge=judge),
             [point.period for point in own],
@@ -56,7 +58,7 @@ def charts(points: Sequence[ChartPoint]) -> Iterator[Chart]:
                 tr("Production"): [p.production for p in own],
                 tr("Anchors"): [p.anchors for p in own],
             },
-            [(now.period, mark) for was, now in pairwise(own) for mark in _marks(was, now)],
+            sorted([*marks, *_cause_marks(own)], key=lambda mark: mark[0]),
         )
 
 
@@ -70,8 +72,16 @@ def _marks(was: ChartPoint, now: ChartPoint) -> Iterator[Badge]:
         yield Badge(tr("judge edited"))
     elif was.served and (new := sorted(set(now.served) - set(was.served))):
         yield Badge(tr("served by {model}", model=new[0]))
-    if now.cause != was.cause:
-        yield cause_badge(now.cause)
+
+
+def _cause_marks(points: Sequence[ChartPoint]) -> Iterator[tuple[str, Badge]]:
+    """Each change of cause. An alarm is marked where the change began, not where it was found."""
+    # A period that came late was scored by a judge that may have moved only after its date.
+    dated = [point for point in points if (point.since or "") <= point.period]
+    for was, now in pairwise(dated):
+        if now.cause != was.cause:
+            began = now.since if now.since and was.cause != "both" else now.period
+            yield next(p.period for p in points if p.period >= began), cause_badge(now.cause)
 
 
 class Queued(Part):
@@ -116,10 +126,14 @@ class MonitorReport(Report):
     def points(self) -> Iterator[ChartPoint]:
         """This period's point on each judge's chart."""
         for name, found in self.judges.items():
+            mix_alone = found.cause == "noise" and self.traffic.since
+            onsets = [found.system_since, found.judge_since]
+            onsets += [share.since for share in found.shares.values()]
             yield ChartPoint(
                 period=self.period,
                 judge=name,
-                cause="traffic" if found.cause == "noise" and self.traffic.since else found.cause,
+                cause="traffic" if mix_alone else found.cause,
+                since=self.traffic.since if mix_alone else max(filter(None, onsets), default=None),
                 production=found.pass_rate,
                 anchors=found.anchors.pass_rate,
                 product_version=self.product_version,

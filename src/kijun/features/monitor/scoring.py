@@ -58,7 +58,7 @@ class PeriodScoring:
     @cached_property
     def lock(self) -> str:
         """A digest of the judge's entry in the lock. Moving only the baseline leaves it alone."""
-        return short(digest(self.locked.model_dump(mode="json", exclude={"policy"})))
+        return self.locked.identity
 
     @property
     def version(self) -> str:

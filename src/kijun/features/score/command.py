@@ -13,7 +13,6 @@ from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import served
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
 from kijun.core.ratings.scoring import ask_again, finish, require_working, score_occasion
-from kijun.core.ratings.verdicts import settle
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -134,7 +133,8 @@ def _agents_report(
         return None
     config = workspace.config.agents
     judges = {name: rated for name, rated in judges.items() if rated.criterion.subject != "pair"}
-    observed = observe(workspace, run, _failed(judges.get(config.unnecessary)))
+    deciding = judges.get(config.unnecessary)
+    observed = observe(workspace, run, deciding.failed() if deciding else None)
     outputs = observed.trials.select("output")
 
     verdicts = {}
@@ -174,12 +174,6 @@ def _rated_subjects(
     every = workspace.store.runs.outputs(run)
     rows = [(o.key, step) for o in every for step in steps.numbers(o, criterion.steps)]
     return subject_frame(rows)
-
-
-def _failed(judge: JudgeRatings | None) -> pl.DataFrame | None:
-    if judge is None:
-        return None
-    return settle(judge.interpreted(), judge.criterion).filter(~pl.col("passed"))
 
 
 def _runner(workspace: Workspace, batch: bool) -> Runner:

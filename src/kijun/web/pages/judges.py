@@ -10,6 +10,7 @@ from starlette.responses import Response
 from kijun.features.calibrate import JudgeCalibration, slice_value
 from kijun.features.labelling import judge_history
 from kijun.features.labelling.calibrations import JudgeSummary
+from kijun.features.monitor.history import Periods
 from kijun.features.probe.analysis.bias import Bias
 from kijun.features.probe.analysis.effects import Effect, effect_badge
 from kijun.i18n import tr, trc
@@ -31,7 +32,6 @@ def judges_page(visit: Visit) -> Response:
 
 def judges_table(visit: Visit, judges: list[JudgeSummary]) -> Table:
     """One row for each judge: its role, and how it agrees with people."""
-    gating = judge_history.gating(visit.labelling.workspace)
     rows: list[list[Cell]] = []
     for judge in judges:
         found, name = judge.found, judge.name
@@ -40,14 +40,40 @@ def judges_table(visit: Visit, judges: list[JudgeSummary]) -> Table:
         rows.append(
             [
                 link(shown, "/judge", name=name, criterion=judge.criterion),
-                terms.badge("gating" if name in gating else "observed"),
-                terms.badge(found.verdict if found else "uncalibrated"),
+                *_badges(visit, judge, warnings_on(visit, name)),
                 figures.get("kappa"),
                 figures.get("false_accept"),
             ]
         )
     names = [tr("Judge"), trc("web app", "Role"), tr("Against people")]
     return Table([*names, terms.name("measure:kappa"), terms.name("measure:false_accept")], rows)
+
+
+def warnings_on(visit: Visit, name: str) -> list[str]:
+    """What `calibrate`, `gate` and `monitor` warn of about a locked judge."""
+    workspace = visit.labelling.workspace
+    if (locked := judge_history.locked_judges(workspace).get(name)) is None:
+        return []
+    found = judge_history.lock_warnings(workspace, name, locked)
+    if since := Periods(workspace.store).moved_since(name, locked):
+        found.append(
+            tr(
+                "`kijun monitor` found that the judge moved from {since}. Put it back, or test it "
+                "as it is now with `kijun calibrate --fresh` and accept it with `kijun lock`.",
+                since=since,
+            )
+        )
+    return found
+
+
+def _badges(visit: Visit, judge: JudgeSummary, warnings: list[str]) -> list[Badge]:
+    """Its role, and its verdict against people. Neither is green while a command warns of it."""
+    verdict = terms.badge(judge.verdict)
+    if warnings:
+        toned = Badge(verdict.text) if verdict.tone == "good" else verdict
+        return [Badge(tr("Needs attention"), "warn"), toned]
+    locked = judge.name in judge_history.locked_judges(visit.labelling.workspace)
+    return [terms.badge("gating" if locked else "observed"), verdict]
 
 
 def judge_page(visit: Visit) -> Response:
@@ -57,21 +83,28 @@ def judge_page(visit: Visit) -> Response:
     judges = {judge.name: judge for judge in summaries[criterion].judges}
     judge = judges[visit.one_of("name", judges)]
     found, probed = judge.found, judge_history.last_probed(workspace, judge.name, criterion)
-    history = judge_history.versions(workspace, judge.name) if judge.live else []
+    versions = judge_history.versions(workspace, judge.name) if judge.live else {}
+    current = versions[workspace.judges[judge.name].digest] if judge.live else None
+    history, warnings = list(versions.values()), warnings_on(visit, judge.name)
     return visit.page(
         "judge.html",
         judge=judge,
         fresh=fresh,
-        gates=judge.name in judge_history.gating(workspace),
+        badges=_badges(visit, judge, warnings),
+        warnings=warnings,
+        current=current,
         locked=judge_history.locked_judges(workspace).get(judge.name),
         wanted=wanted(judge),
-        figures=list(_figures(found)) if found else [],
+        figures=[
+            (key, figure, None if (warnings or judge.unrated) and status == "limit:met" else status)
+            for key, figure, status in (_figures(found) if found else ())
+        ],
         confusion=found
         and found.basis != "rank"
         and judge.confusion(labelling.criteria[criterion]),
         slices=found and _slices(found),
         probed=probed,
-        outdated=probed and history and probed.predates(history[-1]),
+        outdated=probed and current and probed.predates(current),
         repeats=probed and _repeats(probed),
         bias=probed and probed.bias and _bias(probed.bias),
         history=list(zip(history, [[], *starmap(_changes, pairwise(history))], strict=False))[::-1],

@@ -27,3 +27,27 @@ class MonitorState:
             for name, state in self.judges.items()
         }
         return MonitorState(self.newest, judges=judges, labels_from=period)
+
+    def alarm_after(self, period: str) -> str | None:
+        """When the first of the standing alarms on production began, among those after `period`."""
+        streams = [self.mix]
+        for judge in self.judges.values():
+            streams += [judge.production, *judge.shares.values()]
+        return min((s.since for s in streams if s.since and s.since > period), default=None)
+
+    def before(self, period: str) -> "MonitorState":
+        """Without the alarms on production that began after `period`."""
+
+        def calm(stream: DetectorState) -> DetectorState:
+            return stream.against(stream.history) if (stream.since or "") > period else stream
+
+        judges = {
+            name: replace(
+                judge,
+                production=calm(judge.production),
+                shares={kind: calm(stream) for kind, stream in judge.shares.items()},
+            )
+            for name, judge in self.judges.items()
+        }
+        trends = {key: replace(t, stream=calm(t.stream)) for key, t in self.trends.items()}
+        return replace(self, judges=judges, mix=calm(self.mix), trends=trends)
