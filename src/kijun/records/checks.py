@@ -142,6 +142,26 @@ class PersonalData(TextCheck):
     )
 
 
+class Retrieval(CheckEntry):
+    type: Literal["recall", "precision", "reciprocal_rank", "ndcg"] = Field(
+        description="The retrieved documents must score well enough against the relevant ones."
+    )
+    k: PositiveInt | None = Field(
+        None, description="How many of the first retrieved documents count; by default, all."
+    )
+    at_least: float = Field(gt=0, le=1, description="The lowest score with which an output passes.")
+    retrieved: str = Field(
+        "retrieved_ids", description="The column with the retrieved documents' ids, best first."
+    )
+    relevant: str = Field(
+        "relevant_ids", description="The column with the relevant ids, or a grade for each id."
+    )
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (self.retrieved, self.relevant)
+
+
 class FunctionCheck(CheckEntry):
     type: Literal["call"] = Field(
         "call", description="A function of your own must pass the output."
@@ -185,6 +205,7 @@ CheckConfig = Annotated[
     | Citations
     | Urls
     | PersonalData
+    | Retrieval
     | FunctionCheck
     | CallCheck,
     Field(discriminator="type"),

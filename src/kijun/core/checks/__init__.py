@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kijun.core.agents.tools import Tools
-from kijun.core.checks import calls, text, values
+from kijun.core.checks import calls, retrieval, text, values
 from kijun.core.checks.functions import CheckFunction
 from kijun.core.checks.text import ANSWER, PAIR, InspectText, on_answers
 from kijun.core.usercode import Function
@@ -64,6 +64,8 @@ def build(name: str, entry: entries.CheckConfig, context: CheckContext) -> Check
     if isinstance(entry, entries.FunctionCheck):
         function = CheckFunction(context.function(name), entry)
         return Check(name, entry, function.needs, function.inspect)
+    if isinstance(entry, entries.Retrieval):
+        return Check(name, entry, entry.needs, retrieval.inspector(entry))
     if isinstance(entry, entries.TextCheck):
         return Check(name, entry, entry.needs, on_answers(_on_text(entry, context, where)))
     return Check(

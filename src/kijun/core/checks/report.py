@@ -42,6 +42,11 @@ class CheckTally:
     failing: dict[str, set[int]] = field(default_factory=dict)
     findings: dict[str, list[CheckFailure]] = field(default_factory=lambda: defaultdict(list))
     measures: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+    scores: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+
+    def mean_score(self, check: str) -> Estimate | None:
+        scores = self.scores[check]
+        return mean(self.by_case(scores)["value"].to_numpy()) if scores else None
 
     def failures(self, check: str) -> dict[int, int]:
         return {key: int(key in self.failing[check]) for key in self.cases}
@@ -66,6 +71,7 @@ class CheckResult(Part):
     failed: int  # outputs, however many findings each has
     rate: Rate
     findings: list[CheckFailure]  # the first few
+    mean: Estimate | None = None  # of a retrieval check's scores
 
     @property
     def badge(self) -> Badge:
@@ -145,6 +151,8 @@ class ChecksReport(Part):
         if self.checks:
             rows = [(name, c.type, Figure(c.rate), c.badge) for name, c in self.checks.items()]
             yield Table((tr("Check"), tr("Type"), tr("Failed"), tr("Result")), rows, tr("Checks"))
+        if means := [(n, Figure(c.mean, "number")) for n, c in self.checks.items() if c.mean]:
+            yield Table((tr("Check"), tr("Mean score")), means, tr("Retrieval"))
         for name, check in self.checks.items():
             if check.findings:
                 found = [(f.id, f.place, f.problem, quoted(f.quote)) for f in check.findings]
@@ -199,6 +207,7 @@ def checks_report(
             failed=len(failing),
             rate=now.failure_rate(name),
             findings=now.findings[name],
+            mean=now.mean_score(name),
         )
         for name, failing in now.failing.items()
     }

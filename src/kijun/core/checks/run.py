@@ -1,6 +1,6 @@
 """Runs a project's checks over a stored run, in one streaming pass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from kijun.core.checks import Check, CheckContext, build
+from kijun.core.checks import Check, CheckContext, build, retrieval
 from kijun.core.checks.report import (
     FINDINGS_KEPT,
     CheckFailure,
@@ -27,7 +27,7 @@ from kijun.i18n import Message, tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import quotable, redacted
 from kijun.records.agents import CallCheck
-from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, PersonalData
+from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, PersonalData, Retrieval
 from kijun.records.config import Config
 from kijun.records.findings import Finding
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
@@ -65,6 +65,20 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         now.measures |= new_measures
     entries = workspace.config.checks
     return checks_report(entries, now, before, agents=examples, skipped=skipped, purged=purged)
+
+
+def fail_a_check(workspace: Workspace, outputs: Iterable[Output]) -> list[bool]:
+    """Whether each output fails a blocking check. One that crashes on it never passes it."""
+    context = _context(workspace)
+    checks = [check for check in _checks(workspace, context) if not check.entry.alert]
+
+    def fails(output: Output) -> bool:
+        try:
+            return any(_inspect(check, output, 1, context.detector) for check in checks)
+        except KijunError:
+            return True
+
+    return [fails(output) for output in outputs]
 
 
 def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
@@ -123,6 +137,10 @@ def _tally(
     for output in workspace.store.runs.outputs(run) if checks or measure else ():
         tally.cases[output.key] = output.case_id
         for check in checks:
+            if isinstance(check.entry, Retrieval):
+                score = retrieval.measure(check.entry, output)
+                if score is not None:
+                    tally.scores[check.name][output.key] = score
             kept = tally.findings[check.name]
             room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
             if findings := _inspect(check, output, max(room, 1), detector):
