@@ -1,8 +1,16 @@
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 
 from kijun.core.agents.conversation import written
-from support.judging import OUTPUTS, model_judge, score
+from kijun.core.judges.judge import Task
+from kijun.core.workspace import Workspace
+from kijun.records.outputs import Output
+from support.judging import OUTPUTS, configure, model_judge, score
 from support.llm import LLM
+from support.web import App
 
 EARLIER = [
     {"role": "user", "content": "I am in Osaka."},
@@ -52,3 +60,26 @@ def test_a_transcript_hides_nothing_and_cannot_be_forged():
     )
     assert written([{"speaker": "A", "said": "hi"}]) == '[{"speaker":"A","said":"hi"}]'
     assert written("A: hi") == "A: hi"
+
+
+def test_earlier_turns_reach_the_sheet_and_the_labelling_page(project):
+    configure(project, 'call = "judges:good"')
+    project.write(OUTPUTS, [{"id": "1", "history": EARLIER, "output": "Umeda."}])
+    project.run("add", "outputs", OUTPUTS, "--run", "v1")
+    project.run("sheet", "v1", "s.csv")
+    assert "user: I am in Osaka." in (project.root / "s.csv").read_text(encoding="utf-8")
+    assert "user: I am in Osaka." in App(project).person("ann").ask(criterion="good")
+
+
+def test_a_judge_that_was_locked_without_them_stays_as_it_was(project):
+    shutil.copytree(Path(__file__).parents[1] / "formats/v1", project.root, dirs_exist_ok=True)
+    lock = json.loads((project.root / "kijun.lock").read_text())
+    name, locked = next(iter(lock["judges"].items()))
+    project.write("kijun.toml", f'criteria.{name}.question = "?"\njudges.{name}.model = "openai/j"')
+    task = Task(Output("1", "1", {"history": EARLIER, "output": "Umeda."}))
+    assert "Osaka" in Workspace.find(project.root).judges[name].prompt(task).user
+    locked["contract"]["sees"] = ["input", "context", "output"]
+    project.write("kijun.lock", json.dumps(lock))
+    judge = Workspace.find(project.root).judges[name]
+    assert judge.contract["sees"] == ["input", "context", "output"]
+    assert "Osaka" not in judge.prompt(task).user

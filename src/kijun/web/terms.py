@@ -13,6 +13,7 @@ _LABELS = {
     "review": Badge(tr("Cannot tell"), "warn"),
 }
 _COLUMNS = {
+    "history": tr("Earlier turns"),
     "input": tr("Input"),
     "context": tr("Context"),
     "reference": trc("answer", "Reference"),

@@ -6,15 +6,16 @@ from typing import Any
 
 import orjson
 
+from kijun.core.agents import conversation
 from kijun.core.agents.messages import read_messages
 from kijun.i18n import tr
-from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output
+from kijun.records.outputs import ANSWERS, HISTORY, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 from kijun.render.writing import clip, one_line
 from kijun.web import terms
 from kijun.web.readable import UNFOLDED, SourceDocument, documents, tool_result
 
-BACKGROUND = ("input", "context", "reference")
+BACKGROUND = (HISTORY, "input", "context", "reference")
 _UNBLINDING = ("id", "case_id", "system", "system_a", "system_b", "model")
 _ANSWERS = (*ANSWERS, "messages")
 
@@ -56,6 +57,8 @@ def texts_of(
 ) -> Texts:
     """`up_to` hides all that follows a step. `swapped` names a pair by position, not as stored."""
     columns = dict.fromkeys([*BACKGROUND, *(c for c in sees if c not in _UNBLINDING + _ANSWERS)])
+    if not output.has(HISTORY):  # a first turn
+        del columns[HISTORY]
     background = [
         (terms.column(c), _background(c, v)) for c in columns if (v := output.get(c)) is not None
     ]
@@ -87,6 +90,8 @@ def gist_of_answer(output: Output) -> str:
 
 
 def _background(column: str, value: Any) -> str | tuple[SourceDocument, ...]:
+    if column == HISTORY:
+        return conversation.written(value)
     return (column != "input" and documents(value)) or pretty(value)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from kijun.core.agents import steps
+from kijun.core.agents import conversation, steps
 from kijun.core.ratings.label_order import (
     draw_at_random,
     most_informative,
@@ -24,13 +24,13 @@ from kijun.files.columns import NONE, missing_column
 from kijun.files.sheets import MOST_ROWS, ROW_CODE, RowCode, require_new, write_sheet
 from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import Criterion
-from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.outputs import HISTORY, SYSTEM_ERROR, Output, Run, as_text
 from kijun.records.ratings import Queue
 from kijun.render.blocks import Block, Headline, Next, Text
 from kijun.render.figures import listed
 from kijun.render.report import Report
 
-_BEFORE = ("input", "context", "reference")
+_BEFORE = (HISTORY, "input", "context", "reference")
 _RATED = {"output": ("messages", "output", SYSTEM_ERROR), "pair": ("output_a", "output_b")}
 _NEEDED = {"output": "output", "pair": "output_a", "step": "messages"}
 _OWN = ("label", "reason", "rater", "step", "id", "criterion", "kind", ROW_CODE)
@@ -234,6 +234,8 @@ def _texts(
     """A row for the output, or one for each of its steps, which shows nothing that came later."""
     values = {f"own_{c}" if c in _OWN else c: output.get(c) for c in shown}
     row = {column: "" if value is None else as_text(value) for column, value in values.items()}
+    if row.get(HISTORY):
+        row[HISTORY] = conversation.written(values[HISTORY])
     if criterion.subject == "step":
         for step in steps.numbers(output, criterion.steps):
             before = steps.transcript(output, step, width=2000)
