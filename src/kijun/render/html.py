@@ -129,7 +129,7 @@ def chart(chart: b.Chart) -> Markup:
     )
     numbers = [_tag("summary", tr("The numbers")), table(replace(as_table(chart), title=""))]
     legends = [_tag("ul", keys, "legend"), _tag("ul", marks, "legend")]
-    drawn = _scrolling(_tag("div", [legends[0], drawings.chart(chart), legends[1]], "plot"))
+    drawn = _tag("div", [legends[0], _scrolling(drawings.chart(chart)), legends[1]], "plot")
     return _titled(chart.title, drawn + _tag("details", numbers))
 
 

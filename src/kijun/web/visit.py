@@ -19,6 +19,7 @@ from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.history import Releases
 from kijun.features.labelling.labelling import Labelling
+from kijun.files.lock import LOCK
 from kijun.files.project import CONFIG
 from kijun.i18n import LANGUAGES, Language, tr, trc, trn
 from kijun.render import html
@@ -57,7 +58,7 @@ class Site:
         return Tokens(self._labelling.store.database).holder(token) if self._labelling else None
 
     def labelling(self) -> Labelling:
-        """In step with the store, and with edits to the config, rubrics and examples."""
+        """In step with the store, and with edits to the config, lock, rubrics and examples."""
         with self._lock:
             if (edited := list(self._edit_times())) != self._edited:
                 self._labelling, self._edited = Labelling(Workspace.find(self.root)), edited
@@ -70,7 +71,7 @@ class Site:
             judges = self._labelling.workspace.judges.values()
             code = (name for judge in judges if judge.function for name in judge.function.files)
             named = (name for j in judges for name in (j.config.rubric, j.config.examples) if name)
-            for path in (self.root / name for name in (CONFIG, *named, *code)):
+            for path in (self.root / name for name in (CONFIG, LOCK, *named, *code)):
                 yield path.exists() and path.stat().st_mtime_ns
 
 

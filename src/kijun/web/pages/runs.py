@@ -5,9 +5,9 @@ from collections import defaultdict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from kijun.core.agents.counts import count_calls
-from kijun.core.checks.tool_use import toolkit
+from kijun.core.checks.tool_use import calls_of
 from kijun.features.labelling.disagreements import latest_verdicts
+from kijun.features.labelling.judge_history import present_ratings
 from kijun.i18n import tr
 from kijun.records.outputs import ANSWERS, Output
 from kijun.render.blocks import Badge
@@ -43,9 +43,7 @@ def output_page(visit: Visit) -> Response:
     labelling, key, step = visit.labelling, visit.number("output"), visit.number("step")
     name = visit.one_of("criterion", labelling.criteria) if "criterion" in visit.given else None
     labels = labelling.store.ratings.frame(kind="person", outputs_in=[key])
-    ratings = labelling.store.ratings.frame(outputs_in=[key]).join(
-        labels, on="occasion", how="anti"
-    )
+    ratings = present_ratings(labelling.workspace, key)
     if name:
         labels, ratings = (frame.filter(criterion=name, step=step) for frame in (labels, ratings))
     admin = visit.role == "admin"
@@ -88,7 +86,7 @@ def _marks(visit: Visit, output: Output) -> dict[int, list[Badge]]:
     """What the agent did that it need not have done, by step."""
     marks = defaultdict(list)
     if isinstance(output.fields.get("messages"), list):
-        found = count_calls(output, toolkit(visit.labelling.workspace))
+        found = calls_of(visit.labelling.workspace, output)
         for kind in _FLAGS:
             for flag in getattr(found, kind):
                 marks[flag.step].append(terms.badge(f"flag:{kind}"))
