@@ -9,6 +9,7 @@ from kijun.core.agents import steps
 from kijun.core.agents.counts import count_calls
 from kijun.core.agents.messages import read_messages
 from kijun.core.agents.tools import Tools
+from kijun.errors import KijunError
 from kijun.records.agents import AgentsConfig
 from kijun.records.outputs import Output
 from kijun.records.trajectories import Reasoning
@@ -102,9 +103,12 @@ ITEM = st.fixed_dictionaries({}, optional=dict.fromkeys(KEYS.split(), ANYTHING))
 
 
 @given(st.lists(ITEM, max_size=4))
-def test_any_list_can_be_read(messages):
+def test_any_list_is_read_or_refused(messages):
     run = output(messages)
-    trajectory = read_messages(run)
+    try:
+        trajectory = read_messages(run)
+    except KijunError:
+        return
     assert [s.step for s in trajectory.steps] == list(range(1, len(trajectory.steps) + 1))
     assert len(count_calls(run, Tools(AgentsConfig())).path) == len(trajectory.calls)
     assert all(steps.view(run, s.step, ["messages"])["step"] for s in trajectory.steps)

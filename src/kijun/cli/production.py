@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         "undetermined."
     ),
 )
-@click.argument("traffic", metavar="FILE", type=FILE)
+@click.argument("traffic", metavar="FILE_OR_RUN", type=FILE)
 @click.option(
     "--at",
     metavar="DATE",

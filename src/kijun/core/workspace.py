@@ -11,6 +11,7 @@ from kijun.core.given import Callables, given_functions, with_callables
 from kijun.core.judges.judge import Judge
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
+from kijun.files.exports import as_table
 from kijun.files.lock import from_disk, read_locked
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_examples, read_outputs
@@ -19,7 +20,7 @@ from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.checks import FunctionCheck, JsonSchema
 from kijun.records.config import Config
-from kijun.records.outputs import Run
+from kijun.records.outputs import Output, Run
 from kijun.records.ratings import RaterKind
 
 if TYPE_CHECKING:  # the store is slow to import, and some commands need none
@@ -97,23 +98,32 @@ class Workspace:
 
     def run(self, source: Source, options: ReadOptions | None = None) -> Run:
         """The stored run of that name, or else a stored copy of that file, frame or list."""
-        if isinstance(source, str) and source != "-":
-            run, is_file = self.store.runs.find(source), Path(source).is_file()
-            if run and is_file:
-                raise KijunError(
-                    tr("{source!r} is both a stored run and a file.", source=source),
-                    tr(
-                        "For the file, write ./{source}. For the run, use another folder.",
-                        source=source,
-                    ),
-                )
-            if run:
-                return run
-            if not is_file and not Path(source).suffix[1:].isalpha():
-                raise self.store.runs.unknown(source)
+        if run := self.named_run(source):
+            return run
         name = Path(source).name if isinstance(source, str | Path) else "outputs"
-        rows = read_outputs(source, options or ReadOptions(), self.config.slice_columns)
-        return self.store.runs.add(Run(name, role="file"), rows)[0]
+        return self.store.runs.add(Run(name, role="file"), self.outputs(source, options))[0]
+
+    def named_run(self, source: Source) -> Run | None:
+        """The stored run that `source` names, or None where it is a file, a frame or a list."""
+        if not isinstance(source, str) or source == "-":
+            return None
+        run, exists = self.store.runs.find(source), Path(source).exists()
+        if run and Path(source).is_file():
+            raise KijunError(
+                tr("{source!r} is both a stored run and a file.", source=source),
+                tr(
+                    "For the file, write ./{source}. For the run, use another folder.",
+                    source=source,
+                ),
+            )
+        if not run and not exists and not Path(source).suffix[1:].isalpha():
+            raise self.store.runs.unknown(source)
+        return run
+
+    def outputs(self, source: Source, options: ReadOptions | None = None) -> Iterator[Output]:
+        """The outputs in a table or in another tool's export, without storing them."""
+        with as_table(source, options or ReadOptions()) as (table, how):
+            yield from read_outputs(table, how, self.config.slice_columns)
 
     def rated_runs(self, kind: RaterKind, names: Collection[str] = ()) -> list[Run]:
         """The runs in `names`, or else every run that holds ratings of this kind."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Union, runtime_checkable
+from typing import IO, TYPE_CHECKING, Any, Literal, Protocol, Union, runtime_checkable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,16 +21,26 @@ class PandasFrame(Protocol):
 
 
 # Where a table comes from. The path "-" is standard input.
-Source = Union[str, Path, "pl.DataFrame", "pl.LazyFrame", PandasFrame, Iterable[dict[str, Any]]]
+Source = Union[
+    str, Path, "OpenFile", "pl.DataFrame", "pl.LazyFrame", PandasFrame, Iterable[dict[str, Any]]
+]
 DateOrder = Literal["dmy", "mdy"]
 
 
 @dataclass(frozen=True, slots=True)
-class NamedRows:
-    """A list of dicts that messages call by the name of the file that it came from."""
+class OpenFile:
+    """A file that has been opened already, since a pipe can be opened only once."""
 
     name: str
-    rows: Sequence[dict[str, Any]]
+    stream: IO[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class NamedRows:
+    """Dicts that messages call by the name of the file that they came from."""
+
+    name: str
+    rows: Iterable[dict[str, Any]]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return iter(self.rows)

@@ -15,6 +15,7 @@ from kijun.files.values import parse_json, plain, typed
 from kijun.i18n import tr
 from kijun.records.calls import Example
 from kijun.records.criteria import REVIEW, Criterion, fold
+from kijun.records.messages import UnknownForm, events_of
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.render.figures import with_commas
 
@@ -134,6 +135,10 @@ def _fields(
                 value = value.strip()
         if value is not None and (value != "" or name in ANSWERS):
             fields[name] = _value(name, value, place, options)
+    try:
+        events_of(fields.get("messages", []))
+    except UnknownForm as unknown:
+        raise unknown.at(place) from None
     if size > streams.ROW_CHARACTERS:
         raise streams.row_too_long(place)
     if fields.get("output") == "" and ("messages" in fields or SYSTEM_ERROR in fields):
@@ -193,6 +198,11 @@ def _name(column: str, value: Any, place: str) -> str | None:
             tr('Write an object for each row. In pandas: to_json(orient="records").'),
         )
     text = value if isinstance(value, str) else typed(value, place)
+    if column == "id" and text and len(text) > 2 and text[0] == text[-1] == '"':
+        raise KijunError(
+            tr("{place}: the id {id} is quoted a second time, as JSON.", place=place, id=text[:80]),
+            tr("For a CSV from Langfuse, use `kijun add export`. Otherwise remove the quotes."),
+        )
     if column in ("id", "case_id") and text and (len(text) > streams.ID_CHARACTERS or "\0" in text):
         raise KijunError(
             tr(

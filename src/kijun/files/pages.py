@@ -22,7 +22,7 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns, streams
 from kijun.files.columns import key
-from kijun.files.options import PandasFrame, ReadOptions, Source
+from kijun.files.options import OpenFile, PandasFrame, ReadOptions, Source
 from kijun.files.values import parse_json, typed, typed_alike
 from kijun.i18n import tr
 from kijun.records.criteria import fold
@@ -250,6 +250,8 @@ class _Reader:
         if isinstance(source, str | Path):
             with streams.opened(source) as stream:
                 yield from self._file(stream)
+        elif isinstance(source, OpenFile):
+            yield from self._file(source.stream)
         elif isinstance(source, pl.DataFrame | pl.LazyFrame):
             yield from self._frame(source.lazy())
         elif isinstance(source, PandasFrame):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from kijun.errors import KijunError
-from kijun.files.options import NamedRows, Source
+from kijun.files.options import NamedRows, OpenFile, Source
 from kijun.i18n import tr
 
 MB = 2**20
@@ -88,7 +88,7 @@ def too_large(name: str, limit: str) -> KijunError:
 
 def name_of(source: Source) -> str:
     """What messages call the source."""
-    if isinstance(source, NamedRows):
+    if isinstance(source, NamedRows | OpenFile):
         return source.name
     if not isinstance(source, str | Path):
         return tr("the table")

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import orjson
 
 from kijun.records.base import digest
+from kijun.records.messages import last_reply
 
 SLICE = "slice:"  # prefixes a slice's column in a frame of outputs, apart from Kijun's own
 SYSTEM_ERROR = "system_error"  # the column that says why the system gave no answer
@@ -50,7 +51,7 @@ class Output:
         """The answer: `output`, or else the last thing that the assistant said in `messages`."""
         answer = self.fields.get("output")
         if answer is None:
-            return _last_reply(self.fields.get("messages"))
+            return last_reply(self.fields.get("messages"))
         return as_text(answer)
 
     def get(self, column: str) -> Any:
@@ -101,15 +102,3 @@ class Run:
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON that keeps Japanese readable."""
     return value if isinstance(value, str) else orjson.dumps(value).decode()
-
-
-def _last_reply(messages: Any) -> str | None:
-    for message in reversed(messages if isinstance(messages, list) else []):
-        if isinstance(message, dict) and message.get("role") == "assistant":
-            content = message.get("content")
-            if isinstance(content, list):
-                parts = (part.get("text") for part in content if isinstance(part, dict))
-                content = "".join(part for part in parts if isinstance(part, str))
-            if content and isinstance(content, str):
-                return content
-    return None

@@ -28,6 +28,11 @@ def progress(title: str, total: int | None) -> Iterator[Advance]:
         yield lambda count: bar.advance(line, count)
 
 
+def notice(sentence: str) -> None:
+    """Say something beside the report, which is not part of it."""
+    print(sentence, file=sys.stderr)
+
+
 def _log(title: str, total: int | None) -> Advance:
     done, logged = 0, time.monotonic()
 

@@ -8,6 +8,7 @@ from kijun.core.agents.tools import Tools
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.agents import EXPECTED
+from kijun.records.messages import UnknownForm, read_call
 from kijun.records.outputs import Output
 from kijun.records.trajectories import CallCounts, Flag, Signature, Signed, ToolCall
 
@@ -47,16 +48,16 @@ def expected_calls(output: Output, tools: Tools) -> Signed | None:
     given = output.fields.get(EXPECTED)
     if given is None:
         return None
-    if not isinstance(given, list) or not all(isinstance(c, dict) and "name" in c for c in given):
-        raise KijunError(
-            tr(
-                "The {column} of the output {id!r} are not a list of calls.",
-                column=EXPECTED,
-                id=output.id,
-            ),
-            tr("Write them as {example}.", example='[{"name": "TOOL", "arguments": {...}}, ...]'),
-        )
-    return signed([messages.call(c["name"], c.get("arguments")) for c in given], tools)
+    fix = tr("Write them as {example}.", example='[{"name": "TOOL", "arguments": {...}}, ...]')
+    problem = tr(
+        "The {column} of the output {id!r} are not a list of calls.", column=EXPECTED, id=output.id
+    )
+    if not isinstance(given, list) or not all(isinstance(call, dict) for call in given):
+        raise KijunError(problem, fix)
+    try:
+        return signed([read_call(call) for call in given], tools)
+    except UnknownForm as unknown:
+        raise KijunError(problem + " (" + unknown.what + ")", fix) from None
 
 
 def beyond(calls: Signed, others: Signed) -> list[ToolCall]:

@@ -10,7 +10,6 @@ from typing import Any
 import jsonschema_rs
 import orjson
 
-from kijun.core.agents.messages import EMPTY
 from kijun.errors import KijunError
 from kijun.files.project import read_text
 from kijun.i18n import tr
@@ -24,6 +23,7 @@ from kijun.records.agents import (
 )
 from kijun.records.base import canonical, digest
 from kijun.records.criteria import fold
+from kijun.records.messages import EMPTY
 from kijun.records.outputs import as_text
 from kijun.records.trajectories import Signature, ToolCall
 

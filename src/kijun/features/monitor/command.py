@@ -14,8 +14,7 @@ from kijun.features.monitor.period import PeriodAnalysis, select_judges
 from kijun.features.monitor.report import MonitorReport
 from kijun.features.monitor.webhook import Webhook
 from kijun.features.upkeep import masker, purge_expired
-from kijun.files.options import ReadOptions, Source
-from kijun.files.outputs import read_outputs
+from kijun.files.options import NamedRows, ReadOptions, Source
 from kijun.i18n import tr
 
 _CHARTED = 14  # periods
@@ -32,13 +31,17 @@ def monitor(
 ) -> MonitorReport:
     """Sample one period's traffic, mask it, score it beside the anchors, and name what moved.
 
+    `traffic` is a table, another tool's export or a stored run.
     `at` names the period: by default the day of most rows' `time`, or else today. The same rows
     again change nothing. `accept` takes this period's pass rate and mix as the new normal.
     """
     config, options = workspace.config, options or ReadOptions()
     mask, webhook, locked = masker(workspace), Webhook(config.monitor), require_lock(workspace)
     named = None if at is None else period_named(at, options.date_order)
-    sample = draw_sample(read_outputs(traffic, options, config.slice_columns), config.monitor)
+    if stored := workspace.named_run(traffic):
+        traffic = NamedRows(stored.name, (row.row for row in workspace.store.runs.outputs(stored)))
+        product_version = product_version or stored.product_version
+    sample = draw_sample(workspace.outputs(traffic, options), config.monitor)
     intake, periods = Intake(workspace, sample, named), Periods(workspace.store)
     saved = periods.state()  # first, so that saving fails if another command gets in between
     earlier, today = periods.find(intake.period), date.fromisoformat(intake.period[:10])

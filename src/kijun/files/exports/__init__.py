@@ -1,17 +1,29 @@
-"""Other tools' exports, one module a format. The content tells which, whatever the file's name."""
+"""Other tools' exports, one module a format. The content tells which, whatever the file's name.
+
+A format's module has `TOOL`, `recognises(item)` for a file's first JSON value, and
+`read(items, export)`, which yields `export.output(...)` for each row and calls `export.grade`.
+`items` can be read more than once, and is not held in memory. Tracing tools share `traces.py`.
+"""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any
 
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.files.exports import api_calls, inspect, label_studio, langfuse, otel, promptfoo
-from kijun.files.exports.common import Export
-from kijun.files.pages import json_values
+from kijun.files.exports.common import Export, Keyed, has, parsed
+from kijun.files.exports.rows import output_rows
+from kijun.files.options import NamedRows, OpenFile, ReadOptions, Source
+from kijun.files.pages import delimited_rows, json_values
 from kijun.i18n import sentences, tr, translated
+from kijun.records.messages import UnknownForm
+from kijun.render.progress import notice
 
 _FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)
 # What reading raises where a part is missing or of another type than the tool writes.
@@ -24,6 +36,30 @@ _DAMAGED = (
     OSError,
     RuntimeError,
 )
+
+
+_MORE_PAGES = tr("The file ends with a page that says that more pages follow.")
+_EVERY_PAGE = tr("Fetch every page, and write each on a line of one file.")
+
+
+@dataclass(frozen=True, slots=True)
+class _Items:
+    """A file's JSON values, or the rows of a CSV whose cells are JSON, from the start each time."""
+
+    stream: IO[bytes]
+    name: str
+    encoding: str
+
+    def __iter__(self) -> Iterator[Any]:
+        if streams.holds_json(self.stream, self.name, self.encoding):
+            yield from (item for _, item in json_values(self.stream, self.name, self.encoding))
+        elif b"bookmarked" in self.stream.readline(4096):  # the header of Langfuse's table
+            self.stream.seek(0)
+            with streams.decoded(self.stream, self.name, self.encoding) as text:
+                rows = delimited_rows(streams.lines(text, self.name), self.name, ["id"])
+                header = next(rows)
+                for row in filter(any, rows):
+                    yield dict(zip(header, map(parsed, row), strict=True))
 
 
 def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
@@ -40,52 +76,114 @@ def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
             ),
         )
     if not export.outputs and not export.grades:
-        tool = translated(export.tool)
-        left_out = [
-            tr("Left out: {n:,} {what}.", n=n, what=translated(what))
-            for what, n in export.left_out.items()
-        ]
-        raise KijunError(
-            sentences(
-                tr(
-                    "{source} is from {tool}, and holds no outputs or grades.",
-                    source=export.source,
-                    tool=tool,
-                ),
-                *left_out,
-            ),
-            tr("Export it again, with the texts of the inputs and outputs included."),
-        )
+        raise _holds_nothing(export)
+    if export.more_pages:
+        export.notes.append(sentences(_MORE_PAGES, _EVERY_PAGE))
     return export
+
+
+@contextmanager
+def as_table(source: Source, options: ReadOptions) -> Iterator[tuple[Source, ReadOptions]]:
+    """A source of outputs and how to read it: an export's rows, or else the source as it is.
+
+    Traces are read one at a time. Grades are passed over: `add export` stores those.
+    """
+    if not isinstance(source, str | Path):
+        yield source, options
+        return
+    name = streams.name_of(source)
+    with streams.opened(source) as stream:
+        items = _Items(stream, name, options.encoding)
+        format = None if _is_archive(stream) else _format_of(items, options.columns)
+        if format in (otel, langfuse):
+            export = Export(name, format.TOOL)
+            yield NamedRows(name, _all_of(export, _rows(format, items, export))), options
+        elif (format or _is_archive(stream)) and (
+            whole := recognised(stream, name, options.encoding)
+        ):
+            rows = output_rows(whole, options)[0].items()
+            yield NamedRows(name, _all_of(whole, rows)), ReadOptions()
+        else:
+            yield OpenFile(name, stream), options
+
+
+def _all_of(export: Export, rows: Iterable[Keyed]) -> Iterator[dict[str, Any]]:
+    """The rows of an export that must be whole. It says what was left out."""
+    empty = True
+    for _, row in rows:
+        empty = False
+        export.grades.clear()
+        yield row
+    if empty:
+        raise _holds_nothing(export)
+    if export.more_pages:
+        raise KijunError(export.source + ": " + _MORE_PAGES, _EVERY_PAGE)
+    for sentence in _left_out(export):
+        notice(export.source + ": " + sentence)
+
+
+def _left_out(export: Export) -> list[str]:
+    return [
+        tr("Left out: {n:,} {what}.", n=n, what=translated(what))
+        for what, n in export.left_out.items()
+    ]
+
+
+def _holds_nothing(export: Export) -> KijunError:
+    problem = tr(
+        "{source} is from {tool}, and holds no outputs.",
+        source=export.source,
+        tool=translated(export.tool),
+    )
+    return KijunError(
+        sentences(problem, *_left_out(export)),
+        tr("Export it again, with the texts of the inputs and outputs included."),
+    )
 
 
 def recognised(stream: IO[bytes], name: str, encoding: str) -> Export | None:
     """The export in `stream`, or None where it holds something else."""
-    if streams.head(stream).startswith(streams.ZIP):
+    if _is_archive(stream):
         with _reading(name, tr("Inspect log")):
             return inspect.read_archive(stream, name)
-    if not streams.holds_json(stream, name, encoding):
+    items = _Items(stream, name, encoding)
+    if (format := _format_of(items)) is None:
         return None
-    items: list[Any] = []
-    format, size = None, streams.size(stream, name)
-    for _, item in json_values(stream, name, encoding):
-        format = format or next((f for f in _FORMATS if f.recognises(item)), None)
-        if format is None:
-            return None
-        streams.require_fits_in_memory(size, name)
-        items.append(item)
-    if format is None:
-        return None
-    with _reading(name, tr("export from {tool}", tool=translated(format.TOOL))):
-        export = Export(name, format.TOOL)
-        format.read(items, export)
-        return export
+    streams.require_fits_in_memory(streams.size(stream, name), name)
+    export = Export(name, format.TOOL)
+    export.outputs = dict(_rows(format, items, export))
+    return export
+
+
+def _is_archive(stream: IO[bytes]) -> bool:
+    """Whether it is an Inspect log. A workbook is a ZIP too, and has its own errors."""
+    zipped = streams.head(stream).startswith(streams.ZIP)
+    start = stream.read(100)
+    stream.seek(0)
+    return zipped and b".xml" not in start
+
+
+def _format_of(items: _Items, columns: Mapping[str, str] | None = None) -> ModuleType | None:
+    """The format of the first item. With `columns`, a row that reads as a table's has none."""
+    item = next(iter(items), None)
+    format = next((format for format in _FORMATS if format.recognises(item)), None)
+    if columns is not None and format is not langfuse:
+        own = chain(["output", "messages"], (name.partition(".")[0] for name in columns.values()))
+        return None if any(has(item, name) for name in own) else format
+    return format
+
+
+def _rows(format: ModuleType, items: _Items, export: Export) -> Iterator[Keyed]:
+    with _reading(export.source, tr("export from {tool}", tool=translated(format.TOOL))):
+        yield from format.read(items, export)
 
 
 @contextmanager
 def _reading(name: str, kind: str) -> Iterator[None]:
     try:
         yield
+    except UnknownForm as unknown:
+        raise unknown.at(name) from None
     except KeyError as error:
         raise streams.damaged(
             name, kind, LookupError(tr("a record lacks {key}", key=error))

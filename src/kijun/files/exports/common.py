@@ -1,10 +1,12 @@
 """What every export comes down to: outputs with their conversations, and grades on them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeGuard
+from functools import lru_cache
+from typing import Any
 
 import orjson
 
@@ -12,9 +14,15 @@ from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import plain, typed
 from kijun.i18n import tr
-from kijun.records.outputs import Output
+from kijun.records.messages import UnknownForm, as_chat, holds_call, last_reply
+from kijun.records.outputs import as_text
 
-Message = dict[str, Any]  # of a conversation
+Message = dict[str, Any]  # of a conversation, in OpenAI's chat form
+Keyed = tuple[str, dict[str, Any]]  # an output's key in the export, and its row
+
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
+_ROLES = ("system", "developer", "user", "assistant", "model", "tool")
+_ITEM = re.compile(r"human|ai|message|reasoning|tool_use|.+[_-]call(_output)?")  # with no role
 
 # A tool's own columns must not pass for these by their name alone.
 _RESERVED = {
@@ -54,9 +62,11 @@ class Export:
     left_out: Counter[str] = field(default_factory=Counter)  # by a plural phrase, from `tr_later`
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    of_traces: bool = False  # so each row stands by itself, under an id of its own
+    more_pages: bool = False  # the file ends with a page of an API that says that more follow
 
-    def output(self, key: Any, row: Mapping[str, Any], extra: Any = None) -> str:
-        """Add a row, with the user's own `extra` columns. Its `id` is `key` unless it has one."""
+    def output(self, key: Any, row: Mapping[str, Any], extra: Any = None) -> Keyed:
+        """A row, with the user's own `extra` columns. Its `id` is `key` unless it has one."""
         name = self.text(key)
         if not name:
             raise ValueError(tr("a record has no id"))
@@ -65,8 +75,7 @@ class Export:
             taken = columns.key(column) in _RESERVED or column in own
             if own.get(column) != value:
                 own[f"own_{column}" if taken else column] = value
-        self.outputs[name] = own
-        return name
+        return name, own
 
     def grade(self, of: Any, name: Any, rater: Any, value: Any, reason: Any, **more: Any) -> None:
         """Add a grade. A number is a score, and any other value a label."""
@@ -90,56 +99,119 @@ def first(item: Mapping[str, Any], keys: Iterable[str]) -> Any:
     return next((item[key] for key in keys if item.get(key) not in (None, "")), None)
 
 
-def columns_of(messages: list[Message]) -> dict[str, Any]:
+def required(item: Mapping[str, Any], keys: tuple[str, ...], *beside: str) -> Any:
+    """The list under one of `keys`. It may be absent only where no unknown key has its place."""
+    if (found := first(item, keys)) is None and item.keys() - {*keys, *beside}:
+        raise KeyError(keys[0])
+    return found or []
+
+
+@lru_cache(1024)
+def camel_case(name: str) -> str:
+    start, *words = name.split("_")
+    return start + "".join(map(str.capitalize, words))
+
+
+@contextmanager
+def naming(export: Export, id: str) -> Iterator[None]:
+    """Say which record it is whose messages cannot be read."""
+    try:
+        yield
+    except UnknownForm as unknown:
+        place = tr("{source}, record {id}", source=export.source, id=id[:80])
+        raise unknown.at(place) from None
+
+
+def columns_of(chat: list[Message]) -> dict[str, Any]:
     """A conversation's columns. The input is the user's last message, and the output its answer."""
-    asked = [at for at, m in enumerate(messages) if m.get("role") == "user" and text_of(m)]
-    since = messages[asked[-1] :] if asked else messages
+    asked = [at for at, message in enumerate(chat) if message["role"] == "user"]
+    since = chat[asked[-1] :] if asked else chat
     return {
-        "input": text_of(since[0]) if asked else None,
-        "output": Output("", "", {"messages": since}).text,
-        "messages": messages,
+        "input": since[0]["content"] if asked else None,
+        "output": last_reply(since),
+        "messages": chat,
     }
 
 
-def text_of(message: Message) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        return "\n".join(part["text"] for part in content if has(part, "text"))
-    return content if isinstance(content, str) else ""
+def sent(request: Any, to_model: bool = False) -> list[Message]:
+    """The messages of a request, or a bare list of them. Anything else has none.
+
+    What went `to_model` must be understood. An application's own input may be any JSON.
+    """
+    request, system = parsed(request), None
+    messages = request
+    if isinstance(request, dict) and not _is_message(request):
+        messages = first(request, ("messages", "contents", "input", "prompt"))
+        system = first(request, _SYSTEM) or _configured_system(request)
+        if "model" in request and isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+    if isinstance(system, dict):
+        system = system.get("parts", system)
+    chat = _chat(messages, request, to_model)
+    return [*as_chat([{"role": "system", "content": system}]), *chat] if chat else []
 
 
-def sent(request: Any) -> list[Message]:
-    """The messages of a request to OpenAI's or Anthropic's API, or a bare list of them."""
-    request = parsed(request)
-    if not isinstance(request, dict):
-        return request if _are_messages(request) else []
-    messages = request.get("messages", request.get("input"))
-    if "model" in request and isinstance(messages, str):
-        messages = [{"role": "user", "content": messages}]
-    if not _are_messages(messages):
-        return []
-    system = request.get("system") or request.get("instructions")
-    return [*([{"role": "system", "content": system}] if system else []), *messages]
+def _configured_system(request: dict[str, Any]) -> Any:
+    return first(config, _SYSTEM) if isinstance(config := request.get("config"), dict) else None
 
 
-def received(reply: Any) -> list[Message]:
-    """The messages of a reply from either API. Anything else is taken as what the model said."""
-    match parsed(reply):
-        case {"choices": [{"message": dict(message)}, *_]}:
-            return [message]
-        case {"role": _, "type": "message", "content": content}:
-            return [{"role": "assistant", "content": content}]
-        case {"role": _} as message:
-            return [dict(message)]
-        case {"output": list(items)} | list(items) if _are_messages(items):
-            return items
-    text = reply if reply is None or isinstance(reply, str) else orjson.dumps(reply).decode()
+def received(reply: Any, from_model: bool = False) -> list[Message]:
+    """The messages of a reply from any of the APIs. Anything else is taken as what was said."""
+    match given := parsed(reply):
+        case (
+            {"choices": [{"message": messages}, *_]}
+            | {"output": {"message": messages}}
+            | {"generations": [[{"message": messages}, *_], *_]}
+            | {"message": {"role": _} as messages}
+        ):
+            pass
+        case {"candidates": [{"content": dict(content)}, *_]} | {
+            "content": {"parts": _} as content
+        }:
+            messages = {"role": "model"} | content
+        case {"output": list(messages)} | {"messages": list(messages)}:
+            pass
+        case {"tool_calls": _} | {"toolCalls": _}:
+            messages = {"role": "assistant"} | given
+        case _:
+            messages = given
+    if (chat := _chat(messages, given, from_model)) is not None:
+        return chat
+    # JSON stays as it was written, unless its escapes hide what it says.
+    readable = isinstance(reply, str) and not isinstance(given, str) and "\\u" not in reply
+    text = reply if readable or reply is None else as_text(given)
     return [{"role": "assistant", "content": text}] if text else []
 
 
-def call(id: Any, name: Any, arguments: Any) -> dict[str, Any]:
-    """A tool call in OpenAI's form."""
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+def _chat(messages: Any, whole: Any, of_model: bool) -> list[Message] | None:
+    """`messages` in the chat form, or None where they are something else, such as JSON data."""
+    match messages:
+        case [list(batch)] if any(map(_is_message, batch)):  # LangChain sends a batch of one
+            messages = batch
+        case dict():
+            messages = [messages]
+    if isinstance(messages, list) and any(map(_is_message, messages)):
+        try:
+            return as_chat(messages)
+        except UnknownForm:
+            if of_model or holds_call(messages):
+                raise
+    elif of_model and isinstance(whole, dict | list) and (holds_call(whole) or _has_role(whole)):
+        keys = ", ".join(whole if isinstance(whole, dict) else ["[...]"])[:80]
+        raise UnknownForm(tr("they lie under unknown keys: {keys}", keys=keys))
+    return None
+
+
+def _is_message(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    spoken = "role" in item and (str(item["role"]).lower() in _ROLES or "content" in item)
+    return spoken or "lc" in item or bool(_ITEM.fullmatch(str(item.get("type"))))
+
+
+def _has_role(value: Any) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return (has(value, "role") and _is_message(value)) or any(map(_has_role, inner))
 
 
 def parsed(value: Any) -> Any:
@@ -148,7 +220,3 @@ def parsed(value: Any) -> Any:
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(value)
     return value
-
-
-def _are_messages(items: Any) -> TypeGuard[list[Message]]:
-    return isinstance(items, list) and all(has(i, "role") or has(i, "type") for i in items)

@@ -6,10 +6,11 @@ from typing import IO, Any
 
 from kijun.files import streams
 from kijun.files.exports import common
-from kijun.files.exports.common import Export, has
+from kijun.files.exports.common import Export, Keyed, has
 from kijun.files.values import parse_json
 from kijun.i18n import tr, tr_later
 from kijun.records.criteria import FAIL, PASS
+from kijun.records.messages import as_chat, last_reply
 from kijun.records.outputs import SYSTEM_ERROR
 
 if sys.version_info >= (3, 14):
@@ -30,9 +31,9 @@ def recognises(item: Any) -> bool:
     return has(item, "eval", "status") and has(item["eval"], "task")
 
 
-def read(items: list[Any], export: Export) -> None:
+def read(items: Iterable[Any], export: Export) -> Iterator[Keyed]:
     for log in items:
-        _read_log(log, log.get("samples") or [], export)
+        yield from _read_log(log, log.get("samples") or [], export)
 
 
 def read_archive(stream: IO[bytes], name: str) -> Export | None:
@@ -52,11 +53,12 @@ def read_archive(stream: IO[bytes], name: str) -> Export | None:
 
         samples = (part for title, part in parts.items() if title.startswith("samples/"))
         export = Export(name, TOOL)
-        _read_log(load(header), map(load, (s for s in samples if not s.is_dir())), export)
+        loaded = map(load, (sample for sample in samples if not sample.is_dir()))
+        export.outputs = dict(_read_log(load(header), loaded, export))
     return export
 
 
-def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) -> None:
+def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) -> Iterator[Keyed]:
     task, unfinished = header["eval"], []
     export.settings = dict((header.get("plan") or {}).get("config") or {})
     if (status := header.get("status", "started")) != "success":
@@ -68,8 +70,11 @@ def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) ->
         if sample.get("invalidation"):
             export.left_out[tr_later("samples that were marked invalid")] += 1
             continue
-        row = _row(sample, task["model"])
-        key = export.output([row["id"], row["system"], row["trial"]], row, sample.get("metadata"))
+        with common.naming(export, str(sample["id"])):
+            row = _row(sample, task["model"])
+        place = [row["id"], row["system"], row["trial"]]
+        key, row = export.output(place, row, sample.get("metadata"))
+        yield key, row
         scores = sample.get("scores") or {}
         for scorer, score in scores.items():
             graders.setdefault(scorer, {}).update(_grade(export, key, scorer, score))
@@ -86,43 +91,26 @@ def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) ->
 
 def _row(sample: dict[str, Any], model: str) -> dict[str, Any]:
     attached = sample.get("attachments") or {}
-    messages = [_message(message, attached) for message in sample.get("messages") or []]
-    asked, reply = sample["input"], sample.get("output") or {}
+    messages = as_chat(_attached(sample.get("messages") or [], attached))
+    asked, reply = _attached([sample["input"], sample.get("output") or {}], attached)
     if isinstance(asked, list):
-        asked = common.columns_of([_message(message, attached) for message in asked])["input"]
-    replies = [_message(choice["message"], attached) for choice in reply.get("choices") or []]
-    answer = _text(reply.get("completion"), attached) or (
-        common.text_of(replies[0]) if replies else None
-    )
+        asked = common.columns_of(as_chat(asked))["input"]
+    replies = [choice["message"] for choice in reply.get("choices") or []]
+    answer = reply.get("completion") or last_reply(replies[:1])
     row = {"id": sample["id"], "system": model, "trial": sample["epoch"], "messages": messages}
-    row |= {"input": _text(asked, attached), "reference": sample.get("target") or None}
+    row |= {"input": asked, "reference": sample.get("target") or None}
     graded = any(e.get("type") in ("scorer", "scorers") for e in sample.get("events") or [])
     if sample.get("error") and not graded and not sample.get("scores"):
         return row | {SYSTEM_ERROR: sample["error"]["message"][-500:]}
     return row | {"output": answer or ""}
 
 
-def _message(message: dict[str, Any], attached: dict[str, str]) -> common.Message:
-    """In OpenAI's chat form. Images and other media are dropped."""
-    content, more = message["content"], dict[str, Any]()
-    if isinstance(content, list):
-        thoughts = [p for p in content if p.get("reasoning") and not p.get("redacted")]
-        more["reasoning"] = "\n".join(_text(part["reasoning"], attached) for part in thoughts)
-        content = "\n".join(_text(p["text"], attached) for p in content if p["type"] == "text")
-    if error := message.get("error"):
-        content, more["is_error"] = content or error["message"], True
-    more["tool_call_id"] = message.get("tool_call_id")
-    more["tool_calls"] = [
-        common.call(
-            c["id"], c["function"], {k: _text(v, attached) for k, v in c["arguments"].items()}
-        )
-        for c in message.get("tool_calls") or []
-    ]
-    given = {name: value for name, value in more.items() if value}
-    return {"role": message["role"], "content": _text(content, attached), **given}
-
-
-def _text(value: Any, attached: dict[str, str]) -> Any:
+def _attached(value: Any, attached: dict[str, str]) -> Any:
+    """The value with each reference to an attachment replaced by its text."""
+    if isinstance(value, list):
+        return [_attached(item, attached) for item in value]
+    if isinstance(value, dict):
+        return {name: _attached(inner, attached) for name, inner in value.items()}
     if isinstance(value, str) and value.startswith("attachment://"):
         return attached.get(value.removeprefix("attachment://"), value)
     return value

@@ -1,27 +1,39 @@
 """Label Studio's JSON. A task is an output, an annotation one rater, and a prediction one judge."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from kijun.files.exports.common import Export, has
+from kijun.files.exports.common import Export, Grade, Keyed, has
 from kijun.i18n import tr_later
-from kijun.records.criteria import A, B
+from kijun.records.criteria import TIE, A, B, fold
 
 TOOL = "Label Studio"
 _SIDES = {"left": A, "right": B}
+_NAMES_OF_SIDES = {
+    A: {"a", "1", "left", "first", "左"},
+    B: {"b", "2", "right", "second", "右"},
+    TIE: {"tie", "draw", "equal", "same", "both", "neither", "引き分け", "同等"},
+}
+_AROUND_A_SIDE = re.compile(
+    r"winner|wins?|better|best|prefer(red)?|response|answer|output|model|option|both_?bad|\bis\b"
+    r"|回答|応答|出力|の方|が[良よ]い|[\W_]"
+)
 
 
 def recognises(item: Any) -> bool:
     return has(item, "data", "annotations") or has(item, "data", "predictions")
 
 
-def read(items: list[Any], export: Export) -> None:
+def read(items: Iterable[Any], export: Export) -> Iterator[Keyed]:
+    items = list(items)
     own = {export.text(task["data"].get("id")) for task in items} - {None}
     for number, task in enumerate(items, 1):
         data = dict(task["data"])
         id = data.pop("id") if len(own) == len(items) else task.get("id", number)
-        key = export.output(id, data)  # the user chose these columns, so they keep their meaning
-        export.outputs[key]["id"] = key
+        key, row = export.output(id, data)  # the user chose the columns, which keep their meaning
+        yield key, row | {"id": key}
         if drafts := task.get("drafts"):
             export.left_out[tr_later("drafts")] += len(drafts)
         for annotation in task.get("annotations") or []:
@@ -37,6 +49,20 @@ def read(items: list[Any], export: Export) -> None:
             judge = f"label-studio/{prediction.get('model_version') or 'model'}"
             for name, value, note in _answers(prediction["result"], export):
                 export.grade(key, name, judge, value, note)
+    export.grades = _with_sides(export.grades)
+
+
+def _with_sides(grades: list[Grade]) -> list[Grade]:
+    """Where all of a control's choices name a side, as `a_winner` does, they are a pair's."""
+    others = {grade.name for grade in grades if not _side(grade.label)}
+    plain = {grade.name for grade in grades if fold(grade.label or "") not in ("1", "2", "right")}
+    others |= {grade.name for grade in grades} - plain  # alone, these are scores or verdicts
+    return [g if g.name in others else replace(g, label=_side(g.label)) for g in grades]
+
+
+def _side(label: str | None) -> str | None:
+    word = _AROUND_A_SIDE.sub("", fold(label or ""))
+    return next((side for side, names in _NAMES_OF_SIDES.items() if word in names), None)
 
 
 def _answers(results: list[Any], export: Export) -> Iterator[tuple[str, Any, str]]:

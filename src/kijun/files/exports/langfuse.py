@@ -1,104 +1,163 @@
 """Langfuse's traces, observations and scores, nested or side by side. A trace is one output."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
-from kijun.files.exports import common
-from kijun.files.exports.common import Export, first, has
-from kijun.i18n import tr_later
+from kijun.files.exports import common, traces
+from kijun.files.exports.common import Export, Keyed, first, has
+from kijun.files.exports.traces import Span
+from kijun.i18n import tr, tr_later
 
 TOOL = "Langfuse"
 Record = dict[str, Any]
 
-_CAMEL_CASE = {  # the API's spelling of what a bulk export writes in snake case
-    "trace_id": "traceId",
-    "observation_id": "observationId",
-    "parent_observation_id": "parentObservationId",
-    "start_time": "startTime",
-    "string_value": "stringValue",
-    "data_type": "dataType",
-    "author_user_id": "authorUserId",
-}
-_OF_A_TRACE = ("htmlPath", "projectId", "project_id", "bookmarked", "observations")
+_OF_A_TRACE = ("htmlPath", "bookmarked", "observations")
+_NESTED = ("trace", "traces", "data", "observations", "scores")
+_OF_OPENTELEMETRY = ("attributes", "resourceAttributes", "scope")  # copied into `metadata`
 # A score that came through the API may be a program's or an end user's, so it is never a label.
 _JUDGES = {"EVAL": "langfuse", "API": "langfuse-api"}
+_UNNAMED = "langfuse-user"
+_GUESSED = tr(
+    "Some annotations name no author. Those on one trace count as different people's, but who is "
+    "who across traces is unknown. Export the authors to compare raters."
+)
 
 
 def recognises(item: Any) -> bool:
     return next(_records(item), None) is not None
 
 
-def read(items: list[Any], export: Export) -> None:
-    found: dict[str, dict[str, Record]] = defaultdict(dict)
-    for kind, record in (pair for item in items for pair in _records(item)):
-        found[kind][record["id"]] = record
-    observed: dict[str, list[Record]] = defaultdict(list)
-    for observation in sorted(found["observation"].values(), key=lambda o: o["startTime"]):
-        observed[observation["traceId"]].append(observation)
-    whole = set()  # the observations that stand for their whole trace
-    for id in found["trace"] | observed:
-        roots = [o for o in observed[id] if not o.get("parentObservationId")][:1]
-        last = [o for o in observed[id] if o["type"] == "GENERATION" and o.get("output")][-1:]
-        whole |= {observation["id"] for observation in roots + last}
-        _output(export, id, found["trace"].get(id, {}), next(iter(roots), {}), *last)
-    for score in sorted(found["score"].values(), key=lambda score: score.get("timestamp") or ""):
-        if not score.get("traceId") or score.get("observationId") not in (None, "", *whole):
-            export.left_out[
-                tr_later("scores on a session, a data set run or one part of a trace")
-            ] += 1
-        else:
-            _grade(export, score)
+def read(items: Iterable[Any], export: Export) -> Iterator[Keyed]:
+    def records() -> Iterator[tuple[str, tuple[str, Record]]]:
+        for item in items:
+            meta = item["meta"] if has(item, "data", "meta") else {}
+            export.more_pages = bool(meta.get("cursor")) or (
+                meta.get("page", 0) < meta.get("totalPages", 0)
+            )
+            for kind, record in _records(item, listed=True):
+                yield record.get("id" if kind == "trace" else "traceId") or "", (kind, record)
+
+    export.of_traces = True
+    for id, whole in traces.by_trace(records):
+        found: dict[str, dict[str, Record]] = {"trace": {}, "observation": {}, "score": {}}
+        for kind, record in whole:
+            found[kind][record["id"]] = record
+        trace, observations, scores = (list(records.values()) for records in found.values())
+        with common.naming(export, id):
+            yield from _trace(export, id, next(iter(trace), {}), observations, scores)
 
 
-def _records(item: Any) -> Iterator[tuple[str, Record]]:
+def _records(item: Any, listed: bool = False) -> Iterator[tuple[str, Record]]:
+    """The records in an item. One that is `listed` among Langfuse's needs less to be a trace."""
     if not isinstance(item, dict):
         return
-    record = {_CAMEL_CASE.get(name) or str(name): value for name, value in item.items()}
-    if has(record, "id", "name", "source") and record["source"] in (*_JUDGES, "ANNOTATION"):
+    # A bulk export writes in snake case what the API writes in camel case.
+    record = {common.camel_case(str(name)): value for name, value in item.items()}
+    sourced = has(record, "id", "name", "source") and "output" not in record
+    if sourced and record["source"] in (*_JUDGES, "ANNOTATION"):
+        if subject := record.get("subject"):  # as version 3 of the API links a score
+            record["traceId"] = subject.get("id" if subject["kind"] == "trace" else "traceId")
+            record["observationId"] = subject["id"] if subject["kind"] == "observation" else None
         yield "score", record
     elif has(record, "id", "traceId", "type", "startTime"):
         yield "observation", record
     else:
-        if has(record, "id", "timestamp") and any(name in record for name in _OF_A_TRACE):
-            yield "trace", record
-        for name in ("trace", "traces", "data", "observations", "scores"):
+        in_project = "projectId" in record and (
+            listed or has(record, "scores") or has(record, "public")
+        )
+        if has(record, "id", "timestamp") and (in_project or any(n in record for n in _OF_A_TRACE)):
+            yield "trace", {name: value for name, value in record.items() if name not in _NESTED}
+        elif listed and not any(name in record for name in _NESTED):
+            keys = ", ".join(map(str, item))[:200]
+            raise ValueError(tr("a record is no trace, observation or score: {keys}", keys=keys))
+        for name in _NESTED:
             inner = record.get(name)
             for part in inner if isinstance(inner, list) else [inner]:
-                yield from _records(part)
+                yield from _records(part, listed or has(part, "projectId"))
 
 
-def _output(
-    export: Export, id: str, trace: Record, root: Record, last: Record | None = None
-) -> None:
-    """What the trace says of itself comes first, and then its last model call."""
-    asked, answer = (trace.get(name) or root.get(name) for name in ("input", "output"))
-    request, reply = (last.get("input"), last["output"]) if last else (asked, answer)
-    messages = common.sent(request)
-    row = common.columns_of(messages + common.received(reply))
-    if not messages:
-        row |= {"input": common.parsed(request), "messages": None}
-    if asked:
-        row["input"] = common.columns_of(common.sent(asked))["input"] or common.parsed(asked)
-    if answer:
-        plain = common.parsed(answer)
-        replies = common.received(plain if isinstance(plain, str) else answer)
-        row["output"] = common.columns_of(replies)["output"]
-    if row["output"] is None and not last:
-        export.left_out[tr_later("traces with no output")] += 1
-        return
-    row |= {"time": trace.get("timestamp") or root.get("startTime"), "name": trace.get("name")}
-    row |= {"system": (last or {}).get("model"), "release": first(trace, ("release", "version"))}
-    export.output(id, row | {"environment": trace.get("environment")})
+def _trace(
+    export: Export, id: str, trace: Record, observations: list[Record], scores: list[Record]
+) -> Iterator[Keyed]:
+    observations.sort(key=lambda observation: observation["startTime"])
+    roots = [o for o in observations if o.get("isRootObservation")]
+    root = next(iter(roots or [o for o in observations if not o.get("parentObservationId")]), {})
+    spans = traces.of_the_system([_span(observation) for observation in observations])
+    if trace or observations:
+        known = root | {name: value for name, value in trace.items() if value not in (None, "")}
+        given = Span("", input=known.get("input"), output=known.get("output"), error=_error(root))
+        if row := traces.trace_row(spans, given):
+            row |= _columns(known, trace, root)
+            metadata = common.parsed(known.get("metadata"))
+            own = metadata.items() if isinstance(metadata, dict) else ()
+            yield export.output(id, row, {k: v for k, v in own if k not in _OF_OPENTELEMETRY})
+        else:
+            export.left_out[tr_later("traces with no output")] += 1
+    whole = (None, "", root.get("id"), *(span.id for span in traces.answering(spans)[-1:]))
+    unnamed = Counter[str]()
+    for score in sorted(scores, key=lambda score: score.get("timestamp") or ""):
+        if id and score.get("observationId") in whole:
+            _grade(export, score, unnamed)
+        else:
+            export.left_out[
+                tr_later("scores on a session, a data set run or one part of a trace")
+            ] += 1
 
 
-def _grade(export: Export, score: Record) -> None:
+def _span(observation: Record) -> Span:
+    kind = traces.KINDS.get(observation["type"].lower(), "other")
+    tokens = common.parsed(first(observation, ("usageDetails", "usage"))) or {}
+    cost = (common.parsed(observation.get("costDetails")) or {}).get("total")
+    return Span(
+        observation["id"],
+        observation.get("parentObservationId") or "",
+        kind,
+        first(observation, ("name",) if kind == "tool" else ("model", "providedModelName")),
+        observation.get("input"),
+        observation.get("output"),
+        _error(observation),
+        usage={
+            "input_tokens": tokens.get("input"),
+            "output_tokens": tokens.get("output"),
+            "cost": cost or first(observation, ("totalCost", "calculatedTotalCost")),
+        },
+    )
+
+
+def _error(observation: Record) -> str | None:
+    failed = observation.get("level") == "ERROR"
+    return observation.get("statusMessage") or "error" if failed else None
+
+
+def _columns(known: Record, trace: Record, root: Record) -> dict[str, Any]:
+    seconds = trace.get("latency")
+    if root.get("endTime"):  # an observation's own `latency` has had two units
+        start, end = (datetime.fromisoformat(root[name]) for name in ("startTime", "endTime"))
+        seconds = (end - start).total_seconds()
+    return {
+        "time": first(known, ("timestamp", "startTime")),
+        "name": trace.get("name") or root.get("traceName"),
+        "session_id": first(known, ("sessionId",)),
+        "release": first(known, ("release", "version")),
+        "version": first(known, ("version", "release")),
+        "environment": known.get("environment"),
+        "latency_ms": round(float(seconds) * 1000, 1) if seconds else None,
+    } | ({"cost": float(trace["totalCost"])} if trace.get("totalCost") else {})
+
+
+def _grade(export: Export, score: Record, unnamed: Counter[str]) -> None:
     kind, name, person = score.get("dataType"), score["name"], score["source"] == "ANNOTATION"
     if kind not in (None, "NUMERIC", "BOOLEAN", "CATEGORICAL"):
         export.left_out[tr_later("scores that hold free text")] += 1
         return
     value = first(score, ("stringValue", "value") if kind != "NUMERIC" else ("value",))
     value = bool(value) if kind == "BOOLEAN" and isinstance(value, int | float) else value
-    author = score.get("authorUserId") or "langfuse-user"
-    rater = author if person else f"{_JUDGES[score['source']]}/{name}"
+    rater = score.get("authorUserId") if person else f"{_JUDGES[score['source']]}/{name}"
+    if not rater:  # a person's correction keeps its score's id, so a second score is another's
+        unnamed[name] += 1
+        rater = _UNNAMED if unnamed[name] == 1 else f"{_UNNAMED}-{unnamed[name]}"
+        if unnamed[name] > 1 and _GUESSED not in export.notes:
+            export.notes.append(_GUESSED)
     export.grade(score["traceId"], name, rater, value, score.get("comment"), person=person)

@@ -1,33 +1,40 @@
 """OpenTelemetry traces in OTLP's JSON, with GenAI's or OpenInference's attributes.
 
-A trace is one output: the conversation of its last model call. Evaluation events are verdicts.
+A trace is one output, and evaluation events are verdicts.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kijun.files.exports import common
-from kijun.files.exports.common import Export, first, has
+from kijun.files.exports import common, traces
+from kijun.files.exports.common import Export, Keyed, first, has
+from kijun.files.exports.traces import Span
 from kijun.i18n import tr_later
 
 TOOL = "OpenTelemetry"
 Attributes = dict[str, Any]
+Record = dict[str, Any]  # a span or a log record
 
 _RESOURCES = ("resourceSpans", "batches", "resourceLogs")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scopeLogs")
 _EVALUATION = "gen_ai.evaluation."
-_KIND = "openinference.span.kind"
-
-
-@dataclass(frozen=True, slots=True)
-class _Span:
-    id: str
-    parent: str
-    start: int
-    end: int
-    attributes: Attributes  # its events' too
+_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+_USAGE = {
+    "input_tokens": (
+        *("llm.token_count.prompt", "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
+    ),
+    "output_tokens": (
+        *("llm.token_count.completion", "gen_ai.usage.output_tokens"),
+        "gen_ai.usage.completion_tokens",
+    ),
+    "cost": ("llm.cost.total", "gen_ai.usage.cost"),
+}
+_OF_THE_TRACE = {
+    "session_id": ("session.id", "gen_ai.conversation.id"),
+    "version": ("service.version",),
+    "environment": ("deployment.environment.name", "deployment.environment"),
+}
 
 
 def recognises(item: Any) -> bool:
@@ -35,116 +42,163 @@ def recognises(item: Any) -> bool:
     return any(has(inner, name) for name in _RESOURCES)
 
 
-def read(items: list[Any], export: Export) -> None:
-    traces: dict[str, list[_Span]] = defaultdict(list)
-    for record in (record for item in items for record in _records(item.get("trace", item))):
+def read(items: Iterable[Any], export: Export) -> Iterator[Keyed]:
+    export.of_traces = True
+    for id, records in traces.by_trace(lambda: _records(items)):
+        if not id:
+            export.left_out[tr_later("records that name no trace")] += len(records)
+            continue
+        with common.naming(export, id):
+            yield from read_trace(export, id, records)
+
+
+def _records(items: Iterable[Any]) -> Iterator[tuple[str, Record]]:
+    for item in items:
+        for resource in common.required(item.get("trace", item), _RESOURCES):
+            about = (resource.get("resource") or {}).get("attributes")
+            for scope in common.required(resource, _SCOPES, "resource", "schemaUrl"):
+                beside = ("scope", "instrumentationLibrary", "schemaUrl")
+                for record in common.required(scope, ("spans", "logRecords"), *beside):
+                    record["resource"] = about
+                    trace = (
+                        record["traceId"] if "endTimeUnixNano" in record else record.get("traceId")
+                    )
+                    yield trace or "", record
+
+
+def read_trace(export: Export, id: str, records: list[Record]) -> Iterator[Keyed]:
+    """The output of one trace, if it has one. Its evaluations join the export's grades."""
+    found: dict[str, tuple[Record, Attributes]] = {}
+    logged: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: int(record.get("endTimeUnixNano") or 0)):
         own = _attributes(record.get("attributes"))
         events = [_attributes(event.get("attributes")) for event in record.get("events") or []]
         for attributes in (own, *events):
             if name := attributes.get(_EVALUATION + "name"):
-                _grade(export, record.get("traceId"), name, attributes)
-        merged = {name: value for part in (*events, own) for name, value in part.items()}
-        start = int(first(record, ("startTimeUnixNano", "timeUnixNano")) or 0)
-        end, parent = int(record.get("endTimeUnixNano") or start), record.get("parentSpanId") or ""
-        if record.get("traceId") and _EVALUATION + "name" not in own:
-            traces[record["traceId"]].append(_Span(record["spanId"], parent, start, end, merged))
-    for id, spans in traces.items():
-        _output(export, id, sorted(spans, key=lambda span: span.end))
-
-
-def _records(item: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for resource in first(item, _RESOURCES) or []:
-        for scope in first(resource, _SCOPES) or []:
-            yield from first(scope, ("spans", "logRecords")) or []
-
-
-def _output(export: Export, id: str, spans: list[_Span]) -> None:
-    row: dict[str, Any] = {}
-    for span in reversed(_of_the_system(spans)):
-        if replies := _messages(span.attributes, "output", "completion"):
-            row = common.columns_of(_messages(span.attributes, "input", "prompt") + replies[:1])
-            models = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
-            row["system"] = first(span.attributes, models)
-            break
-    root = next((span.attributes for span in spans if not span.parent), {})
-    for side in ("input", "output"):  # OpenInference's root span tells what the user saw
-        is_text = root.get(f"{side}.mime_type", "text/plain") == "text/plain"
-        if root.get(f"{side}.value") and (is_text or not row.get(side)):
-            row[side] = root[f"{side}.value"]
-    if "output" not in row:
+                _grade(export, id, name, attributes)
+        if _EVALUATION + "name" in own:
+            continue
+        span = record.get("spanId", "")
+        if record.get("body"):
+            name = record.get("eventName") or own.get("event.name") or ""
+            logged[span].append((name, common.parsed(_value(record["body"]))))
+        earlier = found.pop(span, (record, {}))[1]  # a span's log records come before it
+        found[span] = record, earlier | {k: v for part in (*events, own) for k, v in part.items()}
+    spans = traces.of_the_system([_span(key, *found[key], logged[key]) for key in found])
+    if not spans:
+        return
+    top = [span for span in spans if span.parent not in found]
+    outermost = next((span for span in top if not span.parent), (top or spans)[-1])
+    record, attributes = found[outermost.id]
+    row = traces.trace_row(spans, _root(outermost, attributes, bool(traces.answering(spans))))
+    if row is None:
         export.left_out[
             tr_later("traces with no message content, which tracing records only on request")
         ] += 1
         return
-    export.output(id, row | {"time": min(span.start for span in spans) or None})
+    known = _attributes(record["resource"])
+    for _, inner in found.values():
+        known |= inner
+    known |= attributes
+    row |= {column: first(known, keys) for column, keys in _OF_THE_TRACE.items()}
+    start = int(first(record, ("startTimeUnixNano", "timeUnixNano")) or 0)
+    took = int(record.get("endTimeUnixNano") or 0) - start
+    row |= {
+        "time": start or None,
+        "latency_ms": round(took / 1e6, 1) if start and took > 0 else None,
+    }
+    yield export.output(id, row, common.parsed(known.get("metadata")))
 
 
-def _of_the_system(spans: list[_Span]) -> list[_Span]:
-    """Without the calls that an evaluator or a guardrail made inside the trace."""
-    children = defaultdict(list)
-    for span in spans:
-        children[span.parent].append(span.id)
-    waiting = [s.id for s in spans if s.attributes.get(_KIND) in ("EVALUATOR", "GUARDRAIL")]
-    graders = set()
-    while waiting:
-        graders.add(id := waiting.pop())
-        waiting += children.pop(id, [])
-    return [span for span in spans if span.id not in graders]
+def _root(span: Span, attributes: Attributes, has_model: bool) -> Span:
+    """What the user sent and saw. JSON there is a framework's state, so a model's words win."""
+    root = Span(span.id, error=span.error)
+    for side in ("input", "output"):
+        is_text = attributes.get(f"{side}.mime_type", "text/plain") == "text/plain"
+        if is_text or not has_model:
+            setattr(root, side, attributes.get(f"{side}.value"))
+    return root
 
 
-def _messages(attributes: Attributes, side: str, older: str) -> list[common.Message]:
+def _span(id: str, record: Record, attributes: Attributes, logged: list[tuple[str, Any]]) -> Span:
+    named = first(attributes, ("openinference.span.kind", "gen_ai.operation.name"))
+    span = Span(id, record.get("parentSpanId") or "", traces.KINDS.get(str(named).lower(), "other"))
+    span.usage = {column: first(attributes, keys) for column, keys in _USAGE.items()}
+    span.input = first(attributes, ("input.value", "gen_ai.tool.call.arguments"))
+    span.output = first(attributes, ("output.value", "gen_ai.tool.call.result"))
+    if (status := record.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"):
+        span.error = status.get("message") or attributes.get("exception.message") or "error"
+    if span.kind == "tool":
+        span.name = first(attributes, ("tool.name", "gen_ai.tool.name")) or record.get("name")
+    elif span.kind in ("retriever", "reranker"):
+        prefix = "retrieval.documents" if span.kind == "retriever" else "reranker.output_documents"
+        documents = [d.get("document.content", d) for d in _numbered(attributes, prefix)]
+        span.output = documents or attributes.get("gen_ai.retrieval.documents") or span.output
+    elif span.kind != "grader":
+        asked = _messages(attributes, "input", "prompt") or list(_logged_inputs(logged))
+        choices = (body for name, body in logged if name == "gen_ai.choice")
+        replies = _messages(attributes, "output", "completion") or [
+            {"role": "assistant"} | body["message"] for body in choices
+        ]
+        if asked or replies or span.kind == "model":
+            span.kind, span.name = "model", first(attributes, _MODEL)
+            # Content that passes the exporter's limit of length is cut, and so is no longer JSON.
+            span.cut = isinstance(asked, str)
+            span.input = asked or span.input
+            span.output = None if isinstance(replies, str) else _reply(replies, span) or span.output
+    return span
+
+
+def _reply(messages: list[Any], span: Span) -> list[Any]:
+    """Several messages are the parts of one reply, such as reasoning and answer, or its choices."""
+    chosen = has(common.parsed(span.output), "choices") or any(
+        has(message, "finish_reason") and has(message, "content") for message in messages
+    )
+    answers = [
+        message for message in messages if common.columns_of(common.sent([message]))["output"]
+    ]
+    return messages[:1] if chosen or len(answers) == len(messages) else messages
+
+
+def _logged_inputs(logged: list[tuple[str, Any]]) -> Iterator[dict[str, Any]]:
+    for name, body in logged:
+        if name.startswith("gen_ai.") and name.endswith(".message"):
+            yield {"role": name.split(".")[1]} | body
+
+
+def _messages(attributes: Attributes, side: str, older: str) -> Any:
     if given := common.parsed(attributes.get(f"gen_ai.{side}.messages")):
         system = side == "input" and common.parsed(attributes.get("gen_ai.system_instructions"))
-        parts = [{"type": "text", "content": system}] if isinstance(system, str) else system
-        opening = [{"role": "system", "parts": parts}] if system else []
-        # Content that passes the exporter's length limit is cut, and so is no longer JSON.
-        whole = opening + given if isinstance(given, list) else []
-        return [converted for message in whole for converted in _from_parts(message)]
+        opening = [{"role": "system", "parts": system}] if system else []
+        return given if isinstance(given, str) else [*opening, *given]
     flat = _numbered(attributes, f"gen_ai.{older}") or _numbered(attributes, f"llm.{side}_messages")
     return [_from_flat(message, "user" if side == "input" else "assistant") for message in flat]
 
 
-def _from_parts(message: dict[str, Any]) -> Iterator[common.Message]:
-    parts = defaultdict(list)
-    for part in message["parts"]:
-        parts[part["type"]].append(part)
-    for part in parts["tool_call_response"]:
-        result = first(part, ("response", "result"))
-        yield {"role": "tool", "tool_call_id": part.get("id"), "content": result}
-    fields = {
-        "content": "\n".join(part["content"] for part in parts["text"]),
-        "reasoning": "\n".join(part["content"] for part in parts["reasoning"]),
-        "tool_calls": [
-            common.call(p.get("id"), p["name"], p.get("arguments")) for p in parts["tool_call"]
-        ],
-    }
-    if any(fields.values()):
-        yield {"role": message["role"]} | {name: value for name, value in fields.items() if value}
-
-
-def _from_flat(given: Attributes, role: str) -> common.Message:
+def _from_flat(given: Attributes, role: str) -> dict[str, Any]:
     """`gen_ai.prompt.N.*` and `llm.input_messages.N.message.*` differ only in their prefixes."""
     flat = {name.removeprefix("message."): value for name, value in given.items()}
-    texts = [part.get("message_content.text") for part in _numbered(flat, "contents")]
-    content = flat.get("content") or "\n".join(filter(None, texts))
-    message = {"role": flat.get("role") or role, "content": content}
-    calls = [
-        {name.rpartition(".")[2]: value for name, value in call.items()}
-        for call in _numbered(flat, "tool_calls")
-    ]
-    if calls:
-        message["tool_calls"] = [
-            common.call(*map(c.get, ("id", "name", "arguments"))) for c in calls
-        ]
-    return message | {name: flat[name] for name in ("tool_call_id",) if name in flat}
+    lists = ("contents.", "tool_calls.", "function_call", "content_filter")
+    message = {"role": role} | {k: v for k, v in flat.items() if not k.startswith(lists)}
+    parts, calls = (
+        [{key.rpartition(".")[2]: v for key, v in item.items()} for item in _numbered(flat, name)]
+        for name in ("contents", "tool_calls")
+    )
+    if name := first(flat, ("function_call_name", "function_call.name")):
+        arguments = first(flat, ("function_call_arguments_json", "function_call.arguments"))
+        calls.append({"name": name, "arguments": arguments})
+    # A part of the type `tool_use` only marks the place of a call that is listed too.
+    parts = [part for part in parts if not (calls and part.get("type") == "tool_use")]
+    return message | {"tool_calls": calls} | ({"parts": parts} if parts else {})
 
 
 def _numbered(flat: Attributes, prefix: str) -> list[Attributes]:
     """The list that was flattened to `prefix.0.x`, `prefix.1.x` and so on."""
     items: dict[int, Attributes] = defaultdict(dict)
+    prefix += "."
     for name, value in flat.items():
-        if name.startswith(f"{prefix}."):
-            index, _, rest = name.removeprefix(f"{prefix}.").partition(".")
+        if name.startswith(prefix):
+            index, _, rest = name.removeprefix(prefix).partition(".")
             if index.isdecimal():
                 items[int(index)][rest] = value
     return [items[index] for index in sorted(items)]
@@ -155,6 +209,8 @@ def _attributes(pairs: list[Any] | None) -> Attributes:
 
 
 def _value(typed: dict[str, Any]) -> Any:
+    if "stringValue" in typed:  # nearly all are, and a match is several times slower
+        return typed["stringValue"]
     match typed:
         case {"arrayValue": array}:
             return [_value(item) for item in array.get("values") or []]
@@ -165,10 +221,7 @@ def _value(typed: dict[str, Any]) -> Any:
     return next(iter(typed.values()), None)
 
 
-def _grade(export: Export, trace: str | None, name: str, attributes: Attributes) -> None:
-    if not trace:
-        export.left_out[tr_later("evaluations that name no trace")] += 1
-        return
+def _grade(export: Export, trace: str, name: str, attributes: Attributes) -> None:
     label, score = (attributes.get(f"{_EVALUATION}score.{part}") for part in ("label", "value"))
     reason = attributes.get(_EVALUATION + "explanation")
     if error := attributes.get("error.type"):

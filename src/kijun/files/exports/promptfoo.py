@@ -4,12 +4,14 @@ It records a grader's error as a fail, lets a person's rating overwrite a row's 
 repeats no index. All three are undone here.
 """
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kijun.files.exports import common
-from kijun.files.exports.common import Export, has
-from kijun.i18n import tr_later
+from kijun.files.exports.common import Export, Keyed, has
+from kijun.i18n import tr, tr_later
 from kijun.records.base import digest, short
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SYSTEM_ERROR
@@ -17,6 +19,7 @@ from kijun.records.outputs import SYSTEM_ERROR
 TOOL = "promptfoo"
 Result = dict[str, Any]  # of a row, or of one assertion
 
+_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _BY_A_MODEL = (
     *("llm-rubric", "agent-rubric", "search-rubric", "g-eval", "factuality", "model-graded-"),
     *("answer-relevance", "context-", "conversation-relevance", "trajectory:goal-success"),
@@ -29,20 +32,62 @@ def recognises(item: Any) -> bool:
     )
 
 
-def read(items: list[Any], export: Export) -> None:
+def read(items: Iterable[Any], export: Export) -> Iterator[Keyed]:
     rows = [r for i in items for r in (i["results"]["results"] if "results" in i else [i])]
     rows.sort(key=lambda row: (row["testIdx"], row["promptIdx"]))
+    for row in rows:
+        _render_metrics(row)
     cases, systems, trials = _cases(rows, export), _systems(rows), Counter[tuple[str, str]]()
     names = {_name(leaf) for row in rows for leaf in _leaves(_assertions(row))}
-    sole = names.pop() if len(names) == 1 else None  # then a row's result is that grader's
+    # With one grader and no threshold, a row's result is that grader's.
+    sole = names.pop() if len(names) == 1 and not any(map(_is_weighed, rows)) else None
     for number, (row, (id, case)) in enumerate(zip(rows, cases, strict=True), 1):
         system = systems[row["promptIdx"]]
         trials[id, system] += 1
         own = {"id": id, "case_id": case, "system": system, "trial": trials[id, system]}
         given = {k: v for k, v in (row.get("metadata") or {}).items() if not k.startswith("_")}
         given = {k: v for k, v in given.items() if k in (row["testCase"].get("metadata") or {})}
-        key = export.output(number, own | _texts(row), given | (row.get("vars") or {}))
+        extra = given | (row.get("vars") or {})
+        key, output = export.output(number, own | _texts(row) | _usage(row), extra)
         _grade(export, key, row, sole)
+        yield key, output
+
+
+def _render_metrics(row: Result) -> None:
+    """Give a metric that is a template, such as `{{aspect}}`, the name that it had in this row."""
+    variables = row.get("vars") or {}
+    leaves = _leaves(_components(row))
+    assertions = [leaf["assertion"] for leaf in leaves if leaf["assertion"].get("metric")]
+    for assertion in assertions:
+        metric = str(assertion["metric"])
+        assertion["metric"] = _VARIABLE.sub(lambda m: str(variables.get(m[1], m[0])), metric)
+    names = {assertion["metric"] for assertion in assertions}
+    templates = {name for name in names if "{{" in name or "{%" in name}
+    rendered = set(row.get("namedScores") or {}) - names
+    if templates and not len(templates) == len(rendered) == 1:
+        raise ValueError(tr("the metric {name!r} is a template", name=min(templates)))
+    for assertion in assertions:
+        if assertion["metric"] in templates:
+            assertion["metric"] = min(rendered)
+
+
+def _is_weighed(row: Result) -> bool:
+    """Whether a threshold or a function, on the test or on a set, decides its result."""
+    sets = [(result.get("metadata") or {}).get("assertionSet") or {} for result in _top(row)]
+    rules = [row["testCase"], *sets]
+    return any(r.get("threshold") is not None or r.get("assertScoringFunction") for r in rules)
+
+
+def _usage(row: Result) -> dict[str, Any]:
+    response = row.get("response") or {}
+    tokens = response.get("tokenUsage") or {}
+    return {
+        "session_id": response.get("sessionId"),
+        "latency_ms": None if response.get("cached") else row.get("latencyMs"),
+        "input_tokens": tokens.get("prompt"),
+        "output_tokens": tokens.get("completion"),
+        "cost": row.get("cost") or None,
+    }
 
 
 def _cases(rows: list[Result], export: Export) -> list[tuple[str, str]]:

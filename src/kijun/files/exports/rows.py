@@ -15,6 +15,7 @@ from kijun.files.tables import nothing_kept
 from kijun.i18n import sentences, tr, tr_later
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
+from kijun.records.messages import holds_call
 from kijun.records.outputs import SYSTEM_ERROR
 from kijun.render.figures import listed
 
@@ -26,7 +27,7 @@ def output_rows(export: Export, options: ReadOptions) -> tuple[dict[str, Row], l
     """By their keys, the rows that `--where` keeps; and the ids of the others."""
     given = list(export.outputs.values())
     redundant = {  # an exchange of two messages is all in the input and the output
-        "messages": all(_is_exchange(row) for row in given),
+        "messages": not export.of_traces and all(_is_exchange(row) for row in given),
         "trial": all(row.get("trial") == 1 for row in given),
     }
     shown = [
@@ -50,7 +51,7 @@ def output_rows(export: Export, options: ReadOptions) -> tuple[dict[str, Row], l
 def _is_exchange(row: Row) -> bool:
     messages = row.get("messages", [])
     ended = "output" in row or SYSTEM_ERROR in row
-    return ended and isinstance(messages, list) and len(messages) <= 2
+    return ended and isinstance(messages, list) and len(messages) <= 2 and not holds_call(messages)
 
 
 def _tell_apart(rows: Sequence[Row]) -> None:
