@@ -63,12 +63,13 @@ def test_a_viewer_reads_and_changes_nothing(app, project):
 def test_a_rater_reads_others_labels_only_after_giving_their_own(app):
     rater = app.person("rater-2")
     rater.read("/outputs/1", 403, criterion="faithful")
-    assert "case-000" not in rater.read("/settle")
+    assert "/outputs/" not in rater.read("/settle")
     rater.submit("/label/next", **FORM)
     page = rater.read("/outputs/1", criterion="faithful")
     assert "rater-1" in page and "zeta-large" not in page and "Your ruling" not in page
     app.count()
-    assert "case-000" in rater.read("/settle")
+    listed = rater.read("/settle")
+    assert "/outputs/1?" in listed and "case-000" not in listed
     rater.read("/outputs/1", 403)
     rater.read("/outputs/2", 403, criterion="faithful")
 

@@ -51,6 +51,7 @@ def enter(browser):
 
 
 def press(page, key):
+    page.evaluate("sessionStorage.clear()")  # or it could be taken for a double press
     with page.expect_navigation():
         page.keyboard.press(key)
 

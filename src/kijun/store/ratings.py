@@ -148,7 +148,9 @@ class Ratings:
         with self._db.write() as connection:
             connection.execute(self._insert, sealed)
 
-    def add(self, given: pl.DataFrame, kind: Literal["person", "recorded"]) -> AddedCounts:
+    def add(
+        self, given: pl.DataFrame, kind: Literal["person", "unblinded", "recorded"]
+    ) -> AddedCounts:
         """Store people's labels or recorded verdicts, all or none.
 
         `given` has columns of `RATINGS`, and may have `raw`. A rater's new answer on a subject

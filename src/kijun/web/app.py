@@ -51,6 +51,7 @@ ALWAYS: Routes = [
 ]
 IN_PROJECT: Routes = [
     ("GET", "/label", "rater", labelling.choose),
+    ("POST", "/label", "admin", labelling.point),
     ("GET", "/label/next", "rater", labelling.ask),
     ("POST", "/label/next", "rater", labelling.answer),
     ("GET", "/label/progress", "rater", labelling.progress),

@@ -61,7 +61,10 @@ class Site:
         """In step with the store, and with edits to the config, lock, rubrics and examples."""
         with self._lock:
             if (edited := list(self._edit_times())) != self._edited:
-                self._labelling, self._edited = Labelling(Workspace.find(self.root)), edited
+                self._labelling, self._edited = (
+                    Labelling(Workspace.find(self.root), self._labelling),
+                    edited,
+                )
             assert self._labelling is not None
             self._labelling.cache.refresh()
             return self._labelling

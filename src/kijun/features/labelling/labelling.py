@@ -2,28 +2,28 @@
 
 import threading
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
 
 import polars as pl
 
 from kijun.core.agents import steps
-from kijun.core.ratings.label_order import draw_at_random
+from kijun.core.ratings.label_order import draw_at_random, second_opinions
 from kijun.core.workspace import Workspace
 from kijun.features.labelling.calibrations import Calibrations, CriterionSummary, LabelCache
-from kijun.features.labelling.queues import QueueChoice, QueueState, Subject
+from kijun.features.labelling.memory import LabelKind, PersonMemory, Undoable
+from kijun.features.labelling.queues import QueueChoice, QueueState, Subject, read_together
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
-from kijun.records.ratings import WHOLE, Queue, subject_frame
+from kijun.records.ratings import SUBJECT, WHOLE, Queue, subject_frame
 from kijun.store.browsing import Browsing
 
 T = TypeVar("T")
 _SLOW = 0.5  # seconds; after work this long, the machine gets as long again for other things
-_UNDOS = 100
 _NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
 
 
@@ -64,24 +64,19 @@ class BackgroundResult(Generic[T]):
             self._rested = time.monotonic() + took
 
 
-@dataclass(frozen=True, slots=True)
-class _Action:
-    subject: Subject
-    replaced: pl.DataFrame | None  # the person's earlier label, if any; None for a skip
-
-
 class Labelling:
     """A project's queues, labels and rulings, shared by everyone who uses one server."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, earlier: "Labelling | None" = None) -> None:
+        """`earlier` is the one that served until the config was edited."""
         self.workspace, self.store = workspace, workspace.store
         self.criteria = workspace.config.criteria
         self.browsing, self.cache = Browsing(self.store.database), LabelCache(self.store)
         self._summaries = BackgroundResult(Calibrations(workspace, self.cache).all)
         self._lock = threading.RLock()
         self._states: dict[QueueChoice, QueueState] = {}
-        self._actions: dict[tuple[str, QueueChoice], deque[_Action]] = defaultdict(
-            lambda: deque(maxlen=_UNDOS)
+        self.memories: dict[str, PersonMemory] = (
+            earlier.memories if earlier else defaultdict(PersonMemory)
         )
         self._keys: dict[int, pl.Series] = {}
         self._draws: dict[tuple[int, int], pl.Series] = {}
@@ -133,10 +128,12 @@ class Labelling:
         """Subjects; or, under a step criterion, outputs whose steps are to be labelled in turn."""
         criterion, run = self.criteria[choice.criterion], self.run(choice.run)
         if run is None:
-            keys = self.store.queues.frame("production", self.runs_for(criterion))["output"]
-            keys = keys.reverse()
+            keys = self._in_production(criterion)
         elif self.purged(run):
             return subject_frame()
+        elif choice.queue == "second":
+            keys = second_opinions(self.cache.under(choice.criterion), run.seed)
+            keys = keys.filter(keys.is_in(self.keys(run).implode()))
         else:
             keys = self._drawn(run)
         whole, order = criterion.subject != "step", keys.to_frame()
@@ -149,58 +146,129 @@ class Labelling:
             return order if rated is None else rated
         return pl.concat([rated, order.filter(~pl.col("output").is_in(rated["output"].implode()))])
 
+    def asked(self, choice: QueueChoice) -> list[str]:
+        """The criteria that one reading answers in this queue."""
+        name = choice.criterion
+        return read_together(self.criteria, name) if choice.together else [name]
+
+    def readings(self, choice: QueueChoice, person: str = "") -> pl.DataFrame:
+        """Who has answered all that the queue asks of a subject, and from which queue.
+
+        A label that is not blind counts only for the `person` who gave it.
+        """
+        names, labels = self.asked(choice), self.cache.labels
+        if person:
+            marked = self.store.ratings.frame(kind="unblinded", reasons=False).filter(rater=person)
+            labels = pl.concat([labels, marked])
+        labels = labels.filter(pl.col("criterion").is_in(names))
+        if len(names) == 1:
+            return labels.select(*SUBJECT, "rater", "queue")
+        drawn = pl.when((pl.col("queue") == "random").all()).then(pl.lit("random"))
+        given = labels.group_by(*SUBJECT, "rater").agg(pl.col("criterion").n_unique(), queue=drawn)
+        return given.filter(criterion=len(names)).drop("criterion")
+
+    def left(self, choice: QueueChoice) -> int:
+        """How many of the queue's outputs still wait for someone."""
+        keys, name = self.order(choice)["output"], choice.criterion
+        if choice.queue == "second":
+            return len(keys)
+        done = self.readings(choice)["output"]
+        if self.criteria[name].subject == "step":
+            counts = dict(
+                self.readings(choice).group_by("output").agg(pl.col("step").n_unique()).rows()
+            )
+            # An output is known to have no step only once a queue has reached it.
+            met = counts.keys() | {key for asked, key in list(self._numbers) if asked == name}
+            ended = [key for key in met if counts.get(key, 0) >= len(self.steps(name, key))]
+            keys, done = keys.unique(), pl.Series(ended, dtype=pl.Int64)
+        return int((~keys.is_in(done.implode())).sum())
+
     def next(self, person: str, choice: QueueChoice) -> Subject | None:
         order = self.order(choice)
         with self._lock:
-            return self.state(choice).next(person, order, self.cache.under(choice.criterion))
+            return self.state(choice).next(person, order, self.readings(choice, person))
 
     def state(self, choice: QueueChoice) -> QueueState:
         new = QueueState(choice.queue, partial(self.steps, choice.criterion))
         return self._states.setdefault(choice, new)
 
-    def label(
-        self, person: str, choice: QueueChoice, subject: Subject, label: str, note: str
-    ) -> None:
+    def unanswered(self, person: str, choice: QueueChoice, subject: Subject) -> list[str]:
+        """The queue's criteria under which the person has yet to label the subject."""
+        own = self.cache.labels.filter(output=subject[0], step=subject[1], rater=person)
+        return [name for name in self.asked(choice) if name not in own["criterion"]]
+
+    def saw(self, person: str, ratings: pl.DataFrame) -> None:
+        """Note the verdicts or others' labels that a page shows, by criterion and subject."""
         with self._lock:
-            before = self.labels_on(choice.criterion, subject).filter(rater=person, ruling=False)
-            queue = self._queue(person, choice, subject, before)
-            self._store(person, choice.criterion, subject, label, note, queue, before)
+            self.memories[person].saw(ratings)
+
+    def label(
+        self,
+        person: str,
+        choice: QueueChoice,
+        subject: Subject,
+        labels: Mapping[str, str],
+        note: str,
+    ) -> None:
+        """Store a label under each criterion. One that is not blind is kept apart from the rest."""
+        with self._lock, self.store.database.write():
+            memory, drawn = self.memories[person], self._queue(person, choice, subject)
+            stored: dict[str, LabelKind] = {}
+            replaced = []
+            for name, label in labels.items():
+                own = self.labels_on(name, subject).filter(rater=person, ruling=False)
+                blind = memory.is_blind(name, subject, labelled=own.height > 0)
+                stored[name] = "person" if blind else "unblinded"
+                replaced.append(own)
+                queue: Queue = "random" if "random" in own["queue"] else drawn
+                row = _row(person, name, subject, label, note, queue, own)
+                self.store.ratings.add(row, stored[name])
             self.state(choice).release(person)
-            self._remember(person, choice, _Action(subject, before))
+            memory.remember(choice, Undoable(subject, stored, pl.concat(replaced)))
+        self._count_as_drawn(person, choice)
 
     def skip(self, person: str, choice: QueueChoice, subject: Subject) -> None:
         with self._lock:
             self.state(choice).skip(person, subject)
-            self._remember(person, choice, _Action(subject, None))
+            self.memories[person].remember(choice, Undoable(subject))
 
     def can_undo(self, person: str, choice: QueueChoice) -> bool:
-        return bool(self._actions[person, choice])
+        return bool(self.memories[person].undoable.get(choice))
 
     def undo(self, person: str, choice: QueueChoice) -> None:
-        """Take back the person's last label or skip, and put its subject before them again."""
+        """Take back the person's last answer or skip, and put its subject before them again."""
         with self._lock:
             if not self.can_undo(person, choice):
                 return
-            action = self._actions[person, choice].pop()
-            if action.replaced is not None and action.replaced.height:
-                self.store.ratings.add(action.replaced, "person")
-            elif action.replaced is not None:
-                self.withdraw(person, choice.criterion, action.subject, ruling=False)
+            answer = self.memories[person].undoable[choice].pop()
+            with self.store.database.write():
+                for name, kind in answer.stored.items():
+                    self.withdraw(person, name, answer.subject, ruling=False, kind=kind)
+                if answer.replaced is not None and answer.replaced.height:
+                    self.store.ratings.add(answer.replaced, "person")
             self.cache.refresh()
-            self.state(choice).hold(person, action.subject)
+            self.state(choice).hold(person, answer.subject)
 
     def rule(self, person: str, criterion: str, subject: Subject, label: str, reason: str) -> None:
         """Store a ruling, which decides the subject's verdict. Its labels stay as they are."""
         with self._lock:
             labels = self.labels_on(criterion, subject)
             queue: Queue = "random" if "random" in labels["queue"] else "curated"
+            row = _row(person, criterion, subject, label, reason, queue, labels)
             # The newest ruling wins, so an earlier one of theirs must not pass for this one.
             with self.store.database.write():
                 self.withdraw(person, criterion, subject, ruling=True)
-                self._store(person, criterion, subject, label, reason, queue, labels, ruling=True)
+                self.store.ratings.add(row.with_columns(ruling=True), "person")
 
-    def withdraw(self, person: str, criterion: str, subject: Subject, ruling: bool) -> None:
-        rater, (output, step) = self.store.raters.key(person, "person"), subject
+    def withdraw(
+        self,
+        person: str,
+        criterion: str,
+        subject: Subject,
+        ruling: bool,
+        kind: LabelKind = "person",
+    ) -> None:
+        rater, (output, step) = self.store.raters.key(person, kind), subject
         slot = {"rater": rater, "criterion": criterion, "output": output, "step": step}
         self.store.ratings.withdraw({c: [v] for c, v in (slot | {"ruling": ruling}).items()})
         self.cache.reread([output])
@@ -216,33 +284,55 @@ class Labelling:
             self._draws[known] = draw_at_random(run, self.keys(run), sample)
         return self._draws[known]
 
-    def _queue(
-        self, person: str, choice: QueueChoice, subject: Subject, before: pl.DataFrame
-    ) -> Queue:
-        """The queue to store with a label. Only the draw makes it random; a correction keeps it."""
-        if "random" in before["queue"]:
-            return "random"
-        offered = subject in self.state(choice).offered or subject == self.next(person, choice)
-        return choice.queue if offered else "curated"
+    def _in_production(self, criterion: Criterion) -> pl.Series:
+        """A period's flagged outputs, mixed with its random sample so that none stands out."""
+        periods = [run for run in self.runs_for(criterion) if run.role == "production"]
+        queued = self.store.queues.frame(runs=periods).unique("output")
+        return queued.sort("run", pl.col("output").hash(), descending=True)["output"]
 
-    def _store(
-        self,
-        person: str,
-        criterion: str,
-        subject: Subject,
-        label: str,
-        reason: str,
-        queue: Queue,
-        before: pl.DataFrame,
-        ruling: bool = False,
-    ) -> None:
-        row = {"output": subject[0], "step": subject[1], "criterion": criterion, "rater": person}
-        row |= {"label": label, "reason": reason or None, "queue": queue, "ruling": ruling}
-        kind = before["kind"].first(ignore_nulls=True)
-        self.store.ratings.add(pl.DataFrame([row | {"kind": kind}]), "person")
+    def _queue(self, person: str, choice: QueueChoice, subject: Subject) -> Queue:
+        """The queue to store with a label. Only the draw makes it random."""
+        if not (subject in self.state(choice).offered or subject == self.next(person, choice)):
+            return "curated"
+        if choice.queue == "production" and (run := self.run(self.browsing.run_of(subject[0]))):
+            return "random" if subject[0] in self._drawn(run) else "production"
+        return choice.queue
 
-    def _remember(self, person: str, choice: QueueChoice, action: _Action) -> None:
-        """Keep an action for undoing. A form that is sent twice is undone once."""
-        actions = self._actions[person, choice]
-        if not actions or actions[-1].subject != action.subject or actions[-1].replaced is None:
-            actions.append(action)
+    def _count_as_drawn(self, person: str, choice: QueueChoice) -> None:
+        """Count the person's labels from other queues as random, once the draw has passed them.
+
+        They are not asked again, and a sample without them would lack what those queues favour.
+        """
+        if not (run := self.run(choice.run)) or choice.queue == "second":
+            return
+        with self._lock:
+            self.cache.refresh()
+            draw = replace(choice, queue="random")
+            given = self.readings(draw, person)
+            passed = self.state(draw).passed(person, self.order(draw), given)
+            if choice.queue != "random" and len(passed) < len(self._drawn(run)):
+                return  # elsewhere, only a whole run is a fair sample
+            other = (
+                pl.col("criterion").is_in(self.asked(choice))
+                & pl.col("output").is_in(passed.implode())
+                & pl.col("queue").ne_missing("random")
+            )
+            if keys := set(self.cache.labels.filter(other, rater=person, ruling=False)["output"]):
+                labels = self.store.ratings.frame(kind="person", outputs_in=keys)
+                own = labels.filter(other, rater=person, ruling=False)
+                self.store.ratings.add(own.with_columns(queue=pl.lit("random")), "person")
+
+
+def _row(
+    person: str,
+    criterion: str,
+    subject: Subject,
+    label: str,
+    reason: str,
+    queue: Queue,
+    before: pl.DataFrame,
+) -> pl.DataFrame:
+    """A label to store. It keeps the kind of case that the labels `before` it named."""
+    row = {"output": subject[0], "step": subject[1], "criterion": criterion, "rater": person}
+    row |= {"label": label, "reason": reason or None, "queue": queue}
+    return pl.DataFrame([row | {"kind": before["kind"].first(ignore_nulls=True)}])

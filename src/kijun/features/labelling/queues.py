@@ -6,12 +6,13 @@ measured. Someone who has run out of new subjects gives second ratings on the re
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
 import polars as pl
 
+from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT, Queue
 
 Subject = tuple[int, int]  # an output's key, and a step
@@ -29,23 +30,32 @@ class QueueChoice:
     criterion: str
     queue: Queue
     run: int = 0
+    together: bool = False  # with every other criterion that the same reading answers
+
+
+def read_together(criteria: Mapping[str, Criterion], name: str) -> list[str]:
+    """The criteria that are asked of the same subjects as this one, itself included."""
+    asks = {other: (c.subject, c.steps, c.scope) for other, c in criteria.items()}
+    return [other for other in asks if asks[other] == asks[name]]
 
 
 class QueueState:
     """The state of one queue: what is on each person's screen, and what they have put off."""
 
     def __init__(self, queue: Queue, steps: Callable[[int], list[int]]) -> None:
-        self._random, self._steps = queue == "random", steps
+        self._queue, self._steps = queue, steps
+        self._sampled = queue in ("random", "production")  # which holds a random sample too
         self._held: dict[str, tuple[Subject, float]] = {}
         self._skipped: dict[str, list[Subject]] = defaultdict(list)
         self.offered: set[Subject] = set()
 
     def next(self, person: str, order: pl.DataFrame, labels: pl.DataFrame) -> Subject | None:
         """`order` lists subjects, or outputs whose steps are all to be labelled in turn."""
-        if self._random:  # a label from another queue does not make a drawn subject a random one
-            labels = labels.filter(pl.col("queue") == "random")
-        labels = labels.select(*SUBJECT, own=pl.col("rater") == person)
-        own = labels.filter("own")
+        own = labels.filter(rater=person)
+        if self._queue == "random":  # others' labels from another queue are not random ones
+            labels = labels.filter(queue="random")
+        elif self._queue == "second":  # where every subject has another's label
+            labels = own
         shared = pl.col("output").is_in(order["output"].gather_every(_SHARED_EVERY).implode())
         twice = labels.filter(shared).group_by(SUBJECT).len().filter(pl.col("len") > 1)
         done = pl.concat(part[SUBJECT] for part in (own, labels.filter(~shared), twice))
@@ -54,7 +64,7 @@ class QueueState:
         taken = self._taken_from(person)
         waiting = chain(
             held,
-            skipped if self._random and len(skipped) > MOST_SKIPPED else (),
+            skipped if self._sampled and len(skipped) > MOST_SKIPPED else (),
             (s for s in self._open(order, done) if s not in skipped and s[0] not in taken),
             (s for s in self._open(order, own) if s not in skipped),
             skipped,
@@ -63,6 +73,13 @@ class QueueState:
         if subject:
             self.hold(person, subject)
         return subject
+
+    def passed(self, person: str, order: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:
+        """The outputs of a random draw before the first that still waits for this person."""
+        done = labels.filter((pl.col("rater") == person) | (pl.col("queue") == "random"))
+        waiting = (s for s in self._open(order, done[SUBJECT]) if s not in self._skipped[person])
+        first = next(waiting, None)
+        return order["output"][: order["output"].index_of(first[0]) if first else None]
 
     def hold(self, person: str, subject: Subject) -> None:
         self._held[person] = subject, time.monotonic()
@@ -78,7 +95,7 @@ class QueueState:
 
     def must_return(self, person: str) -> bool:
         """Whether one more skip only brings back an earlier one."""
-        return self._random and len(self._skipped[person]) >= MOST_SKIPPED
+        return self._sampled and len(self._skipped[person]) >= MOST_SKIPPED
 
     def _taken_from(self, person: str) -> set[int]:
         lapsed = time.monotonic() - _HELD_SECONDS

@@ -1,12 +1,13 @@
 """Labelling, blind: no id, system, verdict or other person's label is in these pages."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import cast
 
 from starlette.responses import Response
 
-from kijun.features.labelling.offers import offers
-from kijun.features.labelling.queues import QueueChoice
+from kijun.features.labelling.offers import exists, offers, request, requested
+from kijun.features.labelling.queues import QueueChoice, Subject, read_together
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.criteria import FAIL, PASS, TIE, A, B, Criterion
@@ -23,7 +24,7 @@ from kijun.web.visit import Visit, redirect
 class Option:
     value: str  # what the form sends
     text: str
-    keys: str  # any of which chooses it; the first is shown
+    keys: str  # what to type to choose it, or nothing
     tone: Tone = "plain"
 
 
@@ -38,74 +39,89 @@ def options(criterion: Criterion) -> list[Option]:
         ]
     if not criterion.graded:
         return [
-            Option(FAIL, terms.label(FAIL).text, "f1", "bad"),
-            Option(PASS, terms.label(PASS).text, "p2", "good"),
+            Option(FAIL, terms.label(FAIL).text, "f", "bad"),
+            Option(PASS, terms.label(PASS).text, "p", "good"),
         ]
-    digits = all(len(label) == 1 and label.isdigit() for label in criterion.labels)
-    return [
-        Option(label, label, label if digits else "1234567890"[place : place + 1])
-        for place, label in enumerate(criterion.labels)
-    ]
+    if any(re.search(r"\d", label) for label in criterion.labels):  # no key may name another label
+        return [Option(n, n, n if re.fullmatch(r"-?[0-9.]+", n) else "") for n in criterion.labels]
+    return [Option(label, label, str(place)) for place, label in enumerate(criterion.labels, 1)]
 
 
 def choose(visit: Visit) -> Response:
-    summaries, _ = visit.labelling.summaries(0.2)
+    labelling = visit.labelling
+    summaries, _ = labelling.summaries(0.2)
+    groups = dict.fromkeys(tuple(read_together(labelling.criteria, n)) for n in labelling.criteria)
+    sets = [*(names for names in groups if len(names) > 1), *((n,) for n in labelling.criteria)]
     cards = [
         (
-            name,
-            criterion,
-            progress_of(visit, name, 0),
-            offers(visit.labelling, name, summaries[name]),
+            names,
+            None if names[1:] else progress_of(visit, names[0], 0),
+            offers(labelling, names[0], len(names) > 1, summaries[names[0]]),
         )
-        for name, criterion in visit.labelling.criteria.items()
+        for names in sets
     ]
-    return visit.page("choose.html", cards=cards)
+    wanted = requested(labelling)
+    return visit.page(
+        "choose.html",
+        cards=cards,
+        wanted=wanted,
+        wanted_query=wanted and _query(wanted),
+        left=wanted and labelling.left(wanted),
+    )
+
+
+def point(visit: Visit) -> Response:
+    """Point raters at a queue, or stop doing so."""
+    request(visit.labelling, _choice(visit) if "criterion" in visit.given else None)
+    return redirect("/label")
 
 
 def ask(visit: Visit) -> Response:
     """Show the person's next subject."""
     labelling, choice = visit.labelling, _choice(visit)
-    subject, criterion = labelling.next(visit.person, choice), labelling.criteria[choice.criterion]
-    judges = [
-        j for j in labelling.workspace.judges.values() if j.criterion_name == choice.criterion
-    ]
-    texts = None
+    subject, memory = labelling.next(visit.person, choice), labelling.memories[visit.person]
+    names = (subject and labelling.unanswered(visit.person, choice, subject)) or labelling.asked(
+        choice
+    )
+    judges = [j for j in labelling.workspace.judges.values() if j.criterion_name in names]
+    texts, note, blind = None, "", True
     if subject and (output := labelling.output(subject[0])):
         sees = [column for judge in judges for column in judge.sees]
         texts = texts_of(output, sees, subject[1], _swapped(visit, output))
+        note = memory.notes.get((choice.criterion, subject), "")
+        blind = all(memory.is_blind(name, subject, labelled=False) for name in names)
     return visit.page(
         "label.html",
-        choice=asdict(choice),
-        criterion=criterion,
+        choice=_query(choice),
+        questions={
+            n: (labelling.criteria[n].question, options(labelling.criteria[n])) for n in names
+        },
         subject=subject,
         texts=texts,
-        options=options(criterion),
-        rubrics=list(dict.fromkeys(judge.rubric for judge in judges if judge.rubric)),
+        note=note,
+        blind=blind,
+        rubrics={judge.rubric: judge.criterion_name for judge in judges if judge.rubric},
         can_undo=labelling.can_undo(visit.person, choice),
         must_return=labelling.state(choice).must_return(visit.person),
+        left=labelling.left(choice),
         progress=progress_of(visit, choice.criterion, timeout=0),
     )
 
 
 def answer(visit: Visit) -> Response:
-    """Store a label, or skip or undo one."""
+    """Store a reading's labels, or skip or undo one."""
     labelling, choice = visit.labelling, _choice(visit)
-    action = visit.given.get("action")
+    action, subject = visit.given.get("action"), (visit.number("output"), visit.number("step"))
+    labelling.memories[visit.person].notes[choice.criterion, subject] = visit.note("note")
     if action == "undo":
         labelling.undo(visit.person, choice)
-        return redirect("/label/next", **asdict(choice))
-    subject = visit.number("output"), visit.number("step")
-    output, criterion = labelling.output(subject[0]), labelling.criteria[choice.criterion]
-    if not output or not labelling.asks(choice.criterion, subject):
+    elif not labelling.asks(choice.criterion, subject):
         raise visit.missing()
-    if action == "skip":
+    elif action == "skip":
         labelling.skip(visit.person, choice, subject)
     else:
-        label = visit.one_of("label", [option.value for option in options(criterion)])
-        if criterion.subject == "pair" and label != TIE:
-            label = A if (label == "1") != _swapped(visit, output) else B
-        labelling.label(visit.person, choice, subject, label, visit.note("note"))
-    return redirect("/label/next", **asdict(choice))
+        labelling.label(visit.person, choice, subject, *_answers(visit, choice, subject))
+    return redirect("/label/next", **_query(choice))
 
 
 def progress(visit: Visit) -> Response:
@@ -114,14 +130,34 @@ def progress(visit: Visit) -> Response:
     return visit.page("progress.html", progress=progress_of(visit, criterion, timeout=0.3))
 
 
+def _answers(visit: Visit, choice: QueueChoice, subject: Subject) -> tuple[dict[str, str], str]:
+    """The form's labels by criterion, and its note. Both name a pair's answers as stored."""
+    labelling, note = visit.labelling, visit.note("note")
+    fields = {name: f"label:{name}" for name in labelling.asked(choice)}
+    sent = {name: field for name, field in fields.items() if field in visit.given}
+    labels = {
+        name: visit.one_of(field, [option.value for option in options(labelling.criteria[name])])
+        for name, field in (sent or {choice.criterion: "label"}).items()
+    }
+    output = labelling.output(subject[0])
+    if output is None or labelling.criteria[choice.criterion].subject != "pair":
+        return labels, note
+    sides = dict(zip("12", (B, A) if _swapped(visit, output) else (A, B), strict=True))
+    stored = {name: sides.get(label, label) for name, label in labels.items()}
+    return stored, note and f"{note} (1 = {sides['1']}, 2 = {sides['2']})"
+
+
 def _choice(visit: Visit) -> QueueChoice:
-    labelling = visit.labelling
-    criterion = visit.one_of("criterion", labelling.criteria)
-    queue = cast(Queue, visit.one_of("queue", ("random", "informative", "production")))
-    if queue == "production":
-        return QueueChoice(criterion, queue)
-    keys = [str(run.key) for run in labelling.runs_for(labelling.criteria[criterion])]
-    return QueueChoice(criterion, queue, int(visit.one_of("run", keys)))
+    queue = cast(Queue, visit.one_of("queue", ("random", "informative", "second", "production")))
+    run = 0 if queue == "production" else visit.number("run")
+    choice = QueueChoice(visit.given.get("criterion", ""), queue, run, "together" in visit.given)
+    if not exists(visit.labelling, choice):
+        raise visit.missing()
+    return choice
+
+
+def _query(choice: QueueChoice) -> dict[str, object]:
+    return {name: value for name, value in asdict(choice).items() if value}
 
 
 def _swapped(visit: Visit, output: Output) -> bool:

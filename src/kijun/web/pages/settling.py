@@ -21,7 +21,11 @@ def disputes(visit: Visit) -> Response:
     lists = open_lists(visit, name, summaries[name])
     chosen = _chosen(visit, summaries[name], lists)
     shown = chosen[visit.rows]
-    gists = {o.key: gist_of_answer(o) for o in labelling.store.runs.fetch(shown["output"])}
+    labelling.saw(visit.person, shown.with_columns(criterion=pl.lit(name)))
+    # An agent's answer would tell a rater how the steps that they have yet to label turned out.
+    hidden = labelling.criteria[name].subject == "step" and not visit.reads_all
+    outputs = () if hidden else labelling.store.runs.fetch(shown["output"])
+    gists = {output.key: gist_of_answer(output) for output in outputs}
     labels = labelling.cache.under(name).join(shown[SUBJECT], on=SUBJECT, how="semi")
     by_subject = labels.rows_by_key(SUBJECT, named=True)
     rows = [
@@ -46,7 +50,7 @@ def disputes(visit: Visit) -> Response:
 
 def open_lists(visit: Visit, criterion: str, summary: CriterionSummary) -> Lists:
     """The lists of disagreements that this person may see."""
-    rater = None if visit.role == "admin" else visit.person
+    rater = None if visit.reads_all else visit.person
     return disagreements(summary, visit.labelling.cache.under(criterion), rater)
 
 
@@ -82,7 +86,7 @@ def _list(visit: Visit) -> dict[str, str]:
 def _chosen(visit: Visit, summary: CriterionSummary, lists: Lists) -> pl.DataFrame:
     view, name, label, verdict = _list(visit).values()
     judge = next((judge for judge in summary.judges if judge.name == name), None)
-    if view == "cell" and judge and visit.role == "admin":
+    if view == "cell" and judge and visit.reads_all:
         return judge.cell(label, verdict)
     if (view, name) not in lists:
         raise visit.missing()

@@ -9,8 +9,44 @@ if (shortcuts) {
   shortcuts.onchange = () => (localStorage.shortcuts = shortcuts.checked ? "on" : "off");
 }
 
+// Of several questions, the keys answer the one that has the focus, or else the first unanswered.
+const questions = all(".questions .choices");
+const unanswered = () => questions.find((question) => !question.querySelector(":checked"));
+const asked = () => questions.find((q) => q.contains(document.activeElement)) ?? unanswered();
+const markAsked = () => questions.forEach((q) => q.classList.toggle("asked", q === asked()));
+for (const name of ["focusin", "focusout", "change"]) addEventListener(name, markAsked);
+markAsked();
+
+function choose(target) {
+  if (target.matches("textarea")) return target.focus();
+  target.click();
+  if (!target.matches("[type=radio]")) return;
+  const next = unanswered();
+  next ? next.querySelector("input").focus() : target.form.querySelector(".primary").click();
+}
+
+// A label is chosen by typing it. On a scale that has both 1 and 10, a 1 waits for what follows.
+let typed = "";
+let pause;
+function type(key) {
+  clearTimeout(pause);
+  const inPlay = all("[data-keys]").filter((t) => [null, asked()].includes(t.closest(".choices")));
+  const starting = (keys) => inPlay.filter((target) => target.dataset.keys.startsWith(keys));
+  const keys = typed + key;
+  const found = starting(keys);
+  const exact = found.find((target) => target.dataset.keys === keys);
+  const finish = () => {
+    typed = "";
+    if (exact) choose(exact);
+  };
+  if (found.every((target) => target === exact)) finish();
+  else [typed, pause] = [keys, setTimeout(finish, 1000)];
+  return found.length > 0;
+}
+
 addEventListener("keydown", (event) => {
-  if (event.isComposing || event.repeat || event.altKey) return;
+  // Safari ends a composition before the key that ended it, which only the code 229 shows.
+  if (event.isComposing || event.keyCode === 229 || event.repeat || event.altKey) return;
   const chord = event.ctrlKey || event.metaKey;
   const field = event.target.closest("textarea, select, input:not([type=radio], [type=checkbox])");
   if (field) {
@@ -18,19 +54,21 @@ addEventListener("keydown", (event) => {
     if (event.key === "Enter" && chord) field.form.querySelector(".primary")?.click();
     return;
   }
-  if (chord || !shortcuts?.checked) return;
-  const key = event.key.normalize("NFKC").toLowerCase();
-  const target = document.querySelector(`[aria-keyshortcuts~="${CSS.escape(key)}"]`);
-  if (!target) return;
-  event.preventDefault();
-  target.matches("textarea") ? target.focus() : target.click();
+  if (chord || !shortcuts?.checked || event.key.length > 1) return;
+  if (type(event.key.normalize("NFKC").toLowerCase())) event.preventDefault();
 });
 
-// A second key, pressed before the next subject appears, must not answer the last one again.
+// A second press must neither answer the last subject again, nor answer the next one unread.
+const DOUBLE_PRESS = 700; // ms
 let sent = 0;
 addEventListener("submit", (event) => {
-  if (Date.now() - sent < 5000) return event.preventDefault();
-  sent = Date.now();
+  const [now, button] = [Date.now(), event.submitter];
+  const answer = button?.matches("[data-answer]") ? `${button.name}=${button.value}` : null;
+  const last = JSON.parse(sessionStorage.answered ?? "{}");
+  const again = answer && answer === last.answer && now - last.at < DOUBLE_PRESS;
+  if (again || now - sent < 5000) return event.preventDefault();
+  sent = now;
+  sessionStorage.answered = JSON.stringify({ answer, at: now });
 });
 addEventListener("pageshow", () => (sent = 0));
 
