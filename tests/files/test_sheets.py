@@ -115,3 +115,39 @@ def test_text_never_runs_as_a_formula(project):
     assert content.startswith(b"\xef\xbb\xbf")
     cells = [cell for row in csv.reader(content.decode("utf-8-sig").split("\r\n")) for cell in row]
     assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))] == []
+
+
+@pytest.mark.parametrize("name", ["s.xlsx", "s.csv"])
+def test_one_sheet_asks_every_criterion_that_fits_the_run(project, stored, name):
+    project.write(
+        "kijun.toml",
+        """
+        criteria.right.question = "Is it right?"
+        criteria.tone = { question = "How is its tone?", scale = [1, 2, 3] }
+        criteria.better = { question = "Which is better?", subject = "pair" }
+        """,
+    )
+    outputs = [{"id": n, "output": f"answer {n}", "tone": "formal"} for n in "abc"]
+    project.run("add", "outputs", project.write("v1.jsonl", outputs), "--run", "v1")
+    rows = drawn(project, "--show", "tone", name=name)
+    assert list(rows[0])[:5] == ["own_tone", "output", "label:right", "label:tone", "reason"]
+    both, half = {"label:right": "○", "label:tone": "2"}, {"label:right": "×"}
+    added = hand_back(project, [rows[0] | both, rows[1] | half, rows[2]]).json["labels"]
+    assert added["queues"] == {"random": 3}
+    assert stored.ratings("person", "criterion", "label") == [
+        ("right", "fail"),
+        ("right", "pass"),
+        ("tone", "2"),
+    ]
+    assert [row["id"] for row in drawn(project, name="next.csv")] == [r["id"] for r in rows[1:]]
+
+
+def test_a_note_on_a_pair_says_when_its_sides_were_swapped(project, stored):
+    project.write("kijun.toml", 'criteria.better = { question = "Which?", subject = "pair" }')
+    pairs = [{"id": n, "output_a": "worse", "output_b": "better"} for n in range(12)]
+    project.run("add", "outputs", project.write("v1.jsonl", pairs), "--run", "v1")
+    hand_back(project, [row | {"label": "A", "reason": "A is clear"} for row in drawn(project)])
+    assert set(stored.ratings("person", "label", "reason")) == {
+        ("A", "A is clear"),
+        ("B", "A is clear (output_a = B, output_b = A)"),
+    }

@@ -16,7 +16,7 @@ from kijun.files import tables
 from kijun.files.columns import NONE, key, missing_column
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
-from kijun.files.sheets import ROW_CODE
+from kijun.files.sheets import ROW_CODE, label_column
 from kijun.files.tables import ROW, TextTable, read_columns
 from kijun.i18n import tr
 from kijun.records.config import Config
@@ -71,7 +71,9 @@ class RatingsReader:
         for name in self._answer_names:
             if name in table:
                 return [(name, None, None)]
-        criteria = {key(name): name for name in self.config.criteria}
+        criteria = {
+            key(c): name for name in self.config.criteria for c in (name, label_column(name))
+        }
         if named := [(c, None, criteria[key(c)]) for c in table.headers if key(c) in criteria]:
             return list(named)
         likely = [] if self.by == "judge" else self._label_like(table)

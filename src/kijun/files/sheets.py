@@ -19,7 +19,7 @@ CELL_CHARACTERS = 32_000  # Excel holds 32,767 UTF-16 units in a cell
 MOST_ROWS = 100_000
 
 _HIDDEN = ("id", "criterion", ROW_CODE)  # an id may give away the system
-_NARROW = {"label": 12, "rater": 14, "step": 7, "reason": 40}
+_NARROW = {"rater": 14, "step": 7, "reason": 40}
 _QUEUES: dict[str, Queue] = {queue[0]: queue for queue in get_args(Queue)}
 _ROW_CODE = re.compile(r"k1([ripcs])([0-9]{1,9})x([0-9a-f]{12})")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
@@ -52,6 +52,11 @@ class RowCode:
         return f"k1{self.queue[0]}{self.place}x{self.output}"
 
 
+def label_column(criterion: str) -> str:
+    """The header of a criterion's labels, in a sheet that asks several."""
+    return f"label:{criterion}"
+
+
 def require_new(path: Path) -> None:
     """Refuse a path that is taken, or that names neither xlsx nor CSV."""
     if path.suffix.lower() not in (".xlsx", ".csv"):
@@ -65,10 +70,15 @@ def require_new(path: Path) -> None:
         )
 
 
-def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], criterion: Criterion) -> int:
-    """Write the rows as xlsx or CSV, and return how many cells had to be cut."""
+def write_sheet(
+    path: Path, rows: Sequence[Mapping[str, str]], asked: Mapping[str, Criterion]
+) -> int:
+    """Write the rows as xlsx or CSV, and return how many cells had to be cut.
+
+    `asked` gives the criterion of each column that takes labels.
+    """
     grid = [list(rows[0]), *([_fitted(text) for text in row.values()] for row in rows)]
-    content = _csv(grid) if path.suffix.lower() == ".csv" else _xlsx(grid, criterion)
+    content = _csv(grid) if path.suffix.lower() == ".csv" else _xlsx(grid, asked)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)
@@ -90,7 +100,7 @@ def _csv(grid: list[list[str]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _xlsx(grid: list[list[str]], criterion: Criterion) -> bytes:
+def _xlsx(grid: list[list[str]], asked: Mapping[str, Criterion]) -> bytes:
     import xlsxwriter
 
     content, header = io.BytesIO(), grid[0]
@@ -98,19 +108,24 @@ def _xlsx(grid: list[list[str]], criterion: Criterion) -> bytes:
         sheet = book.add_worksheet("labels")
         text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
         heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EEEEEE"})
-        title = _fitted(f"{criterion.question}  ({' / '.join(criterion.labels)})")
+        questions = {name: f"{c.question}  ({' / '.join(c.labels)})" for name, c in asked.items()}
+        title = _fitted(
+            questions.get("label") or "    ".join(f"[{n}] {q}" for n, q in questions.items())
+        )
         sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 13}))
         for at, name in enumerate(header):
-            sheet.set_column(at, at, _NARROW.get(name, 55), text, {"hidden": name in _HIDDEN})
+            width = max(12, len(name) + 2) if name in asked else _NARROW.get(name, 55)
+            sheet.set_column(at, at, width, text, {"hidden": name in _HIDDEN})
         for number, row in enumerate(grid, 1):
             for at, cell in enumerate(row):
                 if cell:
                     _write_text(sheet, number, at, cell, heading if number == 1 else text)
-        label, choices = header.index("label"), ",".join(criterion.labels)
-        # Excel keeps a menu as one short string with commas between its entries.
-        if len(choices) < 255 and not re.search(r'[",]', "".join(criterion.labels)):
-            menu = {"validate": "list", "source": list(criterion.labels), "error_type": "warning"}
-            sheet.data_validation(2, label, len(grid), label, menu)
+        for name, criterion in asked.items():
+            at, labels = header.index(name), list(criterion.labels)
+            # Excel keeps a menu as one short string with commas between its entries.
+            if len(",".join(labels)) < 255 and not re.search(r'[",]', "".join(labels)):
+                menu = {"validate": "list", "source": labels, "error_type": "warning"}
+                sheet.data_validation(2, at, len(grid), at, menu)
         sheet.freeze_panes(2, 0)
     return content.getvalue()
 

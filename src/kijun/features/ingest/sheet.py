@@ -20,8 +20,9 @@ from kijun.core.ratings.scoring import stored_ratings
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.storing import outside
-from kijun.files.columns import NONE, missing_column
-from kijun.files.sheets import MOST_ROWS, ROW_CODE, RowCode, require_new, write_sheet
+from kijun.features.labelling import read_together
+from kijun.files.columns import NONE, key, missing_column
+from kijun.files.sheets import MOST_ROWS, ROW_CODE, RowCode, label_column, require_new, write_sheet
 from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import HISTORY, SYSTEM_ERROR, Output, Run, as_text
@@ -50,9 +51,10 @@ class Sheet(Report):
 
     file: str
     run: str
-    criterion: str
+    criterion: str  # with its question and labels: the first of `criteria`
     question: str
     labels: tuple[str, ...]
+    criteria: dict[str, Criterion]  # by the column that takes its labels
     queue: Queue
     rows: int
     cut: int  # cells that were too long
@@ -66,9 +68,10 @@ class Sheet(Report):
                 file=self.file,
             )
         )
-        yield Text(
-            f"{self.question} " + tr("The labels are {names}.", names=listed(self.labels, 12))
-        )
+        for asked in self.criteria.values():
+            yield Text(
+                f"{asked.question} " + tr("The labels are {names}.", names=listed(asked.labels, 12))
+            )
         yield Text(sentences(_CHOSEN[self.queue], tr("No verdict or other label is shown.")))
         if self.cut:
             yield Text(
@@ -82,6 +85,10 @@ class Sheet(Report):
         command = shlex.join(["kijun", "add", "labels", self.file, "--run", self.run])
         yield Next(
             tr("Fill in the column `label`, then run `{command} --rater NAME`.", command=command)
+            if len(self.criteria) == 1
+            else tr(
+                "Fill in each `label:` column, then run `{command} --rater NAME`.", command=command
+            )
         )
 
 
@@ -101,6 +108,7 @@ def sheet(
 
     Outputs that have their label are left out, unless `again` includes them. The queue "second"
     holds those that one person has labelled. `show` adds columns to those that the judges see.
+    Without `criterion`, each criterion that fits the run gets a column.
     """
     if queue not in ("random", "informative", "production", "second") or not 1 <= size <= MOST_ROWS:
         raise KijunError(
@@ -116,17 +124,30 @@ def sheet(
         )
     path = Path(file or re.sub(r"[^\w.-]", "_", run) + "-labels.xlsx")
     require_new(path)
-    stored, name = workspace.store.runs.get(run), _criterion(workspace, criterion)
-    asked, shown = workspace.config.criteria[name], _shown(workspace, stored, name, show)
+    stored = workspace.store.runs.get(run)
+    names = _criteria(workspace, stored, criterion)
+    name, shown = names[0], _shown(workspace, stored, names, show)
+    asked = workspace.config.criteria[name]
+    columns = {
+        label_column(n) if names[1:] else "label": workspace.config.criteria[n] for n in names
+    }
+    # Read back, a column that is named like a criterion would pass for its labels.
+    renamed = [
+        c
+        for c in shown
+        if c in _OWN or (names[1:] and key(c) in map(key, workspace.config.criteria))
+    ]
+    headers = {f"own_{c}" if c in renamed else c: c for c in shown}
     chosen: Queue = "curated" if where and queue == "random" else queue
-    keys = _waiting(workspace, stored, name, chosen, where, again).head(size).to_list()
+    keys = _waiting(workspace, stored, names, chosen, where, again).head(size).to_list()
     outputs = {output.key: output for output in workspace.store.runs.fetch(keys)}
     rows: list[dict[str, str]] = []
     place = 0
-    for output in (outputs[key] for key in keys if key in outputs):  # a purged one has no text
+    for output in (outputs[k] for k in keys if k in outputs):  # a purged one has no text
         code = RowCode(chosen, place + 1, RowCode.digest_of(stored.digest, output.id))
-        own = {"label": "", "reason": "", "id": output.id, "criterion": name, ROW_CODE: str(code)}
-        texts = list(_texts(output, asked, shown, code.swapped))
+        own = dict.fromkeys([*columns, "reason"], "") | {"id": output.id}
+        own |= ({} if names[1:] else {"criterion": name}) | {ROW_CODE: str(code)}
+        texts = list(_texts(output, asked, headers, code.swapped))
         rows += [row | own for row in texts]
         place += bool(texts)
     if not rows:
@@ -134,7 +155,7 @@ def sheet(
             tr(
                 "No output of the run {run!r} is waiting for a label under {name}.",
                 run=run,
-                name=name,
+                name=listed(names),
             ),
             tr("Add --again for a second opinion on those that have one."),
         )
@@ -144,30 +165,39 @@ def sheet(
         criterion=name,
         question=asked.question,
         labels=asked.labels,
+        criteria=columns,
         queue=chosen,
         rows=len(rows),
-        cut=write_sheet(path, rows, asked),
+        cut=write_sheet(path, rows, columns),
     )
 
 
-def _criterion(workspace: Workspace, name: str | None) -> str:
-    criteria = list(workspace.config.criteria)
-    if name in criteria or (name is None and len(criteria) == 1):
-        return name or criteria[0]
+def _criteria(workspace: Workspace, run: Run, name: str | None) -> list[str]:
+    """The one that was named, or else all that fit the run, if one reading answers them."""
+    criteria = workspace.config.criteria
+    if name and name in criteria:
+        return [name]
+    fitting = [n for n, c in criteria.items() if _rated(c, run)] or list(criteria)
+    if name is None and fitting and fitting == read_together(criteria, fitting[0]):
+        return fitting
     raise KijunError(
         tr(
-            "A sheet is for one criterion, and kijun.toml has {names}.",
-            names=listed(criteria or [NONE], 20),
+            "Kijun cannot tell what this sheet should ask. kijun.toml has the criteria {names}.",
+            names=listed(list(criteria) or [NONE], 20),
         ),
         tr("Choose one of them with --criterion NAME."),
     )
 
 
-def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> list[str]:
+def _rated(criterion: Criterion, run: Run) -> list[str]:
+    """The run's columns that hold what the criterion asks about."""
+    return [c for c in _RATED.get(criterion.subject, ("messages",)) if c in run.columns]
+
+
+def _shown(workspace: Workspace, run: Run, names: list[str], more: Sequence[str]) -> list[str]:
     """The columns to show: what the criterion's judges see, and the thing to rate last."""
     config, held = workspace.config, set(run.columns)
-    subject = config.criteria[name].subject
-    rated = [column for column in _RATED.get(subject, ("messages",)) if column in held]
+    subject, rated = config.criteria[names[0]].subject, _rated(config.criteria[names[0]], run)
     source = tr("The run {run!r}", run=run.name)
     if not rated:
         fix = tr("Store it under a new run name, with its texts: --column output=YOURS maps one.")
@@ -175,7 +205,7 @@ def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> li
     if lacking := [column for column in more if column not in held]:
         raise missing_column(source, lacking[0], run.columns, tr("Give --show one of these."))
     seen = [
-        c for j, e in config.judges.items() if config.criterion_of(j) == name for c in e.sees or ()
+        c for j, e in config.judges.items() if config.criterion_of(j) in names for c in e.sees or ()
     ]
     answers = {column for columns in _RATED.values() for column in columns}
     before = dict.fromkeys(c for c in (*_BEFORE, *seen, *more) if c in held - answers)
@@ -185,7 +215,7 @@ def _shown(workspace: Workspace, run: Run, name: str, more: Sequence[str]) -> li
 def _waiting(
     workspace: Workspace,
     run: Run,
-    name: str,
+    names: list[str],
     queue: Queue,
     where: Sequence[tuple[str, str]],
     again: bool,
@@ -193,17 +223,19 @@ def _waiting(
     """The keys of the outputs to label, in order."""
     store = workspace.store
     held = store.runs.frame([run])
-    labels = store.ratings.frame(kind="person", runs=[run], reasons=False).filter(criterion=name)
+    labels = store.ratings.frame(kind="person", runs=[run], reasons=False)
+    labels = labels.filter(pl.col("criterion").is_in(names))
     if queue == "second":
-        order, again = second_opinions(labels, run.seed), True
+        order, again = second_opinions(labels.filter(criterion=names[0]), run.seed), True
     elif queue == "informative":
-        order = _informative(workspace, run, name)
+        order = _informative(workspace, run, names[0])
     elif queue == "production":
         order = shuffled(store.queues.frame(queue, [run])["output"], run.seed)
     else:
         order = draw_at_random(run, held["output"], store.queues.frame("random", [run])["output"])
     if queue == "random":  # to pass over outputs that someone picked would bias the draw
         labels = labels.filter(queue="random")
+    labels = labels.filter(pl.col("criterion").n_unique().over("output") == len(names))
     unwanted = held.filter(pl.col("id").is_in(list(outside(workspace, run, where))))["output"]
     done = pl.concat([unwanted, labels["output"].clear() if again else labels["output"]])
     return order.filter(~order.is_in(done.implode()))
@@ -229,10 +261,10 @@ def _informative(workspace: Workspace, run: Run, name: str) -> pl.Series:
 
 
 def _texts(
-    output: Output, criterion: Criterion, shown: list[str], swapped: bool
+    output: Output, criterion: Criterion, headers: dict[str, str], swapped: bool
 ) -> Iterator[dict[str, str]]:
     """A row for the output, or one for each of its steps, which shows nothing that came later."""
-    values = {f"own_{c}" if c in _OWN else c: output.get(c) for c in shown}
+    values = {header: output.get(column) for header, column in headers.items()}
     row = {column: "" if value is None else as_text(value) for column, value in values.items()}
     if row.get(HISTORY):
         row[HISTORY] = conversation.written(values[HISTORY])

@@ -61,19 +61,22 @@ def _as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[
     another matter.
     """
     codes = _row_codes(labels)
-    places = {code.place for code in codes.values() if code.queue == "random"}
-    skipped = max(places, default=0) - len(places)
+    skipped = max(_passed_over(rows) for rows in labels.partition_by("criterion"))
     queues = {
         text: "curated" if code.queue == "random" and skipped > MOST_SKIPPED else code.queue
         for text, code in codes.items()
     }
     pairs = [name for name, criterion in config.criteria.items() if criterion.subject == "pair"]
     swapped = pl.col(ROW_CODE).is_in([text for text, code in codes.items() if code.swapped])
+    swapped &= pl.col("criterion").is_in(pairs)
+    if "reason" in labels.columns:  # a note names the answers as its sheet showed them
+        note = pl.col("reason")
+        labels = labels.with_columns(
+            reason=pl.when(swapped).then(note + " (output_a = B, output_b = A)").otherwise(note)
+        )
     drawn = labels.with_columns(
         queue=pl.col(ROW_CODE).replace_strict(queues, default=None, return_dtype=pl.String),
-        label=pl.when(swapped & pl.col("criterion").is_in(pairs))
-        .then(pl.col("label").replace({A: B, B: A}))
-        .otherwise("label"),
+        label=pl.when(swapped).then(pl.col("label").replace({A: B, B: A})).otherwise("label"),
     )
     warning = tr(
         "{skipped:,} rows of the random draw were passed over, so these labels count as "
@@ -81,6 +84,12 @@ def _as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[
         skipped=skipped,
     )
     return drawn, [warning] if skipped > MOST_SKIPPED else []
+
+
+def _passed_over(labels: pl.DataFrame) -> int:
+    """How many rows of the random draw, above the last of these labels, have none."""
+    places = {code.place for code in _row_codes(labels).values() if code.queue == "random"}
+    return max(places, default=0) - len(places)
 
 
 def _row_codes(rows: pl.DataFrame) -> dict[str, RowCode]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, get_args
 
 import polars as pl
 
@@ -197,10 +197,11 @@ class Labelling:
         own = self.cache.labels.filter(output=subject[0], step=subject[1], rater=person)
         return [name for name in self.asked(choice) if name not in own["criterion"]]
 
-    def saw(self, person: str, ratings: pl.DataFrame) -> None:
+    def saw(self, person: str, *shown: pl.DataFrame) -> None:
         """Note the verdicts or others' labels that a page shows, by criterion and subject."""
         with self._lock:
-            self.memories[person].saw(ratings)
+            for ratings in shown:
+                self.memories[person].saw(ratings)
 
     def label(
         self,
@@ -272,6 +273,15 @@ class Labelling:
         slot = {"rater": rater, "criterion": criterion, "output": output, "step": step}
         self.store.ratings.withdraw({c: [v] for c, v in (slot | {"ruling": ruling}).items()})
         self.cache.reread([output])
+
+    def every_label(self, key: int) -> pl.DataFrame:
+        """The labels on one output with their notes, and whether each was `blind`."""
+        return pl.concat(
+            self.store.ratings.frame(kind=kind, outputs_in=[key]).with_columns(
+                blind=kind == "person"
+            )
+            for kind in get_args(LabelKind)
+        )
 
     def labels_on(self, criterion: str, subject: Subject) -> pl.DataFrame:
         """Every label on one subject, with its note."""

@@ -42,16 +42,17 @@ def run_page(visit: Visit) -> Response:
 def output_page(visit: Visit) -> Response:
     labelling, key, step = visit.labelling, visit.number("output"), visit.number("step")
     name = visit.one_of("criterion", labelling.criteria) if "criterion" in visit.given else None
-    labels = labelling.store.ratings.frame(kind="person", outputs_in=[key])
+    labels = labelling.every_label(key)
     ratings = present_ratings(labelling.workspace, key)
     if name:
         labels, ratings = (frame.filter(criterion=name, step=step) for frame in (labels, ratings))
-    admin = visit.role == "admin"
-    if not admin and not (name and visit.person in labels["rater"]):
+    whole = visit.reads_all
+    if not whole and not (name and visit.person in labels["rater"]):
         raise HTTPException(403, tr("Others' labels are hidden until you give your own."))
     output = labelling.output(key)
     if output is None:
         raise visit.missing()
+    labelling.saw(visit.person, labels, ratings)
     run = labelling.run(labelling.browsing.run_of(key))
     rulable = [
         c for c, criterion in labelling.criteria.items() if run in labelling.runs_for(criterion)
@@ -65,12 +66,12 @@ def output_page(visit: Visit) -> Response:
         step=step,
         name=name,
         # A rater may yet label a later step, or this output under another criterion.
-        texts=texts_of(output, sees, up_to=0 if admin else step),
-        facts=_facts(visit, output) if admin else {},
-        marks=_marks(visit, output) if admin else {},
+        texts=texts_of(output, sees, up_to=0 if whole else step),
+        facts=_facts(visit, output) if whole else {},
+        marks=_marks(visit, output) if whole else {},
         labels=labels.to_dicts(),
         verdicts=latest_verdicts(ratings).to_dicts(),
-        can_rule=admin and name and labelling.asks(name, (key, step)),
+        can_rule=visit.role == "admin" and name and labelling.asks(name, (key, step)),
         rulable={c: steps for c in rulable if (steps := labelling.steps(c, key))},
         back={field: visit.given.get(field) for field in LIST},
     )
