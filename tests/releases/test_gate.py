@@ -241,7 +241,7 @@ def test_another_input_under_the_same_id_is_named(checkout):
 def test_a_changed_policy_or_check_cannot_approve_itself(checkout):
     configure(checkout, policy="max_drop = 0.5")
     report = gate(checkout, WORSE, code=4)
-    assert "gate.correct.max_drop went from 0.05 to 0.5" in report["summary"]
+    assert "gate.correct: max_drop went from 0.05 to 0.5" in report["summary"]
     configure(checkout, more="alert = true")
     assert "the check short no longer blocks" in gate(checkout, answers(marks()), code=4)["summary"]
 

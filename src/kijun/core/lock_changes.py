@@ -17,6 +17,8 @@ from kijun.records.lock import Lock, LockedJudge
 from kijun.records.policy import Policy
 from kijun.render.figures import listed
 
+_BUDGETS = ("chars", "ms", "amount")  # the keys of a check that are stricter when lower
+
 
 def find_lock(workspace: Workspace) -> LockedFiles | None:
     """The lock and its files, if the project has one."""
@@ -75,7 +77,7 @@ def due_because(judge: Judge, locked: LockedJudge, policy: Policy) -> list[str]:
 
 
 def policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
-    """How the config's policies differ from the lock's. A change must not approve itself."""
+    """How the config's policies are not those accepted. A change must not approve itself."""
     return [
         change
         for name, locked in lock.judges.items()
@@ -84,21 +86,33 @@ def policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
 
 
 def changes_to_policy(name: str, policy: Policy | None, locked: LockedJudge) -> list[str]:
-    """How one judge's policy differs from the one that was locked, as clauses."""
+    """Why `policy` needs a new acceptance: it is looser, or the judge is known to miss it."""
     if policy is None:
         return [tr("the judge {name} no longer gates", name=name)]
-    was, now = locked.policy.model_dump(mode="json"), policy.model_dump(mode="json")
-    return [
-        tr(
-            "gate.{name}.{key} went from {was} to {now}",
-            name=name,
-            key=key,
-            was=was[key],
-            now=now[key],
-        )
-        for key in was
-        if was[key] != now[key]
+    changes = policy.looser_than(locked.policy) + [
+        tr("{key} is now {now}, which the locked judge did not meet", key=key, now=now)
+        for key in _missed_limits(policy, locked)
+        if (now := getattr(policy, key)) != getattr(locked.policy, key)
     ]
+    return [tr("gate.{judge}: {change}", judge=name, change=change) for change in changes]
+
+
+def _missed_limits(policy: Policy, locked: LockedJudge) -> list[str]:
+    kappa, accepts, rejects = (
+        locked.evidence[k] for k in ("kappa", "false_accept", "false_reject")
+    )
+    missed = {
+        "min_kappa": (kappa["value"] or 0) < policy.min_kappa,
+        "max_false_accept": (accepts["value"] or 0) > policy.max_false_accept,
+        "max_false_reject": (rejects["value"] or 0) > policy.max_false_reject,
+        "max_missed": policy.max_missed is not None and accepts["count"] > policy.max_missed,
+        "max_bias": any(
+            max(lean.low, -lean.high) > policy.max_bias
+            for axis, lean in locked.leans.items()
+            if axis not in policy.may_prefer
+        ),
+    }
+    return [key for key in missed if missed[key]]
 
 
 def matches_lock(workspace: Workspace, lock: Lock) -> bool:
@@ -108,18 +122,37 @@ def matches_lock(workspace: Workspace, lock: Lock) -> bool:
     return not (edited or policy_changes(workspace, lock) or loosened_checks(workspace, lock))
 
 
+def no_looser(now: Mapping[str, Any], was: Mapping[str, Any]) -> bool:
+    """Whether a check's definition is as it was, apart from its code and from stricter limits."""
+    free = {"code", "max_drop", "min_pass_rate"}
+    # Under `max_drop`, a budget that the baseline breaks too lets everything through.
+    if not ("max_drop" in now and "max_drop" in was):
+        free |= {key for key in _BUDGETS if key in now and now[key] <= was.get(key, 0)}
+    if any(now.get(key) != was.get(key) for key in {*now, *was} - free):
+        return False
+    (drop, floor), (drop_was, floor_was) = _rates_allowed(now), _rates_allowed(was)
+    return drop <= drop_was and floor >= floor_was
+
+
+def _rates_allowed(check: Mapping[str, Any]) -> tuple[float, float]:
+    """The largest drop and the lowest pass rate. A check with neither key allows no failure."""
+    if "max_drop" in check or "min_pass_rate" in check:
+        return check.get("max_drop", 1), check.get("min_pass_rate", 0)
+    return 0, 1
+
+
 def blocking_checks(workspace: Workspace) -> dict[str, dict[str, Any]]:
     """The definitions of the checks that can block a release."""
     return {name: check for name, check in definitions(workspace).items() if not check["alert"]}
 
 
 def loosened_checks(workspace: Workspace, lock: Lock) -> list[str]:
-    """How the locked checks changed. Any edit counts: nothing can tell if it is stricter."""
+    """How the locked checks changed. Any edit counts, unless it only tightens a limit."""
     now, changes = blocking_checks(workspace), list[str]()
     for name, was in lock.checks.items():
         if name not in now:
             changes.append(tr("the check {name} no longer blocks", name=name))
-        elif now[name] | {"code": None} != was | {"code": None}:
+        elif not no_looser(now[name], was):
             changes.append(tr("the check {name} changed", name=name))
         elif "code" in was and (edited := _edited(workspace.check_function(name), was["code"])):
             changes.append(

@@ -2,7 +2,7 @@
 
 # not translated: the keys' descriptions feed only the English reference and schema
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +16,7 @@ from pydantic import (
 
 from kijun.i18n import tr
 from kijun.records.agents import CallCheck
+from kijun.records.columns import COST, LATENCY
 from kijun.records.findings import CheckEntry
 from kijun.records.texts import PatternSource, plain
 
@@ -162,6 +163,31 @@ class Retrieval(CheckEntry):
         return (self.retrieved, self.relevant)
 
 
+class BudgetCheck(CheckEntry):
+    """A check that holds the number in one column to a limit."""
+
+    column: ClassVar[str]
+    limit: NonNegativeFloat
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+class MaxLatency(BudgetCheck):
+    column = LATENCY
+
+    type: Literal["max_latency"] = Field(description="The answer must not take too long.")
+    limit: NonNegativeFloat = Field(alias="ms", description="The highest `latency_ms` allowed.")
+
+
+class MaxCost(BudgetCheck):
+    column = COST
+
+    type: Literal["max_cost"] = Field(description="The answer must not cost too much.")
+    limit: NonNegativeFloat = Field(alias="amount", description="The highest `cost` allowed.")
+
+
 class FunctionCheck(CheckEntry):
     type: Literal["call"] = Field(
         "call", description="A function of your own must pass the output."
@@ -206,6 +232,8 @@ CheckConfig = Annotated[
     | Urls
     | PersonalData
     | Retrieval
+    | MaxLatency
+    | MaxCost
     | FunctionCheck
     | CallCheck,
     Field(discriminator="type"),

@@ -104,6 +104,11 @@ class Config(Strict):
                 raise ValueError(
                     tr("gate.{name} needs a [judges.{name}] with a model or a call", name=name)
                 )
+            criterion = self.criterion_of(name)
+            if self.gate[name].min_pass_rate and self.criteria[criterion].subject == "pair":
+                raise ValueError(
+                    tr("gate.{name}: a pair judge has no pass rate for min_pass_rate", name=name)
+                )
         return self
 
     def criterion_of(self, judge: str) -> str:
@@ -112,6 +117,11 @@ class Config(Strict):
     def policy_of(self, judge: str) -> Policy:
         """A judge that does not gate is held to the defaults."""
         return self.gate.get(judge, Policy())
+
+    @property
+    def rate_tests(self) -> int:
+        """How many checks could block a release by chance, and so share that chance with judges."""
+        return sum(check.max_drop is not None for check in self.checks.values())
 
     @property
     def slice_columns(self) -> tuple[str, ...]:

@@ -4,9 +4,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from kijun.i18n import tr
 from kijun.records.base import Strict
 from kijun.records.outputs import Output
 
@@ -18,6 +20,32 @@ class CheckEntry(Strict):
         False,
         description="Compare with the baseline and only warn, instead of blocking on one failure.",
     )
+    # Unset, these two are left out of a lock, so that earlier locks still match.
+    max_drop: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        exclude_if=lambda value: value is None,
+        description="Allow failures, but a release must rule out this fall in the pass rate.",
+    )
+    min_pass_rate: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        exclude_if=lambda value: value is None,
+        description="Allow failures, but a release must show at least this pass rate.",
+    )
+
+    @model_validator(mode="after")
+    def _gates_or_warns(self) -> Self:
+        if self.alert and self.by_rate:
+            raise ValueError(tr("an alert only warns: remove it, or max_drop and min_pass_rate"))
+        return self
+
+    @property
+    def by_rate(self) -> bool:
+        """Whether its pass rate decides, and not a single failure."""
+        return bool(self.max_drop or self.min_pass_rate)
 
     @property
     def needs(self) -> tuple[str, ...]:

@@ -151,6 +151,7 @@ class Approval(Signed):
 
     kind: Literal["approval"] = "approval"
     candidate: str  # its digest
+    texts: str | None = None  # its digest without latency and cost
     baseline: str
     seen: dict[str, str] = {}  # a digest of each of the candidate's columns that a judge saw
     approved: bool

@@ -40,7 +40,7 @@ _CEILINGS = (
     "max_unanswered",
     "recalibrate_days",
 )
-_FLOORS = ("min_kappa", "anchors")
+_FLOORS = ("min_kappa", "min_pass_rate", "anchors")
 
 
 class Lean(Strict):
@@ -79,6 +79,13 @@ class Policy(Strict):
         lt=1,
         description="The fall in people's pass rate that a release must rule out.",
     )
+    min_pass_rate: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        exclude_if=lambda value: value is None,  # so that earlier locks keep their digest
+        description="The least pass rate, under this judge, that a release must show.",
+    )
     max_flip: Share = Field(
         0.05, description="How often a repeat may disagree, on outputs where people agree."
     )
@@ -112,13 +119,13 @@ class Policy(Strict):
 
     def looser_than(self, other: "Policy") -> list[str]:
         """Each way in which this policy lets through what `other` would not."""
-        now, was = self.model_dump(), other.model_dump()
+        now, was = dict(self), dict(other)
         raised = [
             key
             for key in _CEILINGS
             if was[key] is not None and (now[key] is None or now[key] > was[key])
         ]
-        lowered = [key for key in _FLOORS if now[key] < was[key]]
+        lowered = [key for key in _FLOORS if (now[key] or 0) < (was[key] or 0)]
         narrowed = any(
             set(values) - set(self.high_risk.get(name, ()))
             for name, values in other.high_risk.items()

@@ -24,6 +24,7 @@ from kijun.stats.estimate import Estimate
 Floats = NDArray[np.floating[Any]]
 Finding = Literal["within", "worse", "undecided"]
 
+LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges, slices and checks together
 MOVES = np.array([-1.0, 0.0, 1.0])  # all that a pass/fail verdict can do
 FIRST_LOOK = 20  # cases to draw before the rest may be skipped
 CERTAIN = 0.9999

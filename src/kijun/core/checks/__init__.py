@@ -6,6 +6,7 @@ from typing import Any
 
 from kijun.core.agents.tools import Tools
 from kijun.core.checks import calls, retrieval, text, values
+from kijun.core.checks.budgets import within_budget
 from kijun.core.checks.functions import CheckFunction
 from kijun.core.checks.text import ANSWER, PAIR, InspectText, on_answers
 from kijun.core.usercode import Function
@@ -66,6 +67,8 @@ def build(name: str, entry: entries.CheckConfig, context: CheckContext) -> Check
         return Check(name, entry, function.needs, function.inspect)
     if isinstance(entry, entries.Retrieval):
         return Check(name, entry, entry.needs, retrieval.inspector(entry))
+    if isinstance(entry, entries.BudgetCheck):
+        return Check(name, entry, entry.needs, within_budget(entry))
     if isinstance(entry, entries.TextCheck):
         return Check(name, entry, entry.needs, on_answers(_on_text(entry, context, where)))
     return Check(

@@ -10,13 +10,16 @@ import polars as pl
 from pydantic import Field
 
 from kijun.core.agents.report import CountExamples
-from kijun.i18n import Translated, joined, tr, trc, trn
+from kijun.core.checks.rates import Floor, MustPass, RateChange, Trials
+from kijun.i18n import Translated, joined, sentences, tr, trc, trn
 from kijun.records.checks import CheckConfig
+from kijun.records.grouping import clusters
 from kijun.render.blocks import Badge, Block, Figure, Table, Text, Unit, quoted
 from kijun.render.report import Part
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean, rise, shift
+from kijun.stats.paired import Finding, Limits
 from kijun.stats.rates import clustered_rate, rate
 from kijun.stats.significance import holm
 
@@ -43,6 +46,17 @@ class CheckTally:
     findings: dict[str, list[CheckFailure]] = field(default_factory=lambda: defaultdict(list))
     measures: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     scores: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+    # The rest is kept only where a check gates on its rate.
+    conversations: dict[int, str | None] = field(default_factory=dict)
+    answers: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # digests
+    must_pass: set[str] = field(default_factory=set)
+
+    def trials(self, check: str) -> dict[str, Trials]:
+        """Whether each output passed, by its case."""
+        passed = defaultdict(list)
+        for key, case in self.cases.items():
+            passed[case].append(key not in self.failing[check])
+        return dict(passed)
 
     def mean_score(self, check: str) -> Estimate | None:
         scores = self.scores[check]
@@ -72,12 +86,28 @@ class CheckResult(Part):
     rate: Rate
     findings: list[CheckFailure]  # the first few
     mean: Estimate | None = None  # of a retrieval check's scores
+    by_rate: bool = False  # single failures are allowed
+    change: RateChange | None = None  # where it has a `max_drop`, and there is a baseline
+    floor: Floor | None = None
+    must_pass: MustPass | None = None
+
+    def tests(self, finding: Finding) -> list[RateChange | Floor]:
+        """The tests of its rate that came to this finding."""
+        return [test for test in (self.change, self.floor) if test and test.finding == finding]
+
+    @property
+    def blocks_release(self) -> bool:
+        return bool(self.tests("worse") if self.by_rate else self.failed and not self.alert)
 
     @property
     def badge(self) -> Badge:
-        if not self.failed:
+        if self.blocks_release:
+            return Badge(tr("block"), "bad")
+        if self.tests("undecided"):
+            return Badge(tr("undecided"), "warn")
+        if self.tests("within") or not self.failed:
             return Badge(trc("a check's result", "pass"), "good")
-        return Badge(tr("alert only"), "warn") if self.alert else Badge(tr("block"), "bad")
+        return Badge(tr("alert only"), "warn") if self.alert else Badge(tr("needs a baseline"))
 
 
 class Alert(Part):
@@ -107,11 +137,16 @@ class ChecksReport(Part):
 
     @property
     def blocking(self) -> list[str]:
-        return [name for name, check in self.checks.items() if check.failed and not check.alert]
+        return [name for name, check in self.checks.items() if check.blocks_release]
 
     @property
     def blocked(self) -> bool:
         return bool(self.blocking)
+
+    @property
+    def undecided(self) -> list[str]:
+        """The checks whose rate is not yet shown to be good enough, nor to be too low."""
+        return [name for name, check in self.checks.items() if check.tests("undecided")]
 
     @property
     def warnings(self) -> list[Alert]:
@@ -119,7 +154,7 @@ class ChecksReport(Part):
 
     @property
     def sentence(self) -> str:
-        if self.blocked:
+        if outright := [name for name in self.blocking if not self.checks[name].by_rate]:
             failed = [
                 trn(
                     "`{name}` failed on {n:,} output",
@@ -127,10 +162,14 @@ class ChecksReport(Part):
                     self.checks[name].failed,
                     name=name,
                 )
-                for name in self.blocking
+                for name in outright
             ]
             failures = joined(trc("between failed checks", ", and "), failed)
             return tr("The check {failures}.", failures=failures)
+        findings: tuple[Finding, ...] = "worse", "undecided", "within"
+        for finding in findings:
+            if said := [t.sentence(n) for n, c in self.checks.items() for t in c.tests(finding)]:
+                return sentences(*said)
         if not self.checks:
             return tr("No check was run.")
         if any(check.failed for check in self.checks.values()):
@@ -154,7 +193,7 @@ class ChecksReport(Part):
         if means := [(n, Figure(c.mean, "number")) for n, c in self.checks.items() if c.mean]:
             yield Table((tr("Check"), tr("Mean score")), means, tr("Retrieval"))
         for name, check in self.checks.items():
-            if check.findings:
+            if check.findings and (check.tests("worse") or not check.tests("within")):
                 found = [(f.id, f.place, f.problem, quoted(f.quote)) for f in check.findings]
                 if check.failed > len({f.id for f in check.findings}):
                     title = tr("Where {name} first failed", name=name)
@@ -198,8 +237,12 @@ def checks_report(
     agents: CountExamples | None,
     skipped: dict[str, str],
     purged: int,
+    false_block: float,
 ) -> ChecksReport:
-    """The report on a run's tally, with alerts where the baseline's is given as `before`."""
+    """The report on a run's tally, with alerts where the baseline's is given as `before`.
+
+    `false_block` is each check's chance of blocking a harmless release by its `max_drop`.
+    """
     results = {
         name: CheckResult(
             type=entries[name].type,
@@ -207,6 +250,10 @@ def checks_report(
             failed=len(failing),
             rate=now.failure_rate(name),
             findings=now.findings[name],
+            by_rate=entries[name].by_rate,
+            change=before and _change(name, entries[name].max_drop, before, now, false_block),
+            floor=_floor(name, entries[name].min_pass_rate, now),
+            must_pass=_must_pass(name, before, now) if before and entries[name].by_rate else None,
             mean=now.mean_score(name),
         )
         for name, failing in now.failing.items()
@@ -214,12 +261,47 @@ def checks_report(
     failing = {name: frozenset(keys) for name, keys in now.failing.items()}
     return ChecksReport(
         checks=results,
-        alerts=_alerts(before, now) if before else [],
+        alerts=_alerts(entries, before, now) if before else [],
         failing=failing,
         agents=agents,
         skipped=skipped,
         purged=purged,
     )
+
+
+def _change(
+    name: str, max_drop: float | None, before: CheckTally, now: CheckTally, false_block: float
+) -> RateChange | None:
+    if max_drop is None:
+        return None
+    old, new, cluster = before.trials(name), now.trials(name), _clusters(before, now)
+    ids = sorted(old.keys() & new.keys())
+    return RateChange.of(
+        [(old[id], new[id]) for id in ids],
+        [cluster[id] for id in ids],
+        Limits(max_drop, false_block=false_block),
+        same=all(before.answers[id] == now.answers[id] for id in ids),
+    )
+
+
+def _floor(name: str, least: float | None, now: CheckTally) -> Floor | None:
+    if least is None or not now.cases:
+        return None
+    passed, cluster = [key not in now.failing[name] for key in now.cases], _clusters(now)
+    return Floor.of(passed, [cluster[case] for case in now.cases.values()], least)
+
+
+def _must_pass(name: str, before: CheckTally, now: CheckTally) -> MustPass | None:
+    old, new = before.trials(name) if name in before.failing else {}, now.trials(name)
+    marked = (before.must_pass | now.must_pass) & new.keys()
+    return MustPass.of({id: (old.get(id, ()), new[id]) for id in marked}) if marked else None
+
+
+def _clusters(*tallies: CheckTally) -> dict[str, int]:
+    """A number for each case, which the turns of one conversation share."""
+    cases = [case for tally in tallies for case in tally.cases.values()]
+    named = [tally.conversations[key] for tally in tallies for key in tally.cases]
+    return dict(zip(cases, clusters(cases, named), strict=True))
 
 
 class _Comparison(NamedTuple):
@@ -230,10 +312,10 @@ class _Comparison(NamedTuple):
     change: Estimate
 
 
-def _alerts(before: CheckTally, now: CheckTally) -> list[Alert]:
+def _alerts(entries: Mapping[str, CheckConfig], before: CheckTally, now: CheckTally) -> list[Alert]:
     """Compare each check and measure with the baseline's, allowing for how many are tested."""
     tested: list[tuple[float, _Comparison]] = []
-    for name in before.failing:
+    for name in (name for name in before.failing if entries[name].alert):
         old, new = _aligned(before.by_case(before.failures(name)), now.by_case(now.failures(name)))
         rates = before.failure_rate(name), now.failure_rate(name)
         tested.append((rise(old, new), _Comparison(name, "check", *rates, shift(old, new)[0])))

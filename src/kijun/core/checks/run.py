@@ -27,10 +27,14 @@ from kijun.i18n import Message, tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import quotable, redacted
 from kijun.records.agents import CallCheck
+from kijun.records.base import digest
 from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, PersonalData, Retrieval
+from kijun.records.columns import must_pass
 from kijun.records.config import Config
 from kijun.records.findings import Finding
-from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.grouping import conversation_of
+from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
+from kijun.stats.paired import LEVEL
 
 _FINDINGS_AN_OUTPUT = 3
 _OUTPUTS_A_TASK = 10
@@ -38,7 +42,7 @@ _QUOTE_LENGTH = 200
 
 
 def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> ChecksReport:
-    """Check every output of `run`, and compare its alerts and measures with `baseline`.
+    """Check every output of `run`, and compare its rates, alerts and measures with `baseline`.
 
     Production traffic has no references, so there a check that lacks a column is left out.
     """
@@ -56,15 +60,28 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         )
     before = examples = None
     if baseline is not None:
-        alerting = [
-            c for c in checks if c.entry.alert and not (production and c.lacks(baseline.columns))
-        ]
-        before = _tally(workspace, baseline, alerting, context, measure=True)
+        compared = [check for check in checks if check.entry.alert or check.entry.by_rate]
+        compared = [c for c in compared if not (_optional(c, run) and c.lacks(baseline.columns))]
+        before = _tally(workspace, baseline, compared, context, measure=True)
         old_measures, new_measures, examples = watch(workspace, run, baseline)
         before.measures |= old_measures
         now.measures |= new_measures
-    entries = workspace.config.checks
-    return checks_report(entries, now, before, agents=examples, skipped=skipped, purged=purged)
+    config = workspace.config
+    tests = config.rate_tests + sum(1 + bool(policy.high_risk) for policy in config.gate.values())
+    return checks_report(
+        config.checks,
+        now,
+        before,
+        agents=examples,
+        skipped=skipped,
+        purged=purged,
+        false_block=LEVEL / max(tests, 1),
+    )
+
+
+def _optional(check: Check, run: Run) -> bool:
+    """Whether the check can do without the baseline, which may be older than its column."""
+    return run.role == "production" or not (check.entry.alert or check.entry.max_drop)
 
 
 def fail_a_check(workspace: Workspace, outputs: Iterable[Output]) -> list[bool]:
@@ -134,8 +151,14 @@ def _tally(
     checks = [_on_cluster(workspace, run, check) for check in checks]
     detector = context.detector
     tally = CheckTally(failing={check.name: set() for check in checks})
+    by_rate = any(entry.by_rate for entry in workspace.config.checks.values())
     for output in workspace.store.runs.outputs(run) if checks or measure else ():
         tally.cases[output.key] = output.case_id
+        if by_rate:
+            tally.conversations[output.key] = conversation_of(output.fields | output.slices)
+            tally.answers[output.case_id].add(digest([*map(output.get, (*ANSWERS, "messages"))]))
+            if must_pass(output):
+                tally.must_pass.add(output.case_id)
         for check in checks:
             if isinstance(check.entry, Retrieval):
                 score = retrieval.measure(check.entry, output)

@@ -212,7 +212,7 @@ def _plan_rounds(
     new: Run,
 ) -> list[JudgeRounds]:
     gating, anchors = workspace.config.gate.keys() & pairings.keys(), approved.anchors()
-    tests = sum(pairings[name].tests for name in gating)
+    tests = sum(pairings[name].tests for name in gating) + workspace.config.rate_tests
     rounds = []
     for name, paired in pairings.items():
         locked = approved.lock.judges.get(name) if name in gating else None

@@ -31,6 +31,7 @@ from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import columns_shown, rated_keys
 from kijun.features.gate.release import decide_and_save, initial_evidence
+from kijun.features.gate.required import RequiredCases
 from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import read_reviews
 from kijun.files.options import ReadOptions, Source
@@ -87,6 +88,7 @@ def compare(
     gating = pairings.keys() & workspace.config.gate.keys()
     deciding = gating if gating and not judges else set(pairings)
     tests = sum(paired.tests for name, paired in pairings.items() if name in deciding)
+    tests += workspace.config.rate_tests
     with Runner(workspace) as runner:
         rated = recorded | _rated_live(runner, pairings)
         found = {
@@ -121,9 +123,14 @@ def _can_see(judge: Judge, runs: Collection[Run]) -> bool:
 def _rated_live(runner: Runner, pairings: Mapping[str, PairedRuns]) -> dict[str, JudgeRatings]:
     live = [(paired.judge, paired) for paired in pairings.values() if paired.judge]
     runs = {run.key: run for _, paired in live for run in paired.runs}
-    only = {j.name: rated_keys([*p.changed, *p.new_cases]) for j, p in live}
+    only = {j.name: _keys_to_rate(p) for j, p in live}
     ratings = ensure_rated(runner, [judge for judge, _ in live], runs.values(), only)
     return {judge.name: JudgeRatings.by(judge, ratings[judge.name]) for judge, _ in live}
+
+
+def _keys_to_rate(paired: PairedRuns) -> list[int]:
+    cases = *paired.changed, *paired.new_cases, *RequiredCases(paired).to_rate
+    return list(dict.fromkeys(rated_keys(cases)))
 
 
 def _comparison(paired: PairedRuns, given: JudgeRatings, tests: int, decides: bool) -> Comparison:
@@ -147,6 +154,7 @@ def _comparison(paired: PairedRuns, given: JudgeRatings, tests: int, decides: bo
         new_cases=paired.cases(paired.new_cases, rated),
         by_rank=by_rank(rated),
         steadiness=Stability.of(rated, rated, paired.criterion, paired.policy),
+        **RequiredCases(paired).evidence(rated),
     )
 
 

@@ -11,6 +11,7 @@ from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes
 from kijun.records.base import digest, short
+from kijun.records.columns import must_pass
 from kijun.records.grouping import clusters, conversation_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.policy import Policy
@@ -28,6 +29,7 @@ class OutputRef:
     crashed: bool
     slices: tuple[tuple[str, str], ...]
     conversation: str | None
+    must_pass: bool
 
     @property
     def seen(self) -> str:
@@ -57,6 +59,10 @@ class MatchedCase:
     def high_risk(self) -> bool:
         """On either side, so that a candidate cannot shed the mark."""
         return any(entry.high_risk for entry in (*self.old, *self.new))
+
+    @property
+    def must_pass(self) -> bool:
+        return any(entry.must_pass for entry in (*self.old, *self.new))
 
     @property
     def rated(self) -> Sequence[OutputRef]:
@@ -165,7 +171,17 @@ def _output_refs(
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
         slices = tuple(output.sliced(sliced_by).items())
         conversation = conversation_of(output.fields | output.slices)
-        entry = OutputRef(output.key, output.id, whole, view, risky, crashed, slices, conversation)
+        entry = OutputRef(
+            output.key,
+            output.id,
+            whole,
+            view,
+            risky,
+            crashed,
+            slices,
+            conversation,
+            must_pass(output),
+        )
         entries[output.case_id].append(entry)
     return entries
 

@@ -21,6 +21,7 @@ from kijun.files.destinations import private_file
 from kijun.files.project import parse_versioned
 from kijun.i18n import tr
 from kijun.records.base import digest, short
+from kijun.records.columns import MEASURES, digest_without
 from kijun.records.lock import Review
 from kijun.records.outputs import ANSWERS, Run
 
@@ -122,11 +123,13 @@ def _side(workspace: Workspace, run: Run, name: str) -> tuple[RunSummary, Cases]
             tr("The text of the run {run} was purged.", run=run.title), tr("Give its file instead.")
         )
     content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
+    rows = (output.row for output in workspace.store.runs.outputs(run))
     side = RunSummary(
         name=name,
         digest=content,
         cases=len(cases),
         product_version=run.product_version,
+        texts=digest_without(MEASURES, rows) if has_answers(run) else None,
         seen=_seen(workspace, run),
     )
     return side, cases

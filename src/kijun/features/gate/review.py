@@ -62,6 +62,7 @@ def approve_candidate(
     sides = {"candidate": evidence.candidate.digest, "baseline": evidence.baseline.digest}
     approval = {
         "approved": approved,
+        "texts": evidence.candidate.texts,
         "seen": evidence.candidate.seen,
         "name": name,
         "reason": reason,

@@ -27,6 +27,7 @@ from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.best_baseline import BestRounds
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import MatchedCase, rated_keys
+from kijun.features.gate.required import RequiredCases
 from kijun.features.gate.style_shift import most_tasks
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge, Review, Ruling
@@ -64,6 +65,7 @@ class JudgeRounds:
         self._anchor_scores = 1  # how many every anchor has had
         self._repeats = 1
         self._best = None if self._changes else best
+        self._required = RequiredCases(paired)
         self._risky = [case for case in paired.changed if case.high_risk]  # none is skipped
         self._scored: dict[str, PairedCase] = {}
         self._waiting = [case for case in paired.changed if not case.high_risk]
@@ -96,10 +98,12 @@ class JudgeRounds:
         noisy = self._locked and self._locked.flip_rate > 0
         repeated = [c for c in self.paired.changed if self.gates and (noisy or c.high_risk)]
         repeated += [c for c in self.paired.new_cases if self.gates and c.high_risk]
+        required = self._required.to_rate if self.gates else []
+        repeated += [case for case in required if case.must_pass]
         couples = self.paired.couples(self.paired.changed if self.gates else ())
         tasks = chain(
             self._anchors.tasks(self.judge, range(ANCHOR_REPEATS)),
-            *self._tasks([*self.paired.changed, *self.paired.new_cases], [0]),
+            *self._tasks([*self.paired.changed, *self.paired.new_cases, *required], [0]),
             self._best.most_tasks(self.paired) if self._best else (),
             *self._tasks(repeated, range(1, REPEATS)),
             most_tasks(self.judge, [(old, new) for _, old, new in couples]),
@@ -131,6 +135,10 @@ class JudgeRounds:
         if failed and finding != "worse":
             again = [case for case in self.paired.new_cases if case.id in failed]
             yield from self._ask(again, range(1, REPEATS))
+        if (required := self._required.to_rate) and finding != "worse":
+            yield self._task_group(self._tasks(required, [0]))
+            again = self._required.to_repeat(self._rated(required))
+            yield self._task_group(self._tasks(again, range(1, REPEATS)))
         while self._best and (drawn := self._best.draw(judged)):
             yield self._task_group(self._tasks(drawn, [0]))
             self._best.record(drawn, self._rated(drawn))
@@ -144,6 +152,8 @@ class JudgeRounds:
             "leans": self._locked.leans if self._locked and not self._changes else {},
             "by_rank": by_rank(self._interpret(ratings)),
         }
+        if self.gates:
+            found |= self._required.evidence(self._interpret(ratings))
         judged = self._comparison()
         best = self._best and self._best.evidence(judged)
         return judged.model_copy(update={**found, "best": best})
@@ -264,7 +274,8 @@ class JudgeRounds:
     ) -> list[Iterable[Task]]:
         """A case's two sides stay together, so that a provider's prefix cache can serve both."""
         outputs = self.paired.fetch(rated_keys(cases))
-        return [self.judge.tasks([outputs[e.key] for e in case.rated], repeats) for case in cases]
+        sides = ([outputs.pop(e.key) for e in case.rated if e.key in outputs] for case in cases)
+        return [self.judge.tasks(side, repeats) for side in sides]
 
     def _task_group(self, groups: list[Iterable[Task]]) -> TaskGroup:
         """Shuffled, so that a judge which changes meanwhile touches anchors and cases alike."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ from kijun.i18n import sentences, tr, trn
 from kijun.records.agents import SystemConfig
 from kijun.records.base import digest, short
 from kijun.records.calls import Budget
+from kijun.records.columns import LATENCY, MEASURES
 from kijun.records.judges import hiding
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.render.blocks import Block, Headline, Next, Quote, Table, Text
@@ -130,6 +132,7 @@ async def _answering(
 
     async def answer(trial: Output) -> Output:
         given = {name: trial.get(name) for name in sees} | config.params
+        started = time.perf_counter()
         try:
             async with asyncio.timeout(None if system.source else config.timeout):  # see `Caller`
                 columns = as_columns(await send(given))
@@ -139,7 +142,8 @@ async def _answering(
         except CaseFailed as failure:
             why = hide(str(failure))[:_ERROR_CHARACTERS]
             columns = {SYSTEM_ERROR: why.encode(errors="replace").decode()}
-        return replace(trial, fields=trial.fields | columns)
+        measured = {LATENCY: round(1000 * (time.perf_counter() - started))}
+        return replace(trial, fields=trial.fields | measured | columns)  # the system's own wins
 
     async with system.connect(budget) as send:
         yield answer
@@ -341,7 +345,10 @@ def _cases(rows: Iterable[Output]) -> list[Output]:
         trial = row.fields.get("trial")
         if first_trial.setdefault(row.case_id, trial) == trial:
             id = row.id.removesuffix(f"/t{trial}")
-            fields = {name: v for name, v in row.fields.items() if name not in _OF_AN_OLD_ANSWER}
+            # Where there is no answer, a `cost` is a part of the case.
+            answered = row.text is not None or row.has(SYSTEM_ERROR)
+            old = (*_OF_AN_OLD_ANSWER, *MEASURES) if answered else _OF_AN_OLD_ANSWER
+            fields = {name: v for name, v in row.fields.items() if name not in old}
             cases.append(replace(row, id=row.id if id in given else id, fields=fields))
     return cases
 

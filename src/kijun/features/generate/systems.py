@@ -17,6 +17,7 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.agents import SystemConfig
 from kijun.records.calls import Budget
+from kijun.records.columns import MUST_PASS
 from kijun.records.outputs import SYSTEM_ERROR
 
 Columns = dict[str, Any]
@@ -25,7 +26,17 @@ Send = Callable[[Columns], Awaitable[Any]]
 MAX_BYTES = 10_000_000
 _ANSWERS = ("output", "messages")
 # A system may add columns, such as the context that it retrieved, but not rewrite its own test.
-_FIXED = ("id", "case_id", "system", "trial", "slices", "input", "reference", "expected_calls")
+_FIXED = (
+    "id",
+    "case_id",
+    "system",
+    "trial",
+    "slices",
+    "input",
+    "reference",
+    "expected_calls",
+    MUST_PASS,
+)
 _LAST_BYTES = 1000  # of a command's standard error, where a traceback names its cause
 # Only a request that was turned away is sent again: an agent that failed midway may have acted.
 _BUSY = (429, 503)

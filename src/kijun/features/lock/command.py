@@ -9,7 +9,13 @@ from kijun.core.checks.run import run_checks
 from kijun.core.git_guard import guard_lock
 from kijun.core.judges.columns import require_columns, seen_in_anchors
 from kijun.core.judges.judge import Judge
-from kijun.core.lock_changes import blocking_checks, contract_changes, find_lock, loosened_checks
+from kijun.core.lock_changes import (
+    blocking_checks,
+    changes_to_policy,
+    contract_changes,
+    find_lock,
+    loosened_checks,
+)
 from kijun.core.ratings.scoring import finish
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
@@ -189,11 +195,10 @@ def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
 
 
 def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> LockedJudge:
-    """The judge's entry in the last lock, which may be kept only if nothing has changed."""
+    """The judge's entry in the last lock, which may be kept under a tighter policy."""
     locked = before.judges.get(judge.name) if before else None
-    changes = contract_changes(judge, locked)
-    if locked and locked.policy != workspace.config.gate[judge.name]:
-        changes.append(tr("its policy changed"))
+    changes, policy = contract_changes(judge, locked), workspace.config.gate[judge.name]
+    changes += changes_to_policy(judge.name, policy, locked) if locked else []
     if changes or locked is None:
         raise KijunError(
             tr(
@@ -203,7 +208,7 @@ def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> Locke
             ),
             tr("Lock without --keep-judges, and with no --judge that leaves it out."),
         )
-    return locked
+    return locked.model_copy(update={"policy": policy})
 
 
 def _dropped(before: Lock | None, named: Collection[str]) -> set[str]:

@@ -11,6 +11,7 @@ from kijun.features.gate import Decision, Releases, decide, identity, read_bundl
 from kijun.files.lock import LOCK, LockedFiles, anchors_path, read_reviews
 from kijun.i18n import tr, trn
 from kijun.records.base import digest
+from kijun.records.columns import MUST_PASS, digest_without, must_pass
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
 from kijun.render.figures import listed
@@ -27,7 +28,7 @@ class Promotion:
 def promotion(
     workspace: Workspace, approved: LockedFiles | None, run: Run, bundle: str | Path | None
 ) -> Promotion:
-    """What making `run` the baseline rests on. A first or unchanged baseline needs nothing.
+    """What making `run` the baseline rests on. A first baseline needs nothing, nor do new marks.
 
     Its latest gate under today's baseline and lock decides, with people's reviews as they are now.
     """
@@ -39,7 +40,8 @@ def promotion(
         return Promotion()
     new = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
     old = digest(sorted(output.digest for output in _outputs(approved) or ()))
-    if new == old:
+    sides = workspace.store.runs.outputs(run), _outputs(approved) or ()
+    if len({digest_without([MUST_PASS], (o.row for o in side)) for side in sides}) == 1:
         return Promotion()
     wanted = new, old, approved.lock.terms
     bundled = [_from_bundle(workspace, bundle, run, wanted)] if bundle else []
@@ -65,7 +67,7 @@ def _not_passed(outcome: str | None, run: str) -> str:
 def lost_slices(
     workspace: Workspace, approved: LockedFiles, baseline: Sequence[Output]
 ) -> list[str]:
-    """The slices that the gate would stop watching, since it goes by the baseline's marks."""
+    """The slices and cases that the gate would stop watching, by the baseline's marks."""
     policies = [judge.policy for judge in approved.lock.judges.values()]
     columns = {*approved.lock.slices, *(name for policy in policies for name in policy.high_risk)}
     kept = {output.case_id for output in baseline}
@@ -87,6 +89,11 @@ def lost_slices(
                 cases=listed(unmarked),
             )
         )
+    was, now = (
+        {o.case_id for o in side if must_pass(o)} for side in (_outputs(approved) or (), baseline)
+    )
+    if unmarked := sorted(was - now):
+        changes.append(tr("these cases are no longer `must_pass`: {cases}", cases=listed(unmarked)))
     return changes
 
 

@@ -7,6 +7,7 @@ most of its repeats are `review` or unanswered. An open subject has no score, on
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import median_low
 
 import polars as pl
@@ -113,10 +114,15 @@ class PairedCase:
     @property
     def passes(self) -> bool | None:
         """For a new case: whether nothing in it fails. On a bare scale, the lower half fails."""
-        scores = [subject.majority() for subject in self.after]
-        if any(score is not None and score < 0.5 for score in scores):
-            return False
-        return None if None in scores else True
+        return _passes(self.after)
+
+    def trials(self) -> tuple[list[bool | None], list[bool | None]]:
+        """Whether each output passes, in the baseline and in the candidate."""
+        before, after = (
+            [_passes(steps) for _, steps in groupby(side, lambda subject: subject.id)]
+            for side in (self.before, self.after)
+        )
+        return before, after
 
     def sides(
         self, score: Callable[[SubjectScores], float | None]
@@ -171,6 +177,13 @@ def subject_scores(
 def by_rank(rated: pl.DataFrame) -> bool:
     """Whether the interpreted ratings are scores with neither a threshold nor a scale."""
     return not rated["label"].count() and rated["value"].count() > 0
+
+
+def _passes(subjects: Iterable[SubjectScores]) -> bool | None:
+    scores = [subject.majority() for subject in subjects]
+    if any(score is not None and score < 0.5 for score in scores):
+        return False
+    return None if None in scores else True
 
 
 def _answers(scores: Sequence[float | None]) -> list[float]:

@@ -14,9 +14,8 @@ from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
 from kijun.records.policy import Policy
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
-from kijun.stats.paired import Differences, Finding, Limits, cases_to_settle
+from kijun.stats.paired import LEVEL, Differences, Finding, Limits, cases_to_settle
 
-LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges and slices together
 _WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
 
 Pick = Callable[[Difference], float | None]  # its value, or one of its bounds
@@ -148,7 +147,7 @@ class HighRiskChange(Part):
             difference=Differences(np.array(values, float), np.empty(0)).estimate(),
             worse=not judge.by_rank and at_best.shown_lower(judge.limits.false_block),
             new_failures=[case.id for case in fell],
-            confirmed=[case.id for case in fell if _confirmed(case)],
+            confirmed=[case.id for case in fell if is_confirmed(case)],
             open=unanswered,
         )
 
@@ -176,6 +175,6 @@ def _finding(judge: Comparison, sample: Differences) -> Finding:
     return "undecided" if judge.by_rank else sample.finding(judge.limits)
 
 
-def _confirmed(case: PairedCase) -> bool:
+def is_confirmed(case: PairedCase) -> bool:
     """People have looked at everything in the candidate that scored less than full marks."""
     return all(subject.ruled for subject in case.after if subject.majority() != 1)

@@ -200,7 +200,21 @@ class Decision(Report):
                 "The sample is finished, and it does not confirm the judge's result. Release the "
                 "candidate anyway with `kijun approve BUNDLE`, or stop it by adding `--reject`."
             )
-        return self._next_after_hidden_drop() or self._cheapest_way()
+        return self._next_after_hidden_drop() or self._next_for_a_rule() or self._cheapest_way()
+
+    def _next_for_a_rule(self) -> str | None:
+        if any(found.failed for found in self.steps.high_risk.must_pass.values()):
+            return tr(
+                "Fix the cases that must pass. If they are in fact right, have an expert review "
+                "them in `kijun serve`, or approve this candidate with `kijun approve BUNDLE`."
+            )
+        floors = self.steps.regression.floors.values()
+        if self.steps.checks.undecided or any(floor.finding == "undecided" for floor in floors):
+            return tr(
+                "Add cases or trials, so that the pass rate can be told more exactly. Or else, "
+                "have an expert approve this candidate with `kijun approve BUNDLE`."
+            )
+        return None
 
     def _next_after_hidden_drop(self) -> str | None:
         regression = self.steps.regression
@@ -300,7 +314,7 @@ def approval_in_force(
     for review in reviews:
         if not (isinstance(review, Approval) and _is_about(review, candidate)):
             continue
-        exact = (review.candidate, review.baseline) == (candidate.digest, baseline.digest)
+        exact = _is_exactly(review, candidate) and review.baseline == baseline.digest
         if exact or not review.approved:
             found = review
         elif found and not found.approved:
@@ -312,14 +326,19 @@ def _is_about(review: Approval, candidate: RunSummary) -> bool:
     """Only columns seen both then and now are compared, so that a new judge lifts nothing."""
     columns = review.seen.keys() & candidate.seen.keys()
     alike = bool(columns) and all(review.seen[c] == candidate.seen[c] for c in columns)
-    return alike or review.candidate == candidate.digest
+    return alike or _is_exactly(review, candidate)
+
+
+def _is_exactly(review: Approval, candidate: RunSummary) -> bool:
+    same_texts = review.texts is not None and review.texts == candidate.texts
+    return same_texts or review.candidate == candidate.digest
 
 
 def _changes_by(approval: Approval, decision: Decision) -> dict[str, object]:
     """The fields of `decision` that an approval or a rejection replaces."""
     outcome: Outcome = "pass" if approval.approved else "block"
     signed = {"name": approval.name, "reason": approval.reason}
-    if approval.candidate != decision.candidate.digest:
+    if not _is_exactly(approval, decision.candidate):
         why = tr("{name} rejected a candidate with these same answers: {reason}", **signed)
     elif approval.approved:
         why = tr("{name} approved this exact candidate: {reason}", **signed)
@@ -373,7 +392,9 @@ def _cause(outcome: Outcome, steps: Steps, results: Sequence[JudgeResult]) -> Ca
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"
     if outcome == "human_review":
-        return "system" if any(result.dropped for result in deciding) else "undetermined"
+        returned = any(found.failed for found in steps.high_risk.must_pass.values())
+        dropped = returned or any(result.dropped for result in deciding)
+        return "system" if dropped else "undetermined"
     differences = (result.change.difference for result in deciding)
     differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)
     return "system" if worse or differs else "noise"

@@ -27,6 +27,8 @@ from kijun.records.policy import Lean, Policy
 from kijun.render.report import Part
 from kijun.stats.paired import Limits
 
+_CASES = ("cases", "new_cases", "must_pass", "every_case")  # a comparison's lists of them
+
 
 class RunSummary(Part):
     """What identifies the baseline or the candidate."""
@@ -35,6 +37,7 @@ class RunSummary(Part):
     digest: str
     cases: int
     product_version: str | None = None
+    texts: str | None = None  # a digest without latency and cost, which differ in every run
     seen: dict[str, str] = {}  # a digest of the answers, and of each column that a judge sees
 
 
@@ -77,6 +80,8 @@ class Comparison(Part):
     degenerate: dict[str, Degeneracy] = {}  # by the case's id, where that changed
     slices: list[SliceCases] = []
     new_cases: list[PairedCase] = []  # those that the baseline lacks
+    must_pass: list[PairedCase] = []  # the cases so marked, changed or not
+    every_case: list[PairedCase] = []  # the candidate's side, where the policy has a floor
     best: Best | None = None
     standing: LockStatus | None = None
     accuracy: Accuracy | None = None  # in `compare`, which has no lock to vouch for the judge
@@ -113,6 +118,7 @@ class Comparison(Part):
             return any(difference.low or difference.high for difference in differences)
 
         unsettled = list(filter(may_differ, self.cases))
+        yield from (case for case in self.must_pass if not case.passes)
         yield from (case for case in self.new_cases if case.high_risk and not case.passes)
         yield from (case for case in unsettled if case.high_risk)
         yield from self.sample
@@ -146,7 +152,7 @@ class Comparison(Part):
         best = self.best and Best(
             run=self.best.run, comparison=self.best.comparison.ruled(rulings.values())
         )
-        ruled = {"cases": rule_all(self.cases), "new_cases": rule_all(self.new_cases)}
+        ruled = {group: rule_all(getattr(self, group)) for group in _CASES}
         return self.model_copy(update={**ruled, "best": best})
 
     def rulings(self, reviews: Iterable[Review]) -> dict[tuple[str, int], Ruling]:
@@ -160,7 +166,8 @@ class Comparison(Part):
         ]
         places = {(key, r.step): n for n, r in enumerate(own) for key in (r.output, r.seen) if key}
         found = {}
-        cases = *self.cases, *self.new_cases, *(self.best.comparison.cases if self.best else ())
+        cases = [case for group in _CASES for case in getattr(self, group)]
+        cases += self.best.comparison.cases if self.best else []
         for subject in (s for case in cases for s in case.subjects) if own else ():
             keys = subject.digest, subject.seen or ""
             last = max(places.get((key, subject.step), -1) for key in keys)

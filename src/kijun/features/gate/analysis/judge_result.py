@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from kijun.core.checks.rates import Floor, MustPass
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores
-from kijun.features.gate.analysis.change import HighRiskChange, ScoreChange
+from kijun.features.gate.analysis.change import HighRiskChange, ScoreChange, is_confirmed
 from kijun.features.gate.analysis.evidence import Comparison
 from kijun.features.gate.analysis.hidden_drops import AgainstBest, SliceChange, slice_changes
 from kijun.features.gate.analysis.style_shift import RandomSample, StyleShift, assess_style_shift
@@ -80,6 +81,27 @@ class JudgeResult:
         return self.change.finding == "worse" or self.high_risk.worse
 
     @property
+    def must_pass(self) -> MustPass | None:
+        cases = {case.id: case.trials() for case in self.judge.must_pass}
+        return MustPass.of(cases) if cases and not self.worse else None
+
+    @property
+    def confirmed(self) -> list[str]:
+        """The `must_pass` cases that fail, by people's own rulings."""
+        failed = found.failed if (found := self.must_pass) else []
+        cases = (case for case in self.judge.must_pass if case.id in failed)
+        return [case.id for case in cases if is_confirmed(case)]
+
+    @property
+    def floor(self) -> Floor | None:
+        judge = self.judge
+        if not (judge.policy.min_pass_rate and judge.every_case) or self.worse:
+            return None
+        trials = [(case.id, passed) for case in judge.every_case for passed in case.trials()[1]]
+        clusters = [str(judge.conversations.get(id, [id])) for id, _ in trials]
+        return Floor.of([passed for _, passed in trials], clusters, judge.policy.min_pass_rate)
+
+    @property
     def dropped(self) -> bool:
         """Whether a slice, or the level since the best baseline, is shown to have dropped."""
         return any(part.dropped for part in self.slices) or bool(self.best and self.best.below)
@@ -125,7 +147,22 @@ class JudgeResult:
             for case in self.judge.new_cases
             if case.id in new_failures or case.id in risky_open
         ]
+        marked = self._held_as_must_pass()
+        ids = {case.case for case in marked}
+        held = [*marked, *(case for case in held if case.case not in ids)]
         return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
+
+    def _held_as_must_pass(self) -> list[ReviewCase]:
+        if not (found := self.must_pass):
+            return []
+        new = {case.id for case in self.judge.new_cases}
+        return [
+            self._review_case(
+                case, "new_failure" if case.id in found.failed else "no_verdict", case.id in new
+            )
+            for case in self.judge.must_pass
+            if case.id in (*found.failed, *found.open)
+        ]
 
     def moved(self, way: Literal["fell", "rose"]) -> list[ReviewCase]:
         """The cases that moved one way: high-risk ones first, then those that moved furthest."""

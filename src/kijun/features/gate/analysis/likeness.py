@@ -10,6 +10,7 @@ from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, f
 from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
+from kijun.records.columns import must_pass
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.records.policy import Policy
 from kijun.render.blocks import Block, Cell, filled_table
@@ -239,6 +240,7 @@ def by_case(
         case = cases[output.case_id]
         case.add(output, columns)
         case.slices.update(output.sliced(slices).items())
+        case.high_risk |= must_pass(output)
         case.high_risk |= any(p.is_high_risk(output.sliced(p.high_risk)) for p in policies)
     return dict(cases)
 

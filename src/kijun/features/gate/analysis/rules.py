@@ -6,6 +6,7 @@ A judge that cannot be trusted today decides nothing in the last three.
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
+from kijun.core.checks.rates import MustPass
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.hidden_drops import NewCases
@@ -26,6 +27,7 @@ from kijun.i18n import sentences, tr, trn
 from kijun.render.figures import listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
+_BY_FINDING: dict[str, Outcome] = {"worse": "block", "undecided": "human_review", "within": "pass"}
 _FALLEN_LISTED = 20
 _SLICES_NAMED = 3
 _CUT_SHORT = tr("`--max-calls` ended the scoring early, so nothing is shown either way.")
@@ -53,7 +55,7 @@ def six_steps(evidence: Evidence, results: Sequence[JudgeResult]) -> Steps:
         _same_judge(evidence),
         _stable_judge(evidence),
         _no_regression(evidence, results),
-        _high_risk(results),
+        _high_risk(evidence.checks, results),
         _expert_review(results),
     )
 
@@ -62,9 +64,8 @@ def _checks_pass(checked: ChecksReport) -> ChecksStep:
     moved = [f"`{alert.name}`" for alert in checked.warnings]
     alerts = tr("Alerts: {names} moved.", names=listed(moved)) if moved else None
     summary = sentences(checked.sentence, alerts)
-    return ChecksStep(
-        **dict(checked), status="block" if checked.blocked else "pass", summary=summary
-    )
+    finding = "worse" if checked.blocked else "undecided" if checked.undecided else "within"
+    return ChecksStep(**dict(checked), status=_BY_FINDING[finding], summary=summary)
 
 
 def _same_judge(evidence: Evidence) -> JudgeStep:
@@ -133,6 +134,8 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         answers.append(("pass", same))
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression_answer(result) for result in results if result.judge.decides]
+    floors = {r.name: floor for r in results if r.counts and (floor := r.floor)}
+    answers += [(_BY_FINDING[f.finding], f.sentence(name)) for name, f in floors.items()]
     answers += _conversations(results)
     new_cases = {r.name: NewCases.of(r.judge) for r in results if r.judge.new_cases}
     for result in results:
@@ -157,6 +160,7 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         missing=evidence.missing,
         extra=evidence.extra,
         slices={r.name: r.slices for r in results if r.slices},
+        floors=floors,
         new_cases=new_cases,
         best={r.name: r.best for r in results if r.best},
         other_input=evidence.other_input,
@@ -285,13 +289,42 @@ def _hidden_drops(result: JudgeResult) -> Iterator[str]:
         )
 
 
-def _high_risk(results: Sequence[JudgeResult]) -> HighRiskStep:
+def _high_risk(checked: ChecksReport, results: Sequence[JudgeResult]) -> HighRiskStep:
     watched = [r for r in results if r.judge.decides and r.judge.policy.high_risk]
-    if not watched:
+    marked = {r.name: found for r in results if r.counts and (found := r.must_pass)}
+    marked |= {f"checks.{n}": c.must_pass for n, c in checked.checks.items() if c.must_pass}
+    if not (watched or marked):
         return HighRiskStep(status="pass", summary=tr("The policy names no high-risk slice."))
     answers = [_high_risk_answer(result) for result in watched if result.counts]
+    answers += [_must_pass_answer(name, found) for name, found in marked.items()]
+    if confirmed := sorted({id for r in results if r.counts for id in r.confirmed}):
+        why = tr("People confirmed that a `must_pass` case fails: {ids}.", ids=listed(confirmed))
+        answers.append(("block", why))
     judges = {result.name: result.high_risk for result in watched}
-    return HighRiskStep(judges=judges, **_conclude(answers, _JUDGE_IN_DOUBT))
+    return HighRiskStep(judges=judges, must_pass=marked, **_conclude(answers, _JUDGE_IN_DOUBT))
+
+
+def _must_pass_answer(name: str, found: MustPass) -> Answer:
+    if found.failed:
+        return "human_review", trn(
+            "Under `{name}`, the candidate fails {n:,} `must_pass` case: {ids}.",
+            "Under `{name}`, the candidate fails {n:,} `must_pass` cases: {ids}.",
+            len(found.failed),
+            name=name,
+            ids=listed(found.failed),
+        )
+    if found.open:
+        return "human_review", tr(
+            "`{name}` gave no verdict on these `must_pass` cases: {ids}.",
+            name=name,
+            ids=listed(found.open),
+        )
+    return "pass", trn(
+        "Under `{name}`, no new failure in {n:,} `must_pass` case.",
+        "Under `{name}`, no new failure in {n:,} `must_pass` cases.",
+        found.cases,
+        name=name,
+    )
 
 
 def _high_risk_answer(result: JudgeResult) -> Answer:
@@ -331,7 +364,7 @@ def _high_risk_answer(result: JudgeResult) -> Answer:
 def _expert_review(results: Sequence[JudgeResult]) -> ReviewStep:
     surface = {result.name: result.style for result in results if result.judge.decides}
     counting = [result for result in results if result.counts]
-    if not counting or any(result.worse or result.high_risk.confirmed for result in counting):
+    if not counting or any(r.worse or r.high_risk.confirmed or r.confirmed for r in counting):
         return ReviewStep(surface=surface)
     shifts = [result.style for result in counting if result.passes_on_style]
     worse = [shift for shift in shifts if shift.shown_worse]

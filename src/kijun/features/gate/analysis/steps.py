@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple, Self
 
+from kijun.core.checks.rates import Floor, MustPass
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.cases import SubjectScores
 from kijun.features.gate.analysis.change import HighRiskChange, ScoreChange
@@ -157,6 +158,7 @@ class RegressionStep(GateStep):
     missing: list[str] = []  # the baseline's cases that the candidate lacks
     extra: int = 0
     slices: dict[str, list[SliceChange]] = {}
+    floors: dict[str, Floor] = {}
     new_cases: dict[str, NewCases] = {}
     best: dict[str, AgainstBest] = {}  # where a judge's best baseline is an earlier one
     other_input: list[str] = []  # cases whose input or reference is not the baseline's
@@ -214,12 +216,13 @@ class RegressionStep(GateStep):
 
 
 class HighRiskStep(GateStep):
-    """Is there a new failure among the high-risk cases?"""
+    """Is there a new failure among the high-risk cases, or among those that must pass?"""
 
     title = tr("High risk")
 
     name: str = "high_risk"
     judges: dict[str, HighRiskChange] = {}
+    must_pass: dict[str, MustPass] = {}  # by the judge's name, or by `checks.NAME`
 
     def blocks(self) -> Iterator[Block]:
         rows = [
@@ -239,6 +242,15 @@ class HighRiskStep(GateStep):
                 rows,
                 self.title,
             )
+        for name, found in self.must_pass.items():
+            if found.failed_before:
+                still = tr(
+                    "Under `{name}`, these `must_pass` cases fail in the baseline too, so they "
+                    "hold nothing: {ids}.",
+                    name=name,
+                    ids=listed(found.failed_before),
+                )
+                yield Text(still, "warn")
 
 
 class ReviewStep(GateStep):

@@ -1,0 +1,52 @@
+"""The cases that are rated whether or not they changed: for `must_pass` and `min_pass_rate`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from kijun.core.checks.rates import may_fail
+from kijun.features.gate.analysis.cases import PairedCase
+from kijun.features.gate.paired_runs import PairedRuns
+from kijun.features.gate.pairing import MatchedCase
+
+
+@dataclass(frozen=True)
+class RequiredCases:
+    """What a judge that decides must rate, beyond the comparison with the baseline."""
+
+    paired: PairedRuns
+
+    @property
+    def to_rate(self) -> list[MatchedCase]:
+        marked = {case.id for case in self._marked}
+        return [*self._marked, *(case for case in self._whole if case.id not in marked)]
+
+    def to_repeat(self, rated: pl.DataFrame) -> list[MatchedCase]:
+        """The `must_pass` cases that may have failed."""
+        both = zip(self._marked, self.paired.cases(self._marked, rated), strict=True)
+        return [match for match, case in both if may_fail(case.trials()[1])]
+
+    def evidence(self, rated: pl.DataFrame) -> dict[str, list[PairedCase]]:
+        """The fields of a `Comparison` that hold these cases."""
+        unchanged = {m.id for m in self.paired.matches if m.must_pass and not m.changed}
+        marked = self.paired.cases(self._marked, rated)
+        return {
+            "must_pass": [replace(c, before=c.after) if c.id in unchanged else c for c in marked],
+            "every_case": self.paired.cases(self._whole, rated),
+        }
+
+    @cached_property
+    def _marked(self) -> list[MatchedCase]:
+        """An unchanged case is rated on one side, so that the judge's noise cannot split it."""
+        cases = (c for c in (*self.paired.matches, *self.paired.new_cases) if c.must_pass)
+        if self.paired.criterion.subject == "pair":  # to lose against the baseline is to fail
+            return [case for case in cases if case.pairs]
+        return [case if case.changed else replace(case, old=()) for case in cases]
+
+    @cached_property
+    def _whole(self) -> list[MatchedCase]:
+        """The candidate's side of every case, where the policy has a floor."""
+        if self.paired.policy.min_pass_rate is None:
+            return []
+        return [replace(case, old=()) for case in (*self.paired.matches, *self.paired.new_cases)]

@@ -1,0 +1,24 @@
+"""Optional columns that the gate reads: the `must_pass` mark, and what an answer took."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from kijun.records.base import digest
+from kijun.records.criteria import fold
+from kijun.records.outputs import Output, as_text
+
+MUST_PASS, LATENCY, COST = "must_pass", "latency_ms", "cost"
+MEASURES = (LATENCY, COST)
+
+# not translated: values in users' files
+_UNMARKED = {"", "null", "none", "nan", "false", "f", "no", "n", "0", "0.0", "-", "いいえ", "×"}
+
+
+def must_pass(output: Output) -> bool:
+    """Whether its case is marked. Any value but a plain no counts, so a typo never drops a mark."""
+    return fold(as_text(output.get(MUST_PASS))) not in _UNMARKED
+
+
+def digest_without(columns: Collection[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    """A digest of the rows in any order, leaving out these columns."""
+    return digest(sorted(digest({k: v for k, v in r.items() if k not in columns}) for r in rows))
