@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
+from kijun.store.schema import metadata
+
 DATABASES = ("sqlite", "postgresql")
 
 
@@ -41,3 +43,8 @@ def store_url(request, tmp_path, monkeypatch):
 
 def bytes_under(folder):
     return b"\n".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def row_counts(store):
+    """How many rows each table holds."""
+    return {table.name: store.database.count(table) for table in metadata.sorted_tables}

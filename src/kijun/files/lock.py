@@ -138,6 +138,13 @@ def add_review(root: Path, review: Review) -> None:
         file.write((b"\n" if unended else b"") + review.model_dump_json().encode() + b"\n")
 
 
+def remove_review(root: Path, key: str) -> None:
+    """Remove the lines of the review that has this key, and leave the others as they are."""
+    lines = read_text(root, REVIEWS).split("\n")
+    kept = (line for line in lines if not (line.strip() and _review(line, REVIEWS).key == key))
+    write_whole({root / REVIEWS: "\n".join(kept)})
+
+
 def _review(line: str, place: str) -> Review:
     fix = tr("Correct or remove that line.")
     with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place

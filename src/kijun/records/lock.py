@@ -133,6 +133,11 @@ class Signed(Strict):
     reason: Words
     time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
 
+    @property
+    def key(self) -> str:
+        """A digest of all but its time: a line with none gets a new one whenever it is read."""
+        return digest(self.model_dump(mode="json", exclude={"time"}))
+
 
 class Ruling(Signed):
     """A person's label on one output, or one of its steps. It stands in for the judge's."""

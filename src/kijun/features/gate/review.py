@@ -59,11 +59,16 @@ def approve_candidate(
             ),
             tr("Only a release that is held for its cases can be approved."),
         )
-    sides = {"candidate": evidence.candidate.digest, "baseline": evidence.baseline.digest}
+    add_approval(root, held, approved=approved, name=name, reason=reason)
+
+
+def add_approval(root: Path, decision: Decision, *, approved: bool, name: str, reason: str) -> None:
+    """Write an approval or a rejection. A rejection needs no evidence, and is never refused."""
+    sides = {"candidate": decision.candidate.digest, "baseline": decision.baseline.digest}
     approval = {
         "approved": approved,
-        "texts": evidence.candidate.texts,
-        "seen": evidence.candidate.seen,
+        "texts": decision.candidate.texts,
+        "seen": decision.candidate.seen,
         "name": name,
         "reason": reason,
     }

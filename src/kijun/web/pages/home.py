@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from kijun.features.gate.history import BUNDLE
+from kijun.features.labelling.first_steps import first_steps
 from kijun.features.monitor.history import Periods
 from kijun.web.pages import judges, releases, settling
 from kijun.web.progress import wanted
@@ -27,13 +28,16 @@ def home(visit: Visit) -> Response:
     recent = visit.site.releases.history(slice(0, _RECENT))
     last_of = {release.decision.candidate.name: release for release in recent[::-1]}
     latest = (r for r in recent if last_of[r.decision.candidate.name] is r)
+    gated = any(release.decision.command == "gate" for release in recent)
     return visit.page(
         "home.html",
         fresh=fresh,
+        steps=[] if gated else first_steps(visit.labelling, calibrated),
+        warned=[judge for judge in calibrated if judges.warnings_on(visit, judge.name)],
         short=[(j.name, lines) for j in calibrated if (lines := wanted(j))],
         unsettled=sorted(unsettled, key=lambda found: found[2] != "people"),
         judges=judges.judges_table(visit, calibrated),
-        held=[release for release in latest if release.decision.outcome == "human_review"],
+        held=[release for release in latest if release.waits_for_people],
         releases=releases.with_differences(recent),
-        period=next(iter(Periods(visit.labelling.store).history(limit=1)), None),
+        period=Periods(visit.labelling.store).newest(),
     )

@@ -47,17 +47,12 @@ class Branch(Part):
 
 def without(reviews: Iterable[Review], others: Iterable[Review]) -> list[Review]:
     """`reviews`, less one for each of `others`."""
-    left, rest = Counter(map(_content, others)), []
+    left, rest = Counter(other.key for other in others), []
     for review in reviews:
-        left[content := _content(review)] -= 1
-        if left[content] < 0:
+        left[key := review.key] -= 1
+        if left[key] < 0:
             rest.append(review)
     return rest
-
-
-def _content(review: Review) -> str:
-    """A review without its time: a line written with none gets a new one whenever it is read."""
-    return review.model_dump_json(exclude={"time"})
 
 
 def _by_person(reviews: Iterable[Review]) -> list[tuple[str, str, list[str]]]:

@@ -312,7 +312,7 @@ def approval_in_force(
     """
     found = None
     for review in reviews:
-        if not (isinstance(review, Approval) and _is_about(review, candidate)):
+        if not (isinstance(review, Approval) and is_about(review, candidate)):
             continue
         exact = _is_exactly(review, candidate) and review.baseline == baseline.digest
         if exact or not review.approved:
@@ -322,7 +322,7 @@ def approval_in_force(
     return found
 
 
-def _is_about(review: Approval, candidate: RunSummary) -> bool:
+def is_about(review: Approval, candidate: RunSummary) -> bool:
     """Only columns seen both then and now are compared, so that a new judge lifts nothing."""
     columns = review.seen.keys() & candidate.seen.keys()
     alike = bool(columns) and all(review.seen[c] == candidate.seen[c] for c in columns)
