@@ -98,7 +98,7 @@ def test_a_fair_judge_is_accepted_and_asked_afresh_each_time(project):
     prepare(project, size=100)
     planned = project.report("probe", "--dry-run")["planned"]["calls"]
     first, second = project.report("probe"), project.report("probe")
-    assert (first["calls"], second["calls"], planned) == (800, 800, 1800)
+    assert (first["calls"], second["calls"], planned) == (920, 920, 1920)
     assert first["judges"]["right"]["repeat"]["flip_rate"]["count"] == 0
 
 
@@ -124,7 +124,7 @@ def test_max_calls_accepts_nothing_and_resumes(project):
     prepare(project)
     cut = project.report("probe", "--max-calls", 200, code=4)
     assert (cut["calls"], cut["cut_short"]) == (200, True)
-    assert project.report("probe")["calls"] == 120
+    assert project.report("probe")["calls"] == 200
 
 
 def test_own_pairs(project):

@@ -43,7 +43,8 @@ class AcceptanceTest:
         self._again = TaskGroup(
             judge, occasion, list(self.anchors.tasks(judge, range(1, ANCHOR_REPEATS)))
         )
-        self._varied = TaskGroup(judge, store.occasions.fresh("probe", topic), self._probe.tasks())
+        varied = [*self._probe.tasks(), *self._probe.planted.tasks()]
+        self._varied = TaskGroup(judge, store.occasions.fresh("probe", topic), varied)
 
     @property
     def task_groups(self) -> list[TaskGroup]:
@@ -75,7 +76,8 @@ class AcceptanceTest:
             return so_far()
 
         bias = self._probe.run(runner, self._varied.occasion, policy)
-        return so_far() if runner.cut_short else so_far(bias=bias)
+        planted = {} if bias.biased else self._probe.planted.run(runner, self._varied.occasion)
+        return so_far() if runner.cut_short else so_far(bias=bias, planted=planted)
 
     def locked(self, found: Acceptance, now: datetime) -> LockedJudge:
         """What the lock records of a judge that was accepted."""

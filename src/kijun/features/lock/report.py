@@ -16,8 +16,9 @@ from kijun.features.calibrate import (
     worst_verdict,
 )
 from kijun.features.gate import Sensitivity, margin_for
-from kijun.features.probe import Bias, Repeats
+from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted_blocks, unquoted
 from kijun.i18n import Translated, sentences, tr, trn
+from kijun.records.criteria import ErrorKind
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
@@ -38,6 +39,7 @@ class Acceptance(Part):
     repeats: Repeats | None = None
     on_anchors: list[Translated] = []  # how it is shown to be outside its policy there
     bias: Bias | None = None
+    planted: Planted = {}  # shown, and never part of the verdict: people's labels decide that
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -63,7 +65,8 @@ class Acceptance(Part):
         """Without users' texts, which may be production's and outlast its retention here."""
         figures = self.calibration and self.calibration.model_copy(update={"disagreements": []})
         bias = self.bias and self.bias.unquoted()
-        return self.model_copy(update={"calibration": figures, "bias": bias})
+        planted = unquoted(self.planted)
+        return self.model_copy(update={"calibration": figures, "bias": bias, "planted": planted})
 
     def blocks(self, name: str) -> Iterator[Block]:
         yield Heading(name, verdict_badge(self.verdict))
@@ -73,6 +76,7 @@ class Acceptance(Part):
             yield from evidence_blocks(self.calibration)
         for part in (self.repeats, self.bias):
             yield from part.blocks() if part else ()
+        yield from planted_blocks(self.planted, examples=0)
 
 
 class SuitePower(Part):
@@ -154,6 +158,7 @@ class LockReport(Report):
     power: dict[str, SuitePower] = {}
     failing_checks: list[str] = []  # blocking ones, on the baseline itself
     no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
+    uncaught: list[ErrorKind] = []  # planted errors that no judge or blocking check catches
     amendments: list[Translated] = []
     best_forgotten: dict[str, str] = {}  # each changed judge's earlier best baseline
     files: list[str] = []  # none unless every judge was accepted
@@ -177,13 +182,23 @@ class LockReport(Report):
         yield Next(self._next())
 
     def _suite(self) -> Iterator[Block]:
-        if self.power or self.failing_checks:
+        if self.power or self.failing_checks or self.uncaught:
             yield Heading(tr("The baseline"))
         for name, power in self.power.items():
             yield from power.blocks(name)
         for check in self.failing_checks:
             yield Text(
                 tr("The baseline fails `{check}`, so the gate would block it.", check=check), "warn"
+            )
+        if self.uncaught:
+            kinds = kinds_in_words(self.uncaught)
+            yield Text(
+                tr(
+                    "Nothing in this gate is shown to catch these planted errors: {kinds}. If they "
+                    "matter, add a criterion or a check for them.",
+                    kinds=kinds,
+                ),
+                "warn",
             )
         for name in self.no_high_risk:
             yield Text(

@@ -2,8 +2,16 @@
 
 from kijun.features.probe.analysis.bias import Bias
 from kijun.features.probe.analysis.effects import paired_with_placebo
+from kijun.features.probe.analysis.planted import (
+    MOST,
+    Planted,
+    kinds_in_words,
+    planted_blocks,
+    unquoted,
+)
 from kijun.features.probe.analysis.repeats import Repeats, repeatability
 from kijun.features.probe.command import PROBE_REPORT
+from kijun.features.probe.planted_rounds import PlantedProbe, sample_with
 from kijun.features.probe.report import ProbeReport
 from kijun.features.probe.rounds import Probe
 from kijun.features.probe.variants import (
@@ -15,16 +23,23 @@ from kijun.features.probe.variants import (
 )
 
 __all__ = [
+    "MOST",
     "PROBE_REPORT",
     "Bias",
+    "Planted",
+    "PlantedProbe",
     "Probe",
     "ProbeReport",
     "Repeats",
     "VariantSet",
     "against",
     "imitation",
+    "kinds_in_words",
     "measure_style",
     "paired_with_placebo",
+    "planted_blocks",
     "repeatability",
+    "sample_with",
+    "unquoted",
     "variant_scores",
 ]

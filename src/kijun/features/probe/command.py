@@ -52,9 +52,10 @@ def probe(
 ) -> ProbeReport:
     """Test each judge for repeatability, and for order, surface and self-preference bias.
 
-    A live judge is asked afresh about `size` outputs, `repeats` times, and about variants of them.
-    `pairs` is a table of your own variants. A recorded judge is probed on the repeats and orders
-    that were stored. `against` names a pair judge from which the others' change is measured.
+    A live judge is asked afresh about `size` outputs, `repeats` times, about variants of them, and
+    about errors planted in them. `pairs` is a table of your own variants. A recorded judge is
+    probed on the repeats and orders that were stored. `against` names a pair judge from which the
+    others' change is measured.
     """
     if size < 1 or repeats < 2:
         raise KijunError(
@@ -140,7 +141,8 @@ class _LiveProbe:
         probe = Probe(judge, store.runs.fetch(keys), people, size, repeats, brought)
         topic = digest([workspace.rater(judge), keys, size, repeats, own and own.key])
         occasion = store.occasions.fresh("probe", topic)
-        return cls(probe, labelled.policy, TaskGroup(judge, occasion, probe.tasks()))
+        tasks = [*probe.tasks(), *probe.planted.tasks()]
+        return cls(probe, labelled.policy, TaskGroup(judge, occasion, tasks))
 
     def run(self, runner: Runner, orders: Orders) -> JudgeProbe:
         workspace, probe, occasion = runner.workspace, self.probe, self.tasks.occasion
@@ -148,6 +150,7 @@ class _LiveProbe:
         runner.rate(TaskGroup(judge, occasion, probe.tasks(variants=[])))
         require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
         bias = probe.run(runner, occasion, self.policy)
+        planted = probe.planted.run(runner, occasion)
         scored = probe.scores(workspace, occasion).filter(AS_STORED)
         if (both := probe.orders(scored)) is not None:
             orders[judge.name] = both
@@ -157,6 +160,7 @@ class _LiveProbe:
             kind=judge.kind,
             digest=judge.digest,
             gates=judge.name in workspace.config.gate,
+            planted=planted,
             complete=not runner.cut_short,
             repeat=repeatability(scored, criterion, self.policy, probe.people),
         )

@@ -1,6 +1,7 @@
 """The report of `probe`: each judge's flips and biases, its verdict, and the next step."""
 
 from collections.abc import Iterator
+from typing import Self
 
 from pydantic import computed_field
 
@@ -8,6 +9,7 @@ from kijun.features.calibrate import EXIT_CODES, Verdict, verdict_badge, worst_v
 from kijun.features.probe.analysis.bias import Bias
 from kijun.features.probe.analysis.effects import is_within, variant_name
 from kijun.features.probe.analysis.order import LongerPicks
+from kijun.features.probe.analysis.planted import Planted, blindness, planted_blocks, unquoted
 from kijun.features.probe.analysis.repeats import Repeats
 from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.ratings import RaterKind
@@ -44,6 +46,7 @@ class JudgeProbe(Bias):
     complete: bool = True  # False where `--max-calls` ended its probes early
     repeat: Repeats | None = None
     longer: LongerPicks | None = None
+    planted: Planted = {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -53,8 +56,12 @@ class JudgeProbe(Bias):
         return "accepted" if self.complete and self._tested() else "need_labels"
 
     def faults(self) -> list[str]:
-        """A sentence on each fault that is shown: flips, then biases."""
-        return [*(self.repeat.reasons() if self.repeat else ()), *self.reasons()]
+        """A sentence on each fault that is shown: flips, then biases, then blindness."""
+        flips = self.repeat.reasons() if self.repeat else []
+        return [*flips, *self.reasons(), *blindness(self.planted)]
+
+    def unquoted(self) -> Self:
+        return super().unquoted().model_copy(update={"planted": unquoted(self.planted)})
 
     def findings(self) -> list[str]:
         """A sentence on each thing that was found, the most important first."""
@@ -96,6 +103,7 @@ class JudgeProbe(Bias):
         yield from self.blocks()
         if self.longer:
             yield from self.longer.blocks()
+        yield from planted_blocks(self.planted)
 
     def _tested(self) -> list[str]:
         """The names of the probes that had enough cases to show a fault."""
@@ -150,10 +158,10 @@ class ProbeReport(Report):
         )
         faulty = sum(judge.verdict == "recalibrate" for judge in self._deciding.values())
         if not faulty:
-            return tr("Of {judges}, none is shown to be biased or unstable.", judges=judges)
+            return tr("Of {judges}, none is shown to be biased, unstable or blind.", judges=judges)
         return trn(
-            "Of {judges}, {n} is shown to be biased or unstable.",
-            "Of {judges}, {n} are shown to be biased or unstable.",
+            "Of {judges}, {n} is shown to be biased, unstable or blind.",
+            "Of {judges}, {n} are shown to be biased, unstable or blind.",
             faulty,
             judges=judges,
         )
@@ -193,6 +201,8 @@ class ProbeReport(Report):
             return tr("Lower the judge's temperature or make its rubric clearer, and probe again.")
         if judge.order and judge.order.biased:
             return tr("Trust no verdict from one order alone. Try another rubric or model.")
+        if blindness(judge.planted):
+            return tr("Name those errors in the rubric, or try another model, and probe again.")
         return tr("Use a judge from another family than the systems that it grades.")
 
 

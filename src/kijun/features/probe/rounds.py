@@ -18,6 +18,7 @@ from kijun.features.probe.analysis.effects import (
     surface_shift,
 )
 from kijun.features.probe.analysis.order import both_orders, order_effect
+from kijun.features.probe.planted_rounds import PlantedProbe
 from kijun.features.probe.variants import (
     OWN,
     VariantSet,
@@ -55,6 +56,7 @@ class Probe:
         self.judge, self.people, self.repeats = judge, people, range(repeats)
         self.outputs = list(outputs)
         self._drawn = surface_variants(judge, self.outputs, people, size)
+        self.planted = PlantedProbe(judge, [s.output for s in self._drawn if s.good is not False])
         self.subjects = [*self._drawn, *own]
         self.variants = [*AXES, *sorted({name for subject in own for name in subject.variants})]
 

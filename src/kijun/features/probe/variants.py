@@ -181,14 +181,17 @@ def _message(message: Any, restyle: Restyle) -> Any:
 
 
 def _prose(value: Any, restyle: Restyle) -> Any:
-    """Restyle a value if it is prose. Words around JSON would break it, not restyle it."""
+    return restyle(value) if is_prose(value) else value
+
+
+def is_prose(value: Any) -> bool:
+    """Whether a value is text other than JSON, which added words would break."""
     if not isinstance(value, str) or not value.strip():
-        return value
+        return False
     try:
-        structured = isinstance(orjson.loads(value), dict | list)
+        return not isinstance(orjson.loads(value), dict | list)
     except orjson.JSONDecodeError:
-        structured = False
-    return value if structured else restyle(value)
+        return True
 
 
 @dataclass(frozen=True, slots=True)
