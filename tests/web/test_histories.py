@@ -11,7 +11,7 @@ from support.llm import LLM
 from support.stores import row_counts, store_url  # noqa: F401
 from support.web import App, links
 
-SIZE, LABELLED, LENGTH = 90, 75, 18
+SIZE, LABELLED, LENGTH = 90, 75, 15
 VERDICTS = {
     "accepted": "Within its limits",
     "recalibrate": "Needs recalibration",

@@ -130,7 +130,7 @@ def test_a_purged_case_leaves_the_figures(server, project):
 
 def loosen(project):
     project.write("kijun.toml", shop.CONFIG.replace("anchors = 60", "anchors = 60\nmax_flip = 0.5"))
-    return "gate.faithful.max_flip went from"
+    return "max_flip went from"
 
 
 def edit_code(project):
@@ -255,6 +255,11 @@ def test_a_candidate_has_one_present_state(server, locked):
     assert outcome(locked, "candidate.jsonl") == "pass"
     assert "Release it" not in server.read(page, older)
     expect(page.locator("h1")).to_contain_text("Decided again")
+    assert "Release it" in server.read(page, newest(page))
+    loosen(locked)  # for which a new gate would hold it
+    assert "Release it" not in server.read(page, page.url)
+    assert server.read(page, "/releases").count("Out of date") == 1
+    locked.write("kijun.toml", shop.CONFIG)
     decide(stale, "Reject", "On second thoughts.")
     assert stale.url == newest(page) != older
     expect(page.locator("h1")).to_contain_text("Blocked")

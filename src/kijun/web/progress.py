@@ -15,7 +15,7 @@ class Progress:
     fresh: bool  # whether the newest labels have been counted
     labelled: int
     own: int
-    verdict: str | None  # on the criterion's first judge, if it has rated any labelled subject
+    verdict: str | None  # on the criterion's first judge
     wanted: list[str]
     share: float
     unrated: int
@@ -30,7 +30,7 @@ def progress_of(visit: Visit, criterion: str, timeout: float) -> Progress:
         fresh,
         labelled=summary.subjects.height,
         own=labels.filter(rater=visit.person, ruling=False).height,
-        verdict=judge.found.verdict if judge and judge.found else None,
+        verdict=("need_labels" if judge.needed else judge.verdict) if judge else None,
         wanted=wanted(judge) if judge else [],
         share=judge.progress if judge else 0,
         unrated=judge.unrated if judge else 0,

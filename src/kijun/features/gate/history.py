@@ -13,6 +13,7 @@ from kijun.features.gate.analysis.decision import Decision, decide, with_approva
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
 from kijun.features.gate.analysis.sensitivity import rounded
+from kijun.features.gate.analysis.steps import Outcome
 from kijun.features.gate.past_reviews import PastReview, past_reviews
 from kijun.files.lock import LockedFiles, from_disk, read_locked, read_reviews
 from kijun.records.base import digest
@@ -42,6 +43,7 @@ class Release:
     reviews: Sequence[Review] = ()  # all of the project's
     state: State = "present"
     replaced_by: int | None = None  # the key of the candidate's newest decision
+    first_outcome: Outcome | None = None  # what the command said, whatever people did since
 
     @cached_property
     def past_reviews(self) -> list[PastReview]:
@@ -87,20 +89,16 @@ class Release:
 class _Replay:
     """Decides again only when the reviews have changed."""
 
-    def __init__(self, key: str, evidence: Evidence) -> None:
-        unreviewed = decide(evidence)
-        self._evidence, self._held = evidence, unreviewed.steps.review.cases
-        self._last: tuple[list[Review], Release] = (
-            [],
-            Release(key, unreviewed, evidence, self._held),
-        )
+    def __init__(self, key: str, evidence: Evidence, first_outcome: Outcome | None = None) -> None:
+        unreviewed, self._evidence = decide(evidence), evidence
+        held = unreviewed.steps.review.cases
+        self._last = Release(key, unreviewed, evidence, held, [], first_outcome=first_outcome)
 
     def after(self, reviews: list[Review]) -> Release:
-        known, release = self._last
-        if known != reviews:
+        release = self._last
+        if release.reviews != reviews:
             decision = decide(self._evidence, reviews)
-            release = Release(release.key, decision, self._evidence, self._held, reviews)
-            self._last = reviews, release
+            self._last = release = replace(release, decision=decision, reviews=reviews)
         return release
 
 
@@ -173,15 +171,15 @@ class Releases:
         opened = self._opened(document)
         if isinstance(opened, _Replay):
             return opened.after(reviews)
-        return Release(opened.key, with_approval(opened.decision, reviews), reviews=reviews)
+        return replace(opened, decision=with_approval(opened.decision, reviews), reviews=reviews)
 
     def _open(self, document: Document[Decision]) -> Release | _Replay:
         key = str(document.key)
         if self._documents and document.attachment is not None:
             bundle = self._documents.get(EVIDENCE, document.attachment)
             if bundle:  # unless it was purged
-                return _Replay(key, bundle.body)
-        return Release(key, document.body)
+                return _Replay(key, bundle.body, document.body.outcome)
+        return Release(key, document.body, first_outcome=document.body.outcome)
 
 
 def _candidate(decision: Decision) -> tuple[str, ...]:

@@ -38,6 +38,6 @@ def home(visit: Visit) -> Response:
         unsettled=sorted(unsettled, key=lambda found: found[2] != "people"),
         judges=judges.judges_table(visit, calibrated),
         held=[release for release in latest if release.waits_for_people],
-        releases=releases.with_differences(recent),
+        releases=releases.list_rows(visit, recent),
         period=Periods(visit.labelling.store).newest(),
     )

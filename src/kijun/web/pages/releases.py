@@ -29,14 +29,19 @@ def releases_page(visit: Visit) -> Response:
     rows = visit.rows
     found = visit.site.releases.history(slice(rows.start, rows.stop + 1))
     shown = found[: rows.stop - rows.start]
-    return visit.page("releases.html", rows=with_differences(shown), more=len(found) > len(shown))
+    return visit.page("releases.html", rows=list_rows(visit, shown), more=len(found) > len(shown))
 
 
-def with_differences(releases: list[Release]) -> list[tuple[Release, Figure | None, Span]]:
-    """Each with its worst difference under a judge that decides, and the axis that all share."""
+def list_rows(
+    visit: Visit, releases: list[Release]
+) -> list[tuple[Release, str | None, Figure | None, Span]]:
+    """Each with why it no longer holds, its worst difference, and the axis that all share."""
     figures = [release.worst_difference for release in releases]
     axis = span(filter(None, figures), "points")
-    return [(release, figure, axis) for release, figure in zip(releases, figures, strict=True)]
+    return [
+        (release, _overtaken(visit, release), figure, axis)
+        for release, figure in zip(releases, figures, strict=True)
+    ]
 
 
 def release_page(visit: Visit, refused: str | None = None) -> Response:
