@@ -247,7 +247,7 @@ def test_opentelemetrys_conventions(add, stored):
 
 def test_what_is_no_export_is_refused_and_starts_no_project(project, add):
     assert "kijun add outputs" in add([{"id": 1, "output": "a"}], refused=True)
-    assert "a record lacks 'input'" in add(made.inspect_log([{"id": 1}]), refused=True)
+    assert "a record lacks 'messages'" in add(made.inspect_log([{"id": 1}]), refused=True)
     assert "no message content" in add(made.otlp([made.span("t", {})]), refused=True)
     assert [path.name for path in project.root.iterdir()] == ["export"]
 

@@ -95,9 +95,9 @@ def span(trace, given, id="s1", parent="", end=2, events=()):
     return ids | times | {"attributes": attributes(given), "events": logged}
 
 
-def gen_ai(output="answer"):
+def gen_ai(output="answer", before=None):
     call = {"type": "tool_call", "id": "c1", "name": "look_up", "arguments": {"q": 1}}
-    before = [
+    before = before or [
         {"role": "user", "parts": [{"type": "text", "content": "question"}]},
         {"role": "assistant", "parts": [call]},
         {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "42"}]},

@@ -13,6 +13,7 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import Literal, Self
 
+from kijun.records.messages import turns_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, as_text
 from kijun.records.texts import JAPANESE, KANJI, plain
 
@@ -131,12 +132,10 @@ def _faults_around(output: Output) -> Iterator[Fault]:
     given = (as_text(fields[name]).strip() for name in ("input", "context") if fields.get(name))
     if output.text and output.text.strip() in given:
         yield "copied"
-    messages = fields.get("messages")
-    turns = [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
-    replies = (turn for turn in turns if turn.get("role") == "assistant")
-    if not all(reply.get("content") or reply.get("tool_calls") for reply in replies):
+    turns = list(turns_of(fields.get("messages")))
+    if any(role == "assistant" and not events for role, events in turns):
         yield "blank"
-    if fields.get("output") is None and turns and turns[-1].get("role") in ("user", "tool"):
+    if fields.get("output") is None and turns and turns[-1][0] in ("user", "tool"):
         yield "no_reply"
 
 

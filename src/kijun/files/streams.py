@@ -184,7 +184,8 @@ def decoded(stream: IO[bytes], name: str, encoding: str) -> Iterator[IO[str]]:
             ),
         ) from None
     finally:
-        text.detach()  # the stream is its opener's to close
+        if not stream.closed:  # as it is where an error left a reader unfinished
+            text.detach()  # the stream is its opener's to close
 
 
 def lines(text: IO[str], name: str) -> Iterator[str]:

@@ -115,6 +115,16 @@ def last_reply(messages: Any) -> str | None:
     return None
 
 
+def turns_of(messages: Any) -> Iterator[tuple[str | None, list[Event]]]:
+    """Each message's role, if it names one, and its events, for as long as they can be read."""
+    with suppress(UnknownForm):
+        for item in messages if isinstance(messages, list) else []:
+            events = list(_item(item))
+            named = item.get("role") or item.get("type") if isinstance(item, dict) else None
+            said = (event.role for event in events if isinstance(event, Utterance))
+            yield next(said, _ROLES.get(str(named))), events
+
+
 def as_chat(messages: Iterable[Any]) -> list[dict[str, Any]]:
     """Messages of any form in OpenAI's chat form, without their media."""
     chat: list[dict[str, Any]] = []
@@ -185,6 +195,8 @@ def _item(item: Any) -> Iterator[Event]:
 
 def _remote_call(fields: _Fields) -> Iterator[Event]:
     """MCP's JSON-RPC. Its other methods, such as `tools/list`, are no part of a run."""
+    if not isinstance(fields.get("method", ""), str):
+        raise _unknown_key("method")
     if fields.get("method") == "tools/call" and isinstance(fields.get("params"), dict):
         yield read_call(fields["params"] | {"id": fields.get("id")})
     elif fields.get("method") == "tools/call":

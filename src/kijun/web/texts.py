@@ -8,6 +8,7 @@ import orjson
 
 from kijun.core.agents import conversation
 from kijun.core.agents.messages import read_messages
+from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.outputs import ANSWERS, HISTORY, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
@@ -62,7 +63,11 @@ def texts_of(
     background = [
         (terms.column(c), _background(c, v)) for c in columns if (v := output.get(c)) is not None
     ]
-    events = read_messages(output).events if isinstance(output.fields.get("messages"), list) else []
+    try:
+        events = read_messages(output).events
+    except KijunError:  # an earlier release stored any form, so it is shown as it is
+        events = []
+        background.append((terms.column("messages"), pretty(output.get("messages"))))
     if up_to:
         return Texts(background, [_turn(event) for event in Trajectory(events).up_to(up_to)])
     turns = [_turn(event) for event in events]

@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from kijun.core.agents.messages import read_messages
+from kijun.errors import KijunError
 from kijun.records.outputs import HISTORY, Output, as_text
 from kijun.records.trajectories import Utterance
 
@@ -31,7 +32,9 @@ def written(history: Any) -> str:
     if isinstance(history, str):  # a spreadsheet holds messages as JSON
         with suppress(orjson.JSONDecodeError):
             messages = orjson.loads(history)
-    said = _said(messages)
+    said: list[Utterance] = []
+    with suppress(KijunError):  # a form that is not understood is shown as it is
+        said = _said(messages)
     if messages != [] and (not said or len(said) < len(messages)):  # hide nothing from the reader
         return as_text(history)
     # Further lines are indented, so that a text's own lines cannot pose as turns.

@@ -13,7 +13,7 @@ from kijun.features.ingest.storing import RatingsIntake, store_outputs
 from kijun.features.ingest.suggestions import for_export
 from kijun.files.exports import read_export
 from kijun.files.exports.common import Export
-from kijun.files.exports.rows import GradeReader, Row, output_rows
+from kijun.files.exports.rows import GradeReader, Row, output_rows, stored_ids
 from kijun.files.options import NamedRows, ReadOptions, Source, several
 from kijun.files.ratings import RatingsReader
 from kijun.i18n import tr
@@ -45,9 +45,7 @@ def store_export(
             outputs = store_outputs(workspace, described, named, ReadOptions(), others)
         stored = store.runs.get(run.name)
         ids = {key: row["id"] for key, row in rows.items()}
-        verdicts, labels = reader.tables(
-            export, ids or {i: i for i in store.runs.frame([stored])["id"]}
-        )
+        verdicts, labels = reader.tables(export, ids or stored_ids(store.runs.outputs(stored)))
         if not (rows or verdicts or labels):
             raise KijunError(
                 tr(

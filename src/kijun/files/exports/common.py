@@ -20,6 +20,8 @@ from kijun.records.outputs import as_text
 Message = dict[str, Any]  # of a conversation, in OpenAI's chat form
 Keyed = tuple[str, dict[str, Any]]  # an output's key in the export, and its row
 
+PARTS = "observation_ids"  # the column that names the parts whose scores are the whole trace's
+
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool")
 _ITEM = re.compile(r"human|ai|message|reasoning|tool_use|.+[_-]call(_output)?")  # with no role
@@ -99,6 +101,11 @@ def first(item: Mapping[str, Any], keys: Iterable[str]) -> Any:
     return next((item[key] for key in keys if item.get(key) not in (None, "")), None)
 
 
+def part_key(trace: str, part: Any) -> str:
+    """What a grade is `of`, where it is on a part of a trace that the export does not hold."""
+    return f"{trace}/{part}"
+
+
 def required(item: Mapping[str, Any], keys: tuple[str, ...], *beside: str) -> Any:
     """The list under one of `keys`. It may be absent only where no unknown key has its place."""
     if (found := first(item, keys)) is None and item.keys() - {*keys, *beside}:
@@ -157,13 +164,13 @@ def _configured_system(request: dict[str, Any]) -> Any:
 
 def received(reply: Any, from_model: bool = False) -> list[Message]:
     """The messages of a reply from any of the APIs. Anything else is taken as what was said."""
+    messages: Any
     match given := parsed(reply):
-        case (
-            {"choices": [{"message": messages}, *_]}
-            | {"output": {"message": messages}}
-            | {"generations": [[{"message": messages}, *_], *_]}
-            | {"message": {"role": _} as messages}
-        ):
+        case {"choices": [{"message": dict(one)}, *_]} | {"output": {"message": dict(one)}}:
+            return as_chat([{"role": "assistant"} | one])
+        case {"generations": [[{"message": messages}, *_], *_]} | {
+            "message": {"role": _} as messages
+        }:
             pass
         case {"candidates": [{"content": dict(content)}, *_]} | {
             "content": {"parts": _} as content

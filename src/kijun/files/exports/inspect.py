@@ -91,12 +91,13 @@ def _read_log(header: dict[str, Any], samples: Iterable[Any], export: Export) ->
 
 def _row(sample: dict[str, Any], model: str) -> dict[str, Any]:
     attached = sample.get("attachments") or {}
-    messages = as_chat(_attached(sample.get("messages") or [], attached))
-    asked, reply = _attached([sample["input"], sample.get("output") or {}], attached)
+    messages = as_chat(_attached(sample["messages"], attached))
+    asked, reply = _attached([sample["input"], sample["output"]], attached)
     if isinstance(asked, list):
         asked = common.columns_of(as_chat(asked))["input"]
-    replies = [choice["message"] for choice in reply.get("choices") or []]
-    answer = reply.get("completion") or last_reply(replies[:1])
+    beside = ("completion", "model", "usage", "time", "metadata", "error")
+    choices = [] if reply.get("completion") else common.required(reply, ("choices",), *beside)
+    answer = reply.get("completion") or last_reply(as_chat(c["message"] for c in choices[:1]))
     row = {"id": sample["id"], "system": model, "trial": sample["epoch"], "messages": messages}
     row |= {"input": asked, "reference": sample.get("target") or None}
     graded = any(e.get("type") in ("scorer", "scorers") for e in sample.get("events") or [])

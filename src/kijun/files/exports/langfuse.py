@@ -85,21 +85,25 @@ def _trace(
     roots = [o for o in observations if o.get("isRootObservation")]
     root = next(iter(roots or [o for o in observations if not o.get("parentObservationId")]), {})
     spans = traces.of_the_system([_span(observation) for observation in observations])
+    # The observations that stand for the whole trace.
+    whole = {root.get("id", ""), *(span.id for span in traces.answering(spans)[-1:])} - {""}
     if trace or observations:
         known = root | {name: value for name, value in trace.items() if value not in (None, "")}
         given = Span("", input=known.get("input"), output=known.get("output"), error=_error(root))
         if row := traces.trace_row(spans, given):
-            row |= _columns(known, trace, root)
+            row |= _columns(known, trace, root) | {common.PARTS: sorted(whole) or None}
             metadata = common.parsed(known.get("metadata"))
             own = metadata.items() if isinstance(metadata, dict) else ()
             yield export.output(id, row, {k: v for k, v in own if k not in _OF_OPENTELEMETRY})
         else:
             export.left_out[tr_later("traces with no output")] += 1
-    whole = (None, "", root.get("id"), *(span.id for span in traces.answering(spans)[-1:]))
     unnamed = Counter[str]()
     for score in sorted(scores, key=lambda score: score.get("timestamp") or ""):
-        if id and score.get("observationId") in whole:
-            _grade(export, score, unnamed)
+        part = score.get("observationId")
+        if id and (not part or part in whole):
+            _grade(export, id, score, unnamed)
+        elif id and not (trace or observations):  # the stored run will tell what the part is
+            _grade(export, common.part_key(id, part), score, unnamed)
         else:
             export.left_out[
                 tr_later("scores on a session, a data set run or one part of a trace")
@@ -147,7 +151,7 @@ def _columns(known: Record, trace: Record, root: Record) -> dict[str, Any]:
     } | ({"cost": float(trace["totalCost"])} if trace.get("totalCost") else {})
 
 
-def _grade(export: Export, score: Record, unnamed: Counter[str]) -> None:
+def _grade(export: Export, of: str, score: Record, unnamed: Counter[str]) -> None:
     kind, name, person = score.get("dataType"), score["name"], score["source"] == "ANNOTATION"
     if kind not in (None, "NUMERIC", "BOOLEAN", "CATEGORICAL"):
         export.left_out[tr_later("scores that hold free text")] += 1
@@ -160,4 +164,4 @@ def _grade(export: Export, score: Record, unnamed: Counter[str]) -> None:
         rater = _UNNAMED if unnamed[name] == 1 else f"{_UNNAMED}-{unnamed[name]}"
         if unnamed[name] > 1 and _GUESSED not in export.notes:
             export.notes.append(_GUESSED)
-    export.grade(score["traceId"], name, rater, value, score.get("comment"), person=person)
+    export.grade(of, name, rater, value, score.get("comment"), person=person)

@@ -11,6 +11,7 @@ from kijun.files.exports import common, traces
 from kijun.files.exports.common import Export, Keyed, first, has
 from kijun.files.exports.traces import Span
 from kijun.i18n import tr_later
+from kijun.records.messages import holds_call
 
 TOOL = "OpenTelemetry"
 Attributes = dict[str, Any]
@@ -150,14 +151,11 @@ def _span(id: str, record: Record, attributes: Attributes, logged: list[tuple[st
 
 
 def _reply(messages: list[Any], span: Span) -> list[Any]:
-    """Several messages are the parts of one reply, such as reasoning and answer, or its choices."""
-    chosen = has(common.parsed(span.output), "choices") or any(
-        has(message, "finish_reason") and has(message, "content") for message in messages
-    )
-    answers = [
-        message for message in messages if common.columns_of(common.sent([message]))["output"]
-    ]
-    return messages[:1] if chosen or len(answers) == len(messages) else messages
+    """Several messages are one reply's parts, such as reasoning and answer, or else its choices."""
+    if len(messages) < 2 or holds_call(messages[1:]):
+        return messages
+    each_ends = all(has(message, "finish_reason") for message in messages)
+    return messages[:1] if each_ends or has(common.parsed(span.output), "choices") else messages
 
 
 def _logged_inputs(logged: list[tuple[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -170,7 +168,7 @@ def _messages(attributes: Attributes, side: str, older: str) -> Any:
     if given := common.parsed(attributes.get(f"gen_ai.{side}.messages")):
         system = side == "input" and common.parsed(attributes.get("gen_ai.system_instructions"))
         opening = [{"role": "system", "parts": system}] if system else []
-        return given if isinstance(given, str) else [*opening, *given]
+        return given if isinstance(given, str) else opening + given
     flat = _numbered(attributes, f"gen_ai.{older}") or _numbered(attributes, f"llm.{side}_messages")
     return [_from_flat(message, "user" if side == "input" else "assistant") for message in flat]
 
@@ -205,7 +203,7 @@ def _numbered(flat: Attributes, prefix: str) -> list[Attributes]:
 
 
 def _attributes(pairs: list[Any] | None) -> Attributes:
-    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs or []}
+    return {pair["key"]: _value(pair["value"] if len(pair) > 1 else {}) for pair in pairs or []}
 
 
 def _value(typed: dict[str, Any]) -> Any:
@@ -218,7 +216,7 @@ def _value(typed: dict[str, Any]) -> Any:
             return _attributes(pairs.get("values"))
         case {"intValue": number} | {"doubleValue": number}:
             return float(number) if "doubleValue" in typed else int(number)
-    return next(iter(typed.values()), None)
+    return typed["boolValue" if "boolValue" in typed else "bytesValue"] if typed else None
 
 
 def _grade(export: Export, trace: str, name: str, attributes: Attributes) -> None:

@@ -1,14 +1,14 @@
 """From an export to the tables that `add outputs`, `labels` and `verdicts` take."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kijun.errors import KijunError
 from kijun.files import tables
 from kijun.files.columns import NONE, key
-from kijun.files.exports.common import Export, Grade
+from kijun.files.exports.common import PARTS, Export, Grade, part_key
 from kijun.files.options import NamedRows, ReadOptions
 from kijun.files.outputs import no_id, read_rows
 from kijun.files.tables import nothing_kept
@@ -16,7 +16,7 @@ from kijun.i18n import sentences, tr, tr_later
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
 from kijun.records.messages import holds_call
-from kijun.records.outputs import SYSTEM_ERROR
+from kijun.records.outputs import SYSTEM_ERROR, Output
 from kijun.render.figures import listed
 
 OVERALL = "overall"  # the criterion of graders that name none, where the project has several
@@ -46,6 +46,15 @@ def output_rows(export: Export, options: ReadOptions) -> tuple[dict[str, Row], l
         raise nothing_kept(export.source, options.where)
     _tell_apart(list(kept.values()))
     return kept, sorted(set(others) - {row["id"] for row in kept.values()})
+
+
+def stored_ids(outputs: Iterable[Output]) -> dict[str, str]:
+    """For a file of grades alone: each key that a grade may give, and its stored output's id."""
+    return {
+        key: output.id
+        for output in outputs
+        for key in (output.id, *(part_key(output.id, p) for p in output.fields.get(PARTS, ())))
+    }
 
 
 def _is_exchange(row: Row) -> bool:

@@ -12,8 +12,8 @@ from kijun.files.exports import common
 from kijun.files.exports.common import Message, first
 from kijun.i18n import tr
 from kijun.records.base import canonical
-from kijun.records.messages import as_chat
-from kijun.records.outputs import SYSTEM_ERROR, as_text
+from kijun.records.messages import as_chat, last_reply
+from kijun.records.outputs import NO_ANSWER, SYSTEM_ERROR, as_text
 
 Kind = Literal["model", "tool", "retriever", "reranker", "grader", "other"]
 KINDS: dict[str, Kind] = {  # as OpenInference, Langfuse and GenAI's operations name them
@@ -98,12 +98,14 @@ def trace_row(spans: Sequence[Span], root: Span) -> dict[str, Any] | None:
         common.sent(last.input, bool(models)),
         common.received(last.output, bool(models)),
     )
+    if models and not asked and last.input and not last.cut:  # a bare prompt
+        asked = [{"role": "user", "content": as_text(common.parsed(last.input))}]
     others = _other_calls(asked + replies, spans, models[:-1])
     row = common.columns_of(asked + others + replies)
     if not asked:
         row["input"] = None if last.cut else common.parsed(last.input)
-    if last.cut or not (asked or others or models):
-        row["messages"] = None
+        if models or not others:  # what happened is unknown, which must not read as no calls
+            row["messages"] = None
     if root is not last:
         if root.input:
             question = common.columns_of(common.sent(root.input))["input"]
@@ -118,6 +120,8 @@ def trace_row(spans: Sequence[Span], root: Span) -> dict[str, Any] | None:
         row |= {"output": None, SYSTEM_ERROR: error[-500:]}
     elif row["output"] is None and not models:
         return None
+    elif row["output"] is None and last_reply(row["messages"]):
+        row[SYSTEM_ERROR] = NO_ANSWER  # or an earlier turn's answer would be judged in its place
     model = last.name if models else None
     return row | {"system": model, "context": _context(spans)} | _usage(spans)
 

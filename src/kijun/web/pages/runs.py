@@ -1,11 +1,13 @@
 """The stored runs, their outputs, and one output in full."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from kijun.core.checks.tool_use import calls_of
+from kijun.errors import KijunError
 from kijun.features.labelling.disagreements import latest_verdicts
 from kijun.features.labelling.judge_history import present_ratings
 from kijun.i18n import tr
@@ -86,7 +88,9 @@ def _facts(visit: Visit, output: Output) -> dict[str, str]:
 def _marks(visit: Visit, output: Output) -> dict[int, list[Badge]]:
     """What the agent did that it need not have done, by step."""
     marks = defaultdict(list)
-    if isinstance(output.fields.get("messages"), list):
+    if not output.has("messages"):
+        return {}
+    with suppress(KijunError):  # messages that cannot be read are shown as they are
         found = calls_of(visit.labelling.workspace, output)
         for kind in _FLAGS:
             for flag in getattr(found, kind):
