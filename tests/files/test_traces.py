@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -83,7 +84,10 @@ def test_real_traces_are_monitored_masked_and_scored(project, stored):
         assert project.report("monitor", "v1")["repeated"]  # the very same rows
         assert not any("buyer" in request.user for request in llm.requests)
         assert "4/5" in project.run("score", "traces.jsonl").out
-        project.run("lock", "--baseline", "v1", "--reason", "Start from real traces.")
+        public = '[privacy]\n    public_columns = ["input", "messages"]'
+        project.write("kijun.toml", CONFIG.format(url=llm.url).replace("[privacy]", public))
+        lock = ("lock", "--baseline", "v1", "--reason", "Start from real traces.")
+        project.run(*lock, *re.search(r"--allow-production \w+", project.refused(*lock))[0].split())
         gates = [project.run("gate", source, code=None) for source in ("traces.jsonl", "v1")]
         assert gates[0].code == gates[1].code != 2
 
@@ -156,8 +160,8 @@ def test_messages_that_were_cut_do_not_pass_for_no_calls(project):
     project.write("kijun.toml", '[checks.safe]\ntype = "forbidden_tools"\ntools = ["delete_*"]')
     cut = made.gen_ai() | {"gen_ai.input.messages": '[{"role": "user", "par'}
     spans = [made.span("whole", made.gen_ai()), made.span("cut", cut), made.span("silent", {})]
-    result = project.run("score", project.write("t.jsonl", [made.otlp(spans)]), code=None)
-    assert result.code in (1, 2)
+    result = project.run("score", project.write("t.jsonl", [made.otlp(spans)]), code=1)
+    assert "its tool calls are unknown" in " ".join(result.out.split())
     assert "Left out: 1 traces with no message content" in result.err
 
 
@@ -196,10 +200,10 @@ def test_langfuses_pages_and_scores_of_version_3(project, stored):
         *(score(id, "EVAL", kind="observation", id=id, traceId="t") for id in ("o", "inner")),
     ]
     project.run("add", "export", project.write("scores.jsonl", [{"data": scores}]), "--run", "v1")
-    assert stored.ratings("recorded", "label") == [("pass",)]
+    assert stored.ratings("recorded", "label") == [("true",)]
     assert sorted(stored.ratings("person", "rater", "label")) == [
-        ("langfuse-user", "pass"),
-        ("langfuse-user-2", "fail"),
+        ("langfuse-user", "true"),
+        ("langfuse-user-2", "false"),
     ]
 
 

@@ -1,7 +1,7 @@
 """Checks on the calls that an agent made."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
 
@@ -24,6 +24,17 @@ from kijun.records.trajectories import Signed, ToolCall
 
 def inspector(entry: CallCheck, tools: Tools, variation: Mapping[int, float]) -> Inspect:
     """What inspects an output for this check. `variation` is its case's, by the output's key."""
+    inspect = _of_calls(entry, tools, variation)
+
+    def if_recorded(output: Output) -> Iterable[Finding]:
+        if output.fields.get("messages"):
+            return inspect(output)
+        return [Finding(tr("It has no messages, so its tool calls are unknown."), "messages")]
+
+    return if_recorded
+
+
+def _of_calls(entry: CallCheck, tools: Tools, variation: Mapping[int, float]) -> Inspect:
     match entry:
         case ToolCalled():
             return _tool_called(entry)

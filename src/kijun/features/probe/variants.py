@@ -21,9 +21,11 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.criteria import Criterion
+from kijun.records.messages import turns_of
 from kijun.records.outputs import Output, as_text
 from kijun.records.policy import AXES, FAMILIES, PLACEBO, Axis, family_of
 from kijun.records.ratings import AB, BA, SUBJECT, WHOLE
+from kijun.records.trajectories import Utterance
 
 
 def _marks(english: str, japanese: str) -> re.Pattern[str]:
@@ -166,18 +168,23 @@ def _restyled(output: Output, side: str, restyle: Restyle) -> Output:
 
 
 def _message(message: Any, restyle: Restyle) -> Any:
-    if not isinstance(message, dict) or message.get("role") != "assistant":
-        return message
-    content = message.get("content")
-    if not isinstance(content, list):
-        return message | {"content": _prose(content, restyle)} if content else message
-    parts = [
-        part | {"text": _prose(part["text"], restyle)}
-        if isinstance(part, dict) and "text" in part
-        else part
-        for part in content
-    ]
-    return message | {"content": parts}
+    """The message with what the assistant says restyled, wherever its form keeps that."""
+    said = {
+        event.text
+        for _, events in turns_of([message])
+        for event in events
+        if isinstance(event, Utterance) and event.role == "assistant"
+    }
+
+    def restyled(value: Any, key: str) -> Any:
+        if isinstance(value, dict) and key in ("", "content", "parts", "data", "kwargs"):
+            return {name: restyled(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [restyled(inner, key) for inner in value]
+        spoken = key in ("content", "text") and isinstance(value, str) and value in said
+        return _prose(value, restyle) if spoken else value
+
+    return restyled(message, "") if said else message
 
 
 def _prose(value: Any, restyle: Restyle) -> Any:
