@@ -23,6 +23,7 @@ from support.releases import (
 )
 
 ANCHOR_SCREEN = 90  # 60 anchors, and 30 of them again
+SMALL_SCREEN = 40  # where no case changed
 WORSE = answers(marks(bad=good_ones(60)), "two")
 UNDECIDED = answers(marks(bad=good_ones(14), good=bad_ones(8)), "two")
 
@@ -39,7 +40,7 @@ def serve(project, llm, **config):
 def test_an_unchanged_candidate_passes_on_the_anchors_alone(checkout):
     commit(checkout)
     report = gate(checkout, answers(marks()))
-    assert (report["outcome"], report["cause"], report["calls"]) == ("pass", "noise", ANCHOR_SCREEN)
+    assert (report["outcome"], report["cause"], report["calls"]) == ("pass", "noise", SMALL_SCREEN)
     names = ["checks", "judge", "repeats", "regression", "high_risk", "review"]
     assert [step["name"] for step in report["steps"]] == names
     assert git(checkout, "status", "--porcelain") == b""
@@ -353,7 +354,7 @@ def test_trials_of_one_case_are_not_more_cases(project):
     lock(project)
     shuffled = trials("one")
     random.Random(0).shuffle(shuffled)
-    assert gate(project, shuffled)["calls"] == ANCHOR_SCREEN
+    assert gate(project, shuffled)["calls"] == SMALL_SCREEN
     assert (
         step_of(gate(project, trials("two"), code=4), "regression")["judges"]["correct"]["cases"]
         == 20

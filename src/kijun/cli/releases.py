@@ -114,6 +114,25 @@ def lock(
     ),
 )
 @click.argument("candidate", metavar="[RUN_OR_FILE]", type=FILE, required=False)
+@click.option(
+    "--system",
+    metavar="NAME",
+    help=tr_later(
+        "Generate the candidate with [systems.NAME], and add trials until it is decided."
+    ),
+)
+@click.option(
+    "--cases",
+    metavar="FILE",
+    type=FILE,
+    help=tr_later("The cases to put to the system. By default, the baseline's."),
+)
+@click.option(
+    "--max-trials",
+    type=click.IntRange(1),
+    metavar="N",
+    help=tr_later("The most trials of each case that this gate makes (8)."),
+)
 @_bundle
 @click.option(
     "--base", metavar="REF", help=tr_later("Take the lock, anchors and policy from this git ref.")
@@ -130,12 +149,15 @@ def lock(
 def gate(
     project: Open,
     candidate: str | None,
+    system: str | None,
+    cases: str | None,
+    max_trials: int | None,
     bundle: str | None,
     base: str | None,
     replay: str | None,
     options: ReadOptions,
 ) -> Report:
-    if replay and (candidate or bundle or base):
+    if replay and (candidate or system or cases or max_trials or bundle or base):
         raise click.UsageError(
             tr("--replay takes everything from its bundle, so give nothing else.")
         )
@@ -143,11 +165,22 @@ def gate(
         from kijun.features.gate.review import replay as decide_again
 
         return decide_again(replay)
-    if candidate is None:
-        raise click.UsageError(tr("Name the candidate's run or file, or give --replay BUNDLE."))
+    if candidate is None and system is None:
+        raise click.UsageError(
+            tr("Name the candidate's run or file, or give --system NAME or --replay BUNDLE.")
+        )
     from kijun.features.gate.command import gate
 
-    return gate(project(), candidate, bundle=bundle, base=base, options=options)
+    return gate(
+        project(),
+        candidate,
+        system=system,
+        cases=cases,
+        max_trials=max_trials,
+        bundle=bundle,
+        base=base,
+        options=options,
+    )
 
 
 @click.command(

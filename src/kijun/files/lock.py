@@ -51,6 +51,18 @@ def fork_point(root: Path, ref: str) -> str:
     return (_git(root, "merge-base", "--end-of-options", "HEAD", ref) or ref).strip()
 
 
+def tracked_files(root: Path) -> dict[str, str]:
+    """A digest of each file that the repository tracks, as it is now, but for Kijun's own."""
+    own = (f":(exclude){path}" for path in (LOCK, Path(BASELINE).parent))
+    staged = _git(root, "ls-files", "--stage", "-z", "--", ":/", *own) or ""
+    entries = (entry.partition("\t") for entry in staged.split("\0") if entry)
+    files = {path: about.split()[1] for about, _, path in entries}
+    for path in (_git(root, "ls-files", "--modified", "-z", "--", ":/") or "").split("\0"):
+        if path in files:
+            files[path] = (_git(root, "hash-object", "--", path) or "").strip()
+    return files
+
+
 def _git(root: Path, *args: str) -> str | None:
     done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
     return done.stdout if done.returncode == 0 else None

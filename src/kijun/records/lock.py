@@ -79,6 +79,7 @@ class LockedJudge(Strict):
     leans: dict[str, Lean]  # how far each surface feature moved its verdicts
     verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
     tuned: tuple[str, ...] = ()  # the anchors that `improve` tuned its rubric on
+    baseline: dict[str, str] = {}  # its label on each baseline output, by a digest of what it saw
 
     @property
     def identity(self) -> str:

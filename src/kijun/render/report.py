@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from kijun.errors import KijunError
 from kijun.i18n import (
@@ -47,6 +47,7 @@ class Report(Part):
     """What a command found. It prints in the language in which it was asked for."""
 
     calls: int = 0
+    system_calls: int = Field(0, exclude_if=lambda n: not n)  # made beside the judges' `calls`
     tokens: TokenUsage = TokenUsage()
     cost: float | None = None  # where the config has prices
     cut_short: bool = False  # by --max-calls
@@ -121,6 +122,8 @@ class Report(Part):
         spent = []
         if self.calls or self.cut_short:
             spent.append(trn("{n:,} call", "{n:,} calls", self.calls))
+        if n := self.system_calls:
+            spent.append(trn("{n:,} call to the system", "{n:,} calls to the system", n))
         if self.tokens.input or self.tokens.output:
             spent.append(tr("{input:,} tokens in, {output:,} out", **self.tokens.model_dump()))
         if self.cost:

@@ -28,6 +28,8 @@ LEVEL = 0.05  # of a wrong pass, and of a wrong block over all judges, slices an
 MOVES = np.array([-1.0, 0.0, 1.0])  # all that a pass/fail verdict can do
 FIRST_LOOK = 20  # cases to draw before the rest may be skipped
 CERTAIN = 0.9999
+_FEWEST_IN_CONTROL = 40
+_CONTROL_LOOKS = 2  # a correction's variance counts this many times, to pay for its growing
 _DRAWS = 10_000
 _ENUMERATED = 200  # cases that differ; where more do, the normal quantile holds its level
 _Z_975, _Z_80 = 1.959964, 0.841621
@@ -43,6 +45,31 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
+class Correction:
+    """What to add to a mean that rests partly on old scores, and the variance that this adds."""
+
+    shift: float = 0
+    variance: float = 0
+
+    @classmethod
+    def of(cls, changes: ArrayLike, rest: int, weight: float) -> Self:
+        """From the `changes`, between -1 and 1, in a random part that was scored again.
+
+        It predicts those of the `rest`, each of which has this `weight` in the mean. One made-up
+        change each way keeps a small part in which nothing changed from proving that nothing did.
+        """
+        seen = np.asarray(changes, float)
+        if not (rest and len(seen)):
+            return cls(0, (rest * weight) ** 2)
+        spread = (np.square(seen - seen.mean()).sum() + 2) / len(seen)
+        variance = (rest * weight) ** 2 * spread * (1 / len(seen) + 1 / rest)
+        return cls(float(rest * weight * seen.mean()), float(variance))
+
+
+_EXACT = Correction()
+
+
+@dataclass(frozen=True, slots=True)
 class Differences:
     """Each case's difference from its baseline.
 
@@ -53,6 +80,17 @@ class Differences:
     drawn: Floats
     unseen: int = 0
     cluster_size: float = 1  # how many cases are worth one independent one
+    correction: Correction = _EXACT
+
+    @classmethod
+    def whole(cls, values: ArrayLike) -> Self:
+        """Independent cases, all of which have been seen."""
+        return cls(np.asarray(values, float), np.empty(0))
+
+    @property
+    def spread(self) -> float:
+        """The mean square of the differences seen: on pass/fail verdicts, the share that moved."""
+        return float(np.square([*self.known, *self.drawn]).mean())
 
     @classmethod
     def clustered(cls, values: ArrayLike, clusters: ArrayLike) -> Self:
@@ -76,7 +114,7 @@ class Differences:
         if len(self.known) + len(self.drawn) == 0 or (self.unseen and len(self.drawn) < FIRST_LOOK):
             return "undecided"
         for draws in (100, 1000, _DRAWS):  # a few usually show that neither is certain
-            within, worse = findings(*self._completions(draws), limits)
+            within, worse = findings(*self._completions(draws), limits, self.correction)
             if min((~within).mean(), (~worse).mean()) * draws > round((1 - CERTAIN) * _DRAWS):
                 return "undecided"
         return "within" if within.mean() > 0.5 else "worse"
@@ -105,8 +143,12 @@ class Differences:
         weights = np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)])
         counts = np.bincount(place, weights) / self.cluster_size
         mean = float(counts @ values / counts.sum())
-        low = _lowest_allowed(values, counts, mean)
-        return Estimate(mean, low, -_lowest_allowed(-values, counts, -mean), len(seen))
+        ends = _lowest_allowed(values, counts, mean), -_lowest_allowed(-values, counts, -mean)
+        if not self.correction.variance:
+            return Estimate(mean, *ends, len(seen))
+        value, more = mean + self.correction.shift, _Z_975 * math.sqrt(self.correction.variance)
+        below, above = (math.hypot(mean - end, more) for end in ends)
+        return Estimate(value, max(value - below, -1), min(value + above, 1), len(seen))
 
     def _completions(self, draws: int) -> tuple[Floats, Floats]:
         """Ways in which the whole sample could turn out, under a Dirichlet(1/2) prior."""
@@ -128,22 +170,34 @@ def next_round(seen: int) -> int:
     return max(FIRST_LOOK - seen, math.ceil(seen / 4), 10)
 
 
+def first_control(scores: int) -> float:
+    """The share of so many old scores to ask for again at first."""
+    return max(1 / 8, _FEWEST_IN_CONTROL / max(scores, 1))
+
+
 def findings(
-    values: Floats, counts: Floats, limits: Limits
+    values: Floats, counts: Floats, limits: Limits, correction: Correction = _EXACT
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Whether each sample is shown to be within the margin, and else whether it is shown worse."""
     n = round(float(counts.sum(-1).max()))
     needed = critical_score(n, limits.margin, limits.false_pass)
-    within = score(values, counts, -limits.margin) > needed
-    return within, ~within & (p_worse(values, counts) <= limits.false_block)
+    within = score(values, counts, -limits.margin, correction) > needed
+    worse = ~within & (p_worse(values, counts) <= limits.false_block)
+    if correction.variance and worse.any():  # the drop must outlast any likely correction
+        at_best = Correction(correction.shift + _Z_975 * math.sqrt(correction.variance))
+        worse &= score(values, counts, -limits.margin, at_best) <= needed
+        worse &= score(values, counts, 0, correction) < special.ndtri(limits.false_block)
+    return within, worse
 
 
-def score(values: Floats, counts: Floats, difference: float) -> Floats:
+def score(
+    values: Floats, counts: Floats, difference: float, correction: Correction = _EXACT
+) -> Floats:
     """How many standard errors the mean lies above `difference`, were that the truth."""
     n = counts.sum(-1)
-    excess = counts @ values / n - difference
+    excess = counts @ values / n + correction.shift - difference
     variance = _variance_if(values, counts / n[..., None], difference)
-    return np.asarray(excess * np.sqrt(n / variance))
+    return np.asarray(excess / np.sqrt(variance / n + _CONTROL_LOOKS * correction.variance))
 
 
 def p_worse(values: Floats, counts: Floats) -> Floats:
@@ -175,11 +229,15 @@ def cases_needed(discordance: float, margin: float, true_difference: float = 0) 
     return float(((special.ndtri(0.95) * if_worse + _Z_80 * now) / (margin + true_difference)) ** 2)
 
 
-def cases_to_settle(discordance: float, margin: float, difference: float) -> float:
-    """How many cases show a candidate that goes on as it has to be within `margin`, or worse."""
-    to_pass = cases_needed(discordance, margin, difference) if difference > -margin else np.inf
-    z = special.ndtri(0.95) + _Z_80
-    return float(min(to_pass, z**2 * discordance / difference**2 if difference < 0 else np.inf))
+def chance_to_decide(mean: float, now: float, then: float, margin: float) -> float:
+    """The chance of a finding, once more evidence cuts the mean's variance from `now` to `then`."""
+    if then >= now:
+        return 0
+    reach = float(special.ndtri(1 - LEVEL)) * math.sqrt(then)
+    worse, within = special.ndtr(
+        (np.array([-reach, reach - margin]) - mean) / math.sqrt(now - then)
+    )
+    return float(1 - max(within - worse, 0))
 
 
 def pass_chance(discordance: float, margin: float, n: int) -> float:

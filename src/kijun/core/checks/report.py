@@ -237,11 +237,11 @@ def checks_report(
     agents: CountExamples | None,
     skipped: dict[str, str],
     purged: int,
-    false_block: float,
+    levels: tuple[float, float],
 ) -> ChecksReport:
     """The report on a run's tally, with alerts where the baseline's is given as `before`.
 
-    `false_block` is each check's chance of blocking a harmless release by its `max_drop`.
+    `levels` are each check's chances of a wrong pass and of a wrong block by its `max_drop`.
     """
     results = {
         name: CheckResult(
@@ -251,7 +251,7 @@ def checks_report(
             rate=now.failure_rate(name),
             findings=now.findings[name],
             by_rate=entries[name].by_rate,
-            change=before and _change(name, entries[name].max_drop, before, now, false_block),
+            change=before and _change(name, entries[name].max_drop, before, now, levels),
             floor=_floor(name, entries[name].min_pass_rate, now),
             must_pass=_must_pass(name, before, now) if before and entries[name].by_rate else None,
             mean=now.mean_score(name),
@@ -270,7 +270,11 @@ def checks_report(
 
 
 def _change(
-    name: str, max_drop: float | None, before: CheckTally, now: CheckTally, false_block: float
+    name: str,
+    max_drop: float | None,
+    before: CheckTally,
+    now: CheckTally,
+    levels: tuple[float, float],
 ) -> RateChange | None:
     if max_drop is None:
         return None
@@ -279,7 +283,7 @@ def _change(
     return RateChange.of(
         [(old[id], new[id]) for id in ids],
         [cluster[id] for id in ids],
-        Limits(max_drop, false_block=false_block),
+        Limits(max_drop, *levels),
         same=all(before.answers[id] == now.answers[id] for id in ids),
     )
 

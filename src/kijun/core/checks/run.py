@@ -41,10 +41,16 @@ _OUTPUTS_A_TASK = 10
 _QUOTE_LENGTH = 200
 
 
-def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> ChecksReport:
+def run_checks(
+    workspace: Workspace,
+    run: Run,
+    baseline: Run | None = None,
+    levels: tuple[float, float] = (LEVEL, LEVEL),
+) -> ChecksReport:
     """Check every output of `run`, and compare its rates, alerts and measures with `baseline`.
 
     Production traffic has no references, so there a check that lacks a column is left out.
+    `levels` are the chances of a wrong pass, and of a wrong block by any of the gate's tests.
     """
     production = run.role == "production"
     context = _context(workspace, production, [run, baseline])
@@ -75,7 +81,7 @@ def run_checks(workspace: Workspace, run: Run, baseline: Run | None = None) -> C
         agents=examples,
         skipped=skipped,
         purged=purged,
-        false_block=LEVEL / max(tests, 1),
+        levels=(levels[0], levels[1] / max(tests, 1)),
     )
 
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 from kijun.i18n import tr, trn
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
-from kijun.render.blocks import Block, Headline, Next, Table
+from kijun.render.blocks import Block, Headline, Next, Table, Text
 from kijun.render.report import Part, Report
 
 REPLY_TOKENS = 80  # a verdict and a sentence or two of reason
@@ -16,6 +16,7 @@ class PlannedCalls(Part):
     """A number of calls, with estimates of their tokens and cost."""
 
     calls: int = 0
+    system_calls: int = 0  # beside the judges' `calls`
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
@@ -38,9 +39,11 @@ class Plan(Report):
             trn(
                 "This would make up to {n:,} call. None was made.",
                 "This would make up to {n:,} calls. None was made.",
-                self.planned.calls,
+                self.planned.calls + self.planned.system_calls,
             )
         )
+        if n := self.planned.system_calls:
+            yield Text(tr("Of those, the system under test would get up to {n:,}.", n=n))
         yield Table(
             [
                 tr("Judge"),
@@ -70,7 +73,9 @@ class DryRun(Exception):
         self.plan = plan
 
 
-def plan_for(work: Iterable[tuple[str, JudgeConfig, Iterable[Prompt | None]]]) -> Plan:
+def plan_for(
+    work: Iterable[tuple[str, JudgeConfig, Iterable[Prompt | None]]], system_calls: int = 0
+) -> Plan:
     """Add up each judge's prompts. A function judge has None for each of its calls."""
     judges: dict[str, PlannedCalls] = {}
     for name, config, prompts in work:
@@ -82,13 +87,16 @@ def plan_for(work: Iterable[tuple[str, JudgeConfig, Iterable[Prompt | None]]]) -
         cost = config.price.of(read, wrote) if config.price else None
         more = PlannedCalls(calls=calls, input_tokens=read, output_tokens=wrote, cost=cost)
         judges[name] = _total([judges.get(name, PlannedCalls()), more])
-    return Plan(planned=_total(list(judges.values())), judges=judges)
+    return Plan(
+        planned=_total([*judges.values(), PlannedCalls(system_calls=system_calls)]), judges=judges
+    )
 
 
 def _total(parts: list[PlannedCalls]) -> PlannedCalls:
     costs = [part.cost for part in parts if part.cost is not None]
     return PlannedCalls(
         calls=sum(part.calls for part in parts),
+        system_calls=sum(part.system_calls for part in parts),
         input_tokens=sum(part.input_tokens for part in parts),
         output_tokens=sum(part.output_tokens for part in parts),
         cost=sum(costs) if costs else None,

@@ -63,12 +63,13 @@ class Runner(Loop):
         self.workspace = workspace
         self.budget = Budget(workspace.max_calls)
         self.cut_short = False
+        self.system_calls = 0  # those in the budget that went to the system under test
         self._asks: dict[int, Ask] = {}  # by rater
 
-    def expect(self, *groups: TaskGroup) -> None:
+    def expect(self, *groups: TaskGroup, system_calls: int = 0) -> None:
         """On a dry run, stop here with the plan. A command that rates in stages names them all."""
         if self.workspace.dry_run:
-            raise DryRun(plan_for([self._estimate(group) for group in groups]))
+            raise DryRun(plan_for([self._estimate(group) for group in groups], system_calls))
 
     def rate(self, *groups: TaskGroup) -> None:
         """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set."""
@@ -86,7 +87,8 @@ class Runner(Loop):
         """`report` with what this runner spent."""
         spent = self.budget
         tokens = TokenUsage(input=spent.input_tokens, output=spent.output_tokens)
-        usage = {"calls": spent.calls, "tokens": tokens, "cost": spent.cost}
+        calls = {"calls": spent.calls - self.system_calls, "system_calls": self.system_calls}
+        usage = calls | {"tokens": tokens, "cost": spent.cost}
         return report.model_copy(update=usage | {"cut_short": self.cut_short})
 
     async def _rate(self, groups: Sequence[TaskGroup], advance: Advance) -> None:

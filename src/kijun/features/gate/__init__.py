@@ -4,7 +4,7 @@ from kijun.features.gate.analysis.decision import Decision, decide
 from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
 from kijun.features.gate.best_baseline import BestToLock, best_after
 from kijun.features.gate.history import Releases
-from kijun.features.gate.pairing import columns_shown, identity
+from kijun.features.gate.pairing import columns_shown, identity, output_refs
 from kijun.features.gate.release import read_bundle
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "decide",
     "identity",
     "margin_for",
+    "output_refs",
     "read_bundle",
 ]

@@ -46,9 +46,8 @@ class BestRounds:
         # not translated: a stored name
         old, _ = workspace.store.runs.add(Run(f"the best baseline {run}", "baseline"), outputs)
         policy = paired.policy.model_copy(update={"high_risk": {}})  # all cases are drawn alike
-        return cls(
-            run, PairedRuns.of(workspace, old, new, paired.criterion_name, paired.judge, policy)
-        )
+        against = PairedRuns.of(workspace, old, new, paired.criterion_name, paired.judge, policy)
+        return cls(run, against.sharing(paired))
 
     def most_tasks(self, baseline: PairedRuns) -> Iterable[Task]:
         """For a dry run: all that it might ask beyond the comparison with the `baseline`."""
@@ -106,7 +105,7 @@ def best_after(
         if passed and _is_new_best(passed, name, earlier):
             continue
         best = _best_cases(approved, name)
-        replaced = [id for id in best if id in now and _rows(best[id]) != _rows(now[id])]
+        replaced = [id for id in best if id in now and not _still_there(best[id], now[id])]
         if replaced:
             runs[name] = earlier.get(name, lock.baseline.run)
             rows += [{"judge": name, "output": row} for id in replaced for row in _rows(best[id])]
@@ -129,6 +128,11 @@ def _by_case(outputs: Iterable[Output]) -> dict[str, list[Output]]:
     for output in outputs:
         cases[output.case_id].append(output)
     return cases
+
+
+def _still_there(best: Iterable[Output], now: Iterable[Output]) -> bool:
+    """More trials of the same release replace nothing."""
+    return {output.digest for output in best} <= {output.digest for output in now}
 
 
 def _rows(outputs: Iterable[Output]) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """`gate`: decide on a release, from a checkout, the candidate's outputs and a key."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
@@ -13,12 +13,16 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet
 from kijun.features.gate.analysis.branch import Branch, without
+from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import Decision
-from kijun.features.gate.analysis.evidence import Evidence
+from kijun.features.gate.analysis.evidence import Comparison, Evidence
+from kijun.features.gate.analysis.trials import MAX_TRIALS
 from kijun.features.gate.best_baseline import BestRounds
 from kijun.features.gate.paired_runs import PairedRuns
-from kijun.features.gate.release import decide_and_save, initial_evidence
+from kijun.features.gate.release import decide_and_save, initial_evidence, without_candidate
 from kijun.features.gate.rounds import JudgeRounds, run_rounds
+from kijun.features.gate.trials import TrialRounds
+from kijun.features.generate import GivenSystem, TrialMaker
 from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import (
     BASELINE,
@@ -45,18 +49,26 @@ _OTHER_BASELINE = tr("this branch changes the baseline to something other than i
 
 def gate(
     workspace: Workspace,
-    candidate: Source,
+    candidate: Source | None = None,
     *,
+    system: GivenSystem | None = None,
+    cases: Source | None = None,
+    max_trials: int | None = None,
     bundle: str | Path | None = None,
     base: str | None = None,
     options: ReadOptions | None = None,
 ) -> Decision:
     """Decide on a release: pass, block, investigate_judge or human_review.
 
+    In place of a `candidate`, give a `system`: the name of a `[systems.NAME]` entry, or a function.
+    It is given the `cases`, by default the baseline's, up to `max_trials` times (8), until the
+    release is decided. A rerun adds to the trials that the store or the `bundle` holds.
+
     `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
     the baseline and the policy, so that a branch cannot loosen its own gate.
     """
     require_bundle_path(bundle)
+    _require_one_candidate(candidate, system, cases, max_trials)
     if base == "":  # as an unset variable gives in CI
         raise KijunError(
             tr("--base is empty, so this branch would be gated by its own lock."),
@@ -67,36 +79,131 @@ def gate(
         workspace = _under_base(workspace, approved, base)
     lock, reviews = approved.lock, read_reviews(workspace.root)
     workspace = _with_slices(workspace, lock.slices)
-    old, new = _baseline(workspace, approved), workspace.run(candidate, options)
+    old = _baseline(workspace, approved)
     unapproved = [
         *policy_changes(workspace, lock),
         *loosened_checks(workspace, lock),
         *unrecorded_edits(workspace, approved),
     ]
-    evidence = initial_evidence(
-        workspace,
-        "gate",
-        old,
-        new,
-        _baseline_name(lock),
-        base=base,
-        unapproved=unapproved,
-        amendments=lock.amendments,
-        terms=lock.terms,
-    )
-    if base:
-        evidence = _with_branch(evidence, workspace.root, base, reviews)
-    pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
-    if pairings:
-        _require_anchors_columns(workspace, approved, new)
-    rounds = _plan_rounds(workspace, approved, pairings, evidence.in_force(reviews), new)
+
+    def prepare(new: Run, look: Look, earlier: _Candidate | None = None) -> _Candidate:
+        evidence = initial_evidence(
+            workspace,
+            "gate",
+            old,
+            new,
+            _baseline_name(lock),
+            look,
+            base=base,
+            unapproved=unapproved,
+            amendments=lock.amendments,
+            terms=lock.terms,
+        )
+        if base:
+            evidence = _with_branch(evidence, workspace.root, base, reviews)
+        pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
+        if pairings:
+            _require_anchors_columns(workspace, approved, new)
+        before = {judge.judge.name: judge for judge in (earlier.rounds if earlier else ())}
+        in_force = evidence.in_force(reviews)
+        rounds = _plan_rounds(workspace, approved, pairings, in_force, new, look, before)
+        return _Candidate(new, evidence, rounds, broken)
+
     with Runner(workspace) as runner:
-        if workspace.dry_run:
-            runner.expect(*(judge.at_most() for judge in rounds))
-        evidence = _with_judges(runner, rounds, evidence, broken)
+        if system is None:
+            assert candidate is not None
+            last = prepare(workspace.run(candidate, options), "in_rounds")
+            if workspace.dry_run:
+                runner.expect(*(judge.at_most() for judge in last.rounds))
+            last.compare(runner)
+            evidence = last.finish(runner)
+        else:
+            rows = approved.baseline() if cases is None else workspace.outputs(cases, options)
+            maker = TrialMaker.of(workspace, system, rows, "gate")
+            trials = TrialRounds(maker, max_trials or MAX_TRIALS, bundle)
+            trials.expect(runner, approved)
+            last = _until_decided(runner, trials, prepare) or _Candidate(
+                Run(maker.system.name),
+                without_candidate(workspace, old, _baseline_name(lock), maker.system.name),
+            )
+            evidence = trials.finish(last.finish(runner), runner.cut_short)
+    pairings = {judge.judge.name: judge.paired for judge in last.rounds}
+    return decide_and_save(runner, evidence, pairings, reviews, last.run, bundle)
+
+
+def _require_one_candidate(
+    candidate: Source | None, system: GivenSystem | None, cases: Source | None, most: int | None
+) -> None:
+    if (candidate is None) == (system is None):
+        raise KijunError(
+            tr("The gate needs one candidate."),
+            tr("Name its run or file, or else give --system NAME."),
+        )
+    if system is None and (cases is not None or most is not None):
+        raise KijunError(
+            tr("--cases and --max-trials are for a candidate that the gate generates."),
+            tr("Give --system NAME, or leave them out."),
+        )
+    if most is not None and most < 1:
+        raise KijunError(tr("--max-trials must be 1 or more."), tr("Correct it."))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A run to decide on, with the evidence that costs no call, and each judge's rounds."""
+
+    run: Run
+    evidence: Evidence
+    rounds: Sequence[JudgeRounds] = ()
+    broken: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def _gating(self) -> list[JudgeRounds]:
+        return [judge for judge in self.rounds if judge.gates]
+
+    def compare(self, runner: Runner) -> None:
+        """Have the judges that gate compare it with the baseline."""
+        run_rounds(runner, (judge.rounds() for judge in self._gating))
+
+    def so_far(self) -> Evidence:
+        judges = {judge.judge.name: judge.evidence() for judge in self._gating}
+        return self.evidence.model_copy(update={"judges": judges})
+
+    def finish(self, runner: Runner) -> Evidence:
+        """Finish the judges that gate, then run each observed one, and add what they found."""
+        judges, broken = _finished(runner, self._gating), dict(self.broken)
+        for observed in (judge for judge in self.rounds if not judge.gates):
+            try:
+                run_rounds(runner, [observed.rounds()])
+                judges |= _finished(runner, [observed])
+            except KijunError as error:
+                broken[observed.judge.name] = error.problem
+        if not runner.cut_short:
+            runner.workspace.store.occasions.finish(*(judge.occasion for judge in self.rounds))
+        return self.evidence.model_copy(update={"judges": judges, "broken": broken})
+
+
+def _until_decided(
+    runner: Runner,
+    trials: TrialRounds,
+    prepare: Callable[[Run, Look, _Candidate | None], _Candidate],
+) -> _Candidate | None:
+    """Generate and judge in turn. None if calls ran out before the first trial was complete."""
+    last, new = None, trials.add(runner)
+    while new:
+        last = prepare(new, trials.look, last)
+        last.compare(runner)
+        new = None if runner.cut_short else trials.after(runner, last.so_far())
+    return last
+
+
+def _finished(runner: Runner, judges: Sequence[JudgeRounds]) -> dict[str, Comparison]:
+    """What the judges found after their last rounds. Nothing, if `--max-calls` ended them early."""
     if not runner.cut_short:
-        workspace.store.occasions.finish(*(judge.occasion for judge in rounds))
-    return decide_and_save(runner, evidence, pairings, reviews, new, bundle)
+        run_rounds(runner, (judge.last_rounds() for judge in judges))
+    if runner.cut_short:
+        return {}
+    return {j.judge.name: j.paired.with_surface(j.judge.name, j.evidence(), runner) for j in judges}
 
 
 def _with_branch(evidence: Evidence, root: Path, ref: str, reviews: list[Review]) -> Evidence:
@@ -210,28 +317,20 @@ def _plan_rounds(
     pairings: Mapping[str, PairedRuns],
     reviews: Sequence[Review],
     new: Run,
+    look: Look,
+    earlier: Mapping[str, JudgeRounds],
 ) -> list[JudgeRounds]:
+    """Each judge's rounds. They go on from the `earlier` ones, on fewer trials."""
     gating, anchors = workspace.config.gate.keys() & pairings.keys(), approved.anchors()
     tests = sum(pairings[name].tests for name in gating) + workspace.config.rate_tests
     rounds = []
-    for name, paired in pairings.items():
+    for name, alone in pairings.items():
+        paired = alone.sharing(earlier[name].paired) if name in earlier else alone
         locked = approved.lock.judges.get(name) if name in gating else None
         own = AnchorSet.stored(workspace, anchors if locked else (), paired.criterion_name)
         best = BestRounds.of(approved, name, paired, new) if locked else None
-        rounds.append(
-            JudgeRounds(workspace.judges[name], paired, locked, own, tests, reviews, best)
-        )
+        judge = JudgeRounds(workspace.judges[name], paired, locked, own, tests, reviews, best, look)
+        if name in earlier:
+            judge.follow(earlier[name])
+        rounds.append(judge)
     return rounds
-
-
-def _with_judges(
-    runner: Runner, rounds: Sequence[JudgeRounds], evidence: Evidence, broken: dict[str, str]
-) -> Evidence:
-    """Run the judges that gate, then each observed one, and add what they found."""
-    judges = run_rounds(runner, [judge for judge in rounds if judge.gates])
-    for observed in (judge for judge in rounds if not judge.gates):
-        try:
-            judges |= run_rounds(runner, [observed])
-        except KijunError as error:
-            broken[observed.judge.name] = error.problem
-    return evidence.model_copy(update={"judges": judges, "broken": broken})

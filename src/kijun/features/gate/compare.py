@@ -163,14 +163,17 @@ def _same(case: PairedCase) -> bool:
 
 
 def _measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measured:
-    """Calibrate the judge on the labelled outputs that it has rated, or else trust its lock."""
+    """Calibrate the judge on the labelled outputs that it has rated.
+
+    Unless they refuse it, a locked judge keeps the lock's figures, and so the gate's margin.
+    """
     runs, found = workspace.rated_runs("person"), None
     ratings = stored_ratings(workspace, judge, [*runs, *workspace.store.runs.all("anchors")])
     if ratings.height:
         labelled = replace(labelled_with_anchors(workspace, judge, runs), policy=policy)
         found = labelled.assess(ratings, rated_only=True)
     accuracy, sensitivity = _measured(found, judge.criterion)
-    if accuracy.verdict in (None, "need_labels") and (approved := find_lock(workspace)):
+    if not accuracy.refused and (approved := find_lock(workspace)):
         locked = approved.lock.judges.get(judge.name)
         if locked and not contract_changes(judge, locked):
             return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)

@@ -56,6 +56,26 @@ class PairedRuns:
         runs = [pairs] if pairs else [old, new]
         return cls(workspace, runs, shared, judge, criterion, policy, added)
 
+    def sharing(self, earlier: "PairedRuns") -> Self:
+        """With the `earlier` stored copy of each candidate output, so that none is rated twice."""
+        known = {e.digest: e for c in (*earlier.matches, *earlier.new_cases) for e in c.new}
+        known |= {e.digest: e for case in earlier.matches for e in case.pairs}
+
+        def shared(cases: Iterable[MatchedCase]) -> list[MatchedCase]:
+            return [
+                replace(
+                    case,
+                    new=[known.get(e.digest, e) for e in case.new],
+                    pairs=[known.get(e.digest, e) for e in case.pairs],
+                )
+                for case in cases
+            ]
+
+        runs = list({run.key: run for run in (*earlier.runs, *self.runs)}.values())
+        return replace(
+            self, runs=runs, matches=shared(self.matches), new_cases=shared(self.new_cases)
+        )
+
     @property
     def criterion(self) -> Criterion:
         return self.workspace.config.criteria[self.criterion_name]
@@ -157,7 +177,7 @@ class PairedRuns:
 
     def _with_people(self, entry: OutputRef, subject: SubjectScores) -> SubjectScores:
         score = self._random_labels.get((entry.key, subject.step))
-        return replace(subject, people=score, seen=entry.seen)
+        return replace(subject, people=score, seen=entry.seen, trial=entry.trial)
 
     @cached_property
     def _by_slice(self) -> Mapping[tuple[str, str], list[MatchedCase]]:

@@ -9,7 +9,7 @@ from kijun.core.judges.columns import beside_the_answer, empty_columns, require_
 from kijun.core.judges.judge import Judge
 from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.cases import Degeneracy
-from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes
+from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes, same_mix
 from kijun.records.base import digest, short
 from kijun.records.columns import must_pass
 from kijun.records.grouping import clusters, conversation_of
@@ -29,6 +29,7 @@ class OutputRef:
     crashed: bool
     slices: tuple[tuple[str, str], ...]
     conversation: str | None
+    trial: int | None
     must_pass: bool
 
     @property
@@ -53,7 +54,7 @@ class MatchedCase:
 
     @property
     def changed(self) -> bool:
-        return sorted(e.view for e in self.old) != sorted(e.view for e in self.new)
+        return not same_mix([e.view for e in self.old], [e.view for e in self.new])
 
     @property
     def high_risk(self) -> bool:
@@ -104,7 +105,7 @@ def match_cases(
 
     For a pair judge, the run that holds the changed cases' pairs comes with them.
     """
-    before, after = (_output_refs(workspace, run, judge, policy) for run in (old, new))
+    before, after = (output_refs(workspace, run, judge, policy) for run in (old, new))
     if judge:
         outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
         unseen = empty_columns(columns, outputs(old))
@@ -130,7 +131,7 @@ def match_cases(
     sources = {"paired_from": [old.title, new.title]}  # so that a purge of either finds this copy
     # not translated: a stored name
     run, _ = runs.add(Run(f"{new.title} against {old.title}", "file", sampling=sources), pairs)
-    entries = _output_refs(workspace, run, judge, policy)
+    entries = output_refs(workspace, run, judge, policy)
     return [replace(case, pairs=entries.get(case.id, ())) for case in matches], run
 
 
@@ -154,7 +155,7 @@ def has_answers(run: Run) -> bool:
     return bool({"output", "output_a", "messages", SYSTEM_ERROR} & {*run.columns})
 
 
-def _output_refs(
+def output_refs(
     workspace: Workspace, run: Run, judge: Judge | None, policy: Policy
 ) -> dict[str, list[OutputRef]]:
     """A run's outputs by case. What a recorded judge saw is unknown, so all of it counts."""
@@ -171,6 +172,7 @@ def _output_refs(
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
         slices = tuple(output.sliced(sliced_by).items())
         conversation = conversation_of(output.fields | output.slices)
+        trial = number if isinstance(number := output.fields.get("trial"), int) else None
         entry = OutputRef(
             output.key,
             output.id,
@@ -180,6 +182,7 @@ def _output_refs(
             crashed,
             slices,
             conversation,
+            trial,
             must_pass(output),
         )
         entries[output.case_id].append(entry)
@@ -192,6 +195,12 @@ def _pairs(workspace: Workspace, case: MatchedCase) -> Iterator[Output]:
         pair = _side_by_side(outputs[old.key], outputs[new.key])
         # not translated: an id
         yield pair if place < len(case.new) else replace(pair, id=f"{new.id} against {old.id}")
+
+
+def as_shown(judge: Judge, output: Output) -> Output:
+    """A pair judge is shown a single answer against itself."""
+    alone = judge.criterion.subject == "pair" and "output_a" not in output.fields
+    return _side_by_side(output, output) if alone else output
 
 
 def _side_by_side(old: Output, new: Output) -> Output:

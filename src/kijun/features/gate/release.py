@@ -7,10 +7,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
+from kijun.core.checks.report import ChecksReport
 from kijun.core.checks.run import run_checks
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.features.gate.analysis.change import Look, levels_at
 from kijun.features.gate.analysis.decision import Decision, decide
 from kijun.features.gate.analysis.evidence import Comparison, Evidence, RunSummary
 from kijun.features.gate.analysis.likeness import Cases, Likeness, by_case, other_questions
@@ -34,6 +36,7 @@ def initial_evidence(
     old: Run,
     new: Run,
     baseline_name: str | None = None,
+    look: Look = "once",
     **known: Any,
 ) -> Evidence:
     """The evidence that costs no call."""
@@ -54,12 +57,23 @@ def initial_evidence(
         time=datetime.now(UTC).replace(microsecond=0),
         baseline=baseline,
         candidate=candidate,
-        checks=run_checks(workspace, new, old),
+        checks=run_checks(workspace, new, old, levels_at(look)),
         missing=sorted(before.keys() - shared),
         extra=len(after) - len(shared),
         other_input=other_questions(before, after),
         likeness=Likeness.of(before, after),
         **known,
+    )
+
+
+def without_candidate(workspace: Workspace, old: Run, baseline_name: str, name: str) -> Evidence:
+    """The evidence of a gate whose calls ran out before every case had its first trial."""
+    return Evidence(
+        command="gate",
+        time=datetime.now(UTC).replace(microsecond=0),
+        baseline=_side(workspace, old, baseline_name)[0],
+        candidate=RunSummary(name=name, digest="", cases=0),
+        checks=ChecksReport(),
     )
 
 

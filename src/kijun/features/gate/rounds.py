@@ -3,11 +3,14 @@
 Anchors are scored once, and again only while there is a doubt. Changed cases are scored in random
 order until the rest could hardly alter the outcome. Repeats are spent only on an undecided release
 and on new high-risk failures. Every new case is scored.
-All of it is asked afresh, since a cache would hide drift.
+A cache would hide drift, so all of it is asked afresh, but for the baseline outside the control.
+
+`rounds` compares the candidate as it stands, and may be run again on more trials. `last_rounds`
+asks what only the final candidate needs.
 """
 
 import random
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 
 import polars as pl
@@ -19,23 +22,32 @@ from kijun.core.ratings.verdicts import interpret
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.features.calibrate import AnchorSet
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, by_rank
-from kijun.features.gate.analysis.change import Look, ScoreChange, limits_for, repeats_help
+from kijun.features.gate.analysis.change import (
+    Look,
+    ScoreChange,
+    control_may_settle,
+    limits_for,
+    repeats_help,
+)
 from kijun.features.gate.analysis.evidence import Comparison
-from kijun.features.gate.analysis.hidden_drops import may_hide_a_drop
+from kijun.features.gate.analysis.hidden_drops import may_hide_a_drop, slice_changes
 from kijun.features.gate.analysis.judge_status import AnchorDrift, LockStatus, Stability
 from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.best_baseline import BestRounds
+from kijun.features.gate.control import Control
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import MatchedCase, rated_keys
 from kijun.features.gate.required import RequiredCases
 from kijun.features.gate.style_shift import most_tasks
 from kijun.records.base import digest
-from kijun.records.lock import ANCHOR_REPEATS, LockedJudge, Review, Ruling
+from kijun.records.lock import ANCHOR_REPEATS, Anchor, LockedJudge, Review, Ruling
+from kijun.records.outputs import Output
 from kijun.stats.paired import next_round
 
 REPEATS = 3
 ASKED_TWICE = 30  # anchors that show, in the first round, whether repeats still agree
-_NO_OCCASION = 0  # it holds no answers, so a plan counts every call
+SMALL_SCREEN = 40  # anchors that are enough where the judge has no case to decide
+NO_OCCASION = 0  # it holds no answers, so a plan counts every call
 
 
 class JudgeRounds:
@@ -50,6 +62,7 @@ class JudgeRounds:
         tests: int,
         reviews: Sequence[Review],
         best: BestRounds | None = None,
+        look: Look = "in_rounds",
     ) -> None:
         workspace = self._workspace = paired.workspace
         self.judge, self.paired, self.gates = judge, paired, judge.name in workspace.config.gate
@@ -62,7 +75,7 @@ class JudgeRounds:
             if locked and not self._changes
             else None
         )
-        self._anchor_scores = 1  # how many every anchor has had
+        self._anchor_scores = 0  # how many every anchor has had
         self._repeats = 1
         self._best = None if self._changes else best
         self._required = RequiredCases(paired)
@@ -70,7 +83,14 @@ class JudgeRounds:
         self._scored: dict[str, PairedCase] = {}
         self._waiting = [case for case in paired.changed if not case.high_risk]
         self._topic = digest([workspace.rater(judge), [r.key for r in paired.runs], anchors.keys])
-        self.occasion = _NO_OCCASION  # until the rounds start
+        self.occasion = NO_OCCASION  # until the rounds start
+        self._control = Control.of(locked.baseline if locked and not self._changes else {}, paired)
+        self._look = look
+
+    def follow(self, earlier: "JudgeRounds") -> None:
+        """Go on from the rounds on fewer trials, whose answers and control still count."""
+        self.occasion, self._control = earlier.occasion, earlier._control
+        self._anchor_scores = earlier._anchor_scores
 
     def _open_occasion(self) -> int:
         """Resume an interrupted gate, or start again if the anchors do not show the same judge.
@@ -108,19 +128,35 @@ class JudgeRounds:
             *self._tasks(repeated, range(1, REPEATS)),
             most_tasks(self.judge, [(old, new) for _, old, new in couples]),
         )
-        return TaskGroup(self.judge, _NO_OCCASION, tasks)
+        return TaskGroup(self.judge, NO_OCCASION, tasks)
 
     def rounds(self) -> Iterator[TaskGroup]:
         """The tasks of each round. The caller rates one round before it takes the next."""
-        self.occasion = self._open_occasion()
+        self.occasion = self.occasion or self._open_occasion()
         first = [*self._risky, *self.paired.new_cases, *self._draw()]
-        yield from self._ask(first, [0], self._first_anchor_tasks())
+        decides = first or self._required.to_rate or (self._best and self._best.paired.changed)
+        screen = self._first_anchor_tasks() if decides else self._small_screen()
+        yield from self._ask(first, [0], screen)
+        self._anchor_scores = max(self._anchor_scores, 1 if decides else 0)
         require_working(self._workspace, self.judge, self._ratings())
         while self._anchors.pairs and not self._in_full and self._in_doubt():
-            yield self._task_group([self._anchors.tasks(self.judge, [self._anchor_scores])])
+            again: list[Iterable[Task]] = [self._anchors.tasks(self.judge, [self._anchor_scores])]
+            yield self._task_group(again if self._anchor_scores else [*self._first_anchor_tasks()])
             self._anchor_scores += 1
-        while self._waiting and (self._ruling_waits() or not self._settled()):
-            yield from self._ask(self._draw(), [0])
+        while True:
+            if self._control_wanted(control_may_settle):
+                yield from self._grow_control()
+            elif self._waiting and (self._ruling_waits() or not self._settled()):
+                yield from self._ask(self._draw(), [0])
+            else:
+                return
+
+    def last_rounds(self) -> Iterator[TaskGroup]:
+        """What follows `rounds`, once the candidate will be given no more trials."""
+        while self._control_wanted(lambda _: True):
+            yield from self._grow_control()
+        if self._cases_matter():
+            yield from self._grow_control(to_all=True)
         if not self.gates or self.evidence().doubts(self.judge.name):
             return
         judged = self._comparison()
@@ -146,7 +182,7 @@ class JudgeRounds:
     def evidence(self) -> Comparison:
         """All that the rounds have shown so far."""
         ratings = self._ratings()
-        found = {
+        found: dict[str, object] = {
             "standing": self._lock_status(ratings, self._in_full) if self.gates else None,
             "steadiness": self._stability(ratings),
             "leans": self._locked.leans if self._locked and not self._changes else {},
@@ -164,17 +200,50 @@ class JudgeRounds:
         repeats: Collection[int],
         also: Iterable[Iterable[Task]] = (),
     ) -> Iterator[TaskGroup]:
-        yield self._task_group([*also, *self._tasks(cases, repeats)])
-        self._scored |= {case.id: case for case in self.paired.cases(cases, self._rated(cases))}
+        yield self._task_group([*also, *self._tasks([*map(self._control.to_rate, cases)], repeats)])
+        rated = zip(cases, self.paired.cases(cases, self._rated(cases)), strict=True)
+        self._scored |= {case.id: self._control.filled(match, case) for match, case in rated}
+
+    def _grow_control(self, to_all: bool = False) -> Iterator[TaskGroup]:
+        self._control.grow(to_all)
+        yield from self._ask([c for c in self.paired.changed if c.id in self._scored], [0])
+
+    @property
+    def _reuses(self) -> bool:
+        return any(subject.reused for case in self._scored.values() for subject in case.before)
+
+    def _control_wanted(self, would_help: Callable[[Comparison], bool]) -> bool:
+        if not self._reuses:
+            return False
+        judged = self._comparison()
+        return would_help(judged) and ScoreChange.of(judged).finding == "undecided"
+
+    def _cases_matter(self) -> bool:
+        """Whether more than the mean rests on the baseline's verdicts: a slice, or the style."""
+        if not self._reuses:
+            return False
+        judged = self._comparison()
+        if ScoreChange.of(judged).finding == "worse":
+            return False
+        return any(part.holds for part in slice_changes(judged)) or self._style_moved(judged)
+
+    def _style_moved(self, judged: Comparison) -> bool:
+        return any(move.direction for move in self.paired.surface(judged).axes.values())
 
     def _rated(self, cases: Sequence[MatchedCase]) -> pl.DataFrame:
         keys = rated_keys(cases)
         ratings = self._workspace.store.ratings.frame(occasion=self.occasion, outputs_in=keys)
         return self._interpret(ratings)
 
+    @property
+    def _shuffled_anchors(self) -> list[tuple[Anchor, Output]]:
+        return sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
+
+    def _small_screen(self) -> Iterator[Iterable[Task]]:
+        yield AnchorSet(self._shuffled_anchors[:SMALL_SCREEN]).tasks(self.judge, [0])
+
     def _first_anchor_tasks(self) -> Iterator[Iterable[Task]]:
-        pairs = sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
-        for place, pair in enumerate(pairs):
+        for place, pair in enumerate(self._shuffled_anchors):
             yield AnchorSet([pair]).tasks(self.judge, range(2 if place < ASKED_TWICE else 1))
 
     def _in_doubt(self) -> bool:
@@ -193,6 +262,8 @@ class JudgeRounds:
 
     def _draw(self) -> list[MatchedCase]:
         size = next_round(len(self.paired.changed) - len(self._risky) - len(self._waiting))
+        if isinstance(self._look, int) and self._look > 1:  # it was too close to stop early
+            size = len(self._waiting)
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
         return drawn
 
@@ -215,12 +286,12 @@ class JudgeRounds:
         if finding == "within" and self.gates:
             if may_hide_a_drop(judged):
                 return False
-            return not any(move.direction for move in self.paired.surface(judged).axes.values())
+            return not self._style_moved(judged)
         return finding != "undecided"
 
     def _comparison(self) -> Comparison:
         cases = [self._scored[case.id] for case in self.paired.changed if case.id in self._scored]
-        limits = limits_for(self.paired.policy, self._tests, "in_rounds", self._sensitivity)
+        limits = limits_for(self.paired.policy, self._tests, self._look, self._sensitivity)
         judged = self.paired.comparison(
             cases,
             len(self._waiting),
@@ -238,8 +309,8 @@ class JudgeRounds:
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:
-        """Whether the judge flips enough for repeats to help."""
-        if not (self._locked and self._locked.flip_rate):
+        """Whether the judge flips enough for repeats to help, where no trials can be added."""
+        if isinstance(self._look, int) or not (self._locked and self._locked.flip_rate):
             return False
         first = [
             case.difference(lambda subject: subject.mean(1)).value or 0 for case in judged.cases
@@ -297,10 +368,9 @@ class JudgeRounds:
         )
 
 
-def run_rounds(runner: Runner, judges: Sequence[JudgeRounds]) -> dict[str, Comparison]:
-    """Run the judges' rounds side by side. Return no result if `--max-calls` ended them early."""
-    for groups in zip_longest(*(judge.rounds() for judge in judges)):
+def run_rounds(runner: Runner, judges: Iterable[Iterator[TaskGroup]]) -> None:
+    """Run several judges' rounds side by side, until `--max-calls` ends them."""
+    for groups in zip_longest(*judges):
         runner.rate(*filter(None, groups))
         if runner.cut_short:
-            return {}
-    return {j.judge.name: j.paired.with_surface(j.judge.name, j.evidence(), runner) for j in judges}
+            return

@@ -1,1 +1,5 @@
 """`generate`: call the system under test."""
+
+from kijun.features.generate.trials import GivenSystem, TrialMaker
+
+__all__ = ["GivenSystem", "TrialMaker"]

@@ -54,6 +54,7 @@ class System:
     name: str
     config: SystemConfig
     root: Path
+    given: Function | None = None  # a callable that was passed in from Python
 
     @property
     def where(self) -> str:
@@ -63,7 +64,7 @@ class System:
     def source(self) -> Function | None:
         """Its function, if it is one. Only modules count as its code: products write to files."""
         call = self.config.call
-        return Function(call, self.root, self.where, reads=()) if call else None
+        return self.given or (Function(call, self.root, self.where, reads=()) if call else None)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -174,7 +175,7 @@ def _on_a_worker(
     return _answering(replace(system, root=worker_root(system.root)), sees, Budget())
 
 
-def _call_system(
+def call_system(
     runner: Runner,
     system: System,
     sees: Sequence[str],
@@ -279,14 +280,16 @@ def generate(
     A crash or a timeout is stored too, and counts as a failure. Called again after an interruption,
     it makes only the calls that are missing.
     """
-    tested, store = _system(workspace, system), workspace.store
-    asked = _cases(read_outputs(cases, options or ReadOptions(), workspace.config.slice_columns))
+    tested, store = find_system(workspace, system), workspace.store
+    asked = cases_among(
+        read_outputs(cases, options or ReadOptions(), workspace.config.slice_columns)
+    )
     if not run.strip() or not 1 <= trials <= MAX_OUTPUTS // len(asked):
         raise KijunError(
             tr("A run needs a name, and from 1 to {most:,} outputs.", most=MAX_OUTPUTS),
             tr("Correct --run or --trials, or split the cases."),
         )
-    wanted = [trial for case in asked for trial in _trials(case, system, trials)]
+    wanted = [trial_of(case, system, n, trials > 1) for case in asked for n in range(trials)]
     sees = tested.sees({"id", "case_id"}.union(*({*t.fields, *t.slices} for t in wanted)))
     of_cases = short(store.database.vault.blind(digest(sorted(case.digest for case in asked))))
     settings = tested.settings | {"trials": trials, "cases": of_cases}
@@ -300,7 +303,7 @@ def generate(
         raise DryRun(Plan(planned=PlannedCalls(calls=len(missing)), judges={}))
     with Runner(workspace) as runner:
         if missing:
-            _call_system(runner, tested, sees, missing, drafts.save)
+            call_system(runner, tested, sees, missing, drafts.save)
             done = drafts.keys()
         keys = [done[trial.id] for trial in wanted if trial.id in done]
         if not (stored or runner.cut_short):
@@ -323,7 +326,7 @@ def generate(
         return runner.with_usage(report)
 
 
-def _system(workspace: Workspace, name: str) -> System:
+def find_system(workspace: Workspace, name: str) -> System:
     systems = workspace.config.systems
     if name not in systems:
         raise KijunError(
@@ -336,7 +339,7 @@ def _system(workspace: Workspace, name: str) -> System:
     return System(name, systems[name], workspace.root)
 
 
-def _cases(rows: Iterable[Output]) -> list[Output]:
+def cases_among(rows: Iterable[Output]) -> list[Output]:
     """The cases among `rows`. An earlier run serves too, less its answers and further trials."""
     given = {row.id: row for row in rows}
     first_trial: dict[str, int | None] = {}
@@ -353,10 +356,10 @@ def _cases(rows: Iterable[Output]) -> list[Output]:
     return cases
 
 
-def _trials(case: Output, system: str, trials: int) -> Iterator[Output]:
-    for trial in range(trials):
-        id = f"{case.id}/t{trial}" if trials > 1 else case.id
-        yield replace(case, id=id, fields=case.fields | {"system": system, "trial": trial})
+def trial_of(case: Output, system: str, trial: int, numbered: bool = True) -> Output:
+    """One trial of a case, still without its answer."""
+    id = f"{case.id}/t{trial}" if numbered else case.id
+    return replace(case, id=id, fields=case.fields | {"system": system, "trial": trial})
 
 
 def _already_stored(workspace: Workspace, made: Run) -> Run | None:

@@ -33,6 +33,9 @@ class SubjectScores:
     people: float | None = None  # the score that people gave it in a random sample
     ruled: bool = False  # the answer is a person's ruling, not the judge's
     seen: str | None = None  # a digest of its id and of what the judge saw
+    trial: int | None = None
+    reused: bool = False  # the answer is the one that the lock keeps, and was not asked for today
+    kept: float | None = None  # the lock's score, where it was drawn to be asked for again
 
     def mean(self, repeats: int | None = None) -> float | None:
         scores = self.scores[:repeats]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -11,15 +12,18 @@ from pydantic import computed_field
 from kijun.features.gate.analysis.cases import Difference, PairedCase, SubjectScores, fell_and_rose
 from kijun.features.gate.analysis.evidence import Comparison
 from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
+from kijun.features.gate.analysis.trials import MAX_TRIALS
 from kijun.records.policy import Policy
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
-from kijun.stats.paired import LEVEL, Differences, Finding, Limits, cases_to_settle
+from kijun.stats.paired import LEVEL, Correction, Differences, Finding, Limits, cases_needed
+from kijun.stats.significance import excess_p
 
 _WORTH_REPEATING = 1 / 3  # of the differences' variance must be the judge's own noise
 
 Pick = Callable[[Difference], float | None]  # its value, or one of its bounds
-Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"]
+# A number is the look at so many trials of a candidate that may be given more.
+Look = Literal["once", "in_rounds", "before_repeats", "after_repeats"] | int
 # The share of that level which each look spends, set by `benchmarks.gate`. Stopping early costs a
 # little. The last two add up to more than 1 because both looks rest on the same cases.
 _SHARES: dict[Look, float] = {
@@ -28,12 +32,25 @@ _SHARES: dict[Look, float] = {
     "before_repeats": 0.46,
     "after_repeats": 0.72,
 }
+# The same for each look at more trials, set by `benchmarks.trials`. It does not depend on
+# `--max-trials`, and it shrinks past the default, so that reruns cannot add up to a pass.
+_A_TRIAL = 0.26
+_BLOCKS_A_TRIAL = 0.4  # of that: more trials will show a real drop, so a block need not hurry
+_BEYOND_CHANCE = 0.1  # for more failures in a high-risk case that the baseline sometimes fails
+
+
+def levels_at(look: Look) -> tuple[float, float]:
+    """The chances of a wrong pass and of a wrong block that this look may spend."""
+    if isinstance(look, int):
+        level = LEVEL * _A_TRIAL * min(1, MAX_TRIALS / look) ** 3
+        return level, level * _BLOCKS_A_TRIAL
+    return LEVEL * _SHARES[look], LEVEL * _SHARES[look]
 
 
 def limits_for(policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None) -> Limits:
     """The margin and the error levels for one look. So many `tests` could each block a release."""
-    level = LEVEL * _SHARES[look]
-    return Limits(margin_for(policy.max_drop, sensitivity), level, level / max(tests, 1))
+    false_pass, false_block = levels_at(look)
+    return Limits(margin_for(policy.max_drop, sensitivity), false_pass, false_block / max(tests, 1))
 
 
 def repeats_help(differences: ArrayLike, subjects: ArrayLike, flip_rate: float) -> bool:
@@ -66,7 +83,9 @@ class ScoreChange(Part):
     repeats: int | None
     decides: bool
     by_rank: bool
-    cases_to_add: int | None = None  # to settle an undecided one, if it goes on as it has
+    cases_to_add: int | None = None  # where undecided: for a harmless release to pass 4 times in 5
+    reused: int = 0  # of the baseline's verdicts came from the lock
+    control: int = 0  # others that the lock keeps were asked for again
     sensitivity: Sensitivity | None = None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -78,11 +97,17 @@ class ScoreChange(Part):
     @classmethod
     def of(cls, judge: Comparison) -> Self:
         found = judge.case_differences()
-        answered = differences(judge, found)
+        control, reused = _control(judge)
+        correction = _correction(judge)
+
+        def sample(pick: Pick) -> Differences:
+            return replace(differences(judge, found, pick), correction=correction)
+
+        answered = sample(lambda d: d.value)
         worst = best = if_answered = _finding(judge, answered)
         if any(d.open for d in found):
-            worst = _finding(judge, differences(judge, found, lambda d: d.low))
-            best = _finding(judge, differences(judge, found, lambda d: d.high))
+            worst = _finding(judge, sample(lambda d: d.low))
+            best = _finding(judge, sample(lambda d: d.high))
         fell, rose = fell_and_rose(found)
         sides = [s for case in judge.cases if None not in (s := case.sides(judge.score))]
         baseline, candidate = np.mean(np.array(sides), 0).tolist() if sides else (None, None)
@@ -90,10 +115,8 @@ class ScoreChange(Part):
         cases, difference = changed + judge.unchanged, answered.estimate()
         to_add = None
         if if_answered == "undecided" and difference.value is not None and not judge.unseen:
-            spread = float(np.square([*answered.known, *answered.drawn]).mean())
-            needed = cases_to_settle(spread, judge.limits.margin, difference.value)
-            needed *= answered.cluster_size
-            to_add = max(math.ceil(needed) - cases, math.ceil(cases / 10))
+            needed = cases_needed(answered.spread, judge.limits.margin) * answered.cluster_size
+            to_add = int(float(f"{math.ceil(max(needed - cases, cases / 2)):.2g}"))
         return cls(
             finding=worst if worst == best else "undecided",
             if_answered=if_answered,
@@ -113,6 +136,8 @@ class ScoreChange(Part):
             decides=judge.decides,
             by_rank=judge.by_rank,
             cases_to_add=to_add,
+            reused=len(reused),
+            control=len(control),
             sensitivity=judge.sensitivity,
         )
 
@@ -134,7 +159,7 @@ class HighRiskChange(Part):
         found = [case.difference(judge.score) for case in risky]
         values = [d.value for d in found if d.value is not None] + [0] * judge.unchanged_high_risk
         settled = [(case, case.difference(SubjectScores.majority)) for case in risky]
-        fell = [case for case, difference in settled if difference.high < 0]
+        fell = [case for case, difference in settled if difference.high < 0 and _is_new(case)]
         new = [case for case in judge.new_cases if case.high_risk]
         fell += [case for case in new if case.passes is False and not judge.by_rank]
         unanswered = [case.id for case, d in settled if d.open and d.high >= 0]
@@ -165,6 +190,46 @@ def differences(
     risky, answered = np.array([case.high_risk for case in judge.cases], bool), ~np.isnan(values)
     known = np.concatenate([np.zeros(judge.unchanged), values[risky & answered]])
     return Differences(known, values[~risky & answered], judge.unseen)
+
+
+def control_may_settle(judge: Comparison) -> bool:
+    """Whether there would be a finding, were the rest of the baseline just as the control says."""
+    exact = Correction(_correction(judge).shift)
+    sample = replace(differences(judge, judge.case_differences()), correction=exact)
+    return _finding(judge, sample) != "undecided"
+
+
+def _control(judge: Comparison) -> tuple[list[float], list[float]]:
+    """How each control output changes its case's difference, and each reused one's weight there."""
+    changes, weights = [], []
+    for case in judge.cases:
+        for subject in (s for s in case.before if not s.ruled):
+            if subject.reused:
+                weights.append(1 / len(case.before))
+            elif subject.kept is not None and (today := judge.score(subject)) is not None:
+                changes.append((subject.kept - today) / len(case.before))
+    return changes, weights
+
+
+def _correction(judge: Comparison) -> Correction:
+    """What scoring the reused outputs today would add to the mean difference."""
+    changes, weights = _control(judge)
+    if not weights:
+        return Correction()
+    most, drawn = max(*weights, *map(abs, changes), 0), sum(not c.high_risk for c in judge.cases)
+    cases = len(judge.cases) + judge.unseen + judge.unchanged
+    weight = most * (1 + judge.unseen / drawn) / cases
+    return Correction.of(np.divide(changes, most), len(weights), weight)
+
+
+def _is_new(case: PairedCase) -> bool:
+    """Where the baseline fails a case in some trials, only clearly more failures are new."""
+    if len({subject.trial for subject in case.before}) < 2:
+        return True
+    before, after = case.trials()
+    was, now = before.count(False), after.count(False)
+    chance = excess_p(now, len(after), was + now, len(before) + len(after))
+    return not was or chance <= _BEYOND_CHANCE
 
 
 def _finding(judge: Comparison, sample: Differences) -> Finding:

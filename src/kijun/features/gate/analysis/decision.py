@@ -15,7 +15,9 @@ from kijun.features.gate.analysis.steps import (
     status_badge,
     verdict_in_words,
 )
-from kijun.i18n import Translated, in_language, sentences, tr, trc, trn
+from kijun.features.gate.analysis.trials import Trials
+from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_out, ways_table
+from kijun.i18n import Translated, in_language, sentences, tr, trc
 from kijun.records.lock import Amendment, Approval, Review, Ruling
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text
 from kijun.render.figures import listed
@@ -66,6 +68,8 @@ class Decision(Report):
     reviews: list[Review] = []  # those that bear on it
     amendments: tuple[Amendment, ...] = ()
     examples: list[ExampleCase] = []
+    trials: Trials | None = None  # where the gate generated the candidate
+    ways_out: list[WayOut] = []  # of an undecided release, the best first
 
     @property
     def exit_code(self) -> int:
@@ -98,6 +102,8 @@ class Decision(Report):
                 cause=CAUSES[self.cause],
             )
         )
+        if self.trials:
+            yield from self.trials.blocks()
         rows = [
             (f"{number}. {step.title}", status_badge(step.status), step.summary)
             for number, step in enumerate(self.steps, 1)
@@ -114,6 +120,8 @@ class Decision(Report):
                 reason=amendment.reason,
             )
             yield Text(amended, "warn")
+        if self.ways_out and self.approvable:
+            yield ways_table(self.ways_out)
         yield Next(self._next_step())
 
     def junit_steps(self) -> Iterator[TestResult]:
@@ -134,6 +142,12 @@ class Decision(Report):
             if self.command == "compare":
                 return tr(
                     "To rule out a change in the judge too, use `kijun lock` and `kijun gate`."
+                )
+            if self.trials:
+                return tr(
+                    "Release it. Then make it the baseline: "
+                    "`kijun lock --keep-judges --system {system}`.",
+                    system=self.trials.system,
                 )
             return tr(
                 "Release it. Then make it the baseline: `kijun lock --baseline FILE --keep-judges`."
@@ -231,26 +245,19 @@ class Decision(Report):
         return None
 
     def _cheapest_way(self) -> str:
-        regression, review = self.steps.regression, self.steps.review
-        changes = (change for change in regression.judges.values() if change.decides)
-        to_add = max((change.cases_to_add or 0 for change in changes), default=0)
-        way = tr("have an expert approve this candidate with `kijun approve BUNDLE`")
-        if review.cases:
-            way = trn(
-                "have an expert review the {n:,} listed case in `kijun serve`",
-                "have an expert review the {n:,} listed cases in `kijun serve`",
-                len({case.case for case in review.cases}),
-            )
-        if not to_add:
-            return tr("The cheapest way to settle it is to {way}.", way=way)
-        other = trn(
-            "add about {n:,} case to the suite", "add about {n:,} cases to the suite", to_add
-        )
-        # Cases help every later release too, so they come first unless the suite must double.
-        if to_add <= self.baseline.cases and all(c.why in ("fell", "rose") for c in review.cases):
-            way, other = other, way
+        cases = self.steps.review.cases
+        ways = [way.action for way in self.ways_out]
+        # Only people can settle a case that holds the release by itself.
+        if any(case.why not in ("fell", "rose") for case in cases) or (cases and not ways):
+            ways = [review_action(len({case.case for case in cases}))]
+        if not ways:
+            ways = [tr("have an expert approve this candidate with `kijun approve BUNDLE`")]
+        if len(ways) == 1:
+            return tr("The cheapest way to settle it is to {way}.", way=ways[0])
         return tr(
-            "The cheapest way to settle it is to {way}. Or else, {other}.", way=way, other=other
+            "The cheapest way to settle it is to {way}. Or else, {other}.",
+            way=ways[0],
+            other=ways[1],
         )
 
 
@@ -287,6 +294,12 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
         reviews=[*rulings],
         amendments=evidence.amendments,
         examples=_examples(evidence, steps, results),
+        trials=evidence.trials,
+        ways_out=ways_out(
+            [(r.judge, r.change) for r in results if r.counts and r.change.cases_to_add],
+            len({case.case for case in steps.review.cases}),
+            bool(evidence.trials and evidence.trials.deterministic),
+        ),
         cut_short=evidence.cut_short,
     )
 

@@ -19,6 +19,7 @@ from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stab
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import Sensitivity
 from kijun.features.gate.analysis.style_shift import SAMPLE, SurfaceChange
+from kijun.features.gate.analysis.trials import Trials
 from kijun.i18n import Translated
 from kijun.records.criteria import Criterion
 from kijun.records.lock import Amendment, Review, Ruling
@@ -198,6 +199,8 @@ class Evidence(Part):
     judges: dict[str, Comparison] = {}
     broken: dict[str, Translated] = {}  # observed judges that could not be run, and why
     outputs: dict[str, dict[str, Any]] = {}  # the rows worth reading, by digest
+    trials: Trials | None = None  # where the gate generated the candidate
+    generated: list[dict[str, Any]] = []  # its rows, for the next gate or for `lock`
 
     def in_force(self, reviews: Sequence[Review]) -> Sequence[Review]:
         """The reviews that count, given those of the checkout."""

@@ -16,6 +16,7 @@ from kijun.records.policy import Policy
 from kijun.render.blocks import Block, Cell, filled_table
 from kijun.render.figures import listed, percent
 from kijun.render.report import Part
+from kijun.stats.paired import Differences
 from kijun.stats.significance import sign_test
 
 # "not_short" is any fault but shortness, and None is any at all.
@@ -49,7 +50,7 @@ Shares = Mapping[str, Mapping[Kind, float]]  # of each case's answers that have 
 class CaseContent:
     """One case's outputs in one run, without their long texts."""
 
-    outputs: int = 0
+    trials: Counter[object] = field(default_factory=Counter)  # the outputs in each
     crashed: bool = False
     high_risk: bool = False
     slices: set[tuple[str, str]] = field(default_factory=set)
@@ -61,7 +62,7 @@ class CaseContent:
 
     def add(self, output: Output, columns: Collection[str]) -> None:
         fields = output.fields
-        self.outputs += 1
+        self.trials[fields.get("trial")] += 1
         self.crashed |= bool(fields.get(SYSTEM_ERROR))
         given = [fields.get(name) for name in (*ANSWERS, "messages", SYSTEM_ERROR)]
         if any(answer is not None for answer in given):
@@ -76,11 +77,18 @@ class CaseContent:
         self.filled.update(name for name in columns if output.has(name))
 
     def answers_as(self, other: Self) -> bool:
-        return bool(self.content) and sorted(self.content) == sorted(other.content)
+        return bool(self.content) and same_mix(self.content, other.content)
 
-    def falls_short_of(self, baseline: Self) -> bool:
-        """Whether it has fewer outputs, or a conversation that is only a part of the baseline's."""
-        if self.outputs < baseline.outputs:
+    def falls_short_of(self, baseline: Self, trials: int) -> bool:
+        """Whether it lacks turns, or trials that the candidate, which has `trials`, has elsewhere.
+
+        Fewer trials of every case only weaken the evidence. Fewer of some may hide failures.
+        """
+        if len(self.trials) < min(len(baseline.trials), trials):
+            return True
+        # Without trial numbers, the baseline's outputs may be turns or trials.
+        turns = self.trials.total() if None in baseline.trials else min(self.trials.values())
+        if turns < min(baseline.trials.values()):
             return True
         if self.crashed or not (self.turns and baseline.turns):
             return False
@@ -92,7 +100,7 @@ class CaseContent:
         return not self.crashed and any(column in given for column, _ in lost)
 
     def lacks(self, column: str, other: Self) -> bool:
-        share, others = (case.filled[column] / case.outputs for case in (self, other))
+        share, others = (case.filled[column] / case.trials.total() for case in (self, other))
         return share < others and not self.crashed
 
 
@@ -132,11 +140,12 @@ class Likeness(Part):
             if len(lost) - gained > few and sign_test(len(lost), gained) <= 0.05:
                 emptied[column] = lost
         before, after = _fault_shares(old, new)
+        trials = max(len(case.trials) for case in new.values())
         return cls(
             cases=len(pairs),
             same_answers=old.keys() == new.keys()
             and all(now.answers_as(was) for was, now in pairs.values()),
-            incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was)],
+            incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was, trials)],
             other_questions=other if len(other) > few else [],
             emptied=emptied,
             degenerate=_rises(old, before, after),
@@ -262,6 +271,12 @@ def degeneracy_changes(old: Cases, new: Cases) -> dict[str, Degeneracy]:
     return changes
 
 
+def same_mix(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether each item is as common in one as in the other, however many trials they hold."""
+    a, b = Counter(ours), Counter(theirs)
+    return a.keys() == b.keys() and all(a[k] * len(theirs) == b[k] * len(ours) for k in a)
+
+
 def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether a conversation is another without its first or its last turns."""
     lost = len(theirs) - len(ours)
@@ -294,8 +309,9 @@ def _rises_among(
     """
     for fault, (_, (least, level)) in _KINDS.items():
         rose = [id for id in ids if after[id].get(fault, 0) > before[id].get(fault, 0)]
-        fell = sum(after[id].get(fault, 0) < before[id].get(fault, 0) for id in ids)
-        if sign_test(len(rose), fell) <= level / slices:
+        # Weighed by size, since a side with more trials has a fault in more of its cases.
+        falls = [before[id].get(fault, 0) - after[id].get(fault, 0) for id in ids]
+        if rose and Differences.whole(falls).shown_lower(level / slices):
             was, now = (fmean(side[id].get(fault, 0) for id in ids) for side in (before, after))
             if now - was >= least:
                 yield DegenerateRise(

@@ -173,6 +173,15 @@ class RegressionStep(GateStep):
         for name, change in self.judges.items():
             if change.sensitivity:
                 yield Text(change.sensitivity.sentence(name, change.max_drop))
+            if change.reused:
+                reused = tr(
+                    "Verdicts of `{name}` on the baseline: {reused:,} came from the lock, and "
+                    "{control:,} others were scored again to correct them.",
+                    name=name,
+                    reused=change.reused,
+                    control=change.control,
+                )
+                yield Text(reused)
         yield from self._hidden_drops()
         yield from self.likeness.blocks()
         if self.other_input:

@@ -1,0 +1,138 @@
+"""`gate --system`, and the baseline's trials and verdicts."""
+
+import shutil
+
+import pytest
+
+import kijun
+from support.project import Folder
+from support.releases import answers, commit, gate, git, lock, prepare, step_of
+
+CASES = 100
+# Every fourth case is a toss of a coin. Its luck is fixed by the trial.
+SYSTEM = """
+    import os, random
+
+    def answer(input, trial):
+        case, mode = int(input.split()[1][:-1]), os.environ.get("MODE", "")
+        if mode == "down":
+            raise OSError("no key")
+        luck = random.Random(f"{case} {0 if mode == 'fixed' else trial}")
+        good = luck.random() < 0.5 if case % 4 == 3 else not (mode == "worse" and case % 4 == 2)
+        if mode == "fixed":
+            good = case % 8 != 3 and case > 2
+        return f"{'good' if good else 'bad':.<6} answer {luck.randrange(100, 999)}"
+"""
+ENTRY = '\n[systems.app]\ncall = "app:answer"\n'
+
+
+def baseline_of(trials):
+    return [
+        row | {"id": f"{row['id']}/t{t}", "case_id": row["id"], "trial": t, "risk": "low"}
+        for t in range(trials)
+        for row in answers(
+            ["bad" if i % 4 == 3 and (i // 4 + t) % 2 else "good" for i in range(CASES)]
+        )
+    ]
+
+
+@pytest.fixture(scope="module")
+def _with_system(tmp_path_factory):
+    root = tmp_path_factory.mktemp("trials") / "project"
+    root.mkdir()
+    project = prepare(Folder(root), policy="max_drop = 0.06", more=ENTRY)
+    project.write("app.py", SYSTEM)
+    project.write("../baseline.jsonl", baseline_of(4))
+    lock(project)
+    return root
+
+
+@pytest.fixture
+def app(_with_system, project):
+    shutil.copytree(
+        _with_system, project.root, ignore=shutil.ignore_patterns(".kijun"), dirs_exist_ok=True
+    )
+    return project
+
+
+def generated(app, *args, code=0):
+    return app.report("gate", "--system", "app", *args, code=code)
+
+
+def test_trials_are_added_until_it_is_decided_and_a_cut_short_gate_resumes(app):
+    most = generated(app, "--dry-run")["planned"]
+    stopped = [generated(app, "--max-calls", n, code=4) for n in (30, 420)]
+    assert [r["calls"] + r["system_calls"] for r in stopped] == [30, 420]
+    assert all(r["cut_short"] and not r["approvable"] for r in stopped)
+    report = generated(app)
+    count = report["trials"]["count"]
+    assert 1 < count < 8
+    assert sum(r["system_calls"] for r in (*stopped, report)) == count * CASES
+    afresh = generated(app)
+    assert (afresh["trials"]["count"], afresh["trials"]["earlier"]) == (count, 0)
+    assert afresh["calls"] <= most["calls"] and most["system_calls"] == 8 * CASES
+
+
+def test_a_rerun_adds_to_the_earlier_trials_even_on_another_machine(app):
+    app.write(".gitignore", ".kijun\n")
+    commit(app)
+    held = generated(app, "--max-trials", 1, "--bundle", "../bundle.json", code=4)
+    assert {way["kind"] for way in held["ways_out"]} == {"trials", "cases", "rulings"}
+    assert held["ways_out"][0]["kind"] == "trials"
+    assert app.report("gate", "--replay", "../bundle.json", code=4)["trials"] == held["trials"]
+    shutil.rmtree(app.root / ".kijun")
+    git(app, "commit", "--allow-empty", "-qm", "Try again")
+    again = kijun.open(app.root).gate(
+        system="app", max_trials=1, bundle=app.root / "../bundle.json"
+    )
+    assert (again.trials.count, again.trials.earlier, again.system_calls) == (2, 1, CASES)
+
+
+def test_a_changed_or_mended_system_starts_afresh(app, monkeypatch):
+    monkeypatch.setenv("MODE", "worse")
+    assert generated(app, code=1)["trials"]["count"] == 1
+    assert generated(app, code=1)["trials"]["earlier"] == 1
+    monkeypatch.setenv("MODE", "")  # which no file shows
+    assert generated(app)["trials"]["earlier"] == 0
+    monkeypatch.setenv("MODE", "down")
+    assert not generated(app, code=1)["trials"]["carried"]
+
+
+def test_a_deterministic_system_stops_at_once(app, monkeypatch):
+    monkeypatch.setenv("MODE", "fixed")
+    report = generated(app, code=4)
+    assert (report["trials"]["deterministic"], report["system_calls"]) == (True, CASES + 20)
+    assert "trials" not in {way["kind"] for way in report["ways_out"]}
+
+
+def test_python_takes_a_function(app):
+    def better(input):
+        return f"good.. answer {input.split()[1][:-1]:.<3}"
+
+    report = kijun.open(app.root).gate(system=better).require_pass()
+    assert (report.trials.system, report.system_calls) == ("better", CASES)
+
+
+def test_a_file_may_have_fewer_trials_but_not_of_some_cases_alone(app):
+    better = [row | {"output": "good.. answer two"} for row in baseline_of(2)]
+    gate(app, better[:CASES])
+    report = gate(app, better[:-1], code=4)
+    assert step_of(report, "regression")["likeness"]["incomplete"] == [f"case-{CASES - 1}"]
+    assert not report["approvable"]
+
+
+def test_blank_answers_show_against_a_baseline_with_more_trials(app):
+    def blanked(rows, every):
+        return [row | {"output": ""} if n % every == 0 else row for n, row in enumerate(rows)]
+
+    old, new = blanked(baseline_of(8), 11), blanked(baseline_of(1), 4)
+    files = app.write("../old.jsonl", old), app.write("../new.jsonl", new)
+    report = kijun.open(app.root).compare(*(app.root / file for file in files))
+    assert report.steps.regression.likeness.degenerate
+
+
+@pytest.mark.parametrize(
+    "args", [("x.csv", "--system", "app"), ("x.csv", "--max-trials", 2), ("--system", "no")]
+)
+def test_a_wrong_command_is_refused(app, args):
+    app.run("gate", *args, code=2)
