@@ -16,6 +16,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from playwright.sync_api import expect
 
 from kijun.core.workspace import Workspace
+from kijun.features.ingest.storing import store_outputs
+from kijun.files.options import ReadOptions
+from kijun.records.outputs import Run
 from support import shop
 from support.browser import chromium, violations
 from support.project import Folder
@@ -24,6 +27,9 @@ from support.web import serving
 expect.set_options(timeout=30_000)
 
 CRITERIA = """
+[labelling]
+show = ["task_rubric"]
+
 [criteria.helpful]
 question = "How helpful is it?"
 scale = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
@@ -153,7 +159,7 @@ def test_a_label_after_a_verdict_is_marked_and_tests_no_judge(served):
     expect(page.get_by_text("This queue is done")).to_be_visible()
     assert served.labels(run, "label") == []
     assert served.labels(run, "label", kind="unblinded") == [("pass",)]
-    assert "label" in served.project.refused("calibrate", "--run", "seen")
+    assert "People passed no answer" in served.project.run("calibrate", "--run", "seen", code=4).out
     page.goto(f"/outputs/{key}")
     expect(page.get_by_text("so it tests no judge")).to_be_visible()
 
@@ -279,15 +285,15 @@ def test_settle_gives_a_rater_no_id_and_no_later_step(served):
 
 
 def test_flagged_outputs_are_mixed_with_the_random_sample(served):
-    run = served.add("period", shop.answers(8))
+    workspace = Workspace.find(served.project.root)
+    store_outputs(workspace, Run("period", "production"), shop.answers(8), ReadOptions())
+    run = served.store.runs.get("period")
     keys = served.store.runs.frame([run])["output"].to_list()
-    with served.store.database.write() as connection:
-        connection.exec_driver_sql("UPDATE runs SET role = 'production' WHERE name = 'period'")
     served.store.queues.add("production", dict.fromkeys(keys[:4], "failed by faithful"))
     served.store.queues.add("random", dict.fromkeys(keys[4:], "drawn at random"))
     page = served.enter("live-rater")
     assert "flagged" not in page.content().lower()
-    click(page, "Production", "link")
+    ask(page, run, queue="production")
     while on_screen(page):
         press(page, "p")
     stored = served.labels(run, "output", "queue")
@@ -339,7 +345,8 @@ def test_documents_and_tool_results_can_be_read_on_a_phone(served):
         *called(3, "list", json.dumps(list(range(500)))),
         *called(4, "cancel", "done"),
     ]
-    run = served.add("reading", [{"id": "r", "context": documents, "messages": messages}])
+    row = {"id": "r", "context": documents, "messages": messages, "task_rubric": "Be quick."}
+    run = served.add("reading", [row])
     page = served.enter("reading-rater")
     page.set_viewport_size(PHONE)
     ask(page, run, "needed")
@@ -352,6 +359,7 @@ def test_documents_and_tool_results_can_be_read_on_a_phone(served):
     assert '{\n  "city": "東京",\n  "order": 1000000000000000000000001,' in found.inner_text()
     assert looked.inner_text() == "The parcel:\n[image]"
     expect(listed).to_be_hidden()
+    expect(page.get_by_text("Be quick.")).to_be_visible()
     assert page.locator(".documents b").all_inner_texts() == ["[1] 返品規定", "[2] faq.md"]
     expect(page.get_by_text("The end.")).to_be_hidden()
     page.get_by_text("[1] 返品規定").click()

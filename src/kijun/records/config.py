@@ -56,6 +56,12 @@ class MonitorConfig(Strict):
         return self
 
 
+class LabellingConfig(Strict):
+    show: tuple[str, ...] = Field(
+        (), description="Columns that raters see besides those that the judges see."
+    )
+
+
 class Config(Strict):
     slices: tuple[str, ...] = Field(
         (), description="Columns to break results down by; a `slices` object's keys always count."
@@ -71,6 +77,9 @@ class Config(Strict):
     )
     gate: dict[str, Policy] = Field(
         {}, description="The limits for each judge that may block a release, by the judge's name."
+    )
+    labelling: LabellingConfig = Field(
+        LabellingConfig(), description="What people see when they label, in the app or a sheet."
     )
     monitor: MonitorConfig = Field(
         MonitorConfig(),

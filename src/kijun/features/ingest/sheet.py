@@ -208,7 +208,8 @@ def _shown(workspace: Workspace, run: Run, names: list[str], more: Sequence[str]
         c for j, e in config.judges.items() if config.criterion_of(j) in names for c in e.sees or ()
     ]
     answers = {column for columns in _RATED.values() for column in columns}
-    before = dict.fromkeys(c for c in (*_BEFORE, *seen, *more) if c in held - answers)
+    wanted = (*_BEFORE, *seen, *config.labelling.show, *more)
+    before = dict.fromkeys(c for c in wanted if c in held - answers)
     return [*before, *rated]
 
 

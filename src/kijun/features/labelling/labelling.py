@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
@@ -150,6 +150,11 @@ class Labelling:
         """The criteria that one reading answers in this queue."""
         name = choice.criterion
         return read_together(self.criteria, name) if choice.together else [name]
+
+    def shown(self, criteria: Collection[str | None]) -> list[str]:
+        """The columns that a rater needs: those that these criteria's judges see, and any more."""
+        judges = (j for j in self.workspace.judges.values() if j.criterion_name in criteria)
+        return [*(c for judge in judges for c in judge.sees), *self.workspace.config.labelling.show]
 
     def readings(self, choice: QueueChoice, person: str = "") -> pl.DataFrame:
         """Who has answered all that the queue asks of a subject, and from which queue.

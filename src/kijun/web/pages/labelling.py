@@ -86,8 +86,7 @@ def ask(visit: Visit) -> Response:
     judges = [j for j in labelling.workspace.judges.values() if j.criterion_name in names]
     texts, note, blind = None, "", True
     if subject and (output := labelling.output(subject[0])):
-        sees = [column for judge in judges for column in judge.sees]
-        texts = texts_of(output, sees, subject[1], _swapped(visit, output))
+        texts = texts_of(output, labelling.shown(names), subject[1], _swapped(visit, output))
         note = memory.notes.get((choice.criterion, subject), "")
         blind = all(memory.is_blind(name, subject, labelled=False) for name in names)
     return visit.page(

@@ -59,8 +59,6 @@ def output_page(visit: Visit) -> Response:
     rulable = [
         c for c, criterion in labelling.criteria.items() if run in labelling.runs_for(criterion)
     ]
-    judges = labelling.workspace.judges.values()
-    sees = [column for judge in judges if judge.criterion_name == name for column in judge.sees]
     return visit.page(
         "output.html",
         output=output,
@@ -68,7 +66,7 @@ def output_page(visit: Visit) -> Response:
         step=step,
         name=name,
         # A rater may yet label a later step, or this output under another criterion.
-        texts=texts_of(output, sees, up_to=0 if whole else step),
+        texts=texts_of(output, labelling.shown([name]), up_to=0 if whole else step),
         facts=_facts(visit, output) if whole else {},
         marks=_marks(visit, output) if whole else {},
         labels=labels.to_dicts(),
