@@ -218,3 +218,35 @@ def test_ja_vicunas_two_orders_as_raters():
     expected = reference("ja-vicuna-pairwise")
     assert found.agreement.count == expected["same_in_both_orders"]
     assert found.kappa.value == near(expected["kappa_between_orders"])
+
+
+@pytest.mark.parametrize(
+    ("name", "criterion", "entry", "person", "accepted"),
+    [
+        (
+            "d2t-faithfulness",
+            "faithfulness",
+            "",
+            0.21,
+            {"o3": 0.42, "deepseek": 0.40},
+        ),
+        (
+            "mtrag-faithfulness",
+            "faithfulness",
+            "scale = [1, 2, 3, 4]\npass_from = 3\n[judges.rl_f]\nthreshold = 0.6",
+            0.49,
+            {"rl_f": 0.51},
+        ),
+        ("pandalm", "preference", 'subject = "pair"', 0.87, {}),
+    ],
+)
+def test_beside_a_second_person(project, name, criterion, entry, person, accepted):
+    load(project, name, [criterion], entry)
+    judges = project.report("calibrate", "--standard", "person", code=None)["judges"]
+    kappas = {}
+    for judge, found in judges.items():
+        if versus := found["versus_person"]:
+            assert versus["person"]["kappa"]["value"] == pytest.approx(person, abs=0.01)
+        if found["verdict"] == "accepted":
+            kappas[judge.split("-")[0]] = versus["judge"]["kappa"]["value"]
+    assert kappas == pytest.approx(accepted, abs=0.01)

@@ -81,13 +81,11 @@ _for_a_table = with_options(
     ),
     click.option("--scale", metavar="A,B,...", help=tr_later("The labels, from worst to best.")),
     click.option("--pass-from", metavar="LABEL", help=tr_later("The worst label that passes.")),
-    limit_options(LIMITS),
     click.option(
-        "--high-risk",
-        multiple=True,
-        callback=pairs,
-        metavar="COL=VALUE",
-        help=tr_later("Hold these rows to the limits on their own. May repeat."),
+        "--tries",
+        type=click.IntRange(1),
+        metavar="N",
+        help=tr_later("How many judges you have tried on these labels, with this one."),
     ),
     click.option(
         "--cost",
@@ -108,7 +106,8 @@ _for_a_table = with_options(
         "Measure each judge against people's labels.\n\n"
         "With no TABLE, it takes the project's judges and labels. A TABLE needs no project, "
         "key or database: name its columns with --human and --judge. The options from --human "
-        "to --not-reversed are for a TABLE.\n\n"
+        "to --not-reversed are for a TABLE. In a project, those from --standard to --high-risk "
+        "are a what-if.\n\n"
         "Exits 0 if accepted, 3 to recalibrate, and 4 if more labels are needed."
     ),
 )
@@ -131,6 +130,19 @@ _for_a_table = with_options(
 @click.option(
     "--fresh", is_flag=True, help=tr_later("Ask live judges anew, even what they have rated.")
 )
+@click.option(
+    "--standard",
+    type=click.Choice(["limits", "person"]),
+    help=tr_later("Hold the judge to the next three limits, or to a second person."),
+)
+@limit_options(LIMITS)
+@click.option(
+    "--high-risk",
+    multiple=True,
+    callback=pairs,
+    metavar="COL=VALUE",
+    help=tr_later("Hold these rows to the limits on their own. May repeat."),
+)
 @_for_a_table
 @reads_labels
 @reports()
@@ -147,14 +159,16 @@ def calibrate(
     cases: str | None,
     scale: str | None,
     pass_from: str | None,
+    tries: int | None,
+    standard: str | None,
     high_risk: Pairs,
     costs: Pairs,
     options: ReadOptions,
     **limits: float | None,
 ) -> Report:
-    policy = as_policy(limits, high_risk)
+    policy = as_policy(limits, high_risk) | ({"standard": standard} if standard else {})
     if table is None:
-        for_a_table = (human, slices, cases, scale, pass_from, policy, costs)
+        for_a_table = (human, slices, cases, scale, pass_from, tries, costs)
         if any(for_a_table) or options.where or options.columns:
             raise click.UsageError(
                 tr(
@@ -164,7 +178,9 @@ def calibrate(
             )
         from kijun.features.calibrate.command import calibrate
 
-        return calibrate(project(), runs=runs, judges=judges, threshold=threshold, fresh=fresh)
+        return calibrate(
+            project(), runs=runs, judges=judges, threshold=threshold, fresh=fresh, policy=policy
+        )
     if runs or fresh:
         raise click.UsageError(tr("--run and --fresh are for a project. Leave out the TABLE."))
     if not (judges and human):
@@ -188,6 +204,7 @@ def calibrate(
         pass_from=pass_from,
         policy=policy,
         costs={kind: click.FLOAT(cost) for kind, cost in costs},
+        tries=tries or 1,
         options=options,
     )
 

@@ -15,6 +15,8 @@ from kijun.records.criteria import fold
 Axis = Literal["length", "format", "politeness", "confidence", "name"]
 AXES: tuple[Axis, ...] = get_args(Axis)
 
+Standard = Literal["limits", "person"]
+
 PLACEBO = "placebo"  # the variant that changes nothing
 
 # How each family of models goes by in the name of a system or a judge.
@@ -61,6 +63,11 @@ def family_of(name: str) -> str | None:
 
 
 class Policy(Strict):
+    standard: Standard = Field(
+        "limits",
+        description='What the judge is held to: the next three limits, or with "person" a second '
+        "person's agreement with the same labels.",
+    )
     min_kappa: float = Field(
         0.6,
         ge=-1,
@@ -111,6 +118,10 @@ class Policy(Strict):
         200, ge=20, description="How many labelled outputs a lock draws as anchors."
     )
 
+    def with_keys(self, keys: Mapping[str, object]) -> "Policy":
+        """This policy, with these keys in place of its own."""
+        return Policy.model_validate({**self.model_dump(), **keys})
+
     def is_high_risk(self, slices: Mapping[str, str | None]) -> bool:
         return any(
             fold(slices.get(name) or "") in map(fold, values)
@@ -126,13 +137,15 @@ class Policy(Strict):
             if was[key] is not None and (now[key] is None or now[key] > was[key])
         ]
         lowered = [key for key in _FLOORS if (now[key] or 0) < (was[key] or 0)]
+        # Neither standard is always the stricter, so any change of it counts.
+        changed = [] if self.standard == other.standard else ["standard"]
         narrowed = any(
             set(values) - set(self.high_risk.get(name, ()))
             for name, values in other.high_risk.items()
         )
         changes: list[str] = [
             tr("{key} went from {was} to {now}", key=key, was=was[key], now=now[key])
-            for key in raised + lowered
+            for key in changed + raised + lowered
         ]
         changes += [
             tr("may_prefer gained {axis}", axis=axis)

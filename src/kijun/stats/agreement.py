@@ -22,22 +22,28 @@ _LEAST = 0.01  # so that a rater who guesses still leaves a margin to test, thou
 Level = Literal["nominal", "ordinal", "interval"]
 
 
-def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
+def kappa(
+    first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None, tail: float = 0.025
+) -> Estimate:
     """Cohen's kappa between two raters' classes, numbered from 0."""
     classes = 1 + max(np.max(first, initial=1), np.max(second, initial=1))
-    return _kappa(first, second, 1 - np.eye(int(classes)), clusters)
+    return _kappa(first, second, 1 - np.eye(int(classes)), clusters, tail)
 
 
 def weighted_kappa(
-    first: ArrayLike, second: ArrayLike, places: ArrayLike, clusters: ArrayLike | None = None
+    first: ArrayLike,
+    second: ArrayLike,
+    places: ArrayLike,
+    clusters: ArrayLike | None = None,
+    tail: float = 0.025,
 ) -> Estimate:
     """Kappa in which a disagreement weighs the squared distance between the classes' `places`."""
     at = np.asarray(places, float)
-    return _kappa(first, second, np.subtract.outer(at, at) ** 2, clusters)
+    return _kappa(first, second, np.subtract.outer(at, at) ** 2, clusters, tail)
 
 
 def _kappa(
-    first: ArrayLike, second: ArrayLike, apart: Floats, clusters: ArrayLike | None
+    first: ArrayLike, second: ArrayLike, apart: Floats, clusters: ArrayLike | None, tail: float
 ) -> Estimate:
     rows, columns = np.asarray(first, np.intp), np.asarray(second, np.intp)
     n, cell = len(rows), rows * len(apart) + columns
@@ -50,8 +56,8 @@ def _kappa(
     pull = ratio * (np.add.outer(by_row, by_column) - by_chance / n) - n * apart
     worth = table / inflation((pull / by_chance).ravel()[cell], as_codes(clusters, n))
     disagreeing, agreeing = apart > 0, apart == 0
-    low = np.quantile(_draws(worth + disagreeing / disagreeing.sum(), apart), 0.025)
-    high = np.quantile(_draws(worth + agreeing / agreeing.sum(), apart), 0.975)
+    low = np.quantile(_draws(worth + disagreeing / disagreeing.sum(), apart), tail)
+    high = np.quantile(_draws(worth + agreeing / agreeing.sum(), apart), 1 - tail)
     value = float(1 - ratio)
     return Estimate(value, min(value, float(low)), max(value, float(high)), n)
 
@@ -126,6 +132,11 @@ def sensitivity(truth: ArrayLike, scores: ArrayLike) -> float:
     """
     x, y = np.append(truth, [0, 0, 1, 1]), np.append(scores, [0, 1, 0, 1])
     return _clipped(np.cov(x, y)[0, 1] / x.var(ddof=1))
+
+
+def sensitivity_beside(slope: float, persons: float) -> float:
+    """Sensitivity where labels err too: a rater's slope as a share of a second person's."""
+    return _clipped(slope / persons)
 
 
 def from_errors(missed: int, failures: int, rejected: int, passes: int) -> float:

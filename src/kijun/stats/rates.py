@@ -77,9 +77,11 @@ def needed_with(
     return _fewest(lambda _: errors, limit, design_effect, tail)
 
 
-def needed_at(error_rate: float, limit: float, design_effect: float = 1) -> int | None:
+def needed_at(
+    error_rate: float, limit: float, design_effect: float = 1, tail: float = 0.05
+) -> int | None:
     """The same, where errors go on coming at this rate. None if no practical number would do."""
-    return _fewest(lambda n: error_rate * n, limit, design_effect, 0.05)
+    return _fewest(lambda n: error_rate * n, limit, design_effect, tail)
 
 
 def _fewest(

@@ -7,13 +7,16 @@ A bootstrap collapses where no error is seen. So each bound adds an imagined sub
 against it: one on which people agree and the judge errs, or the reverse.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
+from kijun.stats.rates import needed_with
 
 _DRAWS = 4000
 _MOST_CLUSTERS = 1000  # more are pooled at random, which keeps each one whole
@@ -122,3 +125,13 @@ def _statistics(sums: Floats, apart: Floats, scores: Floats) -> list[Floats]:
             rejected / first[:, -1],
             (product - level * (second @ scores)) / (first @ scores**2 - level**2),
         ]
+
+
+def opinions_needed(error: float, share: float, margin: float) -> int:
+    """The twice-labelled subjects that show, four times in five, a judge to be within `margin`.
+
+    The judge and a person both err at the rate `error`, in a class that is this `share` of all.
+    Then the difference has a variance of about 3/4 of that rate for each subject of the class.
+    """
+    noise = (special.ndtri(0.95) + special.ndtri(0.8)) ** 2 * 0.75 * error / margin**2
+    return math.ceil((noise + (needed_with(0, margin) or 0)) / share)

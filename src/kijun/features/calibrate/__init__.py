@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kijun.features.calibrate.advice import gate_entry, person_step, second_opinions_step
 from kijun.features.calibrate.analysis.acceptance import (
     EXIT_CODES,
     Agreement,
@@ -11,11 +12,13 @@ from kijun.features.calibrate.analysis.acceptance import (
     worst_verdict,
 )
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
+from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
 from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
 
 if TYPE_CHECKING:
     from kijun.features.calibrate.anchors import AnchorSet, anchor_id
     from kijun.features.calibrate.labels import (
+        ANCHORS_ALONE,
         JudgeLabels,
         LabelReader,
         calibrate_recorded,
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
+    from kijun.features.calibrate.tries import Tries, Try
     from kijun.features.calibrate.tuning import record_tuning
 else:
 
@@ -30,28 +34,37 @@ else:
         """Load what needs a project on first use, so that `calibrate TABLE` loads no store."""
         if name not in __all__:
             raise AttributeError(name)
-        modules = (import_module(f"{__name__}.{m}") for m in ("anchors", "tuning", "labels"))
+        modules = (
+            import_module(f"{__name__}.{m}") for m in ("anchors", "tries", "tuning", "labels")
+        )
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 __all__ = [
+    "ANCHORS_ALONE",
     "EXIT_CODES",
+    "REWRITE_DISCORDANCE",
     "Agreement",
     "AnchorSet",
     "JudgeCalibration",
     "JudgeLabels",
     "LabelReader",
+    "Tries",
+    "Try",
     "Verdict",
     "agreement_of",
     "anchor_id",
     "calibrate_on",
     "calibrate_recorded",
     "evidence_blocks",
+    "gate_entry",
     "labelled_with_anchors",
     "labels_for",
     "labels_wanted",
+    "person_step",
     "record_tuning",
     "recorded_golden",
+    "second_opinions_step",
     "slice_value",
     "verdict_badge",
     "worst_verdict",

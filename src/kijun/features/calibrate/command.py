@@ -1,6 +1,8 @@
 """`calibrate`: measure each judge of a project, live or recorded, against people's labels."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -21,6 +23,7 @@ from kijun.features.calibrate.analysis.people import (
 )
 from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_recorded
 from kijun.features.calibrate.report import Calibration
+from kijun.features.calibrate.table import checked, require_high_risk
 from kijun.i18n import tr
 from kijun.records.lock import Lock
 from kijun.records.outputs import NAMED_BY_USER
@@ -42,20 +45,27 @@ def calibrate(
     judges: Collection[str] = (),
     threshold: Thresholds = None,
     fresh: bool = False,
+    policy: Mapping[str, Any] | None = None,
 ) -> Calibration:
     """Measure each judge, live or recorded, against people's labels on every labelled run.
 
     The lock's anchors count too, unless `runs` names the only runs to measure. A live judge is
     asked only about the labelled outputs that it has not rated, or with `fresh` about all of them.
-    `threshold` thresholds recorded scores: one number, or one for each judge by name.
+    `threshold` thresholds recorded scores: one number, or one for each judge by name. `policy`
+    is a what-if: keys of [gate.NAME] that replace each judge's own, in this report alone.
     """
+    what_if = checked(Policy, policy).model_dump(mode="json", exclude_unset=True)
+
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
     live, recorded = named_judges(workspace, judges, recorded)
     thresholds = by_judge(threshold, sorted({rated.judge for rated in recorded.values()}))
     people = workspace.store.ratings.frame(kind="person", runs=labelled_runs, reasons=False)
     reader = LabelReader(workspace)
-    outputs = reader.described(workspace.store.runs.frame(labelled_runs), people)
+    whole_runs = workspace.store.runs.frame(labelled_runs)
+    outputs = reader.described(whole_runs, people)
+    require_high_risk(outputs, Policy().with_keys(what_if))
+    suite = max(whole_runs.unique(["run", "case_id"])["run"].unique_counts(), default=None)
     golden = {
         name: GoldenSet.of(outputs, people.filter(criterion=name), criterion)
         for name, criterion in config.criteria.items()
@@ -67,14 +77,18 @@ def calibrate(
         )
 
     approved = find_lock(workspace)
+    found = ((reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live)
     live_labels = [
-        (reader.stored if runs else reader.with_anchors)(j, outputs, people) for j in live
+        replace(labelled, policy=labelled.policy.with_keys(what_if)) for labelled in found
     ]
     if any(labelled.anchors.pairs for labelled in live_labels):
         labelled_runs += workspace.store.runs.all("anchors")
     with Runner(workspace) as runner:
         only = {labelled.judge.name: labelled.keys for labelled in live_labels}
         ratings = ensure_rated(runner, live, labelled_runs, only, fresh)
+    for labelled in sorted(live_labels, key=lambda found: found.judge.name not in config.gate):
+        if not (runner.cut_short and _unfinished(labelled, ratings[labelled.judge.name], fresh)):
+            labelled.record_try(ratings[labelled.judge.name])
     assessed = {}
     for labelled in live_labels:
         judge = labelled.judge
@@ -82,16 +96,26 @@ def calibrate(
         facts["gates"] = judge.name in config.gate
         unfinished = _unfinished(labelled, ratings[judge.name], fresh) if runner.cut_short else None
         assessed[judge.name] = labelled.assess(
-            ratings[judge.name], rated_only=bool(unfinished), unfinished=unfinished, **facts
+            ratings[judge.name],
+            rated_only=bool(unfinished),
+            unfinished=unfinished,
+            suite=suite,
+            **facts,
         )
     for name, rated in recorded.items():
         if golden[rated.criterion_name].subjects.height:
             cut = cut_at(rated, thresholds.get(rated.judge))
-            assessed[name] = calibrate_recorded(cut, golden[rated.criterion_name], Policy())
+            assessed[name] = calibrate_recorded(
+                cut, golden[rated.criterion_name], Policy().with_keys(what_if)
+            )
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
     notes: list[str] = [_ONLY_THESE_RUNS] if approved and runs else []
-    return runner.with_usage(_report(workspace, assessed, golden, live_labels, people, notes))
+    if what_if:
+        notes.append(tr("This is a what-if. `kijun lock` uses the policy in kijun.toml."))
+    return runner.with_usage(
+        _report(workspace, assessed, golden, live_labels, people, notes, what_if)
+    )
 
 
 def _unfinished(labelled: JudgeLabels, ratings: pl.DataFrame, fresh: bool) -> str | None:
@@ -122,6 +146,7 @@ def _report(
     live_labels: Collection[JudgeLabels],
     people: pl.DataFrame,
     notes: list[str],
+    what_if: dict[str, Any],
 ) -> Calibration:
     config, store = workspace.config, workspace.store
     traffic = store.runs.frame(store.runs.all(*NAMED_BY_USER)[-_RECENT:])
@@ -131,7 +156,7 @@ def _report(
         policies = (config.gate[judge] for judge in its_judges if judge in config.gate)
         strictest = min(policies, key=lambda policy: policy.max_false_accept, default=Policy())
         examples = {judge: found.examples for judge, found in its_judges.items()}
-        audits[name] = audit_golden_set(labels, strictest, traffic, examples)
+        audits[name] = audit_golden_set(labels, strictest.with_keys(what_if), traffic, examples)
     gating = {
         h.judge.name: (h.golden, h.policy) for h in live_labels if h.judge.name in config.gate
     }
@@ -146,6 +171,7 @@ def _report(
         golden_set=audits,
         support=judges_supported(gating) if len(gating) > 1 else None,
         notes=notes,
+        what_if=what_if,
     )
 
 

@@ -9,13 +9,14 @@ from typing import Any, Unpack
 import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
-from kijun.core.lock_changes import find_lock
+from kijun.core.lock_changes import contract_changes, find_lock
 from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.recorded import JudgeRatings
 from kijun.core.workspace import Workspace
-from kijun.features.calibrate.analysis.acceptance import labels_limit
+from kijun.features.calibrate.analysis.acceptance import Limit, labels_limit
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, ProjectFacts, calibrate_on
 from kijun.features.calibrate.anchors import AnchorSet, anchor_id
+from kijun.features.calibrate.tries import Tries, Try
 from kijun.features.calibrate.tuning import tuned_on
 from kijun.i18n import tr
 from kijun.records.base import digest
@@ -30,6 +31,10 @@ _TEXTS = pl.Schema({"output": pl.Int64} | dict.fromkeys(["digest", "conversation
 _SEEN = pl.Schema(
     dict.fromkeys(SUBJECT, pl.Int64)
     | {"view": pl.String, "example": pl.Boolean, "anchor": pl.String}
+)
+ANCHORS_ALONE = tr(
+    "A judge has changed, and this store holds no labels to test it on. The anchors lack any that "
+    "were added since the last lock."
 )
 _QUOTED = 30  # characters from which an answer found in a rubric is no coincidence
 
@@ -47,6 +52,7 @@ class JudgeLabels:
     tuned: pl.Expr  # marks the outputs that tuned its rubric: fit to be anchors, and no test of it
     anchors: AnchorSet  # those whose labels are here only because the lock holds them
     held: int  # how many subjects have labels, with all that are left out
+    tries: Tries
     lock: Lock | None = None  # the last one, where these labels must be no fewer than it knew
     unstored: int = 0  # anchors that are left out because a reader may not store them
 
@@ -55,8 +61,11 @@ class JudgeLabels:
         return self.outputs["output"].to_list()
 
     @property
-    def anchors_alone(self) -> bool:
-        return 0 < len(self.anchors.pairs) == self.outputs.height
+    def changed_on_anchors_alone(self) -> bool:
+        """Whether only the anchors test a changed judge. They lack any label since the lock."""
+        if not (self.lock and 0 < len(self.anchors.pairs) == self.outputs.height):
+            return False
+        return bool(contract_changes(self.judge, self.lock.judges.get(self.judge.name)))
 
     @cached_property
     def golden(self) -> GoldenSet:
@@ -83,22 +92,37 @@ class JudgeLabels:
             if run.name in self.outputs["run"]:
                 self.judge.require(run.columns, tr("the run {name}", name=run.name))
 
+    def record_try(self, ratings: pl.DataFrame) -> None:
+        """Store that these labels tested the judge, unless it gave no verdict to test."""
+        if self.golden.match(ratings, self.judge.config).rows["said"].count():
+            self.tries.record(self._as_try(ratings))
+
+    def _as_try(self, ratings: pl.DataFrame) -> Try:
+        tested = ratings.join(self.golden.subjects, on=SUBJECT, how="semi")
+        return Try.of(self.judge, tested, self.golden.subjects["run"].unique())
+
     def assess(
         self,
         ratings: pl.DataFrame,
         rated_only: bool = False,
         unfinished: str | None = None,
+        *,
+        excused: bool = False,
+        suite: int | None = None,
         **facts: Unpack[ProjectFacts],
     ) -> JudgeCalibration:
         """Measure the judge's `ratings` against these labels.
 
-        With `rated_only`, subjects that it has yet to be asked about are no errors. The other
-        arguments are those of `calibrate_on`.
+        With `rated_only`, subjects that it has yet to be asked about are no errors. A changed
+        judge is accepted on the anchors alone only if that is `excused`, as by a lock's reason.
+        The other arguments are those of `calibrate_on`.
         """
         judge, golden = self.judge, self.golden
         if rated_only:
             golden = replace(golden, subjects=golden.subjects.join(ratings, on=SUBJECT, how="semi"))
         enough = labels_limit(self.held, self._at_lock)
+        if self.changed_on_anchors_alone and not excused:
+            enough["store"] = Limit(status="unproven", limit=1, observed=0, reason=ANCHORS_ALONE)
         tuned = self.people.join(self.outputs.filter(self.tuned), on="output", how="semi")
         facts |= {
             "criterion": judge.criterion_name,
@@ -107,7 +131,18 @@ class JudgeLabels:
             "tuned": tuned.n_unique(SUBJECT),
             "from_anchors": sum(len(anchor.labels) for anchor, _ in self.anchors.pairs),
         }
-        return calibrate_on(golden, ratings, judge.config, self.policy, enough, unfinished, **facts)
+        tries = self.tries.number(self._as_try(ratings))
+        return calibrate_on(
+            golden,
+            ratings,
+            judge.config,
+            self.policy,
+            enough,
+            unfinished,
+            tries=tries,
+            suite=suite,
+            **facts,
+        )
 
 
 class LabelReader:
@@ -149,6 +184,7 @@ class LabelReader:
             tuned=tuned_on(workspace, judge),
             anchors=AnchorSet([]),
             held=held,
+            tries=Tries(workspace, judge.criterion_name),
         )
 
     def with_anchors(

@@ -1,18 +1,27 @@
 """The report of `calibrate`."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from pydantic import computed_field
 
+from kijun.features.calibrate.advice import (
+    advice_blocks,
+    gate_entry,
+    person_step,
+    second_opinions_step,
+)
 from kijun.features.calibrate.analysis.acceptance import EXIT_CODES, Class, Verdict, worst_verdict
 from kijun.features.calibrate.analysis.judge import Hesitation, JudgeCalibration, slice_value
 from kijun.features.calibrate.analysis.people import GoldenSetAudit, JudgesSupported, RaterAgreement
 from kijun.features.calibrate.analysis.scores import Band, NearThreshold
+from kijun.features.calibrate.analysis.second_person import VersusPerson
 from kijun.i18n import Translated, joined, sentences, tr, trc, trn
 from kijun.render.blocks import (
     Badge,
     Block,
     Cell,
+    Code,
     Figure,
     Heading,
     Headline,
@@ -24,6 +33,7 @@ from kijun.render.blocks import (
     quoted,
 )
 from kijun.render.figures import (
+    amount,
     by_cause,
     fraction,
     listed,
@@ -64,6 +74,7 @@ class Calibration(Report):
     support: JudgesSupported | None = None  # where several judges gate
     notes: list[Translated] = []  # how the input was read, and what was left out
     in_project: bool = True
+    what_if: dict[str, Any] = {}  # the keys that replaced those of kijun.toml, in this report alone
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -93,7 +104,7 @@ class Calibration(Report):
             if len(self.judges) == 1:
                 yield from self._only(name, judge)
             elif len(self.judges) <= _IN_FULL or judge.gates:
-                yield from _judge_blocks(name, judge)
+                yield from _judge_blocks(name, judge, self.in_project)
         for name, people in self.people.items():
             if people.labelled:
                 yield Heading(
@@ -103,7 +114,13 @@ class Calibration(Report):
                 )
                 yield Text(_golden_set_size(people))
                 yield from self.golden_set[name].blocks()
+        yield from self._to_adopt()
         yield Next(self._next())
+
+    def _to_adopt(self) -> Iterator[Block]:
+        if self.what_if and self.verdict == "accepted":
+            entries = (gate_entry(name, self.what_if) for name in self._deciding)
+            yield Code(tr("To adopt this policy"), "\n".join(entries))
 
     @property
     def _deciding(self) -> dict[str, JudgeCalibration]:
@@ -135,6 +152,7 @@ class Calibration(Report):
         if judge.reasons[1:]:
             yield Text(sentences(*judge.reasons[1:]))
         yield from evidence_blocks(judge)
+        yield from advice_blocks(name, judge, self.in_project)
 
     def _overview(self) -> Table:
         judges = sorted(self.judges.items(), key=lambda pair: _best_first(pair[1]))
@@ -163,6 +181,13 @@ class Calibration(Report):
             return self._once_accepted(name, judge)
         if any(limit.needs != "any" and limit.limit == 0 for limit in judge.limits.values()):
             return tr("Raise the limit above 0, then calibrate again.")
+        if self.verdict == "need_labels" and "store" in judge.limits:
+            return tr(
+                "Calibrate where the labels are kept, or set KIJUN_STORE to that store. Here, "
+                "`kijun lock` takes the judge only with `--reason`."
+            )
+        if self.verdict == "need_labels" and judge.second_opinions:
+            return second_opinions_step(judge, self.in_project)
         if self.verdict == "need_labels":
             step = tr("Label {labels}.", labels=labels_wanted(judge))
             if self.in_project:
@@ -182,11 +207,15 @@ class Calibration(Report):
             )
         if judge.basis == "rank":
             key = tr("`threshold` under [judges.{name}]", name=name)
-            return tr(
+            step = tr(
                 "Say from which score `{name}` passes, with {option}.",
                 name=name,
                 option=key if self.in_project else "`--threshold`",
             )
+            if judge.even_threshold is None:
+                return step
+            even = tr("From {score} it passes as many as people do.", score=judge.even_threshold)
+            return sentences(step, even)
         if sum(judge.unanswered.values()) > judge.agreement.n - judge.agreement.count:
             if judge.kind == "recorded":
                 return tr(
@@ -197,7 +226,9 @@ class Calibration(Report):
                 "calibrate it again.",
                 name=name,
             )
-        if self.people[judge.criterion or ""].weak:
+        if judge.limited_by == "labels" and judge.standard == "limits":
+            return person_step(name, judge, self.in_project)
+        if judge.limited_by == "rubric":
             return tr(
                 "Make the rubric clear enough for people to agree, label again, then calibrate."
             )
@@ -218,6 +249,8 @@ class Calibration(Report):
             return tr(
                 "A recorded judge cannot gate. Add it to kijun.toml as a model or a function."
             )
+        if self.what_if:
+            return tr("Put those lines in kijun.toml, then run `kijun lock --baseline RUN`.")
         if not judge.gates:
             return tr(
                 "To gate on it, add [gate.{name}] to kijun.toml, then run `kijun lock`.", name=name
@@ -232,16 +265,21 @@ def verdict_badge(verdict: Verdict) -> Badge:
     return _VERDICTS[verdict]
 
 
-def _judge_blocks(name: str, judge: JudgeCalibration) -> Iterator[Block]:
+def _judge_blocks(name: str, judge: JudgeCalibration, in_project: bool) -> Iterator[Block]:
     yield Heading(name, verdict_badge(judge.verdict))
     yield Text(sentences(*judge.reasons))
     yield from evidence_blocks(judge)
+    yield from advice_blocks(name, judge, in_project)
 
 
 def evidence_blocks(judge: JudgeCalibration) -> Iterator[Block]:
     """A judge's figures, notes, worst slices and disagreements, for `calibrate` and `lock`."""
     if figures := list(_figures(judge)):
-        yield Table([tr("Against people"), tr("Value (95% interval)"), tr("Policy")], figures)
+        columns = [tr("Against people"), tr("Value (95% interval)"), tr("Policy")]
+        width = 3 if judge.standard == "limits" else 2
+        yield Table(columns[:width], [row[:width] for row in figures])
+    if judge.versus_person and judge.versus_person.person.kappa.value is not None:
+        yield _beside_a_person(judge.versus_person, judge.standard == "person")
     if judge.due_because:
         why = joined(trc("between reasons", "; "), judge.due_because)
         yield Text(tr("Recalibration is due now: {why}.", why=why), "warn")
@@ -304,17 +342,48 @@ def _figures(judge: JudgeCalibration) -> Iterator[list[Cell]]:
         for o, a in judge.orders.items()
     ]
     for name, estimate, unit, key in figures:
-        limit = judge.limits.get(key)
+        limit = judge.limits.get(key) if judge.standard == "limits" else None
         if estimate and limit:
             yield [name, Figure(estimate, unit, limit.limit), _STATUSES[limit.status]]
         elif estimate and estimate.n:
             yield [name, Figure(estimate, unit), ""]
 
 
+def _beside_a_person(versus: VersusPerson, held: bool) -> Table:
+    """The limits are shown only where the judge is `held` to them."""
+    names: dict[str, tuple[str, Unit, Unit]] = {
+        "kappa": (tr("Kappa"), "number", "number"),
+        "false_accept": (tr("False accepts"), "percent", "points"),
+        "false_reject": (tr("False rejects"), "percent", "points"),
+    }
+    rows: list[list[Cell]] = []
+    for key, (name, unit, gap) in names.items():
+        if limit := versus.limits.get(f"versus_person.{key}"):
+            own = [amount(getattr(r, key).value, unit) for r in (versus.judge, versus.person)]
+            less = Figure(getattr(versus, key), gap, limit.limit if held else None)
+            rows.append([name, *own, less, *([_STATUSES[limit.status]] if held else [])])
+    columns = [tr("Against one person"), tr("Judge"), tr("Second person"), tr("Difference")]
+    title = trn(
+        "{n:,} row with a second opinion", "{n:,} rows with a second opinion", versus.kappa.n
+    )
+    return Table([*columns, tr("Policy")] if held else columns, rows, title)
+
+
 def _notes(judge: JudgeCalibration) -> Iterator[str]:
     allowed = judge.limits.get("max_false_accept")
     if judge.verdict == "accepted" and allowed and allowed.bound:
         yield _failures_allowed(allowed.limit, allowed.bound)
+    if judge.verdict == "accepted" and judge.standard == "person":
+        yield tr(
+            "The judge is held to a second person, in place of `min_kappa`, `max_false_accept` and "
+            "`max_false_reject`. It may err as often as a person does."
+        )
+    if judge.tries > 1:
+        yield tr(
+            "This is try {n:,} on these labels. Each try is one more chance of a lucky result, so "
+            "each needs a little more evidence than the last.",
+            n=judge.tries,
+        )
     if causes := by_cause(judge.unanswered, judge.review):
         yield tr(
             "No verdict on {missing:,} of {all:,} ({causes}). The values above leave these out; "

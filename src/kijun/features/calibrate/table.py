@@ -61,6 +61,7 @@ def calibrate_table(
     pass_from: str | float | None = None,
     policy: Mapping[str, Any] | None = None,
     costs: Mapping[str, float] | None = None,
+    tries: int = 1,
     options: ReadOptions | None = None,
     lang: Language | None = None,
 ) -> Calibration:
@@ -72,16 +73,19 @@ def calibrate_table(
     Rows that share one of the `cases` are not counted as independent. `threshold` cuts scores:
     one number, or one for each judge by name. `scale` lists the labels from worst to best, and
     `pass_from` is the worst that passes. `policy` takes the keys of [gate.NAME], and `costs` those
-    of a false_accept, a false_reject and a review. `lang` is the report's language.
+    of a false_accept, a false_reject and a review. `tries` is how many judges you have tried on
+    these labels, with this one. `lang` is the report's language.
     """
     with in_language(lang):
+        if tries < 1:
+            raise KijunError(tr("This judge is itself a try."), tr("Give `tries` as 1 or more."))
         options = options or ReadOptions()
         if table is None:
             table, (human, judge, slices) = _as_table(human, judge, slices, cases)
         elif cases is not None:
             options = replace(options, columns={**options.columns, "case_id": str(cases)})
         humans, judges = _names(human, "human"), _names(judge, "judge")
-        limits, prices = _checked(Policy, policy), _checked(Costs, costs)
+        limits, prices = checked(Policy, policy), checked(Costs, costs)
         found = read_rated_table(
             table,
             options,
@@ -92,22 +96,31 @@ def calibrate_table(
             [str(label).strip() for label in scale or ()],
             None if pass_from is None else str(pass_from),
         )
-        return _calibrate(found, humans[0], limits, prices)
+        return _calibrate(found, humans[0], limits, prices, tries)
 
 
-def _calibrate(found: RatedTable, name: str, limits: Policy, prices: Costs) -> Calibration:
-    """`name` stands for the criterion, which a table does not name."""
-    if limits.high_risk and not found.outputs.select(high_risk(found.outputs, limits).any()).item():
+def require_high_risk(outputs: pl.DataFrame, limits: Policy) -> None:
+    """Refuse a high-risk slice that holds none of these outputs."""
+    if limits.high_risk and not outputs.select(high_risk(outputs, limits).any()).item():
         named = [f"{c}={value}" for c, values in limits.high_risk.items() for value in values]
         raise KijunError(
             tr("No labelled row is high risk: {slices}.", slices=listed(named)),
             tr("Check the values."),
         )
+
+
+def _calibrate(
+    found: RatedTable, name: str, limits: Policy, prices: Costs, tries: int
+) -> Calibration:
+    """`name` stands for the criterion, which a table does not name."""
+    require_high_risk(found.outputs, limits)
     golden = GoldenSet.of(found.outputs, found.people, found.criterion)
     assessed, distinct = {}, golden.distinct()
     for column, ratings in found.judges.items():
         entry = JudgeConfig(threshold=found.thresholds.get(column), costs=prices)
-        assessed[column] = calibrate_on(distinct, ratings, entry, limits, criterion=name)
+        assessed[column] = calibrate_on(
+            distinct, ratings, entry, limits, tries=tries, criterion=name
+        )
     return Calibration(
         judges=assessed,
         people={name: among_people(golden)},
@@ -425,7 +438,8 @@ def _values(given: Any, name: str) -> list[Any]:
     return list(given)
 
 
-def _checked(model: type[Model], given: Mapping[str, Any] | None) -> Model:
+def checked(model: type[Model], given: Mapping[str, Any] | None) -> Model:
+    """Keys that a user gave, as a policy or as costs."""
     try:
         return model.model_validate(given or {})
     except ValidationError as error:

@@ -60,7 +60,9 @@ class AcceptanceTest:
             return so_far()
         require_working(self.workspace, judge, self._ratings())
         single = self._ratings().filter(repeat=0)  # the verdict that a gate mostly uses
-        so_far = partial(so_far, calibration=self.labelled.assess(single))
+        self.labelled.record_try(single)
+        # `lock` has already asked for a reason, where only the anchors test a changed judge.
+        so_far = partial(so_far, calibration=self.labelled.assess(single, excused=True))
         if so_far().reasons:
             return so_far()
 
@@ -84,6 +86,7 @@ class AcceptanceTest:
         assert found.calibration and found.repeats and found.bias
         judge = self.labelled.judge
         figures = {"labelled", "agreement", "kappa", "false_accept", "false_reject", "sensitivity"}
+        figures |= {"standard", "tries", "versus_person"}
         figures |= {"copies", "tuned"}  # so that the next lock knows how many labels there were
         tuned = set(self.labelled.outputs.filter(self.labelled.tuned)["output"])
         return LockedJudge(
@@ -96,7 +99,9 @@ class AcceptanceTest:
             policy=self.labelled.policy,
             served=served(self.workspace, judge, [self._first.occasion]),
             flip_rate=found.repeats.flip_rate.value or 0,
-            evidence=found.calibration.model_dump(mode="json", include=figures),
+            evidence=found.calibration.model_dump(
+                mode="json", include=figures, exclude={"versus_person": {"limits"}}
+            ),
             leans=found.bias.leans,
             tuned=[anchor.id for anchor, output in self.anchors.pairs if output.key in tuned],
             verdicts=self.anchors.verdicts(judge, self._ratings()),

@@ -20,7 +20,7 @@ from kijun.core.ratings.scoring import finish
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.calibrate import labelled_with_anchors
+from kijun.features.calibrate import ANCHORS_ALONE, labelled_with_anchors
 from kijun.features.gate import BestToLock, Sensitivity, best_after, columns_shown
 from kijun.features.lock.acceptance import AcceptanceTest
 from kijun.features.lock.choose_anchors import choose_anchors, declined_anchors
@@ -77,11 +77,11 @@ def lock(
     _require_anchors(kept, anchors)
     for judge in gating:
         require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
-    added = [anchor for key, anchor in anchors.items() if _differs(anchor, in_force.get(key))]
+    added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
     loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
     loosened += lost_slices(workspace, approved, outputs) if approved else []
     promoted = promotion(workspace, approved, run, bundle)
-    untested = _changed_on_anchors_alone(tests, before)
+    untested = _changed_on_anchors_alone(tests)
     changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
     resets = bool(before and (before.best or promoted.passed or promoted.unearned))
     best = BestToLock()
@@ -271,8 +271,8 @@ def _require_anchors(kept: Mapping[str, LockedJudge], anchors: Anchors) -> None:
             )
 
 
-def _differs(anchor: Anchor, was: Anchor | None) -> bool:
-    return was is None or was.labels != anchor.labels
+def _is_new(anchor: Anchor, was: Anchor | None) -> bool:
+    return was is None or (was.labels, was.opinions) != (anchor.labels, anchor.opinions)
 
 
 def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
@@ -309,7 +309,7 @@ def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
                 ids=listed(ids),
             )
         )
-    if ids := [a.id for key, a in in_force.items() if _differs(a, anchors.get(key, a))]:
+    if ids := [a.id for key, a in in_force.items() if a.labels != anchors.get(key, a).labels]:
         changes.append(
             trn(
                 "{n:,} anchor relabelled: {ids}",
@@ -321,12 +321,13 @@ def _altered(in_force: Anchors, anchors: Anchors) -> list[str]:
     return changes
 
 
-def _changed_on_anchors_alone(tests: Iterable[AcceptanceTest], before: Lock | None) -> list[str]:
+def _changed_on_anchors_alone(tests: Iterable[AcceptanceTest]) -> list[str]:
     """The changed judges that only anchors test, which lack any label added since the lock."""
     return [
         tr("The judge {judge} has changed, and was tested on the anchors alone.", judge=judge.name)
-        for judge in (test.labelled.judge for test in tests if test.labelled.anchors_alone)
-        if before and contract_changes(judge, before.judges.get(judge.name))
+        for judge in (
+            test.labelled.judge for test in tests if test.labelled.changed_on_anchors_alone
+        )
     ]
 
 
@@ -348,12 +349,7 @@ def _reason_wanted(
             )
         )
     if untested:
-        problems.append(
-            tr(
-                "A judge has changed, and this store holds no labels to test it on. The anchors "
-                "lack any that were added since the last lock."
-            )
-        )
+        problems.append(ANCHORS_ALONE)
         fixes.append(tr("Lock where the labels are kept, or set KIJUN_STORE to that store."))
     fixes.append(
         tr(

@@ -8,10 +8,13 @@ from pydantic import computed_field
 
 from kijun.features.calibrate import (
     EXIT_CODES,
+    REWRITE_DISCORDANCE,
     JudgeCalibration,
     Verdict,
     evidence_blocks,
     labels_wanted,
+    person_step,
+    second_opinions_step,
     verdict_badge,
     worst_verdict,
 )
@@ -23,9 +26,6 @@ from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Te
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
-
-# On public data, rewriting every answer changed 16% to 37% of a judge's verdicts.
-REWRITE_DISCORDANCE = 0.2
 
 
 class Acceptance(Part):
@@ -246,6 +246,12 @@ class LockReport(Report):
             return tr(
                 "Commit {files}. Then run `kijun gate CANDIDATE` in CI.", files=listed(self.files)
             )
+        for name, judge in self.judges.items():
+            found = judge.calibration
+            if found and found.limited_by == "labels" and found.standard == "limits":
+                return person_step(name, found, in_project=True)
+            if found and self.verdict == "need_labels" and found.second_opinions:
+                return second_opinions_step(found, in_project=True)
         if self.verdict == "recalibrate":
             return tr("Improve the judge (`kijun improve` can propose a rubric), then lock again.")
         for judge in self.judges.values():

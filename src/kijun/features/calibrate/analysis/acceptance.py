@@ -36,6 +36,8 @@ Class = Literal["fail", "pass", "any"]
 
 EXIT_CODES: dict[Verdict, int] = {"recalibrate": 3, "need_labels": 4, "accepted": 0}  # worst first
 
+HIGH_RISK = "high_risk."  # starts the key of a limit on that slice
+
 _FIRST_LABELS = 30  # what to ask for when kappa is all there is, and it cannot be computed yet
 
 _NOUNS = {
@@ -78,11 +80,13 @@ def agreement_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> Agre
     )
 
 
-def kappa_of(answered: pl.DataFrame, criterion: Criterion, basis: Basis) -> Estimate:
+def kappa_of(
+    answered: pl.DataFrame, criterion: Criterion, basis: Basis, tail: float = 0.025
+) -> Estimate:
     truth, said, cases = arrays(answered, "truth", "said", "case")
     if basis == "scale":
-        return weighted_kappa(truth, said, list(criterion.values.values()), cases)
-    return kappa(truth, said, cases)
+        return weighted_kappa(truth, said, list(criterion.values.values()), cases, tail)
+    return kappa(truth, said, cases, tail)
 
 
 def sensitivity_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> float | None:
@@ -124,15 +128,29 @@ class Limit(Part):
     likely: int | None = None  # and how many if it goes on as it has
 
 
-def limits_of(matched: MatchedVerdicts, kappa: Estimate, policy: Policy) -> dict[str, Limit]:
+def risk_at(tries: int) -> float:
+    """The chance of accepting a judge at its limit, on this try with the same labels.
+
+    The first try has 5%, and all the later ones together have 3.2%.
+    """
+    return 0.05 / tries**2
+
+
+def limits_of(
+    matched: MatchedVerdicts, kappa: Estimate, policy: Policy, tries: int = 1
+) -> dict[str, Limit]:
     """Test each limit of the policy, by its key. `kappa` counts missing verdicts as errors."""
+    tail = risk_at(tries)
     if matched.basis != "pass":
+        if tries > 1:
+            strict = at_worst(matched.rows, matched.criterion, matched.basis)
+            kappa = kappa_of(strict, matched.criterion, matched.basis, tail / 2)
         return {"min_kappa": _kappa_limit(matched, kappa, policy.min_kappa)}
     rows = matched.rows.select("truth", "said", "case", "label")
     failures, passes = rows.filter(people_failed), rows.filter(people_passed)
     limits = {
-        "max_false_accept": _error_limit(matched, failures, "fail", policy.max_false_accept),
-        "max_false_reject": _error_limit(matched, passes, "pass", policy.max_false_reject),
+        "max_false_accept": _error_limit(matched, failures, "fail", policy.max_false_accept, tail),
+        "max_false_reject": _error_limit(matched, passes, "pass", policy.max_false_reject, tail),
         "min_kappa": _kappa_limit(matched, kappa, policy.min_kappa),
     }
     if policy.max_missed is not None:
@@ -168,13 +186,15 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=list(EXIT_CODES).index, default="accepted")
 
 
-def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, limit: float) -> Limit:
+def _error_limit(
+    matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, limit: float, tail: float
+) -> Limit:
     """Test the error rate on `rows`, the subjects that people gave `label`."""
     strict = at_worst(rows, matched.criterion, "pass").select("case", wrong=wrong)
     n, errors = rows.height, int(strict["wrong"].sum())
     effect = design_effect(*arrays(strict, "wrong", "case"))
     worth = errors / effect, n / effect
-    observed, bound = errors / n if n else None, upper_bound(*worth)
+    observed, bound = errors / n if n else None, upper_bound(*worth, tail)
     reason = _errors_in_words(matched, rows, label, errors)
     if observed is not None and observed > limit:
         status: Status = "shown_exceeded" if lower_bound(*worth) > limit else "exceeded"
@@ -200,7 +220,8 @@ def _error_limit(matched: MatchedVerdicts, rows: pl.DataFrame, label: Class, lim
         )
     if limit == 0:
         reason = sentences(reason, _ZERO_LIMIT[label])
-    at_least, likely = needed_with(errors, limit, effect), needed_at(observed or 0, limit, effect)
+    at_least = needed_with(errors, limit, effect, tail)
+    likely = needed_at(observed or 0, limit, effect, tail)
     return Limit(
         status="unproven",
         limit=limit,

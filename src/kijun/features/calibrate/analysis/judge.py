@@ -12,6 +12,7 @@ import polars as pl
 from kijun.core.ratings.golden import Basis, GoldenSet, MatchedVerdicts, class_of
 from kijun.core.ratings.verdicts import high_risk, settle, unanswered_by_cause
 from kijun.features.calibrate.analysis.acceptance import (
+    HIGH_RISK,
     Agreement,
     Class,
     Limit,
@@ -23,6 +24,7 @@ from kijun.features.calibrate.analysis.acceptance import (
     limits_of,
     people_failed,
     people_passed,
+    risk_at,
     sensitivity_of,
     share,
     verdict_of,
@@ -32,14 +34,24 @@ from kijun.features.calibrate.analysis.scores import (
     Band,
     NearThreshold,
     band,
+    even_threshold,
     near_threshold,
     ranking,
 )
+from kijun.features.calibrate.analysis.second_person import (
+    LimitedBy,
+    Opinions,
+    SecondOpinions,
+    VersusPerson,
+    limited_by,
+    person_limits,
+)
+from kijun.features.calibrate.analysis.tightest import TightestPolicy
 from kijun.i18n import Translated, tr
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.judges import Costs, JudgeConfig
 from kijun.records.outputs import SLICE
-from kijun.records.policy import Policy
+from kijun.records.policy import Policy, Standard
 from kijun.records.ratings import SUBJECT, RaterKind, slice_names
 from kijun.render.report import Part
 from kijun.stats.agreement import alpha
@@ -52,7 +64,6 @@ Error = Literal["false_accept", "false_reject", "disagreement"]
 _MOST_VALUES = 30  # of one slice: the commonest
 _MOST_LISTED = 100
 _LENGTH_BAND = r"(over|up to|[\d,]+ to) ([\d,]+) characters"  # not translated: a pattern
-_HIGH_RISK = "high_risk."
 _FALSE_ALARMS = 0.05  # for one judge, over all its slices together
 
 
@@ -98,9 +109,12 @@ class JudgeCalibration(Agreement):
     verdict: Verdict
     reasons: list[Translated]  # for the verdict, as sentences
     basis: Basis
+    standard: Standard = "limits"
+    tries: int = 1  # its place among the judges that were tried on these labels
     limits: dict[str, Limit]
     needed: dict[Class, int]  # the fewest further labels that could earn acceptance
     labelled: int
+    one_kind: bool = False  # whether people gave them all the same verdict
     copies: int = 0  # labelled subjects left out for being identical to one that counts
     conversations: int | None = None  # how many independent groups remain, where they link cases
     unanswered: dict[str, int]
@@ -114,6 +128,11 @@ class JudgeCalibration(Agreement):
     auc: Estimate | None = None
     orders: dict[str, Agreement] = {}  # a pair judge in each order alone
     one_order: int = 0  # pairs that were shown in one order only
+    versus_person: VersusPerson | None = None  # None where no subject has two labels
+    limited_by: LimitedBy | None = None  # for a refused judge, where the labels can say
+    second_opinions: SecondOpinions | None = None  # where they cannot, or the standard needs more
+    tightest: TightestPolicy | None = None  # for a refused judge that beats chance
+    even_threshold: float | None = None  # from which it passes as many as people do
     hesitation: Hesitation | None = None
     near_threshold: NearThreshold | None = None
     band: Band | None = None
@@ -167,24 +186,44 @@ def calibrate_on(
     policy: Policy,
     further: Mapping[str, Limit] | None = None,
     unfinished: str | None = None,
+    *,
+    tries: int = 1,
+    suite: int | None = None,
     **facts: Unpack[ProjectFacts],
 ) -> JudgeCalibration:
     """Measure one judge's raw `ratings` against a golden set.
 
     `further` limits join the policy's. `unfinished` says why the ratings are incomplete, in
-    which case the judge is neither accepted nor refused.
+    which case the judge is neither accepted nor refused. `tries` counts this judge and those tried
+    before it on the same labels. `suite` is how many cases a gate would have; by default, these.
     """
     matched = golden.match(ratings, judge)
     matched = replace(matched, rows=_with_usual_slices(matched.rows))
     rows = matched.rows
     answered, worst_case = agreement_of(rows, matched.criterion, matched.basis), None
-    limits = dict(further or {})
+    limits, versus = dict(further or {}), None
+    sensitivity = sensitivity_of(rows, matched.criterion, matched.basis)
     if matched.basis != "rank":
         if rows["said"].has_nulls():
             worst_case = _worst_case(matched)
-        limits |= limits_of(matched, (worst_case or answered).kappa, policy)
-        limits |= _high_risk_limits(matched, policy)
+        opinions, kappa = Opinions.of(matched, golden.labels), (worst_case or answered).kappa
+        versus = opinions.versus_person(risk_at(tries))
+        limits |= _held_to(limits_of(matched, kappa, policy, tries), versus, policy)
+        limits |= _high_risk_limits(matched, golden, policy)
+    if policy.standard == "person" and versus and versus.sensitivity:
+        sensitivity = versus.sensitivity
     verdict = "recalibrate" if matched.basis == "rank" else verdict_of(limits.values())
+    cause, wanted, tightest = None, None, None
+    if matched.basis != "rank" and not unfinished:
+        refused, by_person = verdict == "recalibrate", policy.standard == "person"
+        undecided = not (versus and versus.as_good)
+        if refused and (undecided or not by_person):
+            cause = limited_by(versus)
+        if undecided and not cause and (refused or by_person):
+            wanted = opinions.wanted(versus)
+        if refused and not by_person and sensitivity:
+            cases = suite or rows["case_id"].n_unique()
+            tightest = TightestPolicy.of(limits, kappa, sensitivity, cases)
     groups = rows["case"].n_unique()
     return JudgeCalibration(
         **dict(answered),
@@ -194,15 +233,23 @@ def calibrate_on(
         verdict="need_labels" if unfinished else verdict,
         reasons=[unfinished] if unfinished else _reasons(matched, verdict, limits),
         basis=matched.basis,
+        standard=policy.standard,
+        tries=tries,
         limits=limits,
         needed=_needed(limits) if verdict == "need_labels" and not unfinished else {},
         labelled=rows.height,
+        one_kind=rows["truth"].n_unique() < 2,
         copies=golden.copies,
         conversations=groups if groups < rows["case_id"].n_unique() else None,
         unanswered=unanswered_by_cause(rows),
         review=int((rows["label"] == REVIEW).sum()),
         worst_case=worst_case,
-        sensitivity=sensitivity_of(rows, matched.criterion, matched.basis),
+        sensitivity=sensitivity,
+        versus_person=versus,
+        limited_by=cause,
+        second_opinions=wanted,
+        tightest=tightest,
+        even_threshold=even_threshold(matched),
         orders=_by_order(matched),
         one_order=int((rows["orders"] == 1).sum()) if matched.basis == "pair" else 0,
         hesitation=_hesitation(rows),
@@ -310,19 +357,35 @@ def _worst_case(matched: MatchedVerdicts) -> Agreement:
     return agreement_of(strict, matched.criterion, matched.basis)
 
 
-def _high_risk_limits(matched: MatchedVerdicts, policy: Policy) -> dict[str, Limit]:
+def _held_to(
+    fixed: dict[str, Limit], versus: VersusPerson | None, policy: Policy
+) -> dict[str, Limit]:
+    """The limits in force. A second person replaces the `fixed` ones, except `max_missed`."""
+    if policy.standard == "limits":
+        return fixed
+    return person_limits(versus) | {key: fixed[key] for key in fixed.keys() & {"max_missed"}}
+
+
+def _high_risk_limits(
+    matched: MatchedVerdicts, golden: GoldenSet, policy: Policy
+) -> dict[str, Limit]:
     """The limits exceeded in the high-risk slice. It is small, so only beyond chance."""
     if not policy.high_risk:
         return {}
     risky = replace(matched, rows=matched.rows.filter(high_risk(matched.rows, policy)))
+    held_to = ("false_accept", "false_reject") if risky.basis == "pass" else ("kappa",)
     limits = limits_of(risky, _worst_case(risky).kappa, policy)
-    held_to = ("max_false_accept", "max_false_reject") if risky.basis == "pass" else ("min_kappa",)
+    # With no second opinion in the slice, the fixed limits are all that can guard it.
+    if policy.standard == "person" and (
+        versus := Opinions.of(risky, golden.labels).versus_person(risk_at(1))
+    ):
+        limits = versus.limits
     return {
-        _HIGH_RISK + key: limit.model_copy(
+        HIGH_RISK + key: limit.model_copy(
             update={"reason": tr("High-risk slice: {reason}", reason=limit.reason)}
         )
         for key, limit in limits.items()
-        if key in held_to and limit.status == "shown_exceeded"
+        if key.endswith(held_to) and limit.status == "shown_exceeded"
     }
 
 

@@ -145,15 +145,20 @@ def among_people(golden: GoldenSet) -> RaterAgreement:
     overall = alphas.get("ordinal", alphas["nominal"])
     passable = criterion.graded and criterion.passing
     ceiling = _alpha(given, "passed", "nominal") if passable else overall
-    value, high = ceiling.value, ceiling.high
     return with_counts(
         alpha=overall,
         levels=alphas if criterion.graded else {},
         ceiling=ceiling,
         pairs=list(_pairs(given, criterion)),
         splits=_splits(golden),
-        weak=value is not None and high is not None and value < _BARELY and high < _USABLE,
+        weak=barely_agree(ceiling),
     )
+
+
+def barely_agree(agreement: Estimate) -> bool:
+    """Whether an alpha or a kappa between people is too low for their labels to be relied on."""
+    value, high = agreement.value, agreement.high
+    return value is not None and high is not None and value < _BARELY and high < _USABLE
 
 
 def _alpha(given: pl.DataFrame, column: str, level: Level) -> Estimate:
@@ -335,7 +340,8 @@ def _classes(golden: GoldenSet) -> tuple[int, int]:
 
 
 def _needs(golden: GoldenSet, policy: Policy) -> LabelsNeeded:
-    errors: Sequence[int] = _ERRORS if golden.criterion.passing else ()
+    counted = golden.criterion.passing and policy.standard == "limits"
+    errors: Sequence[int] = _ERRORS if counted else ()
     return LabelsNeeded(
         failures=[needed_with(n, policy.max_false_accept) for n in errors],
         passes=[needed_with(n, policy.max_false_reject) for n in errors],
@@ -344,7 +350,7 @@ def _needs(golden: GoldenSet, policy: Policy) -> LabelsNeeded:
 
 
 def _too_few(golden: GoldenSet, needs: LabelsNeeded) -> Iterator[tuple[Gap, str]]:
-    if not golden.criterion.passing:
+    if not needs.failures:
         return
     failures, passes = _classes(golden)
     if (needed := needs.failures[1]) and failures < needed:

@@ -106,6 +106,21 @@ def band(matched: MatchedVerdicts, costs: Costs) -> Band | None:
     )
 
 
+def even_threshold(matched: MatchedVerdicts) -> float | None:
+    """The threshold from which the judge passes as many subjects as people do.
+
+    It is not fitted to which subjects they passed, so the same labels can still test it.
+    """
+    if not (matched.scored and matched.criterion.passing):
+        return None
+    good, values = arrays(matched.rows.filter(_value.is_not_null()), "human_passed", "value")
+    scores, counts = np.unique(values, return_counts=True)
+    if len(scores) < 2 or good.all() or not good.any():
+        return None
+    below = np.cumsum(counts)[:-1]
+    return _cut(values, values > scores[np.abs(below - (~good).sum()).argmin()])
+
+
 def _cut(values: Floats, above: np.typing.NDArray[np.bool_]) -> float | None:
     """The number with the fewest digits that parts the scores marked `above` from the rest."""
     if not above.any():

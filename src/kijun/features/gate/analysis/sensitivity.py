@@ -16,6 +16,7 @@ class Sensitivity(Part):
     share: float
     missed: int = 0
     failures: int = 0  # that people found; a scale with no pass mark and a pair have none
+    beside_person: bool = False  # whether `share` is of what a second person sees
 
     @classmethod
     def of(cls, figures: Mapping[str, Any], criterion: Criterion) -> Self:
@@ -26,12 +27,24 @@ class Sensitivity(Part):
             share = from_errors(accepts["count"], accepts["n"], rejects["count"], rejects["n"])
         elif share is None:
             share = from_kappa(figures["kappa"]["value"] or 0, weighted=criterion.graded)
-        return cls(share=share, missed=accepts["count"], failures=accepts["n"])
+        beside_person = (figures.get("versus_person") or {}).get("sensitivity") is not None
+        return cls(
+            share=share,
+            missed=accepts["count"],
+            failures=accepts["n"],
+            beside_person=beside_person and figures["standard"] == "person",
+        )
 
     def sentence(self, judge: str, max_drop: float) -> str:
         """Says how `max_drop` was scaled for this judge."""
         limit, margin = tolerance(max_drop, "points"), rounded_points(margin_for(max_drop, self))
         values = {"judge": judge, "share": self.share, "limit": limit, "margin": margin}
+        if self.beside_person:
+            return tr(
+                "`{judge}` is held to a second person, and sees about {share:.0%} of the drop that "
+                "one would, so a `max_drop` of {limit} is {margin} in its score.",
+                **values,
+            )
         if self.failures:
             return tr(
                 "`{judge}` missed {missed:,} of {failures:,} labelled failures and sees about "

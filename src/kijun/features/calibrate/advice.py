@@ -1,0 +1,101 @@
+"""What the report says of a judge that is not accepted: what limits it, and the ways forward."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+
+from kijun.features.calibrate.analysis.judge import JudgeCalibration
+from kijun.i18n import sentences, tr, trn
+from kijun.render.blocks import Block, Code, Text
+from kijun.render.figures import tolerance
+
+_LIMITED_BY = {
+    "judge": tr("The judge is the limit: a second person does better, beyond chance."),
+    "labels": tr(
+        "The labels are the limit: the judge agrees with them as well as a second person does."
+    ),
+    "rubric": tr("The rubric is the limit: people who follow it barely agree with each other."),
+}
+
+
+def advice_blocks(name: str, judge: JudgeCalibration, in_project: bool) -> Iterator[Block]:
+    """What limits a refused judge, and the tightest policy that it meets."""
+    if judge.limited_by:
+        yield Text(_LIMITED_BY[judge.limited_by], "warn")
+    elif judge.verdict == "recalibrate" and judge.second_opinions:
+        unknown = tr("These labels cannot say whether the limit is the judge or the labels.")
+        yield Text(sentences(unknown, second_opinions_step(judge, in_project)))
+    if tightest := judge.tightest:
+        yield Code(
+            tr("The tightest policy that this judge meets"), gate_entry(name, tightest.policy)
+        )
+        cases = trn("{n:,} case", "{n:,} cases", tightest.cases)
+        if tightest.max_drop is None:
+            yield Text(tr("With it, {cases} are too few to catch any drop.", cases=cases))
+        else:
+            yield Text(
+                tr(
+                    "With it, a suite of {cases} catches a true drop of {drop} or more in a "
+                    "release that rewrites every answer (`max_drop = {max_drop:g}`).",
+                    cases=cases,
+                    drop=tolerance(tightest.max_drop, "points"),
+                    max_drop=tightest.max_drop,
+                )
+            )
+
+
+def gate_entry(name: str, policy: Mapping[str, object]) -> str:
+    """These keys of a policy, as lines of kijun.toml."""
+    lines = (f"{key} = {_value(value)}" for key, value in policy.items())
+    return "\n".join([f"[gate.{_key(name)}]", *lines])
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(k)} = {_value(v)}" for k, v in value.items()) + " }"
+    return f"{value:g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def second_opinions_step(judge: JudgeCalibration, in_project: bool) -> str:
+    """How to get the second opinions that the judge lacks."""
+    wanted = judge.second_opinions
+    assert wanted
+    enough = trn(
+        "About {n:,} more second opinion would tell.",
+        "About {n:,} more second opinions would tell.",
+        wanted.needed,
+    )
+    if not wanted.waiting:
+        return sentences(enough, tr("Have two people label each of that many new rows."))
+    size = min(wanted.needed, wanted.waiting)
+    if not (in_project and wanted.run):
+        how = tr(
+            "Have someone else label {size:,} of the labelled rows, drawn at random and with no "
+            "verdict in sight, in another --human column.",
+            size=size,
+        )
+        return sentences(enough, how)
+    command = ["kijun", "sheet", wanted.run, f"{judge.criterion}-second.xlsx", "--queue", "second"]
+    command += ["--size", str(size), "--criterion", judge.criterion or ""]
+    how = tr(
+        "Have someone else label the {size:,} that are queued, with `kijun serve` or `{command}`.",
+        size=size,
+        command=shlex.join(command),
+    )
+    return sentences(enough, how)
+
+
+def person_step(name: str, judge: JudgeCalibration, in_project: bool) -> str:
+    """How to hold a judge to a second person."""
+    if not in_project or judge.kind == "recorded":
+        return tr("Hold `{name}` to a second person: add `--standard person`.", name=name)
+    return tr(
+        'Hold `{name}` to a second person: write `standard = "person"` under [gate.{name}] in '
+        "kijun.toml, then calibrate again.",
+        name=name,
+    )
