@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kijun.features.gate.analysis.decision import Decision
     from kijun.features.gate.review import approve, replay
     from kijun.features.ingest.init import init
+    from kijun.features.ingest.ready_criteria import criteria
     from kijun.files.options import ReadOptions
     from kijun.project import Project, open
     from kijun.render.report import Report
@@ -36,6 +37,7 @@ __all__ = [
     "Report",
     "approve",
     "calibrate",
+    "criteria",
     "init",
     "open",
     "replay",
@@ -53,6 +55,7 @@ _MODULES = {
     "Report": "render.report",
     "approve": "features.gate.review",
     "calibrate": "features.calibrate.table",
+    "criteria": "features.ingest.ready_criteria",
     "init": "features.ingest.init",
     "open": "project",
     "replay": "features.gate.review",

@@ -10,7 +10,7 @@ import kijun
 from kijun.cli import kijun as command_line
 from support import releases
 
-ELSEWHERE = {"demo", "serve", "schema", "init", "approve"}  # these need no open project
+ELSEWHERE = {"demo", "serve", "schema", "init", "criteria", "approve"}  # these need no project
 ASYNC_JUDGE = """
     import asyncio
 

@@ -37,7 +37,7 @@ def kijun() -> None:
 
 # `--help` lists them in this order, in which a project needs them.
 for _command in (
-    *(data.demo, data.init, data.add, data.sheet),
+    *(data.demo, data.init, data.criteria, data.add, data.sheet),
     *(scoring.generate, scoring.score, scoring.trace),
     *(judges.calibrate, judges.probe, judges.improve),
     *(releases.lock, releases.gate, releases.compare, releases.approve),

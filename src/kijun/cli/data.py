@@ -75,12 +75,26 @@ _sample = click.option(
     type=FILE,
     help=tr_later("Propose a config from this file's columns."),
 )
+@click.option(
+    "--criteria",
+    multiple=True,
+    metavar="NAMES",
+    help=tr_later("Ready criteria to write, as in faithful,relevant. See kijun criteria."),
+)
 @reports()
 @reads
-def init(source: str | None, options: ReadOptions) -> Report:
+def init(source: str | None, criteria: Sequence[str], options: ReadOptions) -> Report:
     from kijun.features.ingest.init import init
 
-    return init(source=source, options=options)
+    return init(source=source, criteria=criteria, options=options)
+
+
+@click.command(cls=Command, help=tr_later("List the ready criteria that init can write."))
+@reports()
+def criteria() -> Report:
+    from kijun.features.ingest.ready_criteria import criteria
+
+    return criteria()
 
 
 @click.group(

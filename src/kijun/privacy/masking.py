@@ -12,6 +12,7 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.privacy.detector import DOMAIN, PersonalDataDetector, Span, identity, merged
 from kijun.privacy.finding import Path, replaced, rewritten
+from kijun.privacy.names import Names, names_by_rule
 from kijun.privacy.vault import Vault
 from kijun.records.base import digest
 from kijun.records.outputs import Output, as_text
@@ -67,9 +68,9 @@ class Masker:
         self._vault = vault or Vault()
         self._detector = PersonalDataDetector(config)
         self._names: Callable[[str, str], list[Span]] = lambda text, label: []
+        if config.names == "rules":
+            self._names = names_by_rule
         if config.names == "mask":
-            from kijun.privacy.names import Names
-
             self._names = Names(config.models).spans
 
     def __call__(self, output: Output) -> Output:

@@ -55,6 +55,23 @@ _INTRODUCED = [
 ]
 
 
+def can_find_names() -> bool:
+    """Whether what `names = "mask"` needs is installed."""
+    try:
+        Names({})
+    except KijunError:
+        return False
+    return True
+
+
+def names_by_rule(text: str, label: str) -> list[Span]:
+    """The names that need no model: in a field such as `surname`, or beside a word such as Mr."""
+    if text.strip() and len(text) < 60 and _NAME_FIELD.fullmatch(label):
+        return [Span(0, len(text), "name")]
+    seen = narrow(text)
+    return [Span(*m.span(1), "name") for rule in _INTRODUCED for m in rule.finditer(seen)]
+
+
 class Names:
     """Finds names with the `chosen` models. A missing one is refused before any traffic is read."""
 
@@ -67,15 +84,13 @@ class Names:
         self._models = {language: _model(language, chosen.get(language)) for language in _MODELS}
 
     def spans(self, text: str, label: str) -> list[Span]:
-        if text.strip() and len(text) < 60 and _NAME_FIELD.fullmatch(label):
-            return [Span(0, len(text), "name")]
-        seen = narrow(text)
-        if _CODE.fullmatch(seen):
-            return []
-        found = [match.span(1) for rule in _INTRODUCED for match in rule.finditer(seen)]
+        found, seen = names_by_rule(text, label), narrow(text)
+        if _CODE.fullmatch(seen) or found == [Span(0, len(text), "name")]:
+            return found
         for piece in _PIECE.finditer(seen):
-            found += [(piece.start() + a, piece.start() + b) for a, b in self._recognised(piece[0])]
-        return [Span(start, end, "name") for start, end in found]
+            at = piece.start()
+            found += [Span(at + a, at + b, "name") for a, b in self._recognised(piece[0])]
+        return found
 
     def _recognised(self, text: str) -> Iterator[tuple[int, int]]:
         """Each model reads what is written in its script."""

@@ -14,9 +14,9 @@ Patterns = dict[KindName, PatternSource]
 
 
 class PrivacyConfig(Strict):
-    names: Literal["mask", "keep"] | None = Field(
+    names: Literal["mask", "rules", "keep"] | None = Field(
         None,
-        description="Whether people's names are masked; `kijun monitor` waits for this choice.",
+        description="Whether names are masked with models, by rules alone, or not at all.",
     )
     retention_days: int = Field(
         90,

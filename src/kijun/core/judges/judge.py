@@ -23,6 +23,8 @@ from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import ANSWERS, HISTORY, NO_ANSWER, SYSTEM_ERROR, Output
 from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind, Slot
 
+UNNAMED_MODEL = "PINNED-MODEL"  # what `init` writes, for the user to replace
+
 _USUAL = {
     "output": (HISTORY, "input", "context", "output"),
     "pair": (HISTORY, "input", "context", "output_a", "output_b"),
@@ -108,7 +110,16 @@ class Judge:
         return digest(self.contract)
 
     def require(self, columns: Collection[str], source: str) -> None:
-        """Refuse, before any call, outputs that lack a column which the judge must see."""
+        """Refuse, before any call, a judge with no model, or outputs without a column it needs."""
+        if self.awaits_model:
+            raise KijunError(
+                tr("The judge {name} has no model yet.", name=self.name),
+                tr(
+                    "Under [judges.{name}] in kijun.toml, put a model's name for {placeholder}.",
+                    name=self.name,
+                    placeholder=UNNAMED_MODEL,
+                ),
+            )
         if column := self.lacks(columns):
             fix = tr(
                 "Read the file with --column {column}=YOURS (a stored run needs a new "
@@ -118,6 +129,11 @@ class Judge:
             )
             reader = tr("The judge {name}", name=self.name)
             raise missing_column(source, column, sorted(columns), fix, reader=reader)
+
+    @property
+    def awaits_model(self) -> bool:
+        """Whether it is still as `init` wrote it, with no model named."""
+        return self.config.model_name == UNNAMED_MODEL
 
     def lacks(self, columns: Collection[str]) -> str | None:
         """The first column that the judge must see and that is not among `columns`."""

@@ -64,6 +64,8 @@ def named_judges(
     """
     known = {key: {key, r.judge} for key, r in recorded.items()}
     live = workspace.pick_judges(names, set().union(*known.values()))
+    if recorded and not names:  # a judge that `init` wrote need not be set up to use these
+        live = [judge for judge in live if not judge.awaits_model]
     return live, {key: r for key, r in recorded.items() if not names or known[key] & {*names}}
 
 

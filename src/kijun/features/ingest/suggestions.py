@@ -12,6 +12,7 @@ from typing import Literal
 
 import polars as pl
 
+from kijun.features.probe import in_japanese
 from kijun.files import columns, streams
 from kijun.files.exports import recognised
 from kijun.files.exports.common import Export, Grade
@@ -21,9 +22,10 @@ from kijun.files.outputs import KNOWN, TEXTS
 from kijun.files.pages import read_pages
 from kijun.files.ratings import RATING_COLUMNS
 from kijun.files.tables import mostly_labels, names_a_fault
+from kijun.i18n import Language
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, REVIEW, Criterion, fold
-from kijun.records.outputs import ANSWERS
+from kijun.records.outputs import ANSWERS, HISTORY
 
 FAITHFUL = Criterion(question="Is every claim supported by the context?")
 _GOOD = "Is the answer good enough to give to a user?"
@@ -31,6 +33,7 @@ _PAIR = Criterion(question="Which answer is better?", subject="pair")
 _DENIAL = re.compile(r"^(not[ _-]?|non-?|un|in|ir|不|非)")
 # Only ever proposed, since an `answer` may as well be the reference. The likeliest is first.
 _USUAL_NAMES = {
+    HISTORY: ("history", "chat_history", "conversation_history", "会話履歴"),
     "input": ("question", "user_input", "query", "prompt"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
     "reference": ("ground_truth", "expected_output", "expected"),
@@ -39,6 +42,7 @@ _USUAL_NAMES = {
 _NAMES = (*KNOWN, *RATING_COLUMNS)
 _SAMPLED_PAGES = 20
 _MOST_CRITERIA = 20
+_JSON_WORDS = re.compile(r'"[a-z_]+"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,8 @@ class Suggestions:
     slices: tuple[str, ...] = ()
     holds: Literal["outputs", "ratings", "export"] = "outputs"
     guessed: dict[str, str] = field(default_factory=dict)  # Kijun's column: the file's
+    language: Language | None = None  # of the answers
+    ready: tuple[str, ...] = ()  # the ready criteria that suit outputs which have no labels
 
 
 def suggest(source: Source, options: ReadOptions) -> Suggestions:
@@ -81,7 +87,8 @@ def for_export(export: Export, reader: GradeReader) -> Suggestions:
         criterion = _criterion(question, pl.concat([people, judges]))
         if all(map(criterion.read, people.drop_nulls().unique())):
             criteria[name] = criterion
-    return replace(found, criteria=criteria or found.criteria, holds="export")
+    ready = () if criteria else found.ready
+    return replace(found, criteria=criteria or found.criteria, holds="export", ready=ready)
 
 
 def _first_rows(source: Source, options: ReadOptions) -> pl.DataFrame:
@@ -109,13 +116,35 @@ def _guessed(frame: pl.DataFrame, options: ReadOptions) -> dict[str, str]:
 
 
 def _for_table(frame: pl.DataFrame) -> Suggestions:
-    sees = tuple(name for name in (*TEXTS, "messages") if name in frame.columns)
+    sees = tuple(name for name in (HISTORY, *TEXTS, "messages") if name in frame.columns)
     if not sees:
         rated = not {"label", "score"}.isdisjoint(frame.columns)
         return Suggestions(_criteria(frame), holds="ratings" if rated else "outputs")
     cases = frame["case_id"].n_unique() if "case_id" in frame.columns else frame.height
     slices = tuple(c.name for c in frame if c.name not in _NAMES and _is_category(c, cases))
-    return Suggestions(_criteria(frame), sees, slices)
+    return Suggestions(
+        _criteria(frame), sees, slices, language=_language(frame), ready=_ready(frame.columns)
+    )
+
+
+def _language(frame: pl.DataFrame) -> Language:
+    """The language of most of the answers, or else of the questions."""
+    for name in (*ANSWERS, "input", "messages"):
+        if name in frame.columns and (texts := frame[name].drop_nulls().to_list()):
+            # Of messages only the start is here, and much of that is JSON.
+            said = (_JSON_WORDS.sub("", text) for text in texts)
+            return "ja" if 2 * sum(map(in_japanese, said)) >= len(texts) else "en"
+    return "en"
+
+
+def _ready(held: Collection[str]) -> tuple[str, ...]:
+    if {"label", "score", "output_a"} & {*held}:
+        return ()
+    if "context" in held:
+        return ("faithful", "relevant")  # an empty answer is faithful
+    if "reference" in held:
+        return ("correct",)
+    return ("task_done",) if "messages" in held else ("relevant",)
 
 
 def _question(name: str) -> str:

@@ -18,6 +18,7 @@ from kijun.features.probe.variants import (
     VariantSet,
     against,
     imitation,
+    in_japanese,
     measure_style,
     variant_scores,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "VariantSet",
     "against",
     "imitation",
+    "in_japanese",
     "kinds_in_words",
     "measure_style",
     "paired_with_placebo",
