@@ -25,6 +25,8 @@ class Anchor(Strict):
     run: str  # where it came from
     labels: dict[int, str]  # people's verdict on each step; 0 is the whole output
     disputed: tuple[int, ...] = ()  # the steps on which people split
+    # Each person's own label, on the steps that several labelled.
+    opinions: dict[int, tuple[str, ...]] = Field({}, exclude_if=lambda opinions: not opinions)
     output: dict[str, Any]
 
     def as_output(self) -> Output:

@@ -67,14 +67,18 @@ class AnchorSet:
             yield from (t for t in judge.tasks([output], repeats) if t.step in anchor.labels)
 
     def people(self) -> pl.DataFrame:
-        """People's settled labels, as ratings."""
-        rows = [
-            (output.key, step, anchor.criterion, label)
-            for anchor, output in self.pairs
-            for step, label in anchor.labels.items()
-        ]
-        frame = pl.DataFrame(rows, [*SUBJECT, "criterion", "label"], orient="row")
-        return as_ratings(frame.with_columns(rater=pl.lit("people")))
+        """People's labels, as ratings. Beside several opinions, the settled one is a ruling."""
+        rows = []
+        for anchor, output in self.pairs:
+            for step, label in anchor.labels.items():
+                subject, opinions = (
+                    (output.key, step, anchor.criterion),
+                    anchor.opinions.get(step, ()),
+                )
+                rows.append((*subject, "people", label, bool(opinions)))
+                rows += [(*subject, str(i), own, False) for i, own in enumerate(opinions, 1)]
+        columns = [*SUBJECT, "criterion", "rater", "label", "ruling"]
+        return as_ratings(pl.DataFrame(rows, columns, orient="row"))
 
     def disputes(self) -> pl.DataFrame:
         """The subjects on which people split, where a judge may fairly waver."""

@@ -198,6 +198,6 @@ def _measured(found: JudgeCalibration | None, criterion: Criterion) -> Measured:
     if found is None or not found.labelled or found.basis == "rank":
         return Accuracy(), None
     accuracy = Accuracy(verdict=found.verdict, findings=found.reasons)
-    if found.limits["min_kappa"].observed is None:  # labels of one kind show no difference
+    if found.one_kind:  # labels of one kind show no difference
         return accuracy, None
     return accuracy, Sensitivity.of(found.model_dump(), criterion)

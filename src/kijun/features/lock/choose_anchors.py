@@ -42,6 +42,8 @@ def choose_anchors(
     )
     golden = GoldenSet.of(labelled.outputs, labelled.people, judge.criterion)
     distinct = set(golden.distinct(labelled.seen).subjects["output"])
+    if labelled.policy.standard == "person":  # only these can test it against a second person
+        eligible.sort(key=lambda id: not possible[id][0].opinions)
     drawn = [id for id in eligible if possible[id][1].key in distinct][: labelled.policy.anchors]
     chosen = {*drawn, *incidents, *kept}
     pairs = [possible[id] for id in chosen if id in possible] + labelled.anchors.pairs
@@ -78,6 +80,7 @@ def _possible_anchors(workspace: Workspace, labelled: JudgeLabels) -> list[tuple
         labels[key][step] = label
         if dissent:
             disputed[key].append(step)
+    opinions = _opinions(workspace, judge.criterion_name, rated)
     runs = dict(labelled.outputs.select("output", "run").iter_rows())
     return [
         (
@@ -87,12 +90,28 @@ def _possible_anchors(workspace: Workspace, labelled: JudgeLabels) -> list[tuple
                 run=runs[output.key],
                 labels=labels[output.key],
                 disputed=disputed[output.key],
+                opinions=opinions[output.key],
                 output=output.row,
             ),
             output,
         )
         for output in workspace.store.runs.fetch(labels.keys() - set(labelled.anchors.keys))
     ]
+
+
+def _opinions(
+    workspace: Workspace, criterion: str, rated: pl.DataFrame
+) -> dict[int, dict[int, list[str]]]:
+    """Each person's label, by output and step, where a judge is held to a second person."""
+    config = workspace.config
+    standards = {p.standard for j, p in config.gate.items() if config.criterion_of(j) == criterion}
+    opinions: dict[int, dict[int, list[str]]] = defaultdict(dict)
+    if "person" in standards:
+        given = rated.filter(~pl.col("ruling")).group_by(SUBJECT).agg(pl.col("label").sort())
+        for key, step, labels in given.sort(SUBJECT).iter_rows():
+            if len(labels) > 1:
+                opinions[key][step] = labels
+    return opinions
 
 
 def _has_failure(anchor: Anchor, passing: Collection[str]) -> bool:
