@@ -139,7 +139,7 @@ def _source(output: Output) -> str:
 def _edited(text: str, source: str, edits: Callable[[str, str], Iterator[Edit]]) -> str | None:
     claims = _NO_CLAIM.sub(lambda match: "\n" * len(match[0]), text)
     edit = max(edits(claims, source), key=lambda edit: edit.support, default=None)
-    return edit and text[: edit.start] + edit.planted + text[edit.end :]
+    return text[: edit.start] + edit.planted + text[edit.end :] if edit else None
 
 
 def _numbers(text: str, source: str) -> Iterator[Edit]:
