@@ -7,7 +7,8 @@ from collections import Counter
 
 import pytest
 
-from kijun.providers.retries import CONTROL_RETRIES, OPENING
+from kijun.providers.retries import CONTROL_RETRIES
+from kijun.providers.window import OPENING
 from support.judging import (
     OUTPUTS,
     all_true,

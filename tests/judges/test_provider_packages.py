@@ -78,7 +78,7 @@ def test_a_provider_with_only_send_gets_retries_and_has_its_key_hidden(project):
     [
         ("acme/small", ["--batch"], "acme takes no batch for the judge good"),
         ("acme/buggy", [], "raised ValueError: bad key [hidden]"),
-        ("amce/small", [], "openai, anthropic, azure, acme"),
+        ("amce/small", [], "openai, anthropic, azure, foundry, bedrock, vertex, acme"),
         ("missing/small", [], "cannot be loaded from acme_kijun:Missing"),
         ("other/small", [], "not a subclass"),
     ],

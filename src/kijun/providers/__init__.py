@@ -11,9 +11,12 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.providers.access import Service
 from kijun.providers.anthropic import AnthropicProvider
+from kijun.providers.azure import AzureProvider, FoundryProvider
+from kijun.providers.bedrock import BedrockProvider
 from kijun.providers.failures import Failure
-from kijun.providers.openai import AzureProvider, OpenAIProvider
+from kijun.providers.openai import OpenAIProvider
 from kijun.providers.provider import Provider, Send
+from kijun.providers.vertex import VertexProvider
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer
@@ -37,6 +40,9 @@ _BUILT_IN: dict[str, type[Provider]] = {
     "openai": OpenAIProvider,
     "anthropic": AnthropicProvider,
     "azure": AzureProvider,
+    "foundry": FoundryProvider,
+    "bedrock": BedrockProvider,
+    "vertex": VertexProvider,
 }
 
 
@@ -78,7 +84,7 @@ def provider_class(name: str) -> type[Provider]:
 
 def provider_for(judge: str, config: JudgeConfig) -> Provider:
     """A judge's provider, not yet connected. A missing key is refused here, before any call."""
-    return provider_class(config.provider)(judge, config)
+    return provider_class(config.provider).for_model(config.model_name)(judge, config)
 
 
 @asynccontextmanager

@@ -76,9 +76,12 @@ class AnthropicProvider(SdkProvider):
     batch_api: ClassVar[type[BatchApi] | None] = AnthropicBatches
 
     def new_client(self, **options: Any) -> Any:
-        # The SDK adds /v1 itself, where OpenAI's expects it in the address.
-        url = self.access.url.rstrip("/").removesuffix("/v1")
-        return self.sdk.AsyncAnthropic(base_url=url, api_key=self.access.key, **options)
+        return self.sdk.AsyncAnthropic(base_url=self.root, api_key=self.access.key, **options)
+
+    @property
+    def root(self) -> str:
+        """The address without the path that the SDK adds itself."""
+        return self.access.url.rstrip("/").removesuffix(self.path).removesuffix("/v1")
 
     def request(self, prompt: Prompt) -> dict[str, Any]:
         # Anthropic caches a prefix only where it is marked.
@@ -95,10 +98,24 @@ class AnthropicProvider(SdkProvider):
         return body
 
     def reply(self, body: Any) -> Answer:
+        refusal = body.get("stop_details") or {}
         return Answer(
+            reason=": ".join(filter(None, map(refusal.get, ("category", "explanation")))) or None,
             unanswered=_ENDINGS.get(body.get("stop_reason")),
             raw=text_of(body["content"]),
             served_model=body.get("model"),
             input_tokens=tokens(body.get("usage"), *_INPUT_TOKENS),
             output_tokens=tokens(body.get("usage"), "output_tokens"),
         )
+
+
+class HostedClaudeProvider(AnthropicProvider):
+    """Claude on a cloud whose client moves the model's name from the body to the path."""
+
+    needs_address = False
+    batch_api = None
+
+    async def post(self, body: dict[str, Any]) -> Any:
+        import httpx2
+
+        return await self.client.post(self.path, cast_to=httpx2.Response, body=body)

@@ -36,6 +36,7 @@ class Batches:
         # Looking is free, so the SDK may retry it. Submitting twice would be paid for twice.
         self._writer = provider.client.with_options(timeout=provider.config.timeout)
         self._reader = self._writer.with_options(max_retries=provider.config.retries)
+        self._calls: dict[str, int] = {}  # in each batch that this command submitted
 
     async def submit(self, requests: Iterable[tuple[str, Prompt]]) -> AsyncIterator[str]:
         """Submit the named requests, and yield each batch's id as soon as it is known."""
@@ -43,6 +44,7 @@ class Batches:
         for group in _groups(lines):
             with self._explained():
                 batch = await self._api.create(self._writer, group)
+            self._calls[batch] = len(group)
             yield batch
             log.warning(
                 tr(
@@ -71,14 +73,19 @@ class Batches:
             while not (ending := await self._api.ending(self._reader, batch)):
                 await asyncio.sleep(gap)
                 gap = min(gap * 1.5, LONGEST_GAP)
+        if ending.queue_full:
+            self.budget.calls -= self._calls.get(batch, 0)  # none of them was made
         return ending
 
-    async def results(self, ending: BatchEnding) -> list[tuple[str, Result]]:
-        """Each request's name and result, except for those that the batch never reached."""
+    async def results(self, ending: BatchEnding) -> list[tuple[str, Result]] | None:
+        """Each request's name and result, if the batch reached it. None once they have expired."""
         results = []
         for path in ending.results:
             with self._explained():
-                sent = await self._reader.get(path, cast_to=httpx2.Response)
+                try:
+                    sent = await self._reader.get(path, cast_to=httpx2.Response)
+                except self._provider.sdk.NotFoundError:
+                    return None
             for line in map(parsed, sent.content.splitlines()):
                 if isinstance(line, dict) and (result := self._api.result(line)):
                     results.append((line["custom_id"], self._provider.cleaned(result)))
@@ -102,6 +109,12 @@ class Batches:
                 "What it answered is stored. The same command submits the rest; without --batch "
                 "it asks for them at once."
             ),
+        )
+
+    def expired(self, batch: str) -> KijunError:
+        return KijunError(
+            tr("The provider no longer has the results of the batch {batch}.", batch=batch),
+            tr("The same command submits those calls again."),
         )
 
     def unfinished(self, calls: int) -> KijunError:

@@ -15,6 +15,7 @@ FailureKind = Literal[
     "filtered",
     "rejected",
     "throttled",
+    "over_limit",
     "timed_out",
     "server_error",
     "unreachable",
@@ -28,9 +29,18 @@ FailureKind = Literal[
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance is too low"
     r"|reached your specified (workspace )?API usage limits"
+    r"|enforced_spend_limit_reached|budget_exceeded"
 )
-_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|API key (not valid|expired)")
-_NO_MODEL = re.compile(r"model_not_found|DeploymentNotFound")
+# not translated: servers' words
+_BAD_KEY = re.compile(
+    r"invalid_api_key|authentication_error|API key (not valid|expired)|IAM_PERMISSION_DENIED"
+    r"|security token included in the request|not authorized to perform|signature we calculated"
+)
+# not translated: servers' words
+_NO_MODEL = re.compile(
+    r"model_not_found|DeploymentNotFound|model identifier is invalid|with on-demand throughput"
+)
+_REPLY_LIMIT = re.compile(r"max_(completion_|output_)?tokens")
 _FILTERED = re.compile(r"content[_ ](filter|policy|management)|invalid_prompt", re.IGNORECASE)
 # not translated: servers' words
 _TOO_LONG = re.compile(
@@ -42,6 +52,7 @@ _CAUSES: dict[FailureKind, Cause] = {
     "too_long": "too_long",
     "filtered": "filtered",
     "throttled": "throttled",
+    "over_limit": "throttled",
     "timed_out": "timed_out",
 }
 
@@ -68,25 +79,29 @@ class Failure:
 
     @property
     def about_the_text(self) -> bool:
-        return self.kind in ("too_long", "filtered")
+        """Whether one output is surely to blame. Room asked for the reply may fail them all."""
+        too_long = self.kind == "too_long" and not _REPLY_LIMIT.search(self.message)
+        return too_long or self.kind == "filtered"
 
     @property
     def about_every_call(self) -> bool:
         return self.kind in ("bad_key", "no_model", "no_credit", "unreachable")
 
 
-def read_error(status: int, body: Any) -> tuple[FailureKind, str]:
-    """The kind of an error reply, and its message. `body` is its JSON, or else its text."""
+def read_error(status: int, body: Any) -> Failure:
+    """The failure that an error reply reports. `body` is its JSON, or else its text."""
     error = body[0] if isinstance(body, list) and body else body  # Gemini sends an array
     if isinstance(error, dict):
         error = error.get("error") or error
     fields = error if isinstance(error, dict) else {}
     # not translated: stored with the rating, like a server's own message
     message = str(fields.get("message") or error or "an empty reply")
-    code = fields.get("code")
+    code, details = fields.get("code"), str(fields.get("details"))
     # A gateway may send its error with status 200.
     meant = status if status >= 300 else code if isinstance(code, int) else 500
-    return _kind(meant, f"{code} {fields.get('type')} {message}"), f"HTTP {status}: {message}"
+    kind = _kind(meant, f"{code} {fields.get('type')} {message} {details}")
+    delay = re.search(r"'retryDelay': '(\d+(\.\d+)?)s'", details)  # Google's RetryInfo
+    return Failure(kind, f"HTTP {status}: {message}", float(delay[1]) if delay else None)
 
 
 def _kind(status: int, text: str) -> FailureKind:
@@ -96,6 +111,8 @@ def _kind(status: int, text: str) -> FailureKind:
         return "bad_key"
     if status == 404 or _NO_MODEL.search(text):
         return "no_model"
+    if status == 429 and _TOO_LONG.search(text):  # more tokens than the account has in a minute
+        return "over_limit"
     if status == 413 or _TOO_LONG.search(text):
         return "too_long"
     if _FILTERED.search(text):
@@ -105,6 +122,16 @@ def _kind(status: int, text: str) -> FailureKind:
     if status in (408, 504):
         return "timed_out"
     return "server_error" if status == 409 or status >= 500 else "rejected"
+
+
+def headroom(headers: Mapping[str, str]) -> float:
+    """The share that is left of the tightest rate limit in a reply's headers."""
+    shares = [1.0]
+    for name, left in headers.items():
+        if "ratelimit" in name and "remaining" in name:
+            with suppress(KeyError, ValueError, ZeroDivisionError):
+                shares.append(float(left) / float(headers[name.replace("remaining", "limit")]))
+    return min(share for share in shares if 0 <= share <= 1)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

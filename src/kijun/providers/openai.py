@@ -1,10 +1,9 @@
-"""OpenAI's chat protocol, which Azure, Gemini, Ollama, vLLM and llama.cpp speak too."""
+"""OpenAI's two protocols: Responses, and the chat that most other servers speak too."""
 
-import os
-from typing import TYPE_CHECKING, Any, ClassVar, Final
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from kijun.providers.access import Service
-from kijun.providers.provider import Result
+from kijun.providers.provider import Provider, Result
 from kijun.providers.sdk import BatchApi, BatchEnding, SdkProvider, text_of, tokens
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer, Cause
@@ -12,23 +11,32 @@ from kijun.records.ratings import Answer, Cause
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
+RESPONSES = "responses/"  # before a model's name, it chooses that protocol
+_UPLOAD_KEPT = 2 * 86_400  # seconds: a batch takes a day at most, and the default is 30
 _ENDINGS: dict[str, Cause] = {"length": "truncated", "content_filter": "filtered"}
-_BATCHED: Final = "/v1/chat/completions"
 
 
 class OpenAIBatches(BatchApi):
+    @property
+    def _endpoint(self) -> Any:
+        return f"/v1{self.provider.path}"
+
     def line(self, name: str, prompt: Prompt) -> dict[str, Any]:
         return {
             "custom_id": name,
             "method": "POST",
-            "url": _BATCHED,
+            "url": self._endpoint,
             "body": self.provider.request(prompt),
         }
 
     async def create(self, client: "AsyncOpenAI", lines: list[bytes]) -> str:
-        file = await client.files.create(file=("kijun.jsonl", b"\n".join(lines)), purpose="batch")
+        file = await client.files.create(
+            file=("kijun.jsonl", b"\n".join(lines)),
+            purpose="batch",
+            expires_after={"anchor": "created_at", "seconds": _UPLOAD_KEPT},
+        )
         batch = await client.batches.create(
-            input_file_id=file.id, endpoint=_BATCHED, completion_window="24h"
+            input_file_id=file.id, endpoint=self._endpoint, completion_window="24h"
         )
         return batch.id
 
@@ -42,6 +50,7 @@ class OpenAIBatches(BatchApi):
             results=[f"/files/{file}/content" for file in files],
             cancelled=found.status == "cancelled",
             error=" ".join(str(e.message) for e in errors) if found.status == "failed" else None,
+            queue_full=any(e.code == "token_limit_exceeded" for e in errors),
         )
 
     def result(self, line: dict[str, Any]) -> Result | None:
@@ -67,6 +76,10 @@ class OpenAIProvider(SdkProvider):
     request_id_header = "x-request-id"
     batch_api: ClassVar[type[BatchApi] | None] = OpenAIBatches
 
+    @classmethod
+    def for_model(cls, name: str) -> type[Provider]:
+        return ResponsesProvider if cls is OpenAIProvider and name.startswith(RESPONSES) else cls
+
     def new_client(self, **options: Any) -> Any:
         return self.sdk.AsyncOpenAI(base_url=self.access.url, api_key=self.access.key, **options)
 
@@ -84,7 +97,9 @@ class OpenAIProvider(SdkProvider):
 
     def reply(self, body: Any) -> Answer:
         choice = body["choices"][0]
-        ending, message = choice.get("finish_reason"), choice.get("message") or {}
+        ending = str(choice.get("finish_reason")).partition(":")[0]  # Gemini adds its reason
+        message, usage = choice.get("message") or {}, body.get("usage")
+        read = tokens(usage, "prompt_tokens")
         if ending == "error" or not (message or ending in _ENDINGS):
             raise LookupError  # a gateway's failure, in the shape of a reply
         content, refusal = message.get("content"), message.get("refusal")
@@ -93,29 +108,55 @@ class OpenAIProvider(SdkProvider):
             raw=refusal or (text_of(content) if isinstance(content, list) else content),
             served_model=body.get("model"),
             fingerprint=body.get("system_fingerprint"),
-            input_tokens=tokens(body.get("usage"), "prompt_tokens"),
-            output_tokens=tokens(body.get("usage"), "completion_tokens"),
+            input_tokens=read,
+            # Gemini counts its thinking, which is paid for as output, only in the total.
+            output_tokens=max(
+                tokens(usage, "completion_tokens"), tokens(usage, "total_tokens") - read
+            ),
         )
 
 
-class AzureProvider(OpenAIProvider):
-    """`azure/DEPLOYMENT`."""
+class ResponsesProvider(OpenAIProvider):
+    """`openai/responses/NAME`."""
 
-    service = Service(
-        key_variable="AZURE_OPENAI_API_KEY",
-        address_variable="AZURE_OPENAI_ENDPOINT",
-        own_hosts=r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
-        address_per_account=True,
-    )
+    path = "/responses"
 
-    def new_client(self, **options: Any) -> Any:
-        options["api_key"] = self.access.key
-        endpoint = self.access.url.rstrip("/").removesuffix("/v1").removesuffix("/openai")
-        if version := self.access.query.get("api-version") or os.environ.get("OPENAI_API_VERSION"):
-            return self.sdk.AsyncAzureOpenAI(
-                azure_endpoint=endpoint,
-                azure_deployment=self.config.model_name,
-                api_version=version,
-                **options,
+    def request(self, prompt: Prompt) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": self.config.model_name.removeprefix(RESPONSES),
+            "store": False,  # unlike chat, this API keeps what it is sent unless told otherwise
+            **self.params,
+            "instructions": prompt.system,
+            "input": prompt.user,
+        }
+        if self.config.structured:
+            schema = {
+                "type": "json_schema",
+                "name": "reply",
+                "strict": True,
+                "schema": prompt.schema,
+            }
+            body["text"] = body.get("text", {}) | {"format": schema}
+        return body
+
+    def reply(self, body: Any) -> Answer:
+        if body["status"] not in ("completed", "incomplete"):
+            raise LookupError  # a failure, in the shape of a reply
+        # Commentary is what a model says on its way to the answer.
+        said = [
+            i for i in body["output"] if i["type"] == "message" and i.get("phase") != "commentary"
+        ]
+        parts = [part for message in said for part in message["content"]]
+        refusal = "".join(part["refusal"] for part in parts if part["type"] == "refusal")
+        cut: Cause | None = None
+        if body["status"] == "incomplete":
+            cut = _ENDINGS.get(
+                (body.get("incomplete_details") or {}).get("reason", ""), "truncated"
             )
-        return self.sdk.AsyncOpenAI(base_url=f"{endpoint}/openai/v1", **options)
+        return Answer(
+            unanswered="refused" if refusal else cut,
+            raw=refusal or "".join(part["text"] for part in parts if part["type"] == "output_text"),
+            served_model=body.get("model"),
+            input_tokens=tokens(body.get("usage"), "input_tokens"),
+            output_tokens=tokens(body.get("usage"), "output_tokens"),
+        )

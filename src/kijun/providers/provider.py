@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from pydantic import JsonValue
@@ -24,6 +24,13 @@ Send = Callable[[Prompt], Awaitable[Result]]  # one attempt
 _MESSAGE_CHARS = 400
 
 
+@dataclass(slots=True)
+class MeteredAnswer(Answer):
+    """An answer from a server that may say how near its rate limit is."""
+
+    headroom: float = 1  # the share of the limit that is left
+
+
 class Provider(ABC):
     """Sends one judge's prompts to its model. A subclass needs only `send`.
 
@@ -41,9 +48,14 @@ class Provider(ABC):
         self.params = self.params_for(config)
 
     @classmethod
+    def for_model(cls, name: str) -> "type[Provider]":
+        """The class that calls this model, where a provider's models differ in protocol."""
+        return cls
+
+    @classmethod
     def params_for(cls, config: JudgeConfig) -> dict[str, JsonValue]:
         """The parameters that go with each call."""
-        return {**cls.default_params, **config.params}
+        return {**cls.for_model(config.model_name).default_params, **config.params}
 
     @abstractmethod
     async def send(self, prompt: Prompt) -> Result:

@@ -7,83 +7,24 @@ Otherwise the run stops with nothing stored for the row, and the same command as
 import asyncio
 import logging
 import random
+import time
 from dataclasses import replace
 
 from kijun.errors import KijunError
 from kijun.i18n import sentences, tr
 from kijun.providers.failures import Failure, FailureKind
-from kijun.providers.provider import Provider, Result, Send
+from kijun.providers.provider import MeteredAnswer, Provider, Result, Send
+from kijun.providers.window import AutoWindow, Window
 from kijun.records.calls import Budget, Prompt
 from kijun.records.ratings import Answer
 
-OPENING = 3  # calls, until one succeeds: a wrong set-up then costs no more than these
 FIRST_WAIT = 0.5  # seconds, doubled for each retry
 LONGEST_WAIT = 30
-LONGEST_RETRY_AFTER = 300  # a server that asks for more has spent the day's quota
+LONGEST_RETRY_AFTER = 300  # a longer wait is not sat out
 OPEN_AFTER = 1  # seconds of silence: a refusal would have come by then
 CONTROL_RETRIES = 2
 
 log = logging.getLogger("kijun")
-
-
-class Window:
-    """Limits the calls that run at once, to as many as the server bears.
-
-    Each throttled call closes one place, and a windowful of successes reopens one.
-    """
-
-    def __init__(self, most: int) -> None:
-        self.taken = 0
-        self._most = most
-        self._size = min(OPENING, most)
-        self._opened = False
-        self._successes = 0
-        self._closing = 0  # places that close as their holders leave them
-        self._places = asyncio.Semaphore(self._size)
-
-    async def __aenter__(self) -> None:
-        await self._places.acquire()
-        self.taken += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self.taken -= 1
-        self._free_place()
-
-    def open(self) -> None:
-        if not self._opened:
-            self._opened = True
-            self._grow(self._most - self._size)
-
-    def succeeded(self) -> None:
-        self.open()
-        self._successes += 1
-        if self._successes >= self._size and self._size < self._most:
-            self._successes = 0
-            self._grow(1)
-
-    def throttled(self) -> None:
-        if self._size > 1:
-            self._size -= 1
-            self._closing += 1
-            self._successes = 0
-
-    async def rest(self, seconds: float) -> None:
-        """Wait in one's place, so that no other call takes it. If it has closed, queue again."""
-        await asyncio.sleep(seconds)
-        if self._closing:
-            await self.__aexit__()
-            await self.__aenter__()
-
-    def _grow(self, places: int) -> None:
-        self._size += places
-        for _ in range(places):
-            self._free_place()
-
-    def _free_place(self) -> None:
-        if self._closing:
-            self._closing -= 1
-        else:
-            self._places.release()
 
 
 class RetryingCaller:
@@ -93,7 +34,8 @@ class RetryingCaller:
         self._access, self._config = provider.access, provider.config
         self._send = send
         self._budget = budget
-        self._window = Window(provider.config.concurrency)
+        most, auto = self._config.most_at_once, self._config.concurrency == "auto"
+        self._window = AutoWindow(most, self._config.timeout) if auto else Window(most)
         self._begun = 0  # attempts are numbered from 1
         self._newest_success = 0
         self._known_good: Prompt | None = None
@@ -111,7 +53,7 @@ class RetryingCaller:
             if isinstance(result, Answer):
                 return result
             if not result.about_the_text:
-                await self._require_working_server(prompt)
+                await self._require_working_server(prompt, result)
             return result.as_answer()
 
     async def _with_retries(self, prompt: Prompt, retries: int) -> Result:
@@ -133,18 +75,24 @@ class RetryingCaller:
             raise self._stopped
         self._budget.spend()
         self._begun = number = self._begun + 1
+        began = time.monotonic()
         result = await self._send(prompt)
         if isinstance(result, Answer):
             self._newest_success = max(self._newest_success, number)
             self._known_good = prompt
             self._budget.count(result, self._config.price)
-            self._window.succeeded()
+            self._window.succeeded(
+                began, result.headroom if isinstance(result, MeteredAnswer) else 1
+            )
             return result
         if result.transient and (result.retry_after or 0) > LONGEST_RETRY_AFTER:
             asked = tr("It asks for a wait of {seconds:,.0f} s.", seconds=result.retry_after)
-            raise self._stop(replace(result, message=sentences(result.message, asked)))
+            # The day's quota may be spent, or this one text too large for it: a later call tells.
+            result = replace(result, message=sentences(result.message, asked), final=True)
         if result.kind == "throttled":
             self._window.throttled()
+        elif result.kind == "timed_out":
+            self._window.timed_out(began)
         if result.transient and not result.about_every_call and result.kind not in self._failures:
             log.warning(
                 tr(
@@ -156,7 +104,7 @@ class RetryingCaller:
         self._failures.add(result.kind)
         return result
 
-    async def _require_working_server(self, prompt: Prompt) -> None:
+    async def _require_working_server(self, prompt: Prompt, failure: Failure) -> None:
         """Stop the run unless a later call succeeds: another row's, or else a control call."""
         failed_at = self._begun
         self._in_doubt += 1
@@ -164,6 +112,8 @@ class RetryingCaller:
             async with self._control:
                 while self._newest_success <= failed_at and self._window.taken > self._in_doubt:
                     await asyncio.sleep(0.01)
+                if failure.kind == "over_limit" and not self._known_good:
+                    raise self._stop(failure)  # that an empty call fits would prove nothing
                 if self._newest_success <= failed_at:
                     # not translated: a prompt
                     control = self._known_good or replace(prompt, user="(no material)")

@@ -4,18 +4,21 @@ The SDKs and their HTTP libraries take a second to import, so they are imported 
 """
 
 import json
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import orjson
 
-from kijun.providers.failures import Failure, FailureKind, read_error, retry_after
-from kijun.providers.provider import Provider, Result
+from kijun.errors import KijunError
+from kijun.i18n import tr
+from kijun.providers.access import PROXY_FAILED, setting
+from kijun.providers.failures import Failure, FailureKind, headroom, read_error, retry_after
+from kijun.providers.provider import MeteredAnswer, Provider, Result
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     import httpx2
 
 CONNECT_WITHIN = 10  # seconds
+_STAND_IN = "withheld"
 
 
 class SdkProvider(Provider):
@@ -50,32 +54,41 @@ class SdkProvider(Provider):
         import aiohttp
         import httpx2
 
+        if (bundle := setting("SSL_CERT_FILE")) and not Path(bundle).is_file():
+            raise KijunError(
+                tr("SSL_CERT_FILE names {path}, which is not a file.", path=bundle),
+                tr("Set it to the PEM file of the authorities to trust, or unset it."),
+            )
         self.sdk = import_module(self.package)
         self.connection_errors = self.sdk.APIConnectionError, aiohttp.ClientError
-        own_sdk = self.service.key_variable == f"{self.package.upper()}_API_KEY"
-        hooks = [] if own_sdk and self.access.trusted else [self._drop_sdk_headers]
+        withheld = self._withheld_headers()
         # The SDK neither retries nor follows redirects, as the budget must count every attempt.
         self.client = self.new_client(
             default_query=self.access.query,
+            default_headers=withheld,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_WITHIN),
             http_client=self.sdk.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=self.config.concurrency),
+                limits=httpx2.Limits(max_connections=self.config.most_at_once),
                 follow_redirects=False,
-                event_hooks={"request": hooks},
+                event_hooks={"request": [self._restore_key] if withheld else []},
             ),
         )
 
     async def close(self) -> None:
         await self.client.close()
 
-    async def send(self, prompt: Prompt) -> Result:
+    async def post(self, body: dict[str, Any]) -> Any:
+        """The response. The untyped `post` skips the SDK's slow and strict models."""
         import httpx2
 
-        # The untyped `post` skips the SDK's models, which cost time and refuse odd replies.
-        content = orjson.dumps(self.request(prompt))
+        return await self.client.post(
+            self.path, cast_to=httpx2.Response, content=orjson.dumps(body)
+        )
+
+    async def send(self, prompt: Prompt) -> Result:
         try:
-            response = await self.client.post(self.path, cast_to=httpx2.Response, content=content)
+            response = await self.post(self.request(prompt))
         except self.sdk.APIStatusError as error:
             response = error.response
         except self.connection_errors as error:
@@ -88,22 +101,38 @@ class SdkProvider(Provider):
             with suppress(LookupError, TypeError, AttributeError):
                 answer = self.reply(body)
                 answer.request_id = headers.get(self.request_id_header, body.get("id"))
+                if self.config.concurrency == "auto":
+                    return MeteredAnswer(**asdict(answer), headroom=headroom(headers))
                 return answer
         return self.failure(status, body, headers)
 
     def failure(self, status: int, body: Any, headers: Mapping[str, str]) -> Failure:
-        kind, message = read_error(status, body)
-        final = headers.get("x-should-retry") == "false"
-        request_id = headers.get(self.request_id_header)
-        return Failure(kind, message, retry_after(headers), request_id, final)
+        failure, wait = read_error(status, body), retry_after(headers)
+        return replace(
+            failure,
+            retry_after=failure.retry_after if wait is None else wait,
+            request_id=headers.get(self.request_id_header),
+            final=headers.get("x-should-retry") == "false",
+        )
 
-    async def _drop_sdk_headers(self, request: "httpx2.Request") -> None:
-        """Remove what the SDK took from the environment from a request to another server."""
-        lines = os.environ.get(f"{self.package.upper()}_CUSTOM_HEADERS", "").split("\n")
-        custom = (line.partition(":")[0].strip() for line in lines if ":" in line)
-        for name in ("OpenAI-Organization", "OpenAI-Project", *custom):
-            request.headers.pop(name, None)
-        request.headers.update(self.client.auth_headers)
+    def _withheld_headers(self) -> dict[str, Any]:
+        """What the SDK takes from the environment for its maker, if this is another server."""
+        maker = self.package.upper()
+        if self.service.key_variable == f"{maker}_API_KEY" and self.access.trusted:
+            return {}
+        lines = setting(f"{maker}_CUSTOM_HEADERS").split("\n")
+        custom = (line.partition(":")[0].strip().lower() for line in lines if ":" in line)
+        withheld = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], self.sdk.omit)
+        if self.package == "openai" and "authorization" in withheld:
+            withheld["authorization"] = _STAND_IN  # this SDK builds no request without one
+        return withheld
+
+    async def _restore_key(self, request: "httpx2.Request") -> None:
+        """Put the judge's own key back, as a withheld header may have the same name."""
+        if request.headers.get("authorization") == _STAND_IN:
+            del request.headers["authorization"]
+        for name, value in self.client.auth_headers.items():
+            request.headers.setdefault(name, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +142,7 @@ class BatchEnding:
     results: list[str]  # the paths of its files of results
     cancelled: bool = False
     error: str | None = None  # why the provider refused it
+    queue_full: bool = False  # it was refused as more than the account may have waiting
 
 
 class BatchApi(ABC):
@@ -144,6 +174,11 @@ def connection_failure(error: BaseException) -> Failure:
 
     while not isinstance(error, aiohttp.ClientError) and error.__cause__:
         error = error.__cause__
+    # The proxy's own error would show its address, password and all.
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return Failure("unreachable", f"{PROXY_FAILED}: HTTP {error.status}")
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return Failure("unreachable", f"{PROXY_FAILED}: {error.strerror}")
     never = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
     kind: FailureKind = "unreachable" if isinstance(error, never) else "server_error"
     return Failure(kind, str(error) or type(error).__name__)

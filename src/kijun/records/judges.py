@@ -5,7 +5,7 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -13,11 +13,13 @@ from kijun.i18n import tr
 from kijun.records.base import Strict, canonical
 
 HIDDEN = "[hidden]"
+AUTO_CEILING = 256  # calls at once, under `concurrency = "auto"`
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET)$")
 _SHORTEST = 8  # below this it is a local server's placeholder, and may well be an ordinary word
 
-_KIJUNS_OWN = ("model", "messages", "system", "stream", "stream_options")
+_KIJUNS_OWN = ("model", "messages", "system", "input", "instructions", "stream", "stream_options")
+_FORMAT_FIELDS = {"output_config": "format", "text": "format", "outputConfig": "textFormat"}
 _KEY_IN_JSON = re.compile(
     r'"([\w-]*(api[_-]?key|secret|password)|authorization|((access|auth|api)_)?token)":'
     r"|\bsk-[\w-]{16}",
@@ -64,7 +66,7 @@ class JudgeConfig(Strict):
     )
     model: str | None = Field(
         None,
-        description="`openai/NAME`, `anthropic/NAME` or `azure/DEPLOYMENT`, pinned to one version.",
+        description="`PROVIDER/NAME`, with openai, anthropic, azure, foundry, bedrock or vertex.",
     )
     call: str | None = Field(
         None, description="A Python function to ask in place of a model, as `module:function`."
@@ -111,11 +113,10 @@ class JudgeConfig(Strict):
         pattern=r"^[A-Z_][A-Z0-9_]*$",
         description="The variable that holds the key; without it, another server is sent none.",
     )
-    concurrency: int = Field(
+    concurrency: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = Field(
         16,
-        ge=1,
-        le=4096,
-        description="How many calls run at once; for a plain function, one unless this is set.",
+        description="How many calls run at once, or `auto` to find what a model's server allows; "
+        "for a plain function, one unless this is set.",
     )
     timeout: PositiveFloat = Field(
         120,
@@ -135,6 +136,8 @@ class JudgeConfig(Strict):
             raise ValueError(tr('give model = "openai/NAME" or call = "module:function"'))
         if self.model and not (self.provider and self.model_name):
             raise ValueError(tr("model must be PROVIDER/NAME, such as openai/NAME"))
+        if self.call and self.concurrency == "auto":
+            raise ValueError(tr('concurrency = "auto" is for a model: give a function a number'))
         if self.review_band and self.threshold is None:
             raise ValueError(tr("review_band needs a threshold"))
         return self
@@ -155,10 +158,13 @@ class JudgeConfig(Strict):
             raise ValueError(tr("params may not set {key}, which Kijun decides", key=own[0]))
         if self.params.get("n", 1) != 1:
             raise ValueError(tr("params may not set n: ask for repeats with --repeats"))
-        output_config = self.params.get("output_config", {})
-        if not isinstance(output_config, dict):
-            raise ValueError(tr("params.output_config must be a table"))
-        if self.structured and ("response_format" in self.params or "format" in output_config):
+        sets_format = "response_format" in self.params
+        for name, field in _FORMAT_FIELDS.items():
+            table = self.params.get(name, {})
+            if not isinstance(table, dict):
+                raise ValueError(tr("params.{key} must be a table", key=name))
+            sets_format |= field in table
+        if self.structured and sets_format:
             raise ValueError(tr("params sets the reply's format, which needs structured = false"))
         return self
 
@@ -166,6 +172,10 @@ class JudgeConfig(Strict):
     def live(self) -> bool:
         """False for an entry that only says how to read a recorded judge's scores."""
         return bool(self.model or self.call)
+
+    @property
+    def most_at_once(self) -> int:
+        return AUTO_CEILING if self.concurrency == "auto" else self.concurrency
 
     @property
     def provider(self) -> str:

@@ -219,7 +219,9 @@ def _engine(text: str) -> sa.Engine:
         raise KijunError(tr("KIJUN_STORE is not a database URL."), fix) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         try:
-            return sa.create_engine(url.set(drivername="postgresql+psycopg"), hide_parameters=True)
+            url = url.set(drivername="postgresql+psycopg")
+            # Servers drop a connection that idles, as one does while a batch runs.
+            return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
         except ImportError:
             raise KijunError(
                 tr("KIJUN_STORE names PostgreSQL, and its driver is not installed."),

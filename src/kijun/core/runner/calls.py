@@ -67,7 +67,7 @@ async def _calling(
     """Load a function judge where it is to run, and give what turns a view into its answer."""
     configured, hide = config.model_fields_set, hiding()
     # A plain function may not be safe in threads, so it runs alone unless the config says so.
-    threads = Threads(source.where, config.concurrency if "concurrency" in configured else 1)
+    threads = Threads(source.where, config.most_at_once if "concurrency" in configured else 1)
     load = partial(
         Caller,
         source,

@@ -40,7 +40,7 @@ class RatingKeys:
 
     def row(self, slot: Slot, answer: Answer) -> dict[str, Any]:
         output, step, presentation, repeat = slot
-        return {name: getattr(answer, name) for name in answer.__slots__} | {
+        return {name: getattr(answer, name) for name in Answer.__slots__} | {
             "occasion": self.occasion,
             "rater": self.rater,
             "criterion": self.judge.criterion_name,
@@ -104,7 +104,7 @@ class Runner(Loop):
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
                 await self._connect(first[0])
-                queues.append((chain([first], jobs), judge.config.concurrency))
+                queues.append((chain([first], jobs), judge.config.most_at_once))
         complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in queues))
         self.cut_short |= not all(complete)
 

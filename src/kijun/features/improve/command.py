@@ -26,7 +26,9 @@ from kijun.store.documents import DocumentKind
 
 FEWEST = 6  # cases in each half: no sign test can show a gain on fewer
 _USES = DocumentKind("held-out use", HeldOut)
-_ROOM = ("max_tokens", "max_completion_tokens")  # what suits a verdict is too little for a rubric
+# What suits a verdict is too little for a rubric.
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "inferenceConfig")
+_WRITER_TOKENS = 16_000  # where a provider requires a limit, towards which thinking counts too
 
 
 def improve(
@@ -124,15 +126,24 @@ def _model_judge(workspace: Workspace, name: str) -> Judge:
 def _writer_config(config: JudgeConfig, model: str | None) -> JudgeConfig:
     """The writer's settings. A model of the judge's provider uses the judge's address and key."""
     if model in (None, config.model):
-        unfit = (*_ROOM, "response_format", "stop")
+        unfit = (*_LIMITS, "response_format", "stop")
         params = {name: value for name, value in config.params.items() if name not in unfit}
-        return config.model_copy(update={"params": params})
+        return _with_room(
+            config.model_copy(update={"params": params}), config.params.get("max_tokens")
+        )
     access = {"base_url", "api_key_env", "structured", "timeout", "retries"}
     same = f"{model}".startswith(f"{config.provider}/")
     given = {"model": model, **config.model_dump(include=access if same else set())}
     writer = validated(JudgeConfig, given, "--model", tr("Write it as in kijun.toml: openai/NAME."))
-    provider_class(writer.provider)  # refuses an unknown one before any call is paid for
-    return writer
+    return _with_room(writer)
+
+
+def _with_room(writer: JudgeConfig, judges_limit: object = None) -> JudgeConfig:
+    """The writer, with room to think and write. An unknown provider is refused, before any call."""
+    if "max_tokens" not in provider_class(writer.provider).params_for(writer):
+        return writer
+    limit = max(_WRITER_TOKENS, judges_limit if isinstance(judges_limit, int) else 0)
+    return writer.model_copy(update={"params": writer.params | {"max_tokens": limit}})
 
 
 def _halves(

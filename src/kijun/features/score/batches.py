@@ -16,6 +16,7 @@ from kijun.providers import connect
 from kijun.providers.batches import Batches
 from kijun.providers.failures import Failure
 from kijun.providers.provider import Result
+from kijun.providers.sdk import BatchEnding
 from kijun.records.calls import BudgetSpent, Prompt
 from kijun.records.ratings import Answer, Slot
 from kijun.render.progress import Advance
@@ -68,6 +69,7 @@ class _BatchJob:
         self._store, self._keys, self._batches, self._advance = store, keys, batches, advance
         self._failed: dict[Slot, Failure] = {}
         self._spent = False
+        self._most = len(slots)  # calls that the provider lets wait at once, as far as is known
 
     async def run(self) -> None:
         for batch in _pending(self._store, self._keys):
@@ -77,8 +79,7 @@ class _BatchJob:
             if not self.unfilled or self._spent:
                 return
             self._failed.clear()
-            for batch in await self._submit():
-                await self._collect(batch)
+            await self._ask_for_all()
             self._record_failures(last_try=False)
         self._record_failures(last_try=True)
         if self.unfilled and not self._spent:
@@ -87,16 +88,30 @@ class _BatchJob:
     def _remember(self, kind: DocumentKind[SavedBatch], batch: str) -> None:
         self._store.documents.save(kind, _topic(self._keys), SavedBatch(batch))
 
-    async def _submit(self) -> list[str]:
+    async def _ask_for_all(self) -> None:
+        """Try each slot once: all together, or in ever smaller parts if the queue is too short."""
+        waiting = sorted(self.unfilled)
+        while waiting and not self._spent:
+            part = waiting[: self._most]
+            endings = [await self._collect(batch) for batch in await self._submit(part)]
+            if refused := next((ending for ending in endings if ending.queue_full), None):
+                if len(part) == 1:
+                    self._batches.require_not_aborted(refused)
+                self._most, self._spent = (len(part) + 1) // 2, False
+                waiting = [s for s in waiting if s in self.unfilled and s not in self._failed]
+            else:
+                del waiting[: len(part)]
+
+    async def _submit(self, slots: list[Slot]) -> list[str]:
         submitted = []
-        async for batch in self._batches.submit(self._requests()):
+        async for batch in self._batches.submit(self._requests(slots)):
             self._remember(SUBMITTED, batch)
             submitted.append(batch)
         return submitted
 
-    def _requests(self) -> Iterator[tuple[str, Prompt]]:
+    def _requests(self, slots: list[Slot]) -> Iterator[tuple[str, Prompt]]:
         judge = self._keys.judge
-        for page in pages(sorted(self.unfilled)):
+        for page in pages(slots):
             outputs = {o.key: o for o in self._store.runs.fetch(slot[0] for slot in page)}
             for slot in page:
                 task = Task(outputs[slot[0]], *slot[1:])
@@ -110,13 +125,18 @@ class _BatchJob:
                     return
                 yield _request_name(slot), judge.prompt(task)
 
-    async def _collect(self, batch: str) -> None:
+    async def _collect(self, batch: str) -> BatchEnding:
         ending = await self._batches.wait_for(batch)
         slots = {_request_name(slot): slot for slot in self.unfilled}
-        for page in pages(await self._batches.results(ending)):
+        results = await self._batches.results(ending)
+        for page in pages(results or []):
             self._read_results({slots[name]: result for name, result in page if name in slots})
         self._remember(COLLECTED, batch)
-        self._batches.require_not_aborted(ending)
+        if results is None:
+            raise self._batches.expired(batch)
+        if not ending.queue_full:
+            self._batches.require_not_aborted(ending)
+        return ending
 
     def _read_results(self, results: dict[Slot, Result]) -> None:
         answers = {}
