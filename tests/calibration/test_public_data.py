@@ -1,6 +1,7 @@
 """The reference values of public data sets, to four decimals."""
 
 import json
+import re
 
 import polars as pl
 import pytest
@@ -250,3 +251,31 @@ def test_beside_a_second_person(project, name, criterion, entry, person, accepte
         if found["verdict"] == "accepted":
             kappas[judge.split("-")[0]] = versus["judge"]["kappa"]["value"]
     assert kappas == pytest.approx(accepted, abs=0.01)
+
+
+def test_the_printed_steps_lead_to_a_lock_on_mtrag(project):
+    name = "mtrag-faithfulness"
+    scores = dict(
+        frame(name, "verdicts", "id", "score", "judge").filter(judge="rl_f")[:, :2].rows()
+    )
+    project.write("judge.py", f"def rl_f(id, output):\n    return {scores}[id]\n")
+    config = (
+        '[criteria.faithfulness]\nquestion = "?"\nscale = [1, 2, 3, 4]\npass_from = 3\n'
+        '[judges.faithfulness]\ncall = "judge:rl_f"\nsees = ["id", "output"]\n'
+    )
+    project.write("kijun.toml", config)
+    for part in ("outputs", "labels"):
+        project.run("add", part, file(name, part), "--run", "all")
+
+    def next_step(code):
+        return " ".join(project.run("calibrate", code=code).out.split()).rpartition("Next:")[2]
+
+    config += f"threshold = {re.search('threshold of ([0-9.]+),', next_step(3))[1]}\n"
+    project.write("kijun.toml", config)
+    assert '`standard = "person"` under [gate.faithfulness]' in next_step(3)
+    config += '[gate.faithfulness]\nstandard = "person"\n'
+    project.write("kijun.toml", config)
+    assert "kijun lock --baseline RUN" in next_step(0)
+    public = re.search("^allow = .*", project.refused("lock", "--baseline", "all"), re.M)[0]
+    project.write("kijun.toml", f"{config}[privacy]\n{public}")
+    assert project.report("lock", "--baseline", "all")["files"]

@@ -4,7 +4,7 @@ Each person who labelled a subject is the reference in turn. The other people, a
 averaged over those choices. Intervals come from Dirichlet weights on the clusters.
 
 A bootstrap collapses where no error is seen. So each bound adds an imagined subject that counts
-against it: one on which people agree and the judge errs, or the reverse.
+against it: one on which people agree and the judge is as far off as can be, or the reverse.
 """
 
 import math
@@ -80,7 +80,7 @@ def judge_and_person(
     groups = (random.permutation(codes.max() + 1) % _MOST_CLUSTERS)[codes]
     weights = random.standard_exponential((_DRAWS, groups.max() + 1))
     imagined = random.standard_exponential((_DRAWS, 1))
-    wrong, right = (_imagined(table, costs) for table in (1 - classes, classes))
+    wrong, right = (_imagined(table, costs) for table in (1.0 * (apart == apart.max()), classes))
 
     def figures(rows: Floats, against: Floats, favoured: Floats) -> AgainstFirst:
         totals = np.zeros((weights.shape[1], rows.shape[1]))

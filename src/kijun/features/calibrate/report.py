@@ -196,7 +196,7 @@ class Calibration(Report):
                     labels=labels_wanted(judge),
                 )
             return sentences(step, _labels_likely(judge))
-        return self._once_refused(name, judge)
+        return sentences(self._once_refused(name, judge), _even_threshold(judge))
 
     def _once_refused(self, name: str, judge: JudgeCalibration) -> str:
         if judge.basis == "rank" and judge.auc is None:
@@ -207,15 +207,11 @@ class Calibration(Report):
             )
         if judge.basis == "rank":
             key = tr("`threshold` under [judges.{name}]", name=name)
-            step = tr(
+            return tr(
                 "Say from which score `{name}` passes, with {option}.",
                 name=name,
                 option=key if self.in_project else "`--threshold`",
             )
-            if judge.even_threshold is None:
-                return step
-            even = tr("From {score} it passes as many as people do.", score=judge.even_threshold)
-            return sentences(step, even)
         if sum(judge.unanswered.values()) > judge.agreement.n - judge.agreement.count:
             if judge.kind == "recorded":
                 return tr(
@@ -300,6 +296,16 @@ def evidence_blocks(judge: JudgeCalibration) -> Iterator[Block]:
 def labels_wanted(judge: JudgeCalibration) -> str:
     """The labels that the judge still needs, as in "9 more failures and 2 more passes"."""
     return _labels(judge.needed) if judge.needed else tr("more outputs")
+
+
+def _even_threshold(judge: JudgeCalibration) -> str | None:
+    """A threshold worth trying, unless the judge is not what needs to change."""
+    if judge.even_threshold is None or judge.limited_by in ("labels", "rubric"):
+        return None
+    return tr(
+        "With a threshold of {score}, it would pass as many as a person does.",
+        score=judge.even_threshold,
+    )
 
 
 def _labels_likely(judge: JudgeCalibration) -> str | None:

@@ -132,7 +132,7 @@ class JudgeCalibration(Agreement):
     limited_by: LimitedBy | None = None  # for a refused judge, where the labels can say
     second_opinions: SecondOpinions | None = None  # where they cannot, or the standard needs more
     tightest: TightestPolicy | None = None  # for a refused judge that beats chance
-    even_threshold: float | None = None  # from which it passes as many as people do
+    even_threshold: float | None = None  # from which it would pass as many as a person does
     hesitation: Hesitation | None = None
     near_threshold: NearThreshold | None = None
     band: Band | None = None
@@ -249,7 +249,7 @@ def calibrate_on(
         limited_by=cause,
         second_opinions=wanted,
         tightest=tightest,
-        even_threshold=even_threshold(matched),
+        even_threshold=even_threshold(matched, golden.labels),
         orders=_by_order(matched),
         one_order=int((rows["orders"] == 1).sum()) if matched.basis == "pair" else 0,
         hesitation=_hesitation(rows),

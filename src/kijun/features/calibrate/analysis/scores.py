@@ -8,6 +8,7 @@ import polars as pl
 from kijun.core.ratings.golden import MatchedVerdicts
 from kijun.features.calibrate.analysis.acceptance import arrays, share, wrong
 from kijun.records.judges import Costs
+from kijun.records.ratings import SUBJECT
 from kijun.render.report import Part
 from kijun.stats import scores as bands
 from kijun.stats.clusters import Floats, inflation
@@ -106,19 +107,21 @@ def band(matched: MatchedVerdicts, costs: Costs) -> Band | None:
     )
 
 
-def even_threshold(matched: MatchedVerdicts) -> float | None:
-    """The threshold from which the judge passes as many subjects as people do.
+def even_threshold(matched: MatchedVerdicts, labels: pl.DataFrame) -> float | None:
+    """The threshold from which the judge passes as many as a person does, unless it is in force.
 
     It is not fitted to which subjects they passed, so the same labels can still test it.
     """
     if not (matched.scored and matched.criterion.passing):
         return None
-    good, values = arrays(matched.rows.filter(_value.is_not_null()), "human_passed", "value")
+    failing = labels.group_by(SUBJECT).agg(failed=1 - pl.col("passed").mean())
+    rows = matched.rows.filter(_value.is_not_null()).join(failing, on=SUBJECT)
+    failed, values, said = arrays(rows, "failed", "value", "said")
     scores, counts = np.unique(values, return_counts=True)
-    if len(scores) < 2 or good.all() or not good.any():
+    if len(scores) < 2 or not 0 < failed.mean() < 1:
         return None
-    below = np.cumsum(counts)[:-1]
-    return _cut(values, values > scores[np.abs(below - (~good).sum()).argmin()])
+    above = values > scores[np.abs(np.cumsum(counts)[:-1] - failed.sum()).argmin()]
+    return None if (above == said).all() else _cut(values, above)
 
 
 def _cut(values: Floats, above: np.typing.NDArray[np.bool_]) -> float | None:
