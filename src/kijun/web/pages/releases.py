@@ -185,7 +185,7 @@ def case_page(visit: Visit, refused: bool = False) -> Response:
         case_key=_key(listed),
         criterion=judge.criterion,
         rubric=live.rubric if live else "",
-        shared=Texts(shared),
+        shared=shared,
         sides=sides,
         names=names,
         marked=_marked([*before, *after]),
@@ -263,7 +263,7 @@ def _shown(
 
 def _share_background(
     sides: list[list[CaseOutput]],
-) -> tuple[list[tuple[str, str]], list[list[CaseOutput]]]:
+) -> tuple[Texts, list[list[CaseOutput]]]:
     """What every output has in common is shown once, above them."""
     every = [shown.texts.background for side in sides for shown in side if shown.texts]
     shared = [part for part in next(iter(every), []) if all(part in other for other in every)]
@@ -271,7 +271,8 @@ def _share_background(
     def own(texts: Texts) -> Texts:
         return replace(texts, background=[part for part in texts.background if part not in shared])
 
-    return shared, [[replace(s, texts=s.texts and own(s.texts)) for s in side] for side in sides]
+    rest = [[replace(s, texts=s.texts and own(s.texts)) for s in side] for side in sides]
+    return Texts(shared), rest
 
 
 def _marked(shown: list[CaseOutput]) -> dict[str, str]:
