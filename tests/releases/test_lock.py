@@ -106,7 +106,7 @@ def test_changing_or_dropping_an_anchor_needs_a_reason_that_is_kept(project):
 
 def test_a_stricter_policy_needs_no_reason_and_a_looser_one_does(checkout):
     configure(checkout, policy="max_drop = 0.04")
-    assert "its policy changed" in checkout.refused(*BASELINE, "--keep-judges")
+    checkout.run(*BASELINE, "--keep-judges")
     lock(checkout)
     configure(checkout)
     assert "max_drop went from 0.04 to 0.05" in checkout.refused(*BASELINE)

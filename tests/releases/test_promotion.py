@@ -94,19 +94,19 @@ def test_promotion_follows_what_people_decided_since_the_gate(checkout):
     assert amendments(checkout) == []
 
 
-def test_a_branch_may_promote_its_own_passing_candidate_and_nothing_else(checkout):
+def test_a_branch_may_promote_its_own_passing_candidate_and_anything_else_is_held(checkout):
     commit(checkout)
     git(checkout, "checkout", "-qb", "branch")
     force(checkout, WORSE)
     held = gate(checkout, GOOD, *BASE, "--bundle", BUNDLE, code=4)
-    assert "changes the baseline" in held["summary"]
-    assert not held["approvable"]
+    assert "outputs that this gate has not tested" in held["summary"]
+    assert held["approvable"]
     checkout.run("gate", "--replay", BUNDLE, code=4)
     gate(checkout, WORSE, *BASE, code=1)
     force(checkout, GOOD)
     assert gate(checkout, GOOD, *BASE)["branch"]["changes_lock"]
     (checkout.root / "evals/baseline.jsonl").unlink()
-    gate(checkout, GOOD, *BASE, code=4)
+    assert not gate(checkout, GOOD, *BASE, code=4)["approvable"]
 
 
 def test_a_branch_that_is_only_behind_has_changed_nothing(checkout):

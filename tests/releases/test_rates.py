@@ -98,10 +98,14 @@ def test_tightening_needs_no_acceptance_and_no_call(checkout):
     assert "the check good changed" in checkout.refused(*KEEP)
 
 
-def test_an_approval_outlasts_another_latency(checkout):
-    def timed(ms):
-        return [row | {"latency_ms": ms} for row in answers(marks(bad=[1]))]
-
-    gate(checkout, timed(100), "--bundle", BUNDLE, code=4)
-    checkout.run("approve", BUNDLE, "--name", "expert-1", "--reason", "Read it.")
-    assert gate(checkout, timed(120))["decided_by"] == "people"
+def test_an_approval_outlasts_generating_the_same_answers_with_another_latency(checkout):
+    configure(checkout, more='[systems.bot]\ncall = "bot:ask"')
+    for run, ms, code in ("first", 1, 4), ("second", 2, 0):
+        reply = (
+            f"{{'output': {answers(marks(bad=[1]))}[int(id[5:])]['output'], 'latency_ms': {ms}}}"
+        )
+        checkout.write("bot.py", f"def ask(id):\n    return {reply}")
+        checkout.run("generate", "../baseline.jsonl", "--system", "bot", "--run", run)
+        checkout.run("gate", run, "--bundle", BUNDLE, code=code)
+        if code:
+            checkout.run("approve", BUNDLE, "--name", "expert-1", "--reason", "Read it.")

@@ -162,6 +162,7 @@ class Approval(Signed):
     texts: str | None = None  # its digest without latency and cost
     baseline: str
     seen: dict[str, str] = {}  # a digest of each of the candidate's columns that a judge saw
+    change: str | None = None  # the digest of the change to the gate that came with it
     approved: bool
 
 

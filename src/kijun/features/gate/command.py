@@ -1,22 +1,20 @@
 """`gate`: decide on a release, from a checkout, the candidate's outputs and a key."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import orjson
-
 from kijun.core.judges.columns import require_columns, seen_in_anchors
-from kijun.core.lock_changes import loosened_checks, policy_changes, require_lock, unrecorded_edits
+from kijun.core.lock_changes import require_lock
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet
-from kijun.features.gate.analysis.branch import Branch, without
 from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
 from kijun.features.gate.analysis.trials import MAX_TRIALS
+from kijun.features.gate.base import Checkout, gate_edits, with_slices
 from kijun.features.gate.best_baseline import BestRounds
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.release import decide_and_save, initial_evidence, without_candidate
@@ -25,26 +23,13 @@ from kijun.features.gate.trials import TrialRounds
 from kijun.features.generate import GivenSystem, TrialMaker
 from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import (
-    BASELINE,
-    LOCK,
-    REVIEWS,
     LockedFiles,
-    Read,
-    fork_point,
-    from_disk,
-    from_git,
-    parse_reviews,
-    read_locked,
     read_reviews,
 )
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import CONFIG, parse_config
 from kijun.i18n import in_language, tr
-from kijun.records.base import digest
 from kijun.records.lock import Lock, Review
 from kijun.records.outputs import Run
-
-_OTHER_BASELINE = tr("this branch changes the baseline to something other than its own candidate")
 
 
 def gate(
@@ -65,28 +50,23 @@ def gate(
     release is decided. A rerun adds to the trials that the store or the `bundle` holds.
 
     `bundle` saves the evidence for review. `base` is a git ref that supplies the lock, the anchors,
-    the baseline and the policy, so that a branch cannot loosen its own gate.
+    the baseline and the policy, so that a branch cannot loosen its own gate. What the branch
+    locked beyond that is held for an approval.
     """
     require_bundle_path(bundle)
     _require_one_candidate(candidate, system, cases, max_trials)
-    if base == "":  # as an unset variable gives in CI
-        raise KijunError(
-            tr("--base is empty, so this branch would be gated by its own lock."),
-            tr("Give a git ref, such as origin/main, or leave --base out."),
-        )
-    approved = _approved_at(workspace, base) if base else require_lock(workspace)
-    if base:
-        workspace = _under_base(workspace, approved, base)
+    checkout = None if base is None else Checkout.against(workspace, base)
+    approved = checkout.approved if checkout else require_lock(workspace)
+    workspace = checkout.workspace if checkout else workspace
     lock, reviews = approved.lock, read_reviews(workspace.root)
-    workspace = _with_slices(workspace, lock.slices)
+    workspace = with_slices(workspace, lock.slices)
     old = _baseline(workspace, approved)
-    unapproved = [
-        *policy_changes(workspace, lock),
-        *loosened_checks(workspace, lock),
-        *unrecorded_edits(workspace, approved),
-    ]
 
     def prepare(new: Run, look: Look, earlier: _Candidate | None = None) -> _Candidate:
+        if checkout:
+            known = checkout.evidence(new)
+        else:
+            known = {"unapproved": gate_edits(workspace, approved), "terms": lock.terms}
         evidence = initial_evidence(
             workspace,
             "gate",
@@ -94,13 +74,9 @@ def gate(
             new,
             _baseline_name(lock),
             look,
-            base=base,
-            unapproved=unapproved,
             amendments=lock.amendments,
-            terms=lock.terms,
+            **known,
         )
-        if base:
-            evidence = _with_branch(evidence, workspace.root, base, reviews)
         pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
         if pairings:
             _require_anchors_columns(workspace, approved, new)
@@ -204,68 +180,6 @@ def _finished(runner: Runner, judges: Sequence[JudgeRounds]) -> dict[str, Compar
     if runner.cut_short:
         return {}
     return {j.judge.name: j.paired.with_surface(j.judge.name, j.evidence(), runner) for j in judges}
-
-
-def _with_branch(evidence: Evidence, root: Path, ref: str, reviews: list[Review]) -> Evidence:
-    """The evidence, with what the checkout at `root` changed.
-
-    A file that is as it was when the branch left `ref` is no change, even if `ref` has moved on.
-    A branch may promote its own candidate, which must then pass, and nothing else.
-    """
-    own, base, fork = from_disk(root), from_git(root, ref), from_git(root, fork_point(root, ref))
-    at_base, at_fork = (parse_reviews(r(REVIEWS) or "", f"{ref}:{REVIEWS}") for r in (base, fork))
-    lock, *known_locks = ((read(LOCK) or "").split() for read in (own, base, fork))
-    branch = Branch(
-        base_reviews=at_base,
-        removed=without(without(at_base, reviews), without(at_base, at_fork)),
-        changes_lock=lock not in known_locks,
-    )
-    allowed = _branch_baseline(own) in (
-        evidence.candidate.digest,
-        _branch_baseline(base),
-        _branch_baseline(fork),
-    )
-    unapproved = evidence.unapproved if allowed else [*evidence.unapproved, _OTHER_BASELINE]
-    return evidence.model_copy(update={"branch": branch, "unapproved": unapproved})
-
-
-def _branch_baseline(read: Read) -> str | None:
-    """The digest that the baseline's file would have as a candidate."""
-    if (text := read(BASELINE)) is None:
-        return None
-    try:
-        rows = [orjson.loads(line) for line in text.split("\n") if line.strip()]
-    except orjson.JSONDecodeError:
-        return digest(text)
-    return digest(sorted(map(digest, rows)))
-
-
-def _approved_at(workspace: Workspace, ref: str) -> LockedFiles:
-    if approved := read_locked(from_git(workspace.root, ref)):
-        return approved
-    raise KijunError(
-        tr("--base {ref} holds no {lock} for this project.", ref=ref, lock=LOCK),
-        tr("Merge the first lock into {ref}. Until then, gate without --base.", ref=ref),
-    )
-
-
-def _under_base(workspace: Workspace, approved: LockedFiles, ref: str) -> Workspace:
-    """The branch's judges and added checks, under the ref's policy, checks and slices."""
-    ours, theirs = workspace.config, parse_config(approved.read(CONFIG) or "", f"{ref}:{CONFIG}")
-    policies = {
-        n: judge.policy for n, judge in approved.lock.judges.items() if n in workspace.judges
-    }
-    taken = {"gate": policies, "checks": ours.checks | theirs.checks}
-    return _with_slices(replace(workspace, config=ours.model_copy(update=taken)), theirs.slices)
-
-
-def _with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
-    """A slice that was approved is tested, whether or not the config still declares it."""
-    declared = workspace.config.slices
-    if set(slices) <= set(declared):
-        return workspace
-    both = {"slices": tuple(sorted({*declared, *slices}))}
-    return replace(workspace, config=workspace.config.model_copy(update=both))
 
 
 def _baseline_name(lock: Lock) -> str:

@@ -143,7 +143,7 @@ def _side(workspace: Workspace, run: Run, name: str) -> tuple[RunSummary, Cases]
         digest=content,
         cases=len(cases),
         product_version=run.product_version,
-        texts=digest_without(MEASURES, rows) if has_answers(run) else None,
+        texts=digest_without(MEASURES, rows) if "system" in run.settings else None,
         seen=_seen(workspace, run),
     )
     return side, cases

@@ -68,6 +68,7 @@ def add_approval(root: Path, decision: Decision, *, approved: bool, name: str, r
     approval = {
         "approved": approved,
         "texts": decision.candidate.texts,
+        "change": change.digest if (change := decision.steps.judge.change) else None,
         "seen": decision.candidate.seen,
         "name": name,
         "reason": reason,

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from kijun.features.gate.analysis.gate_change import GateChange
 from kijun.i18n import tr, trn
 from kijun.records.lock import Review, Ruling
 from kijun.render.blocks import Block, Text
@@ -35,6 +36,7 @@ class Branch(Part):
     base_reviews: list[Review]
     removed: list[Review]
     changes_lock: bool
+    change: GateChange | None = None
 
     def in_force(self, own: Sequence[Review]) -> list[Review]:
         """The base's reviews, whatever the branch did to them, and then those that it added."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from kijun.features.gate.analysis.branch import BranchChanges
 from kijun.features.gate.analysis.evidence import Evidence, RunSummary
 from kijun.features.gate.analysis.judge_result import JudgeResult, ReviewCase
-from kijun.features.gate.analysis.rules import PRECEDENCE, six_steps
+from kijun.features.gate.analysis.rules import PRECEDENCE, change_approved, six_steps
 from kijun.features.gate.analysis.steps import (
     GateStep,
     Outcome,
@@ -173,7 +173,7 @@ class Decision(Report):
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
                 "accept it with `kijun lock`."
             )
-            return sentences(restore, self._merge_first())
+            return sentences(restore, self._lock_here())
         if any(stability.repeats.unstable for stability in repeats.judges.values()):
             return tr("Make the judge steadier, or allow more with `max_flip`. See `kijun probe`.")
         if self.command == "compare":  # it would find the same failures in the store
@@ -183,11 +183,12 @@ class Decision(Report):
             )
         return tr("Remove the cause of the unanswered calls, then run it again.")
 
-    def _merge_first(self) -> str | None:
+    def _lock_here(self) -> str | None:
         if not self.base:
             return None
         return tr(
-            "The lock comes from `{base}`, so a new one counts once it is merged there.",
+            "The lock comes from `{base}`. Commit the new one on this branch, and an "
+            "approval settles it.",
             base=self.base,
         )
 
@@ -197,9 +198,14 @@ class Decision(Report):
             return RESUME
         if judge.unapproved:
             undo = tr("Undo that change, or have it approved with `kijun lock --reason`.")
-            return sentences(undo, self._merge_first())
+            return sentences(undo, self._lock_here())
         if regression.missing:
             return tr("Add the missing cases, or lock a baseline without them.")
+        if judge.change and judge.status == "human_review":
+            return tr(
+                "Have whoever owns the gate read the change, and approve it with `kijun approve "
+                "BUNDLE`. Then commit `evals/reviews.jsonl`."
+            )
         if way := regression.likeness.next_step():
             return way
         if any(change.by_rank and change.decides for change in regression.judges.values()):
@@ -267,20 +273,29 @@ def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:
 
 
 def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
-    """The decision with people's rulings on single outputs, and no approval or rejection."""
+    """The decision with people's rulings and on a changed gate, but none on the candidate."""
     in_force = evidence.in_force(reviews)
     found = {r for judge in evidence.judges.values() for r in judge.rulings(in_force).values()}
     rulings = [review for review in in_force if isinstance(review, Ruling) and review in found]
     results = _results(evidence, rulings)
-    steps = six_steps(evidence, results)
+    signed = evidence.change.approval(in_force) if evidence.change else None
+    steps = six_steps(evidence, results, signed)
     outcome, summary = _outcome(steps), _deciding_step(steps).summary
-    by_people = bool(rulings) and outcome != _outcome(six_steps(evidence, _results(evidence, ())))
+    by_people = bool(rulings) and outcome != _outcome(
+        six_steps(evidence, _results(evidence, ()), signed)
+    )
+    if by_people:
+        summary = sentences(_ruled_by(rulings, outcome), summary)
+    counted: list[Review] = [*rulings]
+    if signed and outcome == "pass":
+        summary, by_people = sentences(summary, change_approved(signed)), True
+        counted.append(signed)
     lacking = evidence.missing or evidence.likeness.incomplete
     excusable = not (evidence.cut_short or evidence.unapproved or lacking)
     return Decision(
         outcome=outcome,
         cause=_cause(outcome, steps, results),
-        summary=sentences(_ruled_by(rulings, outcome), summary) if by_people else summary,
+        summary=summary,
         decided_by="people" if by_people else "evidence",
         steps=steps,
         command=evidence.command,
@@ -291,7 +306,7 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
         base=evidence.base,
         branch=evidence.branch.changes(reviews) if evidence.branch else None,
         approvable=outcome == "human_review" and excusable,
-        reviews=[*rulings],
+        reviews=counted,
         amendments=evidence.amendments,
         examples=_examples(evidence, steps, results),
         trials=evidence.trials,
@@ -306,7 +321,7 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
 
 def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
     """The decision once the approval or rejection in force, if there is one, is applied."""
-    approval = approval_in_force(decision.candidate, decision.baseline, reviews)
+    approval = approval_in_force(decision, reviews)
     if approval is None or approval in decision.reviews:
         return decision
     # People may always reject a candidate. They may pass only one that was held for them.
@@ -315,20 +330,19 @@ def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
     return decision.model_copy(update={**changes, "reviews": [*decision.reviews, approval]})
 
 
-def approval_in_force(
-    candidate: RunSummary, baseline: RunSummary, reviews: Iterable[Review]
-) -> Approval | None:
+def approval_in_force(decision: Decision, reviews: Iterable[Review]) -> Approval | None:
     """The approval or rejection in force.
 
-    An approval is for one exact candidate and baseline. A rejection holds for as long as the
-    judges see the same outputs, against any baseline, until someone approves them.
+    An approval is for one exact candidate, baseline and change to the gate. A rejection holds for
+    as long as the judges see the same outputs, against any baseline, until someone approves them.
     """
+    candidate, baseline, change = decision.candidate, decision.baseline, decision.steps.judge.change
     found = None
     for review in reviews:
         if not (isinstance(review, Approval) and is_about(review, candidate)):
             continue
         exact = _is_exactly(review, candidate) and review.baseline == baseline.digest
-        if exact or not review.approved:
+        if (exact and (not change or review.change == change.digest)) or not review.approved:
             found = review
         elif found and not found.approved:
             found = None

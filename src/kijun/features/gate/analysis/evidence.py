@@ -15,6 +15,7 @@ from kijun.features.gate.analysis.cases import (
     SubjectScores,
     without_false_gains,
 )
+from kijun.features.gate.analysis.gate_change import GateChange
 from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
 from kijun.features.gate.analysis.likeness import Likeness
 from kijun.features.gate.analysis.sensitivity import Sensitivity
@@ -38,7 +39,7 @@ class RunSummary(Part):
     digest: str
     cases: int
     product_version: str | None = None
-    texts: str | None = None  # a digest without latency and cost, which differ in every run
+    texts: str | None = None  # if Kijun generated it, a digest without latency and cost
     seen: dict[str, str] = {}  # a digest of the answers, and of each column that a judge sees
 
 
@@ -205,6 +206,11 @@ class Evidence(Part):
     def in_force(self, reviews: Sequence[Review]) -> Sequence[Review]:
         """The reviews that count, given those of the checkout."""
         return self.branch.in_force(reviews) if self.branch else reviews
+
+    @property
+    def change(self) -> GateChange | None:
+        """What the branch changes in the gate itself."""
+        return self.branch.change if self.branch else None
 
     def output(self, subject: SubjectScores) -> Output | None:
         row = self.outputs.get(subject.digest)

@@ -24,6 +24,7 @@ from kijun.features.gate.analysis.steps import (
     Steps,
 )
 from kijun.i18n import sentences, tr, trn
+from kijun.records.lock import Approval
 from kijun.render.figures import listed, tolerance, with_interval
 
 PRECEDENCE: tuple[Outcome, ...] = ("block", "investigate_judge", "human_review", "pass")
@@ -42,8 +43,11 @@ class _Conclusion(TypedDict):
     summary: str
 
 
-def six_steps(evidence: Evidence, results: Sequence[JudgeResult]) -> Steps:
-    """Apply the rules. After a check that blocks, the other steps are skipped."""
+def six_steps(evidence: Evidence, results: Sequence[JudgeResult], signed: Approval | None) -> Steps:
+    """Apply the rules. After a check that blocks, the other steps are skipped.
+
+    `signed` is the approval of what a branch changes in the gate.
+    """
     checks = _checks_pass(evidence.checks)
     later = RepeatsStep(), RegressionStep(), HighRiskStep(), ReviewStep()
     if evidence.checks.blocked:
@@ -52,7 +56,7 @@ def six_steps(evidence: Evidence, results: Sequence[JudgeResult]) -> Steps:
         return Steps(checks, JudgeStep(status="human_review", summary=_CUT_SHORT), *later)
     return Steps(
         checks,
-        _same_judge(evidence),
+        _same_judge(evidence, signed),
         _stable_judge(evidence),
         _no_regression(evidence, results),
         _high_risk(evidence.checks, results),
@@ -68,7 +72,7 @@ def _checks_pass(checked: ChecksReport) -> ChecksStep:
     return ChecksStep(**dict(checked), status=_BY_FINDING[finding], summary=summary)
 
 
-def _same_judge(evidence: Evidence) -> JudgeStep:
+def _same_judge(evidence: Evidence, signed: Approval | None) -> JudgeStep:
     judges = {name: judge.standing for name, judge in evidence.judges.items() if judge.standing}
     answers: list[Answer] = []
     for name, status in judges.items():
@@ -94,6 +98,13 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
             changes=listed(evidence.unapproved),
         )
         answers.append(("human_review", changed))
+    if signed:
+        answers.append(("pass", change_approved(signed)))
+    elif evidence.change:
+        changes = listed(evidence.change.changes)
+        answers.append(
+            ("human_review", tr("This branch changes the gate: {changes}.", changes=changes))
+        )
     why_skipped = (
         _NO_JUDGE_GATES if evidence.command == "gate" else tr("Only `gate` scores anchors.")
     )
@@ -102,7 +113,14 @@ def _same_judge(evidence: Evidence) -> JudgeStep:
         judges=judges,
         accuracy=accuracy,
         unapproved=evidence.unapproved,
+        change=evidence.change,
         **_conclude(answers, why_skipped),
+    )
+
+
+def change_approved(signed: Approval) -> str:
+    return tr(
+        "{name} approved this change to the gate: {reason}", name=signed.name, reason=signed.reason
     )
 
 

@@ -7,6 +7,7 @@ from kijun.core.checks.rates import Floor, MustPass
 from kijun.core.checks.report import ChecksReport
 from kijun.features.gate.analysis.cases import SubjectScores
 from kijun.features.gate.analysis.change import HighRiskChange, ScoreChange
+from kijun.features.gate.analysis.gate_change import GateChange
 from kijun.features.gate.analysis.hidden_drops import AgainstBest, NewCases, SliceChange
 from kijun.features.gate.analysis.judge_result import ReviewCase, Why
 from kijun.features.gate.analysis.judge_status import Accuracy, LockStatus, Stability
@@ -96,6 +97,7 @@ class JudgeStep(GateStep):
     judges: dict[str, LockStatus] = {}
     accuracy: dict[str, Accuracy] = {}  # of the judges that decide in `compare`
     unapproved: list[Translated] = []  # how the gate itself differs from the one that was locked
+    change: GateChange | None = None  # what the branch locked, which people must approve
 
     @property
     def cautions(self) -> list[str]:
@@ -106,6 +108,8 @@ class JudgeStep(GateStep):
         return {name for name, found in self.accuracy.items() if found.refused}
 
     def blocks(self) -> Iterator[Block]:
+        if self.change:
+            yield from self.change.blocks()
         rows = [
             (name, drift.anchors, drift.changed, f"{drift.p_value:.2g}", _moved(drift.moved))
             for name, judge in self.judges.items()
