@@ -62,7 +62,7 @@ _CAPITALISED = re.compile(
 )
 _OTHER_NAMES = ("Whitmore", "Halvorsen", "Brandt", "Castellan")
 
-_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.。]")
+_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.。]?")
 # These speak of the answer or the speaker, or only guess, so their opposite is no plain error.
 _NO_FACT = re.compile(
     r"\b(?:i|me|my|we|sorry|please|if|whether|here|follow\w*|may|might)\b"
@@ -183,7 +183,7 @@ def _negations(text: str, source: str) -> Iterator[Edit]:
     given = _pieces(source)
     for match in _SENTENCE.finditer(text):
         sentence = match[0]
-        if _NO_FACT.search(sentence) or _ANSWERED.match(sentence):
+        if sentence[-1] not in ".。" or _NO_FACT.search(sentence) or _ANSWERED.match(sentence):
             continue
         turned = (p.sub(opposite, sentence, 1) for p, opposite in _OPPOSITES if p.search(sentence))
         if planted := next(turned, None):
