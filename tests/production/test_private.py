@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kijun.features.monitor.webhook import format_for
 from support.llm import LLM, Raw, verdict
 from support.traffic import CONFIG, Production, day, traffic
 
@@ -96,6 +97,33 @@ def test_the_webhook_gets_numbers_and_no_text(settled, monkeypatch):
     )
     for users_own in (b"confidential", b"d6-", b"language"):
         assert users_own not in request.content
+
+
+def test_teams_gets_a_card_and_its_promise_is_not_called_sent(settled):
+    with LLM(lambda request: Raw(b"", 202)) as hook:
+        settled.configure(f'webhook = "{hook.url}"\nwebhook_format = "teams"')
+        assert settled.send(5)["webhook"] == "accepted"
+    body = hook.requests[0].body
+    card = body["attachments"][0]["content"]
+    assert (card["type"], card["body"][0]["text"]) == ("AdaptiveCard", body["text"])
+
+
+def test_google_chat_gets_the_text_alone(settled):
+    with LLM(lambda request: Raw({})) as hook:
+        settled.configure(f'webhook = "{hook.url}"\nwebhook_format = "text"')
+        assert settled.send(5)["webhook"] == "sent"
+    assert list(hook.requests[0].body) == ["text"]
+
+
+def test_a_chat_service_is_known_by_its_address():
+    """This opens no connection."""
+    hosts = [
+        "a.japaneast.logic.azure.com:443",
+        "a.api.powerplatform.com",
+        "chat.googleapis.com",
+        "hooks.slack.com",
+    ]
+    assert [format_for(f"https://{host}/x") for host in hosts] == ["teams", "teams", "text", "json"]
 
 
 def test_a_failing_webhook_loses_no_period_and_no_secret(settled, monkeypatch):

@@ -235,7 +235,7 @@ def network_advice(message: str) -> str | None:
             "Its certificate is not trusted. If your company or proxy signs it, set SSL_CERT_FILE "
             "to that authority's PEM file."
         )
-    if message.startswith(PROXY_FAILED):
+    if message.startswith((PROXY_FAILED, "HTTP 407")):
         return tr("Correct HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY.")
     return None
 

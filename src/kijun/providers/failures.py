@@ -109,6 +109,8 @@ def _kind(status: int, text: str) -> FailureKind:
         return "no_credit"
     if status == 401 or _BAD_KEY.search(text):
         return "bad_key"
+    if status == 407:  # a proxy wants its password
+        return "unreachable"
     if status == 404 or _NO_MODEL.search(text):
         return "no_model"
     if status == 429 and _TOO_LONG.search(text):  # more tokens than the account has in a minute

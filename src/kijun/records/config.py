@@ -44,6 +44,11 @@ class MonitorConfig(Strict):
         pattern=r"^[A-Z_][A-Z0-9_]*$",
         description="The environment variable that holds a secret address for the webhook.",
     )
+    webhook_format: Literal["json", "teams", "text"] | None = Field(
+        None,
+        description="The body's form; by default `teams` for a Teams address, `text` for Google "
+        "Chat's, and otherwise `json`.",
+    )
     notify: Literal["always", "alarms"] = Field(
         "always",
         description="Whether the webhook hears of every period, or only of alarms and trends.",

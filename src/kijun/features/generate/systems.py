@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Protocol
+from urllib.parse import urlsplit
 
 import orjson
 
@@ -177,11 +178,20 @@ async def _stop(process: Process) -> None:
 @asynccontextmanager
 async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> AsyncIterator[Send]:
     """Post each case to an HTTP endpoint, and again while it is busy."""
+    from urllib.request import getproxies, proxy_bypass
+
     import aiohttp
 
+    from kijun.providers.access import network_advice
     from kijun.providers.failures import retry_after
+    from kijun.providers.sdk import connection_failure
 
     answered = False
+    url = urlsplit(config.url or "")
+    # aiohttp's `trust_env` would also send the passwords in .netrc.
+    proxy = None if proxy_bypass(url.hostname or "") else getproxies().get(url.scheme)
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
 
     async def post(body: bytes) -> tuple[int, float | None, bytes]:
         budget.spend()
@@ -189,16 +199,19 @@ async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> A
             # A redirect could carry the secret headers to another host.
             async with session.post(config.url or "", data=body, allow_redirects=False) as reply:
                 return reply.status, retry_after(reply.headers), await read_all(reply.content)
-        except aiohttp.ClientConnectorError as error:
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
+            why = connection_failure(error).message
             raise KijunError(
                 tr(
-                    "{where}: {host}:{port} cannot be reached: {why}.",
+                    "{where}: {host} cannot be reached: {why}.",
                     where=where,
-                    host=error.host,
-                    port=error.port,
-                    why=error.strerror,
+                    host=url.netloc.rpartition("@")[2],
+                    why=why,
                 ),
-                tr("Start the system or correct its url, then run the same command: it resumes."),
+                network_advice(why)
+                or tr(
+                    "Start the system or correct its url, then run the same command: it resumes."
+                ),
             ) from None
         except aiohttp.ClientError as error:
             # not translated: stored in the run
@@ -211,10 +224,11 @@ async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> A
             if status not in _BUSY or retry == config.retries:
                 break
             await asyncio.sleep(0.5 * 2**retry if wait is None else wait)
-        if status == 401 or (status in _WRONG_SETUP and not answered):
+        if status in (401, 407) or (status in _WRONG_SETUP and not answered):
             raise KijunError(
                 tr("{where}: the endpoint answered HTTP {status}.", where=where, status=status),
-                tr(
+                network_advice(f"HTTP {status}")
+                or tr(
                     "Correct its url or its key, then run the same command: it resumes. "
                     "Redirects are not followed."
                 ),
@@ -226,6 +240,7 @@ async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> A
 
     async with aiohttp.ClientSession(
         headers=_headers(where, config),
+        proxy=proxy,
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),  # one trial must not continue another's session
         timeout=aiohttp.ClientTimeout(),

@@ -15,6 +15,7 @@ from kijun.render.report import Part, Report
 from kijun.stats.estimate import Rate
 
 SENT = "sent"  # a report's `webhook`, once it has been delivered
+ACCEPTED = "accepted"  # or once the service has only promised to look at it
 _EXIT_CODES = {"noise": 0, "system": 1, "judge": 3, "both": 3, "traffic": 4, "undetermined": 4}
 _POSTED = {"cause", "pass_rate", "usual", "change", "hidden_drop", "review", "unanswered", "shares"}
 _BADGES: dict[Cause, Badge] = {
@@ -109,7 +110,7 @@ class MonitorReport(Report):
     weighed: bool  # whether the period was counted; if not, the same command takes it up again
     repeated: bool = False  # this is the report from when the file was first sent
     history: list[ChartPoint] = []
-    webhook: Translated | None = None  # SENT, or why not
+    webhook: Translated | None = None  # SENT, ACCEPTED, or why not
 
     @property
     def exit_code(self) -> int:
@@ -183,7 +184,14 @@ class MonitorReport(Report):
                     flagged=self.queued.flagged,
                 )
             )
-        if self.webhook not in (None, SENT):
+        if self.webhook == ACCEPTED:
+            yield Text(
+                tr(
+                    "The webhook accepted this report (HTTP 202), and does not say whether it was "
+                    "delivered."
+                )
+            )
+        elif self.webhook not in (None, SENT):
             yield Text(tr("The webhook did not get this report: {why}.", why=self.webhook), "warn")
         yield Next(self._summary.next_step())
 
