@@ -1,5 +1,6 @@
 """`gate --system`, and the baseline's trials and verdicts."""
 
+import json
 import shutil
 
 import pytest
@@ -19,7 +20,7 @@ SYSTEM = """
             raise OSError("no key")
         luck = random.Random(f"{case} {0 if mode == 'fixed' else trial}")
         good = luck.random() < 0.5 if case % 4 == 3 else not (mode == "worse" and case % 4 == 2)
-        if mode == "fixed":
+        if mode == "fixed" or (mode == "close" and trial == 0):
             good = case % 8 != 3 and case > 2
         return f"{'good' if good else 'bad':.<6} answer {luck.randrange(100, 999)}"
 """
@@ -48,7 +49,8 @@ def _with_system(tmp_path_factory):
 
 
 @pytest.fixture
-def app(_with_system, project):
+def app(_with_system, project, monkeypatch):
+    monkeypatch.setenv("MODE", "close")  # so that the first trial decides nothing
     shutil.copytree(
         _with_system, project.root, ignore=shutil.ignore_patterns(".kijun"), dirs_exist_ok=True
     )
@@ -103,6 +105,47 @@ def test_a_deterministic_system_stops_at_once(app, monkeypatch):
     report = generated(app, code=4)
     assert (report["trials"]["deterministic"], report["system_calls"]) == (True, CASES + 20)
     assert "trials" not in {way["kind"] for way in report["ways_out"]}
+
+
+def test_a_promotion_tops_the_baseline_up_with_fresh_trials(app, monkeypatch):
+    count = generated(app, "--bundle", "../bundle.json")["trials"]["count"]
+    shutil.rmtree(app.root / ".kijun")
+    promote = "lock", "--keep-judges", "--system", "app", "--bundle", "../bundle.json"
+    promote += "--trials", count + 2
+    assert app.report(*promote, "--dry-run")["planned"]["system_calls"] == 2 * CASES
+    monkeypatch.setenv("MODE", "worse")
+    assert "not the one that made it" in app.refused(*promote)
+    monkeypatch.setenv("MODE", "")
+    assert app.report(*promote, "--max-calls", 50, code=4)["files"] == []
+    report = app.report(*promote)
+    assert (report["system_calls"], report["amendments"]) == (2 * CASES - 50, [])
+    locked = json.loads((app.root / "kijun.lock").read_text())
+    assert len(locked["judges"]["correct"]["baseline"]) == (count + 2) * CASES
+
+
+def test_lock_generates_as_many_trials_as_the_suite_needs(project, monkeypatch):
+    prepare(project, policy="max_drop = 0.07", more=ENTRY).write("app.py", SYSTEM)
+    project.write("../cases.jsonl", [row | {"output": None} for row in answers([""] * CASES)])
+    report = project.report("lock", "--system", "app", "--cases", "../cases.jsonl")
+    power = report["power"]["correct"]
+    assert power["trial_noise"] == pytest.approx(1 / 16, abs=0.02)
+    assert 2 < power["trials_needed"] <= power["trials"] == report["system_calls"] / CASES
+
+
+def test_the_locks_verdicts_are_reused_and_a_drift_on_the_baseline_alone_is_corrected(app):
+    better = [row | {"output": "good.. answer two"} for row in baseline_of(1)]
+    change = step_of(gate(app, better), "regression")["judges"]["correct"]
+    assert change["reused"] > 3 * change["control"] > 0
+    # As if the judge had been stricter on the day of the lock, with no sign of it in the anchors.
+    locked = json.loads((app.root / "kijun.lock").read_text())
+    kept = locked["judges"]["correct"]["baseline"]
+    kept |= dict.fromkeys(list(kept)[::3], "fail")
+    app.write("kijun.lock", json.dumps(locked))
+    worse = [
+        r | {"output": "bad... answer two"} if n % 4 > 1 and n > 40 else r
+        for n, r in enumerate(better)
+    ]
+    gate(app, worse, code=1)
 
 
 def test_python_takes_a_function(app):

@@ -46,10 +46,29 @@ _bundle = click.option(
 )
 @click.option(
     "--baseline",
-    required=True,
     metavar="RUN_OR_FILE",
     type=FILE,
     help=tr_later("What the released system said."),
+)
+@click.option(
+    "--system",
+    metavar="NAME",
+    help=tr_later(
+        "Add trials to the baseline with [systems.NAME]. Without --baseline, that is the "
+        "candidate which the gate last generated."
+    ),
+)
+@click.option(
+    "--cases",
+    metavar="FILE",
+    type=FILE,
+    help=tr_later("Generate the whole baseline from these cases, with --system."),
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1),
+    metavar="N",
+    help=tr_later("The trials of each case to have. By default, as many as the suite needs."),
 )
 @click.option(
     "--reason",
@@ -59,7 +78,9 @@ _bundle = click.option(
     ),
 )
 @click.option(
-    "--keep-judges", is_flag=True, help=tr_later("Only move the baseline. Makes no call.")
+    "--keep-judges",
+    is_flag=True,
+    help=tr_later("Only move the baseline. Makes no call without --system."),
 )
 @click.option(
     "--bundle",
@@ -81,7 +102,10 @@ _bundle = click.option(
 @spends
 def lock(
     project: Open,
-    baseline: str,
+    baseline: str | None,
+    system: str | None,
+    cases: str | None,
+    trials: int | None,
     reason: str | None,
     keep_judges: bool,
     bundle: str | None,
@@ -96,6 +120,9 @@ def lock(
     return lock(
         project(),
         baseline,
+        system=system,
+        cases=cases,
+        trials=trials,
         reason=reason,
         keep_judges=keep_judges,
         bundle=bundle,

@@ -21,11 +21,13 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import ANCHORS_ALONE, labelled_with_anchors
-from kijun.features.gate import BestToLock, Sensitivity, best_after, columns_shown
+from kijun.features.gate import BestToLock, best_after, columns_shown
+from kijun.features.generate import GivenSystem
 from kijun.features.lock.acceptance import AcceptanceTest
+from kijun.features.lock.baseline import starting_baseline
 from kijun.features.lock.choose_anchors import choose_anchors, declined_anchors
 from kijun.features.lock.promotion import lost_slices, promotion
-from kijun.features.lock.report import LockReport, SuitePower
+from kijun.features.lock.report import Acceptance, LockReport
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
@@ -44,8 +46,11 @@ LOCK_REPORT = DocumentKind("lock", LockReport)
 
 def lock(
     workspace: Workspace,
-    baseline: Source,
+    baseline: Source | None = None,
     *,
+    system: GivenSystem | None = None,
+    cases: Source | None = None,
+    trials: int | None = None,
     reason: str | None = None,
     runs: Collection[str] = (),
     judges: Collection[str] = (),
@@ -62,51 +67,71 @@ def lock(
     that has not passed the gate, as the store or the gate's `bundle` shows. Production text
     is refused and shown, with the code to give as `allow_production` once a person has read it.
     Any `reason` also resets the best level, which later candidates are held to.
+
+    A `system` adds fresh trials to the baseline, up to `trials`, or as many as the suite needs.
+    The baseline is then by default the candidate that `gate` last generated, or made from `cases`.
     """
     approved = find_lock(workspace)
     before = approved.lock if approved else None
     in_force = {(a.criterion, a.id): a for a in (approved.anchors() if approved else ())}
-    run = workspace.run(baseline, options)
-    outputs = list(workspace.store.runs.outputs(run))
-    gating = _gating(workspace, run, outputs)
-    to_test = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
-    kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in to_test}
-    tests = _acceptance_tests(workspace, to_test, runs, in_force, _dropped(before, drop_anchors))
-    declined = _declined(workspace, tests, in_force, drop_anchors)
-    anchors = _anchors_after(in_force, tests, drop_anchors)
-    _require_anchors(kept, anchors)
-    for judge in gating:
-        require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
-    added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
-    loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
-    loosened += lost_slices(workspace, approved, outputs) if approved else []
-    promoted = promotion(workspace, approved, run, bundle)
-    untested = _changed_on_anchors_alone(tests)
-    changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
-    resets = bool(before and (before.best or promoted.passed or promoted.unearned))
-    best = BestToLock()
-    if reason and reason.strip():
-        if resets:
-            changes.append(tr("the best level was reset to that of {run}", run=run.title))
-    elif changes:
-        raise _reason_wanted(loosened, promoted.unearned, untested, resets)
-    elif approved:
-        best = best_after(workspace, approved, outputs, promoted.passed)
-    guard_lock(workspace, approved, outputs, added, allow_production)
-    checked = run_checks(workspace, run)
-
-    groups = [group for test in tests for group in test.task_groups]
-    require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
     with Runner(workspace) as runner:
-        runner.expect(*groups)
+        start = starting_baseline(
+            runner,
+            approved,
+            baseline=baseline,
+            system=system,
+            cases=cases,
+            trials=trials,
+            bundle=bundle,
+            options=options,
+        )
+        if start is None:
+            return runner.with_usage(LockReport(baseline="", cases=0))
+        run, outputs = start.run, start.outputs
+        gating = _gating(workspace, run, outputs)
+        to_test = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
+        kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in to_test}
+        tests = _acceptance_tests(
+            workspace, to_test, runs, in_force, _dropped(before, drop_anchors)
+        )
+        declined = _declined(workspace, tests, in_force, drop_anchors)
+        anchors = _anchors_after(in_force, tests, drop_anchors)
+        _require_anchors(kept, anchors)
+        _require_anchors_columns(gating, anchors, run, outputs)
+        added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
+        loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+        loosened += lost_slices(workspace, approved, outputs) if approved else []
+        promoted = promotion(workspace, approved, run, bundle)
+        untested = _changed_on_anchors_alone(tests)
+        changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
+        resets = bool(before and (before.best or promoted.passed or promoted.unearned))
+        best = BestToLock()
+        if reason and reason.strip():
+            if resets:
+                changes.append(tr("the best level was reset to that of {run}", run=run.title))
+        elif changes:
+            raise _reason_wanted(loosened, promoted.unearned, untested, resets)
+        elif approved:
+            best = best_after(workspace, approved, outputs, promoted.passed)
+        guard_lock(workspace, approved, outputs, added, allow_production)
+
+        groups = [group for test in tests for group in test.task_groups]
+        require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
+        to_score = gating if start.maker else to_test
+        start.expect(runner, to_score, *groups)
         found = {test.labelled.judge.name: test.run(runner) for test in tests}
-    finish(runner, groups)
-    cases = len({output.case_id for output in outputs})
-    report_of = partial(LockReport, judges=found, kept=list(kept), baseline=run.title, cases=cases)
-    if any(judge.verdict != "accepted" for judge in found.values()):
+        now = datetime.now(UTC).replace(microsecond=0)
+        locked = _all_accepted(tests, found, kept, now)
+        if locked is not None:
+            start.complete(runner, locked, to_score)
+    finish(runner, [*groups, *start.groups])
+    run, size = start.run, len({output.case_id for output in outputs})
+    report_of = partial(LockReport, judges=found, kept=list(kept), baseline=run.title, cases=size)
+    if locked is None or runner.cut_short:
         return runner.with_usage(report_of())
 
-    now = datetime.now(UTC).replace(microsecond=0)
+    outputs = start.finish(approved, added, allow_production)
+    checked = run_checks(workspace, run)
     rows = [output.row for output in outputs]
     files, versions = {BASELINE: rows}, list(before.anchors if before else ())
     if best.record or (before and before.best):
@@ -117,9 +142,6 @@ def lock(
         versions.append(AnchorFile(digest=digest(new), dropped=dropped))
         files[anchors_path(len(versions))] = new
     amended = [Amendment(time=now, changes=changes, reason=reason)] if changes else []
-    accepted = {
-        name: test.locked(found[name], now) for name, test in zip(found, tests, strict=True)
-    }
     new_lock = Lock(
         created=now,
         amendments=[*(before.amendments if before else ()), *amended],
@@ -128,15 +150,13 @@ def lock(
         anchors=versions,
         checks=blocking_checks(workspace),
         slices=tuple(sorted(workspace.config.slices)),
-        judges=dict(sorted((kept | accepted).items())),
+        judges={name: start.with_verdicts(name, locked[name]) for name in sorted(locked)},
     )
     policies = workspace.config.gate
     report_of = partial(
         report_of,
         files=write_locked(workspace.root, new_lock, files),
-        power={
-            name: _power(workspace.judges[name], j, cases) for name, j in new_lock.judges.items()
-        },
+        power={name: start.power(name, judge) for name, judge in new_lock.judges.items()},
         failing_checks=checked.blocking,
         no_high_risk=[name for name, p in policies.items() if _marks_nothing(p, outputs)],
         amendments=changes,
@@ -183,10 +203,24 @@ def _best_forgotten(gating: Iterable[Judge], before: Lock | None) -> dict[str, s
     return {name: run for name, run in before.best.runs.items() if name in changed}
 
 
-def _power(judge: Judge, locked: LockedJudge, cases: int) -> SuitePower:
-    return SuitePower.of(
-        cases, locked.policy.max_drop, Sensitivity.of(locked.evidence, judge.criterion)
-    )
+def _require_anchors_columns(
+    gating: Iterable[Judge], anchors: Anchors, run: Run, outputs: Sequence[Output]
+) -> None:
+    for judge in gating:
+        require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
+
+
+def _all_accepted(
+    tests: Sequence[AcceptanceTest],
+    found: Mapping[str, Acceptance],
+    kept: Mapping[str, LockedJudge],
+    now: datetime,
+) -> dict[str, LockedJudge] | None:
+    """Each gating judge's entry in the new lock, or None unless all were accepted."""
+    if any(judge.verdict != "accepted" for judge in found.values()):
+        return None
+    tested = zip(found, tests, strict=True)
+    return {**kept, **{name: test.locked(found[name], now) for name, test in tested}}
 
 
 def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:

@@ -18,7 +18,7 @@ from kijun.features.calibrate import (
     verdict_badge,
     worst_verdict,
 )
-from kijun.features.gate import Sensitivity, margin_for
+from kijun.features.gate import MAX_TRIALS, Sensitivity, levels_at, margin_for
 from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted_blocks, unquoted
 from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import ErrorKind
@@ -26,6 +26,11 @@ from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Te
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
+from kijun.stats.trials_needed import baseline_trials
+
+# The variance of a case's verdict between trials, until it is measured. Public data has up to 0.2.
+USUAL_TRIAL_NOISE = 0.18
+MOST_TRIALS = 16  # of a baseline: more would add little to a candidate's 8
 
 
 class Acceptance(Part):
@@ -89,14 +94,32 @@ class SuitePower(Part):
     margin_supported: float | None  # the smallest `max_drop` that it meets four times in five
     cases_to_add: int  # for it to meet `max_drop` that often
     cases_to_add_if_exact: int = 0  # the same, under a judge that sees all of a drop
+    trials: int = 1  # that the baseline has
+    trials_needed: int = 1  # for `gate --system` to pass harmless releases on few trials
+    trial_noise: float | None = None  # measured once it has two
+    enough_with_trials: bool = True  # or else even that many pass under 90% of them
 
     @classmethod
-    def of(cls, cases: int, max_drop: float, sensitivity: Sensitivity) -> Self:
+    def of(
+        cls, cases: int, max_drop: float, sensitivity: Sensitivity, trials: int, noise: float | None
+    ) -> Self:
         def to_add(margin: float) -> int:
             return max(0, math.ceil(cases_needed(REWRITE_DISCORDANCE, margin)) - cases)
 
         margin = margin_for(max_drop, sensitivity)
+        needed, chance = baseline_trials(
+            USUAL_TRIAL_NOISE if noise is None else noise,
+            margin,
+            cases,
+            levels_at(1)[0],
+            MAX_TRIALS,
+            MOST_TRIALS,
+        )
         return cls(
+            trials=trials,
+            trials_needed=needed,
+            trial_noise=noise,
+            enough_with_trials=chance >= 0.9,
             max_drop=max_drop,
             sensitivity=sensitivity,
             harmless_passes=pass_chance(REWRITE_DISCORDANCE, margin, cases),
@@ -108,6 +131,34 @@ class SuitePower(Part):
     def blocks(self, name: str) -> Iterator[Block]:
         if self.sensitivity:
             yield Text(self.sensitivity.sentence(name, self.max_drop))
+        if self.trials == 1 or not self.trial_noise:
+            yield self._with_one_trial(name)
+        if self.trials < self.trials_needed or self.trials > 1:
+            yield self._with_more_trials(name)
+
+    def _with_more_trials(self, name: str) -> Text:
+        values = {"name": name, "needed": self.trials_needed, "trials": self.trials}
+        if self.trials >= self.trials_needed:
+            advice = tr(
+                "Under `{name}`, the baseline has enough trials of each case: {trials:,}, "
+                "where this suite needs {needed:,}.",
+                **values,
+            )
+        else:
+            advice = tr(
+                "If the system's answers vary, this suite needs {needed:,} trials of the baseline "
+                "under `{name}`, and has {trials:,}. `kijun lock --keep-judges --system NAME` "
+                "makes them.",
+                **values,
+            )
+        short = tr("Even so, over a tenth of harmless releases would be held. Add cases too.")
+        enough = self.enough_with_trials and self.trials >= self.trials_needed
+        return Text(
+            sentences(advice, None if self.enough_with_trials else short),
+            "plain" if enough else "warn",
+        )
+
+    def _with_one_trial(self, name: str) -> Text:
         parts = [
             tr(
                 "Under `{name}`, a harmless release that changes {share} of the verdicts, as a "
@@ -145,7 +196,7 @@ class SuitePower(Part):
                     saved,
                 )
             )
-        yield Text(sentences(*parts), "warn" if self.cases_to_add else "plain")
+        return Text(sentences(*parts), "warn" if self.cases_to_add else "plain")
 
 
 class LockReport(Report):
@@ -166,7 +217,8 @@ class LockReport(Report):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        return worst_verdict(judge.verdict for judge in self.judges.values())
+        found = worst_verdict(judge.verdict for judge in self.judges.values())
+        return "need_labels" if self.cut_short and found == "accepted" else found
 
     @property
     def exit_code(self) -> int:

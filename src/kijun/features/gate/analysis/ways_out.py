@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Literal
 
 from kijun.features.gate.analysis.cases import SubjectScores
@@ -14,6 +14,7 @@ from kijun.i18n import tr, trn
 from kijun.render.blocks import Table
 from kijun.render.report import Part
 from kijun.stats.paired import chance_to_decide
+from kijun.stats.trials_needed import trial_noise
 
 Kind = Literal["trials", "cases", "rulings"]
 
@@ -140,9 +141,8 @@ def _ways(judge: Comparison, change: ScoreChange, listed: int) -> Iterator[WayOu
 
 def _trial_noise(judge: Comparison) -> float | None:
     """The variance of a case's score between the candidate's trials. None with only one trial."""
-    scores = [_by_trial(judge, case.after) for case in judge.cases]
-    variances = [variance(of_case) for of_case in scores if len(of_case) > 1]
-    return math.fsum(variances) / (len(judge.cases) + judge.unchanged) if variances else None
+    noise = trial_noise(_by_trial(judge, case.after) for case in judge.cases)
+    return noise and noise * len(judge.cases) / (len(judge.cases) + judge.unchanged)
 
 
 def _by_trial(judge: Comparison, side: Sequence[SubjectScores]) -> list[float]:

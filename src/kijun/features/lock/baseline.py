@@ -1,0 +1,237 @@
+"""The baseline that `lock` writes: where it comes from, its further trials, and its verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import fmean
+
+from kijun.core.git_guard import guard_lock
+from kijun.core.judges.judge import Judge
+from kijun.core.ratings.verdicts import interpret, label_score
+from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
+from kijun.features.gate import Releases, Sensitivity, output_refs, read_bundle
+from kijun.features.generate import GivenSystem, TrialMaker
+from kijun.features.lock.report import MOST_TRIALS, SuitePower
+from kijun.files.lock import LockedFiles
+from kijun.files.options import ReadOptions, Source
+from kijun.i18n import tr
+from kijun.records.base import digest
+from kijun.records.lock import Anchor, LockedJudge
+from kijun.records.outputs import Output, Run
+from kijun.stats.paired import Differences
+from kijun.stats.trials_needed import trial_noise
+
+_HOW_TO_GIVE = tr(
+    "Give --baseline RUN_OR_FILE, or have one generated with --system NAME --cases FILE."
+)
+_NOT_BY_CHANCE = 0.001  # the level at which fresh trials are shown to come from a worse system
+
+
+def starting_baseline(
+    runner: Runner,
+    approved: LockedFiles | None,
+    *,
+    baseline: Source | None,
+    system: GivenSystem | None,
+    cases: Source | None,
+    trials: int | None,
+    bundle: str | Path | None,
+    options: ReadOptions | None,
+) -> "BaselineTrials | None":
+    """The baseline as it was given, or its first trial of `cases`. None if calls ran out."""
+    workspace = runner.workspace
+    if (system is None and (cases is not None or trials is not None)) or (
+        cases is not None and baseline is not None
+    ):
+        raise KijunError(
+            tr("--cases and --trials need --system, and --cases takes the place of --baseline."),
+            _HOW_TO_GIVE,
+        )
+    if system is not None and cases is not None:
+        maker = TrialMaker.of(workspace, system, workspace.outputs(cases, options), "lock")
+        if workspace.dry_run:
+            first = [replace(case, fields=case.fields | {"output": ""}) for case in maker.cases]
+            return BaselineTrials(workspace, maker.store(first), maker, trials, unmade=len(first))
+        first = maker.make(runner, [0])
+        return BaselineTrials(workspace, maker.store(first), maker, trials) if first else None
+    if baseline is not None:
+        run = workspace.run(baseline, options)
+    else:
+        run = _last_generated(workspace, approved if system is not None else None, bundle)
+    if system is None:
+        return BaselineTrials(workspace, run, None, None)
+    maker = TrialMaker.of(workspace, system, workspace.store.runs.outputs(run), "lock")
+    return BaselineTrials(workspace, run, maker, trials)
+
+
+def _last_generated(
+    workspace: Workspace, approved: LockedFiles | None, bundle: str | Path | None
+) -> Run:
+    """The baseline where none is named: what `gate --system` last made, or else today's."""
+    runs = workspace.store.runs
+    if bundle:
+        evidence = read_bundle(bundle)
+        if evidence.trials and evidence.generated:
+            run = Run(evidence.trials.system, "file", evidence.candidate.product_version)
+            return runs.add(run, map(Output.from_row, evidence.generated))[0]
+    elif approved:
+        outputs = approved.baseline()
+        today = digest(sorted(output.digest for output in outputs))
+        for release in Releases(workspace.root, workspace.store.documents, None).every():
+            trials = release.decision.trials
+            if trials and trials.run and release.decision.baseline.digest == today:
+                return runs.get(trials.run)
+        return runs.add(Run(approved.lock.baseline.run, "file"), outputs)[0]
+    raise KijunError(tr("There is no baseline to lock."), _HOW_TO_GIVE)
+
+
+@dataclass
+class BaselineTrials:
+    """Scores the baseline under each judge, and has `maker` add trials until there are enough.
+
+    Only verdicts on whole outputs are kept. A gate scores steps and pairs anew.
+    """
+
+    workspace: Workspace
+    run: Run
+    maker: TrialMaker | None
+    trials: int | None  # how many to have; by default, as many as the suite needs
+    unmade: int = 0  # the outputs of `run` that only stand in, for a dry run
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by judge and `seen`
+    groups: list[TaskGroup] = field(default_factory=list)  # all that the judges were asked
+
+    def __post_init__(self) -> None:
+        self.outputs = list(self.workspace.store.runs.outputs(self.run))
+        self._given = {output.fields.get("trial") for output in self.outputs}
+        self._parts = [self.run]  # the stored runs that hold `outputs`
+
+    @property
+    def count(self) -> int:
+        """How many trials it has."""
+        return len({output.fields.get("trial") for output in self.outputs})
+
+    def expect(self, runner: Runner, judges: Sequence[Judge], *others: TaskGroup) -> None:
+        """On a dry run, stop with the most that this and the `others` might ask."""
+        if not self.workspace.dry_run:
+            return
+        most = self._numbers((self.trials or MOST_TRIALS) - self.count)
+        more = len(self.maker.missing(most)) if self.maker else 0
+        stand_ins = list(islice(cycle(self.outputs), len(self.outputs) + more))
+        groups = (TaskGroup(j, 0, j.tasks(stand_ins)) for j in judges if _keeps_verdicts(j))
+        runner.expect(*others, *groups, system_calls=more + self.unmade)
+
+    def complete(
+        self, runner: Runner, locked: Mapping[str, LockedJudge], to_score: Sequence[Judge]
+    ) -> None:
+        """Score what the `locked` judges' verdicts lack. Two trials show how many are needed."""
+        self.labels = {name: dict(judge.baseline) for name, judge in locked.items()}
+        self._score(runner, to_score)
+        self._add_trials(runner, self.trials or 2, to_score)
+        if self.maker and not self.trials:
+            needed = (self.power(name, judge).trials_needed for name, judge in locked.items())
+            self._add_trials(runner, max(needed, default=2), to_score)
+        if self.maker and len(self._parts) > 1:
+            self.run = self.maker.store(self.outputs)
+
+    def with_verdicts(self, name: str, locked: LockedJudge) -> LockedJudge:
+        """The judge's entry, with its labels on this baseline's outputs and no others."""
+        labels = self.labels[name]
+        kept = {seen: labels[seen] for _, _, seen in self._seen(name) if seen in labels}
+        return locked.model_copy(update={"baseline": kept})
+
+    def power(self, name: str, locked: LockedJudge) -> SuitePower:
+        criterion = self.workspace.judges[name].criterion
+        return SuitePower.of(
+            len({output.case_id for output in self.outputs}),
+            locked.policy.max_drop,
+            Sensitivity.of(locked.evidence, criterion),
+            self.count,
+            trial_noise([[*map(fmean, case.values())] for case in self._scores(name)]),
+        )
+
+    def finish(
+        self, approved: LockedFiles | None, anchors: Sequence[Anchor], allow_production: str | None
+    ) -> list[Output]:
+        """All of its outputs, once those that were added are known to be fit for the lock."""
+        if self.maker:
+            if len(self._parts) > 1:
+                guard_lock(self.workspace, approved, self.outputs, anchors, allow_production)
+            self.maker.finish()
+            self._require_same_system()
+        return self.outputs
+
+    def _require_same_system(self) -> None:
+        """Refuse fresh trials that score clearly below the given ones. No gate has passed them."""
+        for name in self.labels if len(self._parts) > 1 else ():
+            changes = []
+            for case in self._scores(name):
+                given = [fmean(scores) for trial, scores in case.items() if trial in self._given]
+                fresh = [fmean(s) for trial, s in case.items() if trial not in self._given]
+                if given and fresh:
+                    changes.append(fmean(fresh) - fmean(given))
+            if Differences.whole(changes).shown_lower(_NOT_BY_CHANCE):
+                raise KijunError(
+                    tr(
+                        "Under `{name}`, the fresh trials score clearly below the baseline's own, "
+                        "so the system is not the one that made it.",
+                        name=name,
+                    ),
+                    tr("Gate the system as it is now, or lock without --system."),
+                )
+
+    def _add_trials(self, runner: Runner, wanted: int, judges: Sequence[Judge]) -> None:
+        if self.maker is None or wanted <= self.count or runner.cut_short:
+            return
+        if fresh := self.maker.make(runner, self._numbers(wanted - self.count)):
+            self.outputs = [*self.outputs, *fresh]
+            self._parts.append(self.maker.store(fresh))
+            self._score(runner, judges)
+
+    def _numbers(self, count: int) -> range:
+        """The numbers of the next trials."""
+        had = (output.fields.get("trial") for output in self.outputs)
+        first = 1 + max((trial for trial in had if isinstance(trial, int)), default=0)
+        return range(first, first + count)
+
+    def _score(self, runner: Runner, judges: Sequence[Judge]) -> None:
+        """Rate the newest part, where the judge has no label on it."""
+        store, part = self.workspace.store, self._parts[-1]
+        for judge in filter(_keeps_verdicts, judges):
+            labels, policy = self.labels[judge.name], self.workspace.config.gate[judge.name]
+            cases = output_refs(self.workspace, part, judge, policy).values()
+            names = {e.key: e.seen for entries in cases for e in entries if e.seen not in labels}
+            topic = digest([self.workspace.rater(judge), part.key, "baseline"])
+            tasks = list(judge.tasks(store.runs.fetch(names)))
+            group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks)
+            runner.rate(group)
+            self.groups.append(group)
+            rated = interpret(
+                store.ratings.frame(occasion=group.occasion), judge.criterion, judge.config
+            )
+            for key, label in rated.select("output", "label").iter_rows():
+                if key in names and label in judge.criterion.labels:
+                    labels[names[key]] = label
+
+    def _seen(self, name: str) -> Iterator[tuple[str, int | None, str]]:
+        """Each output's case, its trial, and what the judge sees of it."""
+        judge, policy = self.workspace.judges[name], self.workspace.config.gate[name]
+        for part in self._parts if self.labels[name] else ():
+            for case, entries in output_refs(self.workspace, part, judge, policy).items():
+                yield from ((case, entry.trial, entry.seen) for entry in entries)
+
+    def _scores(self, name: str) -> list[dict[int | None, list[float]]]:
+        """Each case's scores, by trial."""
+        criterion, labels = self.workspace.judges[name].criterion, self.labels[name]
+        cases: dict[str, dict[int | None, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for case, trial, seen in self._seen(name):
+            if seen in labels:
+                cases[case][trial].append(label_score(labels[seen], criterion))
+        return list(cases.values())
+
+
+def _keeps_verdicts(judge: Judge) -> bool:
+    return judge.criterion.subject == "output"
