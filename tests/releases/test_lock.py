@@ -86,7 +86,7 @@ def test_later_anchors_are_a_new_version_and_the_old_ones_still_count_as_labels(
     assert lock(checkout)["judges"]["correct"]["calibration"]["labelled"] == 66
     assert (anchors(checkout, 1), len(anchors(checkout, 2))) == (first, 6)
     assert "evals/anchors/v3.jsonl" not in lock(checkout)["files"]
-    drift = step_of(gate(checkout, answers(marks())), "judge")["judges"]["correct"]["drift"]
+    drift = step_of(gate(checkout, answers(marks(), "two")), "judge")["judges"]["correct"]["drift"]
     assert drift["anchors"] == 66
 
 
@@ -117,7 +117,7 @@ def test_moving_the_baseline_alone_costs_no_call(checkout):
     checkout.write("../baseline.jsonl", answers(marks(), "two"))
     checkout.run("gate", "../baseline.jsonl")
     assert lock(checkout, "--keep-judges")["calls"] == 0
-    assert locked(checkout)["judges"] == judges
+    assert locked(checkout)["judges"] == {"correct": judges["correct"] | {"baseline": {}}}
     assert (
         step_of(gate(checkout, answers(marks(), "two")), "regression")["judges"]["correct"][
             "changed"
