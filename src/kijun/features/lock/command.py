@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from kijun.core.baseline_marks import lost_marks
 from kijun.core.checks.run import run_checks
 from kijun.core.git_guard import guard_lock
 from kijun.core.judges.columns import require_columns, seen_in_anchors
@@ -26,7 +27,7 @@ from kijun.features.generate import GivenSystem
 from kijun.features.lock.acceptance import AcceptanceTest
 from kijun.features.lock.baseline import starting_baseline
 from kijun.features.lock.choose_anchors import choose_anchors, declined_anchors
-from kijun.features.lock.promotion import lost_slices, promotion
+from kijun.features.lock.promotion import promotion
 from kijun.features.lock.report import Acceptance, LockReport
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
@@ -100,7 +101,7 @@ def lock(
         _require_anchors_columns(gating, anchors, run, outputs)
         added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
         loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
-        loosened += lost_slices(workspace, approved, outputs) if approved else []
+        loosened += lost_marks(workspace, approved, outputs) if approved else []
         promoted = promotion(workspace, approved, run, bundle)
         untested = _changed_on_anchors_alone(tests)
         changes = [*loosened, *filter(None, [promoted.unearned]), *untested]

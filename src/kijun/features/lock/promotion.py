@@ -1,20 +1,17 @@
 """Whether a run has passed the gate, and so may become the baseline without a reason."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kijun.core.baseline_marks import intact_baseline
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import Decision, Releases, decide, identity, read_bundle
 from kijun.files.lock import LOCK, LockedFiles, anchors_path, read_reviews
-from kijun.i18n import tr, trn
+from kijun.i18n import tr
 from kijun.records.base import digest
-from kijun.records.columns import MUST_PASS, digest_without, must_pass
-from kijun.records.outputs import Output, Run
-from kijun.records.policy import Policy
-from kijun.render.figures import listed
+from kijun.records.columns import MUST_PASS, digest_without
+from kijun.records.outputs import Run
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,8 @@ def promotion(
     if approved is None:
         return Promotion()
     new = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
-    old = digest(sorted(output.digest for output in _outputs(approved) or ()))
-    sides = workspace.store.runs.outputs(run), _outputs(approved) or ()
+    old = digest(sorted(output.digest for output in intact_baseline(approved) or ()))
+    sides = workspace.store.runs.outputs(run), intact_baseline(approved) or ()
     if len({digest_without([MUST_PASS], (o.row for o in side)) for side in sides}) == 1:
         return Promotion()
     wanted = new, old, approved.lock.terms
@@ -62,55 +59,6 @@ def _not_passed(outcome: str | None, run: str) -> str:
     if outcome == "human_review":
         return tr("the new baseline {run} was held by the gate for review", run=run)
     return tr("the new baseline {run} has not been through the gate under today's lock", run=run)
-
-
-def lost_slices(
-    workspace: Workspace, approved: LockedFiles, baseline: Sequence[Output]
-) -> list[str]:
-    """The slices and cases that the gate would stop watching, by the baseline's marks."""
-    policies = [judge.policy for judge in approved.lock.judges.values()]
-    columns = {*approved.lock.slices, *(name for policy in policies for name in policy.high_risk)}
-    kept = {output.case_id for output in baseline}
-    old = [output for output in _outputs(approved) or () if output.case_id in kept]
-    lost = _slices_by_case(old, columns) - _slices_by_case(baseline, workspace.config.slice_columns)
-    changes: list[str] = [
-        trn(
-            "the slice {name} is no longer tested in {n:,} case",
-            "the slice {name} is no longer tested in {n:,} cases",
-            cases,
-            name=name,
-        )
-        for name, cases in sorted(Counter(name for name, _ in lost).items())
-    ]
-    if unmarked := sorted(_high_risk(old, policies) - _high_risk(baseline, policies)):
-        changes.append(
-            tr(
-                "the new baseline no longer marks these as high-risk: {cases}",
-                cases=listed(unmarked),
-            )
-        )
-    was, now = (
-        {o.case_id for o in side if must_pass(o)} for side in (_outputs(approved) or (), baseline)
-    )
-    if unmarked := sorted(was - now):
-        changes.append(tr("these cases are no longer `must_pass`: {cases}", cases=listed(unmarked)))
-    return changes
-
-
-def _slices_by_case(outputs: Iterable[Output], columns: Collection[str]) -> set[tuple[str, str]]:
-    return {(name, output.case_id) for output in outputs for name in output.sliced(columns)}
-
-
-def _high_risk(outputs: Sequence[Output], policies: Iterable[Policy]) -> set[str]:
-    return {o.case_id for p in policies for o in outputs if p.is_high_risk(o.sliced(p.high_risk))}
-
-
-def _outputs(approved: LockedFiles) -> list[Output] | None:
-    """The baseline's outputs, or None if its file is lost or edited and must be replaced."""
-    try:
-        return approved.baseline()
-    except KijunError:
-        return None
 
 
 def _from_bundle(
