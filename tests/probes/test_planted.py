@@ -95,3 +95,9 @@ def test_blindness_to_a_kind_that_the_criterion_names_is_a_fault(project):
     assert {kind: f["caught"]["value"] for kind, f in found.items()} == {"number": 1, "negation": 0}
     assert "is not held" in found["negation"]["examples"][0]["after"]
     assert "misses most planted errors: a negated statement" in project.run("probe", code=3).out
+
+
+@pytest.mark.parametrize(("check", "uncaught"), [("digits", ["name", "negation"]), ("quoted", [])])
+def test_lock_says_what_nothing_catches(project, check, uncaught):
+    prepare(project, None, rest=f'[checks.it]\ncall = "blind:{check}"')
+    assert project.report("lock", "--baseline", "v1")["uncaught"] == uncaught

@@ -29,6 +29,7 @@ from kijun.features.lock.baseline import starting_baseline
 from kijun.features.lock.choose_anchors import choose_anchors, declined_anchors
 from kijun.features.lock.promotion import promotion
 from kijun.features.lock.report import Acceptance, LockReport
+from kijun.features.lock.uncaught import uncaught
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
@@ -160,6 +161,7 @@ def lock(
         power={name: start.power(name, judge) for name, judge in new_lock.judges.items()},
         failing_checks=checked.blocking,
         no_high_risk=[name for name, p in policies.items() if _marks_nothing(p, outputs)],
+        uncaught=[] if kept else uncaught(workspace, outputs, [j.planted for j in found.values()]),
         amendments=changes,
         best_forgotten=_best_forgotten(gating, before),
     )
