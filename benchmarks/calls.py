@@ -5,6 +5,7 @@
 DATA holds d2t-faithfulness/. The judge replays o3-mini's recorded verdicts, and turns 2% of them at
 random, since the recording has no repeats. Each baseline takes GPT-4o's or Llama's text for each of
 the 300 cases at random, so a release that takes the other one is a harmless rewrite.
+The labels are the recorded verdicts, so that the judge is sharp. Past 300, cases are used again.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import json
 import random
 import tempfile
 from collections import Counter, defaultdict
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +24,8 @@ from kijun.features.gate.analysis.judge_status import AnchorDrift
 from kijun.records.criteria import PASS_FAIL
 from kijun.stats.paired import Differences, Limits
 
-NOISE, ANCHORS, CASES = 0.02, 200, 300
+NOISE, ANCHORS = 0.02, 200
 IN_SUITE = " in the suite"  # tells a case from the anchor that has the same text
-IN_FULL = 3 * ANCHORS + 2 * CASES
 CONFIG = """
 [criteria.faithfulness]
 question = "Is the text faithful to the record?"
@@ -33,10 +34,7 @@ question = "Is the text faithful to the record?"
 call = "replayed:judge"
 sees = ["id", "output"]
 
-[gate.faithfulness]  # loose, since this judge is weak
-min_kappa = 0.1
-max_false_accept = 0.7
-max_false_reject = 0.7
+[gate.faithfulness]
 """
 JUDGE = """
 from __main__ import REPLAYED
@@ -55,7 +53,7 @@ class Replayed:
     def verdict(self, id):
         self.asked[id] += 1
         luck = random.Random(f"{self.release} {id} {self.asked[id]}").random()
-        return self.recorded[id.removesuffix(IN_SUITE)] != (luck < NOISE)
+        return self.recorded[id.partition(IN_SUITE)[0]] != (luck < NOISE)
 
 
 REPLAYED = Replayed()
@@ -83,7 +81,7 @@ def releases(chance, cases):
     }
 
 
-def decided_in_full(anchors, old, new):
+def decided_in_full(anchors, margin, old, new):
     """The same two tests, each on all of its data and at its full level."""
     score = REPLAYED.verdict
     today = {a: ["pass" if score(a.split("@")[0]) else "fail" for _ in range(3)] for a in anchors}
@@ -91,44 +89,53 @@ def decided_in_full(anchors, old, new):
         return False
     pairs = zip(old, new, strict=True)
     differences = np.array([score(b["id"]) - score(a["id"]) for a, b in pairs], float)
-    return Differences(differences, np.empty(0)).finding(Limits(0.05)) != "undecided"
+    return Differences(differences, np.empty(0)).finding(Limits(margin)) != "undecided"
 
 
-def main(data, runs):
+def main(data, runs, size):
     folder, chance = data / "d2t-faithfulness", random.Random(1)
     verdicts = read(folder / "verdicts.jsonl.gz")
     recorded = {v["id"]: v["label"] == "pass" for v in verdicts if v["judge"].startswith("o3-mini")}
     cases = defaultdict(dict)
     for row in read(folder / "outputs.jsonl.gz"):
         if row["slices"]["split"] == "test":
-            kept = {"id": row["id"] + IN_SUITE, "case_id": row["case_id"], "output": row["output"]}
+            kept = {"id": row["id"], "output": row["output"]}
             cases[row["case_id"]][row["system"]] = kept
-    found = defaultdict(list)
+    suite = [
+        {
+            system: row | {"id": f"{row['id']}{IN_SUITE} {place}", "case_id": place}
+            for system, row in case.items()
+        }
+        for place, case in zip(range(size), cycle(cases.values()))
+    ]
+    found, in_all = defaultdict(list), 3 * ANCHORS + 2 * size
     with tempfile.TemporaryDirectory() as root:
         Path(root, "kijun.toml").write_text(CONFIG)
         Path(root, "replayed.py").write_text(JUDGE)
         project = kijun.open(root)
         only = kijun.ReadOptions(where=[("system", "gpt4o"), ("split", "test")])
         project.add_outputs(folder / "outputs.jsonl.gz", "golden", options=only)
-        project.add_labels(folder / "labels.jsonl", "golden")
+        ids = [case["gpt4o"]["id"] for case in cases.values()]
+        project.add_labels([{"id": id, "label": recorded[id]} for id in ids], "golden")
         for run in range(runs):
-            old, candidates = releases(chance, list(cases.values()))
+            old, candidates = releases(chance, suite)
             REPLAYED.begin(recorded, run)
-            locked = project.lock(old)
+            locked = project.lock(old, reason="Another baseline.")
             assert locked.files, locked
             lock = json.loads(Path(root, "kijun.lock").read_text())
             anchors = lock["judges"]["faithfulness"]["verdicts"]
+            margin = 0.05 * locked.power["faithfulness"].sensitivity.share
             for kind, new in candidates.items():
                 REPLAYED.begin(recorded, (run, kind))
                 gate = project.gate(new)
                 REPLAYED.begin(recorded, (run, kind))
-                in_full = decided_in_full(anchors, old, new)
+                in_full = decided_in_full(anchors, margin, old, new)
                 found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full))
     found["all five alike"] = [row for rows in found.values() for row in rows]
-    print(f"| Release | Calls | Of {IN_FULL:,} in full | Decided | Decided in full |")
+    print(f"| Release | Calls | Of {in_all:,} in full | Decided | Decided in full |")
     for kind, rows in found.items():
         (calls, ours, full), errors = np.mean(rows, 0), np.std(rows, 0) / np.sqrt(len(rows))
-        spent = f"{calls:.0f} ± {errors[0]:.0f} | {calls / IN_FULL:.0%}"
+        spent = f"{calls:.0f} ± {errors[0]:.0f} | {calls / in_all:.0%}"
         decided = f"{ours:.0%} ± {errors[1]:.0%} | {full:.0%} ± {errors[2]:.0%}"
         print(f"| {kind} | {spent} | {decided} |")
 
@@ -137,4 +144,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--size", type=int, default=300, help="cases")
     main(**vars(parser.parse_args()))

@@ -183,8 +183,8 @@ def findings(
     needed = critical_score(n, limits.margin, limits.false_pass)
     within = score(values, counts, -limits.margin, correction) > needed
     worse = ~within & (p_worse(values, counts) <= limits.false_block)
-    if correction.variance and worse.any():  # the drop must outlast any likely correction
-        at_best = Correction(correction.shift + _Z_975 * math.sqrt(correction.variance))
+    if np.any(correction.variance) and worse.any():  # the drop must outlast any likely correction
+        at_best = Correction(correction.shift + _Z_975 * np.sqrt(correction.variance))
         worse &= score(values, counts, -limits.margin, at_best) <= needed
         worse &= score(values, counts, 0, correction) < special.ndtri(limits.false_block)
     return within, worse
