@@ -21,8 +21,10 @@ function choose(target) {
   if (target.matches("textarea")) return target.focus();
   target.click();
   if (!target.matches("[type=radio]")) return;
+  document.activeElement.blur(); // or an arrow key, meant to scroll, would change an answer
   const next = unanswered();
-  next ? next.querySelector("input").focus() : target.form.querySelector(".primary").click();
+  if (next) next.parentElement.scrollTop = next.offsetTop - questions[0].offsetTop;
+  else target.form.querySelector(".primary").click();
 }
 
 // A label is chosen by typing it. On a scale that has both 1 and 10, a 1 waits for what follows.
