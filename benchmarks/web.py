@@ -59,7 +59,7 @@ def answers(good, prefix="case"):
     return pl.DataFrame({"good": good}).select(
         id=pl.format(prefix + "-{}", n),
         input=pl.format("Question {}?", n),
-        output=pl.format("good={} " + "and then some more words. " * 12, "good"),
+        output=pl.format("good={} {} " + "and then some more words. " * 12, "good", n),
         language=pl.when(n % 3 == 0).then(pl.lit("ja")).otherwise(pl.lit("en")),
         risk=pl.when(n % 50 == 0).then(pl.lit("high")).otherwise(pl.lit("low")),
     )

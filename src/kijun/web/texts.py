@@ -20,6 +20,8 @@ BACKGROUND = (HISTORY, "input", "context", "reference")
 _UNBLINDING = ("id", "case_id", "system", "system_a", "system_b", "model")
 _ANSWERS = (*ANSWERS, "messages")
 
+Background = list[tuple[str, str | tuple[SourceDocument, ...]]]  # each with its caption
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
@@ -40,7 +42,7 @@ class Turn:
 class Texts:
     """An output in three parts: what the system was given, what it did, and what it answered."""
 
-    background: list[tuple[str, str | tuple[SourceDocument, ...]]]  # each with its caption
+    background: Background
     turns: list[Turn] = field(default_factory=list)
     answers: list[tuple[str, str]] = field(default_factory=list)
 

@@ -322,19 +322,21 @@ class Labelling:
             return
         with self._lock:
             self.cache.refresh()
+            other = (
+                (pl.col("rater") == person)
+                & pl.col("criterion").is_in(self.asked(choice))
+                & pl.col("queue").ne_missing("random")
+                & ~pl.col("ruling")
+            )
+            if (waiting := self.cache.labels.filter(other)["output"]).is_empty():
+                return
             draw = replace(choice, queue="random")
             given = self.readings(draw, person)
             passed = self.state(draw).passed(person, self.order(draw), given)
             if choice.queue != "random" and len(passed) < len(self._drawn(run)):
                 return  # elsewhere, only a whole run is a fair sample
-            other = (
-                pl.col("criterion").is_in(self.asked(choice))
-                & pl.col("output").is_in(passed.implode())
-                & pl.col("queue").ne_missing("random")
-            )
-            if keys := set(self.cache.labels.filter(other, rater=person, ruling=False)["output"]):
-                labels = self.store.ratings.frame(kind="person", outputs_in=keys)
-                own = labels.filter(other, rater=person, ruling=False)
+            if keys := set(waiting.filter(waiting.is_in(passed.implode()))):
+                own = self.store.ratings.frame(kind="person", outputs_in=keys).filter(other)
                 self.store.ratings.add(own.with_columns(queue=pl.lit("random")), "person")
 
 
