@@ -101,7 +101,7 @@ class Opinions:
         if self.matched.basis == "scale":
             apart = np.subtract.outer(scores, scores) ** 2
         judge, person = judge_and_person(
-            rows[self.classes].to_numpy(), *arrays(rows, "said", "case"), apart, scores
+            rows[self.classes].to_numpy(), rows["said"], rows["case"], apart, scores
         )
         names = list(Figures.model_fields) if passable else ["kappa"]
         of_judge, of_person = ({n: getattr(r, n) for n in names} for r in (judge, person))
