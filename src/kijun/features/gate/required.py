@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from kijun.core.checks.rates import may_fail
-from kijun.features.gate.analysis.cases import PairedCase
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import MatchedCase
 
@@ -27,7 +27,7 @@ class RequiredCases:
         both = zip(self._marked, self.paired.cases(self._marked, rated), strict=True)
         return [match for match, case in both if may_fail(case.trials()[1])]
 
-    def evidence(self, rated: pl.DataFrame) -> dict[str, list[PairedCase]]:
+    def evidence(self, rated: pl.DataFrame) -> dict[str, Any]:
         """The fields of a `Comparison` that hold these cases."""
         unchanged = {m.id for m in self.paired.matches if m.must_pass and not m.changed}
         marked = self.paired.cases(self._marked, rated)
