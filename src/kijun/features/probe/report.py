@@ -198,7 +198,10 @@ class ProbeReport(Report):
                 judge=name,
             )
         if judge.repeat and judge.repeat.unstable:
-            return tr("Lower the judge's temperature or make its rubric clearer, and probe again.")
+            return tr(
+                "Make the judge's rubric clearer, or lower its temperature if the model takes one, "
+                "and probe again."
+            )
         if judge.order and judge.order.biased:
             return tr("Trust no verdict from one order alone. Try another rubric or model.")
         if blindness(judge.planted):
