@@ -140,7 +140,9 @@ def test_pages_and_commands_agree_after_every_step_of_a_random_history(project, 
     noise = random.Random(seed)
 
     def noisy(asked):
-        right = shop.truth(asked.shown["context"], asked.shown["output"])
+        # `lock` also plants defects, which may leave an answer without any number.
+        stated, said = (re.findall("[0-9]+", asked.shown.get(c, "")) for c in ("context", "output"))
+        right = "pass" if stated == said else "fail"
         return right if noise.random() > 0.03 else {"pass": "fail", "fail": "pass"}[right]
 
     with LLM(noisy) as llm:
