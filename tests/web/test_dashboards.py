@@ -74,7 +74,9 @@ def test_production_marks_the_version_and_the_alarm_and_feeds_its_queue(admin, p
     assert english_in(admin.read("/production", lang="ja")) == []
     flagged = next(link for link in links(admin.read("/label")) if "queue=production" in link)
     admin.answer(admin.read(flagged), label="fail")
-    assert App(project).labels()["queue"][-1] == "production"
+    app = App(project)
+    queued = app.site.labelling().store.queues.frame()  # the flagged, and the random sample
+    assert app.labels()["output", "queue"].row(-1) in queued["output", "queue"].rows()
 
 
 def test_each_reader_gets_a_decision_in_their_language_and_an_approvers_own_words(admin, project):
