@@ -102,7 +102,7 @@ def releases(random, runs, n, noise, share, drop, drift, from_file):
         sides.append((np.where(again, today, locked).sum(2), np.array(each)))
     found, made, size = np.zeros((3, runs), int)
     for trials, look in enumerate(looks, 1):
-        limits = limits_for(POLICY, 1, look, sensitivity)
+        limits = limits_for(POLICY, 1, look, sensitivity, control=True)
         made[found == 0] = trials
         values = np.subtract.outer(
             np.arange(trials + 1) / trials, np.arange(kept + 1) / kept
@@ -112,10 +112,11 @@ def releases(random, runs, n, noise, share, drop, drift, from_file):
                 continue
             cells = new[at, :, trials - 1] * (kept + 1) + before[at]
             counts = np.array([np.bincount(run, minlength=len(values)) for run in cells], float)
-            shift, variance = corrections[at].T
-            within, worse = findings(values, counts, limits, Correction(shift, variance))
+            correction = Correction(*corrections[at].T)
+            within, worse = findings(values, counts, limits, correction)
             found[at] = within.astype(int) - worse
-            helps = np.any(findings(values, counts, limits, Correction(shift)), 0)
+            hopes = Correction(correction.shift), correction.at_best
+            helps = np.any([findings(values, counts, limits, hope) for hope in hopes], (0, 1))
             size[at] += (found[at] == 0) & (helps | (trials == len(looks))) & (controls[place] < 1)
     return np.stack([found, made, np.full(runs, kept), controls[size]], 1)
 

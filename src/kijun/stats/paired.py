@@ -65,6 +65,11 @@ class Correction:
         variance = (rest * weight) ** 2 * spread * (1 / len(seen) + 1 / rest)
         return cls(float(rest * weight * seen.mean()), float(variance))
 
+    @property
+    def at_best(self) -> "Correction":
+        """The highest that it is likely to be, taken as certain."""
+        return Correction(self.shift + _Z_975 * np.sqrt(self.variance))
+
 
 _EXACT = Correction()
 
@@ -184,8 +189,7 @@ def findings(
     within = score(values, counts, -limits.margin, correction) > needed
     worse = ~within & (p_worse(values, counts) <= limits.false_block)
     if np.any(correction.variance) and worse.any():  # the drop must outlast any likely correction
-        at_best = Correction(correction.shift + _Z_975 * np.sqrt(correction.variance))
-        worse &= score(values, counts, -limits.margin, at_best) <= needed
+        worse &= score(values, counts, -limits.margin, correction.at_best) <= needed
         worse &= score(values, counts, 0, correction) < special.ndtri(limits.false_block)
     return within, worse
 

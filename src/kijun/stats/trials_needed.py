@@ -7,7 +7,7 @@ from statistics import fmean, variance
 from scipy import special
 
 # Harmless releases that should pass by the last trial. Most then pass in two or three.
-_WANTED = 0.97
+_WANTED = 0.99
 
 
 def trial_noise(cases: Iterable[Sequence[float]]) -> float | None:

@@ -25,12 +25,14 @@ class Control:
     criterion: Criterion
     seed: str
     share: float
+    used: bool  # whether any verdict can be reused at first
 
     @classmethod
     def of(cls, kept: Mapping[str, str], paired: PairedRuns) -> Self:
         outputs = sum(entry.seen in kept for case in paired.changed for entry in case.old)
         seed = digest([case.id for case in paired.matches])  # their order follows the candidate
-        return cls(kept, paired.criterion, seed, first_control(outputs))
+        share = first_control(outputs)
+        return cls(kept, paired.criterion, seed, share, share < 1)
 
     def grow(self, to_all: bool = False) -> None:
         self.share = 1 if to_all else 2 * self.share

@@ -291,7 +291,9 @@ class JudgeRounds:
 
     def _comparison(self) -> Comparison:
         cases = [self._scored[case.id] for case in self.paired.changed if case.id in self._scored]
-        limits = limits_for(self.paired.policy, self._tests, self._look, self._sensitivity)
+        limits = limits_for(
+            self.paired.policy, self._tests, self._look, self._sensitivity, self._control.used
+        )
         judged = self.paired.comparison(
             cases,
             len(self._waiting),
@@ -305,7 +307,9 @@ class JudgeRounds:
         if not self._noisy(judged):
             return judged
         look: Look = "before_repeats" if self._repeats == 1 else "after_repeats"
-        limits = limits_for(self.paired.policy, self._tests, look, self._sensitivity)
+        limits = limits_for(
+            self.paired.policy, self._tests, look, self._sensitivity, self._control.used
+        )
         return judged.model_copy(update={"limits": limits})
 
     def _noisy(self, judged: Comparison) -> bool:

@@ -34,22 +34,26 @@ _SHARES: dict[Look, float] = {
 }
 # The same for each look at more trials, set by `benchmarks.trials`. It does not depend on
 # `--max-trials`, and it shrinks past the default, so that reruns cannot add up to a pass.
-_A_TRIAL = 0.26
+_A_TRIAL = 0.25
 _BLOCKS_A_TRIAL = 0.4  # of that: more trials will show a real drop, so a block need not hurry
+_WITH_CONTROL = 0.8  # of a file's level, where a growing control adds looks of its own
 _BEYOND_CHANCE = 0.1  # for more failures in a high-risk case that the baseline sometimes fails
 
 
-def levels_at(look: Look) -> tuple[float, float]:
+def levels_at(look: Look, control: bool = False) -> tuple[float, float]:
     """The chances of a wrong pass and of a wrong block that this look may spend."""
     if isinstance(look, int):
         level = LEVEL * _A_TRIAL * min(1, MAX_TRIALS / look) ** 3
         return level, level * _BLOCKS_A_TRIAL
-    return LEVEL * _SHARES[look], LEVEL * _SHARES[look]
+    level = LEVEL * _SHARES[look] * (_WITH_CONTROL if control else 1)
+    return level, level
 
 
-def limits_for(policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None) -> Limits:
+def limits_for(
+    policy: Policy, tests: int, look: Look, sensitivity: Sensitivity | None, control: bool = False
+) -> Limits:
     """The margin and the error levels for one look. So many `tests` could each block a release."""
-    false_pass, false_block = levels_at(look)
+    false_pass, false_block = levels_at(look, control)
     return Limits(margin_for(policy.max_drop, sensitivity), false_pass, false_block / max(tests, 1))
 
 
@@ -193,10 +197,14 @@ def differences(
 
 
 def control_may_settle(judge: Comparison) -> bool:
-    """Whether there would be a finding, were the rest of the baseline just as the control says."""
-    exact = Correction(_correction(judge).shift)
-    sample = replace(differences(judge, judge.case_differences()), correction=exact)
-    return _finding(judge, sample) != "undecided"
+    """Whether a larger control is a likelier way to a finding than more cases or trials.
+
+    While cases are left to draw, the rest of the baseline is taken to be as the control says.
+    After that, any likely pass is worth the judge's calls, which cost less than a trial.
+    """
+    sample, correction = differences(judge, judge.case_differences()), _correction(judge)
+    hopes = [Correction(correction.shift), *([] if judge.unseen else [correction.at_best])]
+    return any(_finding(judge, replace(sample, correction=c)) != "undecided" for c in hopes)
 
 
 def _control(judge: Comparison) -> tuple[list[float], list[float]]:
