@@ -142,7 +142,7 @@ def test_pages_and_commands_agree_after_every_step_of_a_random_history(project, 
     def noisy(asked):
         # `lock` also plants defects, which may leave an answer without any number.
         stated, said = (re.findall("[0-9]+", asked.shown.get(c, "")) for c in ("context", "output"))
-        right = "pass" if stated == said else "fail"
+        right = "pass" if set(stated) == set(said) else "fail"
         return right if noise.random() > 0.03 else {"pass": "fail", "fail": "pass"}[right]
 
     with LLM(noisy) as llm:
