@@ -5,6 +5,7 @@ Each command imports its feature only when it runs, which keeps `--help` quick.
 
 import atexit
 import gc
+import io
 import os
 import sys
 import traceback
@@ -52,8 +53,17 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     if args is None:  # the process is ours: collecting among imports took a quarter of its start
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        _write_any_character()
     with in_language(chosen_language(sys.argv[1:] if args is None else args)):
         _run(args)
+
+
+def _write_any_character() -> None:
+    """Files and pipes get UTF-8, not a Windows code page. A terminal escapes what it lacks."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _run(args: Sequence[str] | None) -> NoReturn:

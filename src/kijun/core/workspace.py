@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -120,9 +120,13 @@ class Workspace:
             raise self.store.runs.unknown(source)
         return run
 
+    def read_options(self, given: ReadOptions | None) -> ReadOptions:
+        """`given`, with the names of columns that the config saves."""
+        return replace(given or ReadOptions(), saved=self.config.columns)
+
     def outputs(self, source: Source, options: ReadOptions | None = None) -> Iterator[Output]:
         """The outputs in a table or in another tool's export, without storing them."""
-        with as_table(source, options or ReadOptions()) as (table, how):
+        with as_table(source, self.read_options(options)) as (table, how):
             yield from read_outputs(table, how, self.config.slice_columns)
 
     def rated_runs(self, kind: RaterKind, names: Collection[str] = ()) -> list[Run]:

@@ -49,7 +49,8 @@ def spellings(name: str, options: ReadOptions) -> list[str]:
     """What the file may call the column `name`, the likeliest first."""
     if name in options.columns:
         return [options.columns[name]]
-    return [name, *_JAPANESE.get(name, "").split()]
+    saved = [options.saved[name]] if name in options.saved else []
+    return [*saved, name, *_JAPANESE.get(name, "").split()]
 
 
 def find(name: str, among: Collection[str], options: ReadOptions) -> str | None:

@@ -57,6 +57,7 @@ class ReadOptions:
     date_order: DateOrder | None = None
     reversed: Sequence[str] = ()  # columns in which yes, true or 1 means fail
     not_reversed: Sequence[str] = ()  # columns that only look that way
+    saved: Mapping[str, str] = field(default_factory=dict)  # as `columns`, where the file has them
 
     def __post_init__(self) -> None:
         """From Python, `where` may be a dict, and one column may stand for a list of them."""

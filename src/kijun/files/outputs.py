@@ -11,7 +11,7 @@ from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page, accepted_values, read_pages
 from kijun.files.tables import nothing_kept
-from kijun.files.values import parse_json, plain, typed
+from kijun.files.values import parse_json, parse_nested, plain, typed
 from kijun.i18n import tr
 from kijun.records.calls import Example
 from kijun.records.criteria import REVIEW, Criterion, fold
@@ -22,6 +22,7 @@ from kijun.render.figures import with_commas
 TEXTS = ("input", "context", "reference", *ANSWERS)
 _NAMES = ("id", "case_id", "system", "system_a", "system_b")
 _LISTS = ("messages", "expected_calls")
+_MAY_BE_LISTS = ("context", "history")
 _FOOTERS = {"total", "totals", "grand total", "合計", "総計", "計", "```"}
 KNOWN = (*_NAMES, *TEXTS, *_LISTS, "trial", "time", "slices")
 
@@ -83,12 +84,12 @@ def read_rows(
     named, where = list(named), accepted_values(options.where)
     unseen = [*where, *(name for name, own in options.columns.items() if own)]
     available: dict[str, None] = {}
-    for page in read_pages(source, options, [*KNOWN, *named, *required]):
+    for page in read_pages(source, options, [*KNOWN, *named, *required], "id" in required):
         if not available and (lacking := [name for name in required if not page.find(name)]):
             raise _lacking(page, lacking[0])
         available |= dict.fromkeys([*page.cells, *page.slice_names])
         unseen = [name for name in unseen if not page.find(name)]
-        cells = _renamed(page, [*KNOWN, *named, *required, *options.columns])
+        cells = _renamed(page, [*KNOWN, *named, *required, *options.columns, *options.saved])
         rows = zip(page.rows, page.slices, _kept(page, where), *cells.values(), strict=True)
         for row, slices, keep, *values in rows:
             given = zip(cells, values, strict=True)
@@ -133,6 +134,8 @@ def _fields(
             size += len(value)
             if name in _NAMES or name in words or name in ("trial", "time", *_LISTS):
                 value = value.strip()
+            if name in _LISTS or name in _MAY_BE_LISTS:
+                value = _as_list(value, place)
         if value is not None and (value != "" or name in ANSWERS):
             fields[name] = _value(name, value, place, options)
     try:
@@ -144,6 +147,13 @@ def _fields(
     if fields.get("output") == "" and ("messages" in fields or SYSTEM_ERROR in fields):
         del fields["output"]
     return fields
+
+
+def _as_list(text: str, place: str) -> Any:
+    """The list that was written into a cell, or else its text, which "[1]" is."""
+    value = parse_nested(text, place)
+    is_list = isinstance(value, list) and all(isinstance(item, str | dict) for item in value)
+    return value if is_list else text
 
 
 def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:

@@ -10,7 +10,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -22,6 +22,7 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns, streams
 from kijun.files.columns import key
+from kijun.files.derived import ContentIds, nested_values
 from kijun.files.options import OpenFile, PandasFrame, ReadOptions, Source
 from kijun.files.values import parse_json, typed, typed_alike
 from kijun.i18n import tr
@@ -220,17 +221,27 @@ def accepted_values(where: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     return accepted
 
 
-def read_pages(source: Source, options: ReadOptions, expected: Iterable[str]) -> Iterator[Page]:
-    """Read a source page by page. The `expected` columns tell a header from a title."""
+def read_pages(
+    source: Source, options: ReadOptions, expected: Iterable[str], with_ids: bool = False
+) -> Iterator[Page]:
+    """Read a source page by page. The `expected` columns tell a header from a title.
+
+    They may be dotted paths into nested cells. `with_ids` gives ids to a table that has none.
+    """
     name, empty = streams.name_of(source), True
     sought = [*expected, *options.columns, *dict(options.where)]
-    keys = {columns.key(s) for column in sought for s in columns.spellings(column, options)}
-    for page in _Reader(name, options, keys - {""}).pages(source):
+    spellings = dict.fromkeys(s for column in sought for s in columns.spellings(column, options))
+    ids = ContentIds(options)
+    for page in _Reader(name, options, {*map(columns.key, spellings)} - {""}).pages(source):
         if page.rows and page.rows[-1] > streams.ROWS:
             raise streams.too_large(name, tr("{limit:,} rows", limit=streams.ROWS))
         if page.rows:
+            cells = {**page.cells, **nested_values(page.cells, spellings, name)}
+            with_ids = with_ids and ids.suit(cells) if empty else with_ids
+            if with_ids:
+                cells |= ids.of(cells, len(page.rows), name)
             empty = False
-            yield page
+            yield replace(page, cells=cells)
     if empty:
         raise KijunError(
             tr("{name} has no rows.", name=name),

@@ -54,7 +54,7 @@ class RatingsReader:
         own = _LABELS if self.by == "rater" else _VERDICTS
         names = [*own, *self.raters, *dict(options.where), *ANSWERS]
         answers = [*self._answer_names, *self.raters]
-        table = read_columns(source, options, names, all_without=answers)
+        table = read_columns(source, options, names, all_without=answers, with_ids=True)
         table.require("id")
         return table
 

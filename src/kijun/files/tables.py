@@ -105,13 +105,14 @@ def read_columns(
     names: Sequence[str],
     all_without: Sequence[str] = (),
     derive: Derive | None = None,
+    with_ids: bool = False,
 ) -> TextTable:
     """Those of the named columns that the file has, in every row.
 
     Where it has none of the columns in `all_without`, its other columns are read too.
     """
     parts, headers, available, spreadsheet = [], dict[str, str](), dict[str, None](), False
-    for page in read_pages(source, options, names):
+    for page in read_pages(source, options, names, with_ids):
         found = {name: own for name in names if (own := page.find(name))}
         if all_without and found.keys().isdisjoint(all_without):
             found |= {own: own for own in page.cells if own not in (*found, *found.values(), ROW)}

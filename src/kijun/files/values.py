@@ -1,8 +1,10 @@
 """Cells: JSON as other programs write it, any value as text, and a spreadsheet's changes."""
 
+import ast
 import json
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
@@ -17,6 +19,8 @@ from kijun.i18n import tr
 from kijun.records.criteria import fold
 
 _TYPES = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_STRING_AND_GAP = re.compile(rf"""({_STRING})(\s+(?=['"]))?""")
 
 _NOT_LETTERS = re.compile(r"_x000d_|\\[nrt]|[\W_]")
 _ERROR = re.compile(r"#[A-Z/0]+[?!]?|Err:\d+")  # text that began like a formula
@@ -42,6 +46,22 @@ def parse_json(text: str | bytes, place: str) -> Any:
             tr("{place} is not valid JSON: {error}.", place=place, error=error),
             tr("Correct it there."),
         ) from None
+
+
+def parse_nested(text: str, place: str) -> Any:
+    """The list or object that a cell spells, in JSON or as pandas writes one; or else the text."""
+    inner = text.strip()
+    if inner[:1] + inner[-1:] not in ("[]", "{}"):
+        return text
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(inner)
+    # A numpy array is written without commas, and Python would join its strings into one.
+    source = _STRING_AND_GAP.sub(lambda found: found[1] + ("," if found[2] else ""), inner)
+    faults = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
+    with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        if isinstance(value := ast.literal_eval(source), list | dict):
+            return plain(value, place)
+    return text
 
 
 def plain(value: Any, place: str, depth: int = 0) -> Any:

@@ -71,6 +71,9 @@ class Config(Strict):
     slices: tuple[str, ...] = Field(
         (), description="Columns to break results down by; a `slices` object's keys always count."
     )
+    columns: dict[str, str] = Field(
+        {}, description="Your files' names for Kijun's columns, as `--column` gives them."
+    )
     criteria: dict[str, Criterion] = Field(
         {}, description="The questions that people and judges both answer, by name."
     )

@@ -41,6 +41,9 @@ class Criterion(Strict):
     pass_from: Spelled | None = Field(
         None, description="The worst label of the scale that still passes."
     )
+    spellings: dict[str, Spelled] = Field(
+        {}, description="Your own words for its labels, each with the label that it means."
+    )
     steps: Literal["calls", "reasoning", "all"] = Field(
         "calls", description="Which steps it is asked of, where the subject is `step`."
     )
@@ -64,7 +67,12 @@ class Criterion(Strict):
             raise ValueError(tr('scope = "conversation" needs subject = "output"'))
         if self.pass_from is not None and self.pass_from not in (self.scale or ())[1:]:
             raise ValueError(tr("pass_from must be a label of the scale, above its lowest"))
+        if not set(self.spellings.values()) <= set(self.labels):
+            raise ValueError(tr("each of the spellings must mean one of the criterion's labels"))
         return self
+
+    def __hash__(self) -> int:
+        return hash((self.question, self.labels))  # pydantic's own cannot take `spellings`
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -100,7 +108,8 @@ class Criterion(Strict):
         """The label that someone meant by `typed`, or None if it is not one of this criterion's."""
         word = fold(typed).removesuffix(".0")
         own = {fold(label).removesuffix(".0"): label for label in self.labels}
-        return own.get(word) or own.get(_MEANINGS.get(word, ""))
+        saved = {fold(its).removesuffix(".0"): label for its, label in self.spellings.items()}
+        return own.get(word) or saved.get(word) or own.get(_MEANINGS.get(word, ""))
 
     def read_verdict(self, typed: str) -> str | None:
         """The same from a judge, which may say "review", and pass or fail beside a pass mark."""

@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import islice, takewhile
@@ -25,9 +26,31 @@ _SMALL = {"十": 10, "百": 100, "千": 1000}
 _LARGE = {"万": 10**4, "億": 10**8, "兆": 10**12}
 _WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _KANJI_DIGITS = "〇一二三四五六七八九"
-_AS_ARABIC = str.maketrans(_KANJI_DIGITS, "0123456789", ", ")
+_AS_ARABIC = str.maketrans(_KANJI_DIGITS, "0123456789", ", \\{}'\u2019")
 
-_DIGITS = r"[0-9]{0,40}(?:,[0-9]{3}(?![0-9])){0,12}(?:\.[0-9]{1,40})?"  # after the first digit
+# Between thousands: a comma, also as LaTeX writes it, or an apostrophe.
+_GROUPS = r"(?:(?:,|\{,\}|\\,|['\u2019])[0-9]{3}(?![0-9])){0,12}"
+_DIGITS = rf"[0-9]{{0,40}}{_GROUPS}(?:\.[0-9]{{1,40}})?"  # after the first digit
+_THIN_SPACE = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3})")
+_PLAIN = f"[0-9]{_DIGITS}"
+_WHOLE = r"(?:(?P<whole>[0-9]{1,9})"  # of a mixed number, such as 1 1/2
+_FRACTIONS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_WHOLE} ?)?\\[dt]?frac *\{{(?P<top>-?{_PLAIN})\}} *\{{(?P<bottom>{_PLAIN})\}}",
+        rf"{_WHOLE} ?)?\\[dt]?frac *(?P<top>[0-9])(?P<bottom>[0-9])",
+        # Three numbers with slashes are a date.
+        rf"(?<![0-9/.]){_WHOLE} (?=[0-9]{{1,2}}[/⁄]))?(?P<top>(?>{_PLAIN}))[/⁄]"
+        rf"(?P<bottom>(?>{_PLAIN}))(?!/[0-9])",
+        rf"(?P<bottom>{_PLAIN}|[{_KANJI_DIGITS}十百千]{{1,6}})分の"
+        rf"(?P<top>{_PLAIN}|[{_KANJI_DIGITS}十百千]{{1,6}})",
+        rf"{_WHOLE} ?)?(?P<sign>[¼-¾⅐-⅞])",
+    )
+]
+_POWER = re.compile(
+    rf"(?P<base>{_PLAIN}) ?(?:\\times|\\cdot|[×x*]) ?10\^\{{?(?P<power>[+-]?[0-9]{{1,3}})\}}?"
+)
+_MAY_BE_COMPOUND = re.compile(r"[0-9][/⁄][0-9]|frac|10\^|分の|[¼-¾⅐-⅞]")
 _NUMBER = re.compile(
     rf"[0-9{_KANJI_DIGITS}十百千](?:"
     rf"(?<=[0-9]){_DIGITS}(?:[eE][+-]?[0-9]{{1,3}}| ?(?i:{'|'.join(_WORDS)})(?![a-z])"
@@ -47,7 +70,44 @@ _IN_A_WORD = re.compile(rf"(?![約計第額金])[{KANJI}]")
 
 def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, int, int]]:
     """Each number's value, start and end."""
-    text = narrow(text)
+    text = narrow(text if text.isascii() else _THIN_SPACE.sub(",", text))
+    if not _MAY_BE_COMPOUND.search(text):
+        return _simple_numbers(text, backwards)
+    found: list[tuple[Decimal, int, int]] = []
+
+    def take(match: re.Match[str]) -> str:
+        """Note a fraction or a power of ten, and blank it so that its parts are not read again."""
+        if (value := _compound_value(match.groupdict())) is None:
+            return match[0]
+        found.append(_signed(value, text, *match.span()))
+        return "_" * len(match[0])
+
+    rest = text
+    for pattern in (*_FRACTIONS, _POWER):
+        rest = pattern.sub(take, rest)
+    found += _simple_numbers(rest, backwards=False)
+    return iter(sorted(found, key=lambda number: number[1], reverse=backwards))
+
+
+def _compound_value(parts: dict[str, str]) -> Decimal | None:
+    if "power" in parts:
+        return _value(parts["base"]).scaleb(int(parts["power"]))
+    if "sign" in parts:
+        top, bottom = unicodedata.normalize("NFKC", parts["sign"]).split("⁄")
+    else:
+        top, bottom = parts["top"], parts["bottom"]
+    if not (divisor := _value(bottom)):
+        return None
+    value = int(parts.get("whole") or 0) + _value(top.lstrip("-")) / divisor
+    return -value if top.startswith("-") else value
+
+
+def _signed(value: Decimal, text: str, start: int, end: int) -> tuple[Decimal, int, int]:
+    minus = _MINUS.search(text[max(0, start - 7) : start])
+    return (-value, start - len(minus[0]), end) if minus else (value, start, end)
+
+
+def _simple_numbers(text: str, backwards: bool) -> Iterator[tuple[Decimal, int, int]]:
     matches = _NUMBER.finditer(text)
     for match in reversed(list(matches)) if backwards else matches:
         written, (start, end) = match[0], match.span()
@@ -62,8 +122,7 @@ def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, in
         ):
             continue
         value = Decimal(written) if written.isascii() and written.isdigit() else _value(written)
-        minus = _MINUS.search(before)
-        yield (-value, start - len(minus[0]), end) if minus else (value, start, end)
+        yield _signed(value, text, start, end)
 
 
 def _value(written: str) -> Decimal:

@@ -15,7 +15,7 @@ from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion, fold
 from kijun.records.ratings import Answer
 from kijun.records.texts import storable
 
-VERSION = 1  # part of every contract: raise it when any reply would be read differently
+VERSION = 1  # part of every contract: raise it when a reply would lose or change its verdict
 
 # not translated: a pattern
 _TOKEN = re.compile(
@@ -27,6 +27,8 @@ _TOKEN = re.compile(
 )
 _THINKING_ENDS = re.compile(r"</(?:think|thinking|thought)>", re.IGNORECASE)
 _LINE_ENDS = re.compile(r"[ \t`\]]*(?:[\r\n]|\Z)")
+# A JSON escape, or else a lone backslash. LaTeX's \frac and \times only look like the first.
+_BACKSLASH = re.compile(r'(\\(?:["\\/n]|u[0-9a-fA-F]{4}|[bfrt](?![a-z])))|\\')
 _SHOWN = 200  # characters
 _MAX_BROKEN = 100  # each broken object costs a pass over the reply
 
@@ -44,7 +46,8 @@ class _Verdict:
 def read_reply(answer: Answer, criterion: Criterion) -> Answer:
     """Fill in the label and reason from `answer.raw`, or else the cause of there being none."""
     if not answer.unanswered:
-        verdicts = _verdicts(answer.raw or "")
+        raw = answer.raw or ""
+        verdicts = _verdicts(raw) or _verdicts(_BACKSLASH.sub(lambda it: it[1] or r"\\", raw))
         labels = {_label(found.verdict, criterion) for found in verdicts}
         if len(labels) != 1 or all(found.quoted for found in verdicts):
             answer.unanswered = "unparsable"

@@ -282,7 +282,7 @@ def generate(
     """
     tested, store = find_system(workspace, system), workspace.store
     asked = cases_among(
-        read_outputs(cases, options or ReadOptions(), workspace.config.slice_columns)
+        read_outputs(cases, workspace.read_options(options), workspace.config.slice_columns)
     )
     if not run.strip() or not 1 <= trials <= MAX_OUTPUTS // len(asked):
         raise KijunError(

@@ -107,7 +107,9 @@ def store_outputs(
             tr("Give --run a name of up to 200 printable characters, such as v1."),
         )
     store, left_out = workspace.store, list(others)
-    outputs = read_outputs(source, options, workspace.config.slice_columns, left_out)
+    outputs = read_outputs(
+        source, workspace.read_options(options), workspace.config.slice_columns, left_out
+    )
     with store.database.write(), progress(tr("Storing outputs"), None) as advance:
         stored, new = store.runs.add(run, _counted(outputs, advance))
         if set(left_out) - _left_out_of(workspace, stored):
@@ -132,7 +134,7 @@ class RatingsIntake:
     random: bool = False
 
     def store(self, source: Source, options: ReadOptions) -> StoredRatings:
-        everything = self.reader.table(source, options)
+        everything = self.reader.table(source, self.workspace.read_options(options))
         table, respellings = self._joined(everything)
         people = self.reader.by == "rater"
         read = self.reader.read(table)
