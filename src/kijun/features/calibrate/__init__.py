@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kijun.features.calibrate.advice import gate_entry, person_step, second_opinions_step
 from kijun.features.calibrate.analysis.acceptance import (
     EXIT_CODES,
     Agreement,
@@ -11,6 +10,7 @@ from kijun.features.calibrate.analysis.acceptance import (
     agreement_of,
     worst_verdict,
 )
+from kijun.features.calibrate.analysis.advice import gate_entry, person_step, second_opinions_step
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
 from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
 from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import computed_field
 
-from kijun.features.calibrate.advice import (
+from kijun.features.calibrate.analysis.acceptance import EXIT_CODES, Class, Verdict, worst_verdict
+from kijun.features.calibrate.analysis.advice import (
     advice_blocks,
     gate_entry,
     person_step,
     second_opinions_step,
 )
-from kijun.features.calibrate.analysis.acceptance import EXIT_CODES, Class, Verdict, worst_verdict
 from kijun.features.calibrate.analysis.judge import Hesitation, JudgeCalibration, slice_value
 from kijun.features.calibrate.analysis.people import GoldenSetAudit, JudgesSupported, RaterAgreement
 from kijun.features.calibrate.analysis.scores import Band, NearThreshold
