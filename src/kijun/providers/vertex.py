@@ -94,7 +94,7 @@ def _google_token(provider: Provider) -> TokenSource | None:
 
         def current() -> str:
             if not credentials.valid:
-                credentials.refresh(Request())
+                credentials.refresh(Request())  # type: ignore[no-untyped-call]
             return str(credentials.token)
 
         return current
