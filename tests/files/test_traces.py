@@ -186,6 +186,11 @@ def test_langfuses_root_documents_and_usage(read):
     assert [row[name] for name in names] == expected
 
 
+def test_the_first_of_several_model_calls_without_a_parent_is_not_the_answer(read):
+    steps = [observation(f"g{n}", "GENERATION", n, input="q", output=f"a{n}") for n in (1, 2)]
+    assert only(read({"data": steps}))["output"] == "a2"
+
+
 def test_langfuses_pages_and_scores_of_version_3(project, stored):
     def score(id, source, /, **subject):
         given = {"id": id, "name": "good", "source": source, "dataType": "BOOLEAN"}

@@ -89,7 +89,10 @@ def _trace(
     whole = {root.get("id", ""), *(span.id for span in traces.answering(spans)[-1:])} - {""}
     if trace or observations:
         known = root | {name: value for name, value in trace.items() if value not in (None, "")}
-        given = Span("", input=known.get("input"), output=known.get("output"), error=_error(root))
+        # A model call or a tool may have no parent, and is still only one step of the trace.
+        is_step = root and _span(root).kind != "other" and traces.answering(spans)
+        outer = trace if is_step else known
+        given = Span("", input=outer.get("input"), output=outer.get("output"), error=_error(outer))
         if row := traces.trace_row(spans, given):
             row |= _columns(known, trace, root) | {common.PARTS: sorted(whole) or None}
             metadata = common.parsed(known.get("metadata"))
