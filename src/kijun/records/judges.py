@@ -7,7 +7,14 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from kijun.i18n import tr
 from kijun.records.base import Strict, canonical
@@ -127,6 +134,14 @@ class JudgeConfig(Strict):
         None,
         description="What tokens cost, in any currency, so that reports can show what was spent.",
     )
+
+    @field_validator("concurrency", mode="wrap")
+    @classmethod
+    def _number_or_auto(cls, value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValueError:  # one message, where pydantic gives one for each type
+            raise ValueError(tr('give a whole number from 1 to 4096, or "auto"')) from None
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
