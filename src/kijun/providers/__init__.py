@@ -18,7 +18,7 @@ from kijun.providers.openai import OpenAIProvider
 from kijun.providers.provider import Provider, Send
 from kijun.providers.vertex import VertexProvider
 from kijun.records.calls import Prompt
-from kijun.records.judges import JudgeConfig
+from kijun.records.judges import UNNAMED_MODEL, JudgeConfig
 from kijun.records.ratings import Answer
 
 __all__ = [
@@ -84,6 +84,15 @@ def provider_class(name: str) -> type[Provider]:
 
 def provider_for(judge: str, config: JudgeConfig) -> Provider:
     """A judge's provider, not yet connected. A missing key is refused here, before any call."""
+    if config.model_name == UNNAMED_MODEL:
+        raise KijunError(
+            tr("The judge {name} has no model yet.", name=judge),
+            tr(
+                "Under [judges.{name}] in kijun.toml, put a model's name for {placeholder}.",
+                name=judge,
+                placeholder=UNNAMED_MODEL,
+            ),
+        )
     return provider_class(config.provider).for_model(config.model_name)(judge, config)
 
 

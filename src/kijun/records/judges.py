@@ -19,6 +19,7 @@ from pydantic import (
 from kijun.i18n import tr
 from kijun.records.base import Strict, canonical
 
+UNNAMED_MODEL = "PINNED-MODEL"  # what `init` writes, for the user to replace
 HIDDEN = "[hidden]"
 AUTO_CEILING = 256  # calls at once, under `concurrency = "auto"`
 

@@ -19,11 +19,9 @@ from kijun.providers import provider_class
 from kijun.records.base import digest
 from kijun.records.calls import Example, Prompt
 from kijun.records.criteria import A, B, Criterion
-from kijun.records.judges import JudgeConfig
+from kijun.records.judges import UNNAMED_MODEL, JudgeConfig
 from kijun.records.outputs import ANSWERS, HISTORY, NO_ANSWER, SYSTEM_ERROR, Output
 from kijun.records.ratings import AB, BA, WHOLE, Answer, RaterKind, Slot
-
-UNNAMED_MODEL = "PINNED-MODEL"  # what `init` writes, for the user to replace
 
 _USUAL = {
     "output": (HISTORY, "input", "context", "output"),
@@ -41,6 +39,7 @@ class Task:
     step: int = WHOLE
     presentation: str = ""
     repeat: int = 0
+    borrows_text: bool = False  # it shows text from another output
 
     @property
     def slot(self) -> Slot:
@@ -110,16 +109,7 @@ class Judge:
         return digest(self.contract)
 
     def require(self, columns: Collection[str], source: str) -> None:
-        """Refuse, before any call, a judge with no model, or outputs without a column it needs."""
-        if self.awaits_model:
-            raise KijunError(
-                tr("The judge {name} has no model yet.", name=self.name),
-                tr(
-                    "Under [judges.{name}] in kijun.toml, put a model's name for {placeholder}.",
-                    name=self.name,
-                    placeholder=UNNAMED_MODEL,
-                ),
-            )
+        """Refuse, before any call, outputs without a column that the judge needs."""
         if column := self.lacks(columns):
             fix = tr(
                 "Read the file with --column {column}=YOURS (a stored run needs a new "

@@ -111,7 +111,10 @@ class Runner(Loop):
     async def _work(self, job: Job) -> dict[str, Any]:
         keys, task = job
         ask = await self._connect(keys)
-        return keys.row(task.slot, keys.judge.automatic_failure(task) or await ask(task))
+        answer = keys.judge.automatic_failure(task) or await ask(task)
+        if task.borrows_text:  # a purge of the other output would not find it quoted here
+            answer.reason = answer.raw = None
+        return keys.row(task.slot, answer)
 
     async def _connect(self, keys: RatingKeys) -> Ask:
         if keys.rater not in self._asks:

@@ -12,7 +12,6 @@ from typing import Any
 
 import orjson
 
-from kijun.core.judges.judge import UNNAMED_MODEL
 from kijun.errors import KijunError
 from kijun.features.ingest.ready_criteria import UNCALIBRATED, ReadyCriterion, named, ready_criteria
 from kijun.features.ingest.suggestions import FAITHFUL, Suggestions, suggest
@@ -21,6 +20,7 @@ from kijun.files.project import CONFIG
 from kijun.i18n import Language, in_language, language, tr
 from kijun.privacy.names import can_find_names
 from kijun.records.criteria import Criterion
+from kijun.records.judges import UNNAMED_MODEL
 from kijun.records.outputs import HISTORY
 from kijun.records.policy import Policy
 from kijun.render.blocks import Block, Headline, Next, Table, Text

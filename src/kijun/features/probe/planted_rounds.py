@@ -38,7 +38,7 @@ class PlantedProbe:
         """The calls on the outputs that the judge `passed`. By default, as many as may be made."""
         keys = self._originals.keys() if passed is None else set(passed)
         return [
-            Task(output, presentation=_presentation(kind))
+            Task(output, presentation=_presentation(kind), borrows_text=kind == "off_topic")
             for kind, planted in self._planted.items()
             for output in [output for key, output in planted.items() if key in keys][:EACH]
         ]
