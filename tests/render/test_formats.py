@@ -46,15 +46,15 @@ def stays_text(text):
     for as_html in (
         lambda report: report.render("html"),
         lambda report: report._repr_html_(),
-        lambda report: MARKDOWN.render(report.render("markdown", excerpts=True)),
+        lambda report: MARKDOWN.render(report.render("markdown", verbose=True, excerpts=True)),
     ):
         page = Page(as_html(report))
         assert page.tags == Page(as_html(harmless)).tags
         assert visible(text) in page.text
     junit = ElementTree.fromstring(report.render("junit", excerpts=True))
-    for shown in (report.render(), "".join(junit.itertext())):
+    for shown in (report.render(verbose=True), "".join(junit.itertext())):
         assert all(line.strip() in shown for line in visible(text).split("\n"))
-        assert "\x1b" not in shown
+        assert "\x1b" not in shown + report.render()
 
 
 def test_awkward_outputs_stay_text_in_every_format():
@@ -93,7 +93,7 @@ def test_what_gets_posted_names_cases_and_quotes_only_on_request(format):
 def test_markdown_fits_a_comment_and_keeps_its_next_step():
     table = b.Table(["Id", "Text"], [[f"case-{n}", b.Quote("あ" * 5000)] for n in range(1000)])
     report = report_of(b.Headline("Much."), *[table] * 200, b.Next("Read on."))
-    written = report.render("markdown", excerpts=True)
+    written = report.render("markdown", verbose=True, excerpts=True)
     assert len(written) < 31_000
     assert "And 988 more rows." in written and "too long for a comment" in written
     assert written.endswith("**Next:** Read on.")
@@ -113,7 +113,8 @@ def test_junit_lists_each_step_as_a_test():
 
 def test_text_shows_each_figure_with_its_interval_and_cuts_no_id():
     long_id = "case-" + "9" * 200
-    written = str(report_of(*EVERY_BLOCK, b.Table(["Id"], [[long_id]]), calls=1200))
+    report = report_of(*EVERY_BLOCK, b.Table(["Id"], [[long_id]]), calls=1200)
+    written = report.render(verbose=True)
     squeezed = " ".join(written.split())
     assert written.startswith("[recalibrate] The judge passed 8 of the 20")
     assert "40.0% (19.1 to 63.9) 8/20 limit 20%" in squeezed

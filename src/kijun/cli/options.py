@@ -52,11 +52,16 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Callback]:
                 "--output", type=click.Path(dir_okay=False), help=tr_later("Write the report here.")
             ),
             click.option(
+                "--verbose", is_flag=True, help=tr_later("Show the full report, not the short one.")
+            ),
+            click.option(
                 "--excerpts", is_flag=True, help=tr_later("Quote texts in Markdown and JUnit.")
             ),
         )
         @wraps(command)
-        def run(*, format: Format, output: str | None, excerpts: bool, **others: object) -> int:
+        def run(
+            *, format: Format, output: str | None, verbose: bool, excerpts: bool, **others: object
+        ) -> int:
             if output:  # before any call is paid for
                 _require_report_path(output)
             with redirect_stdout(sys.stderr):  # users' functions may print
@@ -64,7 +69,7 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Callback]:
             if take := click.get_current_context().obj:  # the demo shows reports its own way
                 take(report)
             else:
-                show(report, format, output, excerpts)
+                show(report, format, output, verbose, excerpts)
             return report.exit_code
 
         return run
@@ -82,16 +87,17 @@ def _require_report_path(output: str) -> None:
     require_report_path(output, [*filter(None, given), *project_files(Path())])
 
 
-def show(report: Report, format: Format, output: str | None, excerpts: bool) -> None:
+def show(report: Report, format: Format, output: str | None, verbose: bool, excerpts: bool) -> None:
     """Print the report, or write it to `output`."""
     if output:
         _require_report_path(output)  # the command itself may have written a file there
         Path(output).parent.mkdir(parents=True, exist_ok=True)
-        Path(output).write_text(report.render(format, excerpts=excerpts) + "\n", encoding="utf-8")
+        written = report.render(format, verbose=verbose, excerpts=excerpts)
+        Path(output).write_text(written + "\n", encoding="utf-8")
     elif format == "text":
-        report.show()
+        report.show(verbose=verbose)
     else:
-        click.echo(report.render(format, excerpts=excerpts))
+        click.echo(report.render(format, verbose=verbose, excerpts=excerpts))
 
 
 def in_project(command: Callback) -> Callback:

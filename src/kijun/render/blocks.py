@@ -2,10 +2,13 @@
 
 A plain string in a block is Kijun's own words, though it may hold a user's id or name, so writers
 escape it too. A `Quote` is users' text: formats that get posted show it only on request.
+
+Text and Markdown are short unless `--verbose` asks for all: they leave out each block that is a
+`detail`. What decided the outcome, or changes its meaning, is never one.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kijun.stats.estimate import Estimate
@@ -41,8 +44,13 @@ class Figure:
 Cell = str | int | Quote | Badge | Figure | None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Block:
+    detail: bool = False  # left out of a short report
+
+
 @dataclass(frozen=True, slots=True)
-class Headline:
+class Headline(_Block):
     """The one plain sentence that opens a report."""
 
     text: str
@@ -50,13 +58,13 @@ class Headline:
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
+class Heading(_Block):
     text: str
     badge: Badge | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class Text(_Block):
     """A paragraph. Commands and names stand in `backticks`."""
 
     text: str
@@ -64,16 +72,18 @@ class Text:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class Table(_Block):
     """Rows of cells. Writers show the first rows that suit their format, and count the rest."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     title: str = ""
+    brief: int | None = None  # how many rows a short report keeps, if the first say enough
+    left_out: int = 0  # rows beyond those given
 
 
 @dataclass(frozen=True, slots=True)
-class Chart:
+class Chart(_Block):
     """Rates over a shared axis of periods, with a note at some of them."""
 
     title: str
@@ -83,7 +93,7 @@ class Chart:
 
 
 @dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(_Block):
     """Users' texts under their captions, side by side where there are several."""
 
     title: str
@@ -91,7 +101,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True, slots=True)
-class Diff:
+class Diff(_Block):
     """The lines that differ between two of a user's texts."""
 
     title: str
@@ -100,7 +110,7 @@ class Diff:
 
 
 @dataclass(frozen=True, slots=True)
-class Code:
+class Code(_Block):
     """Lines to paste, such as a part of kijun.toml. They are never wrapped."""
 
     title: str
@@ -108,7 +118,7 @@ class Code:
 
 
 @dataclass(frozen=True, slots=True)
-class Next:
+class Next(_Block):
     """What to do now. It ends a report."""
 
     text: str
@@ -127,12 +137,19 @@ class TestResult:
     evidence: Sequence[Block] = ()
 
 
+def details(blocks: Iterable[Block], when: bool = True) -> Iterator[Block]:
+    """The same blocks, left out of a short report if `when` holds."""
+    return (replace(block, detail=True) if when else block for block in blocks)
+
+
 def quoted(text: str | None) -> Quote | None:
     """A cell that quotes `text`, or an empty cell if there is none."""
     return Quote(text) if text else None
 
 
-def filled_table(columns: Mapping[str, Sequence[Cell]], title: str) -> Table:
+def filled_table(
+    columns: Mapping[str, Sequence[Cell]], title: str, brief: int | None = None
+) -> Table:
     """A table of these columns, leaving out those that are empty."""
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)), title)
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), title, brief)

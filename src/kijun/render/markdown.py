@@ -12,6 +12,7 @@ from kijun.render.writing import (
     clip,
     holds_numbers,
     one_line,
+    rows_beyond,
     spans,
     visible,
 )
@@ -65,8 +66,8 @@ def _table(table: b.Table) -> str:
     rows = [map(_inline, table.columns), rule, *(map(_cell, row) for row in table.rows[:_ROWS])]
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
     title = [_bold(table.title), ""] if table.title else []
-    rest = len(table.rows) - _ROWS
-    more = ["", trn("And {n:,} more row.", "And {n:,} more rows.", rest)] if rest > 0 else []
+    rest = rows_beyond(table, _ROWS)
+    more = ["", trn("And {n:,} more row.", "And {n:,} more rows.", rest)] if rest else []
     return "\n".join(title + lines + more)
 
 

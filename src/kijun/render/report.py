@@ -21,6 +21,7 @@ from kijun.i18n import (
     trn,
 )
 from kijun.render.blocks import Block, Diff, Excerpt, Headline, Quote, Table, TestResult
+from kijun.render.short import shorten
 from kijun.render.writing import without_empty_columns
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
@@ -69,19 +70,25 @@ class Report(Part):
         yield TestResult("report", "failed" if self.exit_code else "passed", summary, evidence)
 
     def render(
-        self, format: Format = "text", *, excerpts: bool = False, lang: Language | None = None
+        self,
+        format: Format = "text",
+        *,
+        verbose: bool = False,
+        excerpts: bool = False,
+        lang: Language | None = None,
     ) -> str:
         """Write the report in a format, and in another language if `lang` names one.
 
+        Text and Markdown fit a screen, and hold everything with `verbose`.
         Markdown and JUnit get posted, so they quote users' text only with `excerpts`.
         """
         with self._in_language(lang):
-            return self._write(format, excerpts)
+            return self._write(format, verbose, excerpts)
 
     def _in_language(self, lang: Language | None = None) -> AbstractContextManager[None]:
         return in_language(lang or language(self._language))
 
-    def _write(self, format: Format, excerpts: bool) -> str:
+    def _write(self, format: Format, verbose: bool, excerpts: bool) -> str:
         if format not in get_args(Format):
             raise KijunError(
                 tr("There is no format named {name!r}.", name=format),
@@ -91,19 +98,27 @@ class Report(Part):
             return self.model_dump_json(indent=2)
         posted = list if excerpts else _unquoted
         content: list[TestResult] | list[Block]
+        footer = self._spending()
         if format == "junit":
             content = [replace(step, evidence=posted(step.evidence)) for step in self.junit_steps()]
         else:
-            content = (posted if format == "markdown" else list)(self.blocks())
-        written: str = import_module(f"kijun.render.{format}").write(content, self._spending())
+            blocks = (posted if format == "markdown" else list)(self.blocks())
+            content, footer = self._to_length(blocks, verbose or format == "html")
+        written: str = import_module(f"kijun.render.{format}").write(content, footer)
         return written
 
-    def show(self) -> None:
+    def _to_length(self, blocks: list[Block], verbose: bool) -> tuple[list[Block], str]:
+        """The blocks to write, and the footer, which says if any part is left out."""
+        shown = blocks if verbose else shorten(blocks)
+        more = tr("Add --verbose for the full report.") if shown != blocks else None
+        return shown, sentences(self._spending(), more)
+
+    def show(self, *, verbose: bool = False) -> None:
         """Print the report: on a terminal, in colour and at its width."""
         from kijun.render import text
 
         with self._in_language():
-            text.show(self.blocks(), self._spending())
+            text.show(*self._to_length(list(self.blocks()), verbose))
 
     def __str__(self) -> str:
         return self.render()

@@ -18,6 +18,7 @@ from kijun.render.writing import (
     clip,
     holds_numbers,
     one_line,
+    rows_beyond,
     spans,
     visible,
 )
@@ -82,14 +83,14 @@ def _prose(text: Styled, console: Console, indent: int = 0) -> Iterable[Styled]:
     return _break_japanese(text, room).wrap(console, room, overflow="fold")
 
 
-def _break_japanese(text: Styled, room: int) -> Styled:
+def _break_japanese(text: Styled, room: int, unit: wrapping.Unit = wrapping.CHARACTER) -> Styled:
     """Add the line breaks that Rich, which breaks at spaces, would not find."""
     if not wrapping.has_japanese(text.plain):
         return text
     lines = [
         part
         for line in text.split(allow_blank=True)
-        for part in line.divide(wrapping.breaks(line.plain, room))
+        for part in line.divide(wrapping.breaks(line.plain, room, unit))
     ]
     for line in lines:
         line.rstrip()
@@ -129,7 +130,7 @@ def _table(table: b.Table, console: Console) -> Iterator[Styled]:
     for place, (header, width) in enumerate(zip(headers, widths, strict=True)):
         right = holds_numbers(table, place)
         grid.add_column(
-            _break_japanese(header, width),
+            _break_japanese(header, width, wrapping.WORD),
             width=width,
             justify="right" if right else "left",
             overflow="fold",
@@ -139,7 +140,7 @@ def _table(table: b.Table, console: Console) -> Iterator[Styled]:
     room = console.options.update_width(sum(widths) + 3 * len(widths))
     for line in console.render_lines(grid, room, pad=False):
         yield Styled.assemble(*((part.text, part.style or "") for part in line))
-    if (rest := len(table.rows) - _ROWS) > 0:
+    if rest := rows_beyond(table, _ROWS):
         yield Styled(" " + trn("and {n:,} more row", "and {n:,} more rows", rest), "dim")
 
 
@@ -150,7 +151,7 @@ def _widths(
     widths, floors = [], []
     for header, given, shown in zip(headers, cells, columns, strict=True):
         widths.append(max(1, *(text.cell_len for text in (header, *shown))))
-        floors.append(max(1, _longest_word(header), *map(_floor, given, shown)))
+        floors.append(max(1, _longest(header, wrapping.WORD), *map(_floor, given, shown)))
     for _ in range(min(sum(widths) + 3 * len(widths) - 1 - room, sum(widths) - sum(floors))):
         widths[max(range(len(widths)), key=lambda i: widths[i] - floors[i])] -= 1
     return widths
@@ -160,12 +161,12 @@ def _floor(cell: b.Cell, shown: Styled) -> int:
     if isinstance(cell, b.Quote):
         return min(shown.cell_len, _NARROWEST_PROSE)
     if isinstance(cell, str):
-        return max(min(shown.cell_len, _NARROWEST_PROSE), _longest_word(shown))
+        return max(min(shown.cell_len, _NARROWEST_PROSE), _longest(shown, wrapping.CHARACTER))
     return shown.cell_len
 
 
-def _longest_word(text: Styled) -> int:
-    return max(map(cell_len, wrapping.unbreakable(text.plain)), default=0)
+def _longest(text: Styled, unit: wrapping.Unit) -> int:
+    return max(map(cell_len, unit.findall(text.plain)), default=0)
 
 
 def _column(cells: Sequence[b.Cell]) -> list[Styled]:

@@ -8,8 +8,11 @@ from unicodedata import east_asian_width
 
 _WIDE = r"\u3000-\u30ff\u3400-\u9fff\uff00-\uff60"
 _OPENING, _CLOSING = "（「『", "、。：；？！）」』・ーっゃゅょァィゥェォッャュョ"
+Unit = re.Pattern[str]  # finds the pieces of a text that must each stay on one line
 # One Japanese character or one other word, with the marks that may not end or start a line.
-_UNIT = re.compile(rf"[{_OPENING}]*(?:[{_WIDE}]|[^\s{_WIDE}]+)[{_CLOSING}]*")
+CHARACTER = re.compile(rf"[{_OPENING}]*(?:[{_WIDE}]|[^\s{_WIDE}]+)[{_CLOSING}]*")
+# For headings, which are too short to read when split anywhere: up to a space, bracket or particle.
+WORD = re.compile(rf"\S+?(?:[のをにはがでと・、](?![ぁ-ん{_CLOSING}])|(?=[\s{_OPENING}]|$))")
 
 
 def has_japanese(text: str) -> bool:
@@ -21,15 +24,10 @@ def width(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
-def unbreakable(text: str) -> list[str]:
-    """The pieces of `text` that must each stay on one line."""
-    return _UNIT.findall(text)
-
-
-def breaks(text: str, room: int) -> list[int]:
+def breaks(text: str, room: int, unit: Unit = CHARACTER) -> list[int]:
     """The offsets at which new lines start, for one line of text to fit in `room` columns."""
     starts = [0]
-    for unit in _UNIT.finditer(text):
-        if unit.start() > starts[-1] and width(text[starts[-1] : unit.end()]) > room:
-            starts.append(unit.start())
+    for piece in unit.finditer(text):
+        if piece.start() > starts[-1] and width(text[starts[-1] : piece.end()]) > room:
+            starts.append(piece.start())
     return starts[1:]

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kijun.i18n import tr
 from kijun.render.blocks import Cell, Chart, Diff, Figure, Table
@@ -39,10 +40,15 @@ def holds_numbers(table: Table, column: int) -> bool:
     return bool(cells) and all(isinstance(cell, int) for cell in cells)
 
 
+def rows_beyond(table: Table, shown: int) -> int:
+    """How many rows a writer leaves out, if it shows at most this many."""
+    return max(0, len(table.rows) - shown) + table.left_out
+
+
 def without_empty_columns(table: Table) -> Table:
     filled = {i for row in table.rows for i, cell in enumerate(row) if cell not in (None, "")}
     rows = [[row[i] for i in sorted(filled)] for row in table.rows if filled]
-    return Table([table.columns[i] for i in sorted(filled)], rows, table.title)
+    return replace(table, columns=[table.columns[i] for i in sorted(filled)], rows=rows)
 
 
 def as_table(chart: Chart) -> Table:

@@ -1,0 +1,44 @@
+"""The short form of a report: the answer, the evidence that decided it, and the next step."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import accumulate
+
+from kijun.render import blocks as b
+from kijun.render import wrapping
+from kijun.render.writing import as_table, clip
+
+_PERIODS = 5
+_QUOTE, _EXCERPT = 100, 190  # columns of a terminal
+_LINES = 2  # of an excerpt
+
+
+def shorten(blocks: Iterable[b.Block]) -> list[b.Block]:
+    """Leave out the details, and cut tables and users' texts. What is whole stays equal."""
+    return [_shortened(block) for block in blocks if not block.detail]
+
+
+def _shortened(block: b.Block) -> b.Block:
+    match block:
+        case b.Chart() if len(block.periods) > _PERIODS:
+            return _shortened(replace(as_table(block), brief=_PERIODS))
+        case b.Table(rows=rows, brief=brief):
+            kept = [[_cell(cell) for cell in row] for row in rows[:brief]]
+            if kept != [list(row) for row in rows]:
+                return replace(block, rows=kept, left_out=block.left_out + len(rows) - len(kept))
+        case b.Excerpt(texts=texts):
+            return replace(block, texts={name: _opening(text) for name, text in texts.items()})
+    return block
+
+
+def _cell(cell: b.Cell) -> b.Cell:
+    return b.Quote(_within(cell.text, _QUOTE)) if isinstance(cell, b.Quote) else cell
+
+
+def _opening(text: str) -> str:
+    """The start of a text, on one line if it has many."""
+    return _within(" ".join(text.split()) if text.count("\n") >= _LINES else text, _EXCERPT)
+
+
+def _within(text: str, columns: int) -> str:
+    return clip(text, sum(w <= columns for w in accumulate(map(wrapping.width, text[:columns]))))
