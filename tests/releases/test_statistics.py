@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kijun.stats.paired import MOVES, Differences, Limits, findings, p_worse, score
+from kijun.stats.paired import MOVES, Correction, Differences, Limits, findings, p_worse, score
 from kijun.stats.significance import movement
 
 NONE = np.empty(0)
@@ -71,3 +71,18 @@ def test_movement_is_the_permutation_test():
     assert found.different == pytest.approx(
         (unlike(old, new) >= unlike(then, now)).mean(), abs=0.005
     )
+
+
+def test_a_control_keeps_a_drop_from_hiding_behind_a_drifted_judge():
+    """The lock's verdicts are 5 pt too low, which would just make up for the candidate's drop."""
+    random, n, control = np.random.default_rng(0), 300, 75
+    passed = {"corrected": 0, "trusted": 0}
+    for _ in range(300):
+        today = random.choice(MOVES, n, p=[0.07, 0.91, 0.02])
+        change = -1.0 * ((random.random(n) < 0.05) & (today < 1))
+        seen = np.concatenate([today[:control], (today - change)[control:]])
+        sample = counts((seen < 0).sum(), (seen > 0).sum(), n)
+        correction = Correction.of(change[:control], n - control, 1 / n)
+        passed["corrected"] += findings(MOVES, sample, Limits(0.05), correction)[0]
+        passed["trusted"] += findings(MOVES, sample, Limits(0.05))[0]
+    assert passed["corrected"] <= 15 and passed["trusted"] > 100

@@ -19,7 +19,8 @@ SYSTEM = """
         if mode == "down":
             raise OSError("no key")
         luck = random.Random(f"{case} {0 if mode == 'fixed' else trial}")
-        good = luck.random() < 0.5 if case % 4 == 3 else not (mode == "worse" and case % 4 == 2)
+        chance = 0.7 if mode == "close" else 0.5
+        good = luck.random() < chance if case % 4 == 3 else not (mode == "worse" and case % 4 == 2)
         if mode == "fixed" or (mode == "close" and trial == 0):
             good = case % 8 != 3 and case > 2
         return f"{'good' if good else 'bad':.<6} answer {luck.randrange(100, 999)}"
@@ -162,6 +163,35 @@ def test_a_file_may_have_fewer_trials_but_not_of_some_cases_alone(app):
     report = gate(app, better[:-1], code=4)
     assert step_of(report, "regression")["likeness"]["incomplete"] == [f"case-{CASES - 1}"]
     assert not report["approvable"]
+
+
+def test_gate_and_compare_give_the_same_advice(app):
+    rows = [
+        row | {"output": "bad... answer two"} if n < 3 else row
+        for n, row in enumerate(baseline_of(2)[CASES:])
+    ]
+    gated = gate(app, rows, code=4)
+    compared = app.report("compare", "evals/baseline.jsonl", "../candidate.jsonl", code=4)
+    assert gated["ways_out"] == compared["ways_out"] != []
+
+
+def test_a_high_risk_case_that_sometimes_failed_is_no_new_failure(app):
+    def marked(rows):
+        return [
+            row | {"risk": "high"} if row["case_id"] in ("case-0", "case-3") else row
+            for row in rows
+        ]
+
+    old = app.write("../old.jsonl", marked(baseline_of(4)))
+    new = app.write(
+        "../new.jsonl",
+        marked(
+            row | {"output": "bad... answer two"} if n in (0, 3) else row
+            for n, row in enumerate(baseline_of(1))
+        ),
+    )
+    found = step_of(app.report("compare", old, new, code=4), "high_risk")["judges"]["correct"]
+    assert found["new_failures"] == ["case-0"]
 
 
 def test_blank_answers_show_against_a_baseline_with_more_trials(app):

@@ -35,7 +35,7 @@ TRIALS = DocumentKind("trials", Trials)  # by their recipe
 ASKED_AGAIN = 20  # cases that must repeat their answers for a system to count as deterministic
 # The levels at which a new trial shows that the system is no longer the one that made the earlier
 # trials. Only a better one could help a release that is tried again, so that must be beyond doubt.
-_SHOWN_WORSE, _SHOWN_BETTER = 0.05, 0.001
+_SHOWN_WORSE, _SHOWN_BETTER = 0.01, 0.001
 
 
 class TrialRounds:

@@ -199,9 +199,12 @@ def differences(
 def control_may_settle(judge: Comparison) -> bool:
     """Whether a larger control is a likelier way to a finding than more cases or trials.
 
-    While cases are left to draw, the rest of the baseline is taken to be as the control says.
-    After that, any likely pass is worth the judge's calls, which cost less than a trial.
+    While cases are left to draw, the rest of the baseline is taken to be as the control says, and
+    doubling it must cost less than drawing half of them. After that, any likely pass is worth the
+    judge's calls, which cost less than a trial.
     """
+    if 0 < judge.unseen < 2 * len(_control(judge)[0]):
+        return False
     sample, correction = differences(judge, judge.case_differences()), _correction(judge)
     hopes = [Correction(correction.shift), *([] if judge.unseen else [correction.at_best])]
     return any(_finding(judge, replace(sample, correction=c)) != "undecided" for c in hopes)
