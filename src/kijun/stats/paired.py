@@ -233,14 +233,13 @@ def cases_needed(discordance: float, margin: float, true_difference: float = 0) 
     return float(((special.ndtri(0.95) * if_worse + _Z_80 * now) / (margin + true_difference)) ** 2)
 
 
-def chance_to_decide(mean: float, now: float, then: float, margin: float) -> float:
+def chance_to_decide(mean: float, now: float, then: float, limits: Limits) -> float:
     """The chance of a finding, once more evidence cuts the mean's variance from `now` to `then`."""
     if then >= now:
         return 0
-    reach = float(special.ndtri(1 - LEVEL)) * math.sqrt(then)
-    worse, within = special.ndtr(
-        (np.array([-reach, reach - margin]) - mean) / math.sqrt(now - then)
-    )
+    below, above = special.ndtri([limits.false_block, 1 - limits.false_pass]) * math.sqrt(then)
+    ends = np.array([below, above - limits.margin])  # of the means that would decide nothing
+    worse, within = special.ndtr((ends - mean) / math.sqrt(now - then))
     return float(1 - max(within - worse, 0))
 
 

@@ -7,13 +7,13 @@ from statistics import fmean
 from typing import Literal
 
 from kijun.features.gate.analysis.cases import SubjectScores
-from kijun.features.gate.analysis.change import ScoreChange, differences
+from kijun.features.gate.analysis.change import ScoreChange, differences, levels_at
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
 from kijun.features.gate.analysis.trials import MAX_TRIALS
 from kijun.i18n import tr, trn
 from kijun.render.blocks import Table
 from kijun.render.report import Part
-from kijun.stats.paired import chance_to_decide
+from kijun.stats.paired import Limits, chance_to_decide
 from kijun.stats.trials_needed import trial_noise
 
 Kind = Literal["trials", "cases", "rulings"]
@@ -118,8 +118,12 @@ def _ways(judge: Comparison, change: ScoreChange, listed: int) -> Iterator[WayOu
     sample = differences(judge, judge.case_differences())
     spread, n = sample.spread, cases / sample.cluster_size
 
-    def chance(spread_then: float, n_then: float = n) -> float:
-        return chance_to_decide(mean, spread / n, max(spread_then, 0) / n_then, margin)
+    by_trials = Limits(margin, *levels_at(1))
+    # A file is advised at the plain level, so that `gate` and `compare` agree.
+    usual = judge.limits if judge.limits.false_pass <= by_trials.false_pass else Limits(margin)
+
+    def chance(spread_then: float, n_then: float = n, limits: Limits = usual) -> float:
+        return chance_to_decide(mean, spread / n, max(spread_then, 0) / n_then, limits)
 
     more = change.cases_to_add
     yield WayOut(kind="cases", amount=more, chance=chance(spread, n * (1 + more / cases)))
@@ -128,7 +132,9 @@ def _ways(judge: Comparison, change: ScoreChange, listed: int) -> Iterator[WayOu
     added, noise = MAX_TRIALS - (trials == 1), _trial_noise(judge)
     own = spread / 2 if noise is None else min(noise / trials, spread)
     left = spread - own * added / (trials + added)
-    yield WayOut(kind="trials", amount=added, outputs=added * cases, chance=chance(left))
+    yield WayOut(
+        kind="trials", amount=added, outputs=added * cases, chance=chance(left, n, by_trials)
+    )
 
     if listed:
         errors = (1 - judge.sensitivity.share) / 2 if judge.sensitivity else _UNMEASURED_ERRORS
