@@ -32,15 +32,15 @@ from kijun.features.lock.command import lock
 from kijun.features.monitor.command import monitor
 from kijun.features.probe.command import probe
 from kijun.features.score.command import score
+from kijun.features.score.export import export, results
 from kijun.features.score.trace import trace
 from kijun.features.upkeep import db, tokens
 from kijun.files.options import several
 from kijun.files.project import find_root
 from kijun.i18n import Language, in_language
-from kijun.render.report import Report
 
 Given = ParamSpec("Given")
-Result = TypeVar("Result", bound=Report)
+Result = TypeVar("Result")
 # What a method may return in place of its report: `Plan` in a dry run, and otherwise nothing.
 if TYPE_CHECKING:
     import typing_extensions
@@ -109,6 +109,8 @@ class Project(Generic[Planned]):
     sheet = _method(sheet)
     generate = _method(generate)
     score = _method(score)
+    results = _method(results)
+    export = _method(export)
     trace = _method(trace)
     calibrate = _method(calibrate)
     probe = _method(probe)

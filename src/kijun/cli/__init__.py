@@ -39,7 +39,7 @@ def kijun() -> None:
 # `--help` lists them in this order, in which a project needs them.
 for _command in (
     *(data.demo, data.init, data.criteria, data.add, data.sheet),
-    *(scoring.generate, scoring.score, scoring.trace),
+    *(scoring.generate, scoring.score, scoring.export, scoring.trace),
     *(judges.calibrate, judges.probe, judges.improve),
     *(releases.lock, releases.gate, releases.compare, releases.approve),
     *(production.monitor, production.estimate),

@@ -1,8 +1,10 @@
-"""`generate`, `score` and `trace`."""
+"""`generate`, `score`, `export` and `trace`."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -10,12 +12,14 @@ import click
 from kijun.cli.language import Command
 from kijun.cli.options import (
     FILE,
+    FORMATS,
     Open,
     in_project,
     judge_option,
     on_cluster,
     reads,
     reports,
+    show,
     spends,
 )
 from kijun.i18n import tr_later
@@ -23,7 +27,7 @@ from kijun.i18n import tr_later
 if TYPE_CHECKING:
     from kijun.core.workspace import Workspace
     from kijun.files.options import ReadOptions
-    from kijun.render.report import Report
+    from kijun.render.report import Format, Report
 
 
 @click.command(
@@ -116,6 +120,40 @@ def score(
         batch=batch,
         options=options,
     )
+
+
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Write a run's results to a file, one row an output.\n\n"
+        "Each row has the output's columns, the judges' verdicts and reasons, the checks and "
+        "people's labels. No judge is called."
+    ),
+)
+@click.argument("run", metavar="RUN_OR_FILE", type=FILE)
+@click.option(
+    "--output",
+    required=True,
+    type=FILE,
+    metavar="FILE",
+    help=tr_later("Its name ends in .csv, .xlsx, .jsonl or .parquet."),
+)
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    default="text",
+    help=tr_later("How to write the report."),
+)
+@reads
+@in_project
+def export(
+    workspace: Workspace, run: str, output: str, format: Format, options: ReadOptions
+) -> None:
+    from kijun.features.score.export import export
+
+    with redirect_stdout(sys.stderr):  # users' checks may print
+        report = export(workspace, run, output, options=options)
+    show(report, format, None, excerpts=False)
 
 
 @click.command(

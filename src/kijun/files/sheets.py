@@ -22,7 +22,7 @@ _HIDDEN = ("id", "criterion", ROW_CODE)  # an id may give away the system
 _NARROW = {"rater": 14, "step": 7, "reason": 40}
 _QUEUES: dict[str, Queue] = {queue[0]: queue for queue in get_args(Queue)}
 _ROW_CODE = re.compile(r"k1([ripcs])([0-9]{1,9})x([0-9a-f]{12})")
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
+FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _CUT = "\n" + tr("[cut: too long for a cell]")  # `same_text` knows it in either language
 
 
@@ -77,7 +77,7 @@ def write_sheet(
 
     `asked` gives the criterion of each column that takes labels.
     """
-    grid = [list(rows[0]), *([_fitted(text) for text in row.values()] for row in rows)]
+    grid = [list(rows[0]), *([fitted(text) for text in row.values()] for row in rows)]
     content = _csv(grid) if path.suffix.lower() == ".csv" else _xlsx(grid, asked)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
@@ -85,7 +85,8 @@ def write_sheet(
     return sum(text.endswith(str(_CUT)) for row in grid for text in row)
 
 
-def _fitted(text: str) -> str:
+def fitted(text: str) -> str:
+    """The text, cut where a cell cannot hold it."""
     units = text.encode("utf-16-le")
     if len(units) <= 2 * CELL_CHARACTERS:
         return text
@@ -95,7 +96,7 @@ def _fitted(text: str) -> str:
 def _csv(grid: list[list[str]]) -> bytes:
     """The grid as CSV. Excel needs the BOM for UTF-8, and an apostrophe before a formula."""
     text = io.StringIO()
-    guarded = ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in grid)
+    guarded = ([f"'{cell}" if FORMULA.match(cell) else cell for cell in row] for row in grid)
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(guarded)
     return text.getvalue().encode("utf-8-sig")
 
@@ -109,7 +110,7 @@ def _xlsx(grid: list[list[str]], asked: Mapping[str, Criterion]) -> bytes:
         text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
         heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EEEEEE"})
         questions = {name: f"{c.question}  ({' / '.join(c.labels)})" for name, c in asked.items()}
-        title = _fitted(
+        title = fitted(
             questions.get("label") or "    ".join(f"[{n}] {q}" for n, q in questions.items())
         )
         sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 13}))
@@ -119,7 +120,7 @@ def _xlsx(grid: list[list[str]], asked: Mapping[str, Criterion]) -> bytes:
         for number, row in enumerate(grid, 1):
             for at, cell in enumerate(row):
                 if cell:
-                    _write_text(sheet, number, at, cell, heading if number == 1 else text)
+                    write_text(sheet, number, at, cell, heading if number == 1 else text)
         for name, criterion in asked.items():
             at, labels = header.index(name), list(criterion.labels)
             # Excel keeps a menu as one short string with commas between its entries.
@@ -130,6 +131,6 @@ def _xlsx(grid: list[list[str]], asked: Mapping[str, Criterion]) -> bytes:
     return content.getvalue()
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
     """Write a cell as text. xlsxwriter would copy text in `<r>...</r>` as markup."""
     sheet.write_string(row, column, f"{text} " if text.endswith("</r>") else text, style)

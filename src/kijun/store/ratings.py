@@ -42,6 +42,10 @@ class Occasions:
     def new(self, purpose: str, topic: str = "") -> int:
         return self._open(purpose, topic, reuse=sa.false())
 
+    def is_first(self, key: int) -> bool:
+        """Whether no occasion on its topic came before this one."""
+        return self._db.count(occasions, occasions.c.key == key, occasions.c.serial == 1) > 0
+
     def finish(self, *keys: int) -> None:
         with self._db.write() as connection:
             connection.execute(
@@ -147,6 +151,27 @@ class Ratings:
         ]
         with self._db.write() as connection:
             connection.execute(self._insert, sealed)
+
+    def copy(
+        self, rater: int, source: int, slots: Mapping[Slot, Slot], occasion: int, criterion: str
+    ) -> None:
+        """Fill each of `slots` from the slot that it maps to on the occasion `source`.
+
+        A copy keeps the time, reply and request of the call, and counts no tokens.
+        """
+        place = ("output", "step", "presentation", "repeat")
+        own = {"occasion": occasion, "criterion": criterion, "input_tokens": 0, "output_tokens": 0}
+        query = sa.select(*(column for column in ratings.c if column.name != "key")).where(
+            ratings.c.occasion == source, ratings.c.rater == rater, _current
+        )
+        with self._db.write() as connection:
+            for page in pages(slots.items()):
+                rows = self._db.rows(query.where(ratings.c.output.in_({old[0] for _, old in page})))
+                found = {(r.output, r.step, r.presentation, r.repeat): r._asdict() for r in rows}
+                copies = [
+                    found[old] | own | dict(zip(place, new, strict=True)) for new, old in page
+                ]
+                connection.execute(self._insert, copies)
 
     def add(
         self, given: pl.DataFrame, kind: Literal["person", "unblinded", "recorded"]

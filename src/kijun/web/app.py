@@ -25,7 +25,17 @@ from kijun.files.project import nearest_root
 from kijun.i18n import tr
 from kijun.render.html import stylesheet
 from kijun.web.access import Audience, Page, guarded, sign_out, welcome
-from kijun.web.pages import home, judges, labelling, people, production, releases, runs, settling
+from kijun.web.pages import (
+    home,
+    judges,
+    labelling,
+    people,
+    production,
+    releases,
+    results,
+    runs,
+    settling,
+)
 from kijun.web.visit import Site, Visit
 
 _LARGEST_FORM = 100_000  # bytes
@@ -63,7 +73,8 @@ IN_PROJECT: Routes = [
     ("GET", "/releases", "viewer", releases.releases_page),
     ("GET", "/production", "viewer", production.periods),
     ("GET", "/runs", "viewer", runs.runs_page),
-    ("GET", "/runs/{run}", "viewer", runs.run_page),
+    ("GET", "/runs/{run}", "viewer", results.run_page),
+    ("GET", "/runs/{run}/results.{format}", "viewer", results.download),
     ("GET", "/people", "admin", people.people_page),
     ("POST", "/people", "admin", people.change),
 ]

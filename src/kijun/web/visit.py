@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from kijun.core.workspace import Workspace
+from kijun.core.workspace import Workspace, project_files
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.history import Releases
 from kijun.features.labelling.labelling import Labelling
@@ -45,7 +45,7 @@ class Site:
         self._owner_token = new_token()  # never stored, so it ends with the server
         self._lock = threading.Lock()
         self._labelling = Labelling(workspace) if workspace else None
-        self._edited = list(self._edit_times())
+        self._edited = self._watch() if workspace else {}
 
     @property
     def link(self) -> str:
@@ -58,24 +58,24 @@ class Site:
         return Tokens(self._labelling.store.database).holder(token) if self._labelling else None
 
     def labelling(self) -> Labelling:
-        """In step with the store, and with edits to the config, lock, rubrics and examples."""
+        """In step with the store, and with edits to the config, lock, rubrics and code."""
         with self._lock:
-            if (edited := list(self._edit_times())) != self._edited:
-                self._labelling, self._edited = (
-                    Labelling(Workspace.find(self.root), self._labelling),
-                    edited,
-                )
+            if any(_edit_time(path) != was for path, was in self._edited.items()):
+                edited = self._watch()
+                self._labelling = Labelling(Workspace.find(self.root), self._labelling)
+                self._edited = edited
             assert self._labelling is not None
             self._labelling.cache.refresh()
             return self._labelling
 
-    def _edit_times(self) -> Iterator[object]:
-        if self._labelling:
-            judges = self._labelling.workspace.judges.values()
-            code = (name for judge in judges if judge.function for name in judge.function.files)
-            named = (name for j in judges for name in (j.config.rubric, j.config.examples) if name)
-            for path in (self.root / name for name in (CONFIG, LOCK, *named, *code)):
-                yield path.exists() and path.stat().st_mtime_ns
+    def _watch(self) -> dict[Path, int]:
+        """When each file of the project was last edited."""
+        files = (self.root / CONFIG, self.root / LOCK, *project_files(self.root))
+        return {path: _edit_time(path) for path in files}
+
+
+def _edit_time(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 def url(path: str, /, **query: Any) -> str:

@@ -1,6 +1,6 @@
 """Runs a project's checks over a stored run, in one streaming pass."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -102,6 +102,30 @@ def fail_a_check(workspace: Workspace, outputs: Iterable[Output]) -> list[bool]:
             return True
 
     return [fails(output) for output in outputs]
+
+
+def failing_outputs(workspace: Workspace, run: Run) -> tuple[Collection[int], dict[str, set[int]]]:
+    """The keys of the outputs that were checked, and of those that fail each check that applies."""
+    checks, context = _that_apply(workspace, run)
+    tally = _tally(workspace, run, checks, context, measure=False)
+    return tally.cases.keys(), tally.failing
+
+
+def failures_of(workspace: Workspace, run: Run, output: Output) -> dict[str, list[CheckFailure]]:
+    """Where one output of `run` fails each check that it fails."""
+    checks, context = _that_apply(workspace, run)
+    detector = context.detector
+    return {
+        check.name: [_failure(output, finding, detector) for finding in findings]
+        for check in checks
+        if (findings := _inspect(check, output, _FINDINGS_AN_OUTPUT, detector))
+    }
+
+
+def _that_apply(workspace: Workspace, run: Run) -> tuple[list[Check], CheckContext]:
+    """The checks whose columns the run has."""
+    context = _context(workspace, run.role == "production", [run])
+    return [c for c in _checks(workspace, context) if not c.lacks(run.columns)], context
 
 
 def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:

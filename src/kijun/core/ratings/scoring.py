@@ -33,12 +33,13 @@ def stored_ratings(
     judge: Judge,
     runs: Collection[Run] | None = None,
     outputs: Collection[int] | None = None,
+    reasons: bool = True,
 ) -> pl.DataFrame:
     """This version of the judge's ratings on each subject, from the last time that it rated it."""
     if (rater := workspace.known_rater(judge)) is None:
         return RATINGS.to_frame()
     ratings = workspace.store.ratings.frame(
-        rater=rater, runs=runs, outputs_in=outputs, purposes=_PURPOSES
+        rater=rater, runs=runs, outputs_in=outputs, purposes=_PURPOSES, reasons=reasons
     )
     newest = pl.col("occasion").max().over("output", "step", "presentation")
     return ratings.filter(pl.col("occasion") == newest)

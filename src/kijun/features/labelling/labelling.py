@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Generic, TypeVar, get_args
 
 import polars as pl
@@ -17,6 +17,7 @@ from kijun.core.workspace import Workspace
 from kijun.features.labelling.calibrations import Calibrations, CriterionSummary, LabelCache
 from kijun.features.labelling.memory import LabelKind, PersonMemory, Undoable
 from kijun.features.labelling.queues import QueueChoice, QueueState, Subject, read_together
+from kijun.features.score import RunContent, RunResults
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, Queue, subject_frame
@@ -81,6 +82,11 @@ class Labelling:
         self._keys: dict[int, pl.Series] = {}
         self._draws: dict[tuple[int, int], pl.Series] = {}
         self._purged: set[int] = set()
+        # Two runs' texts at most stay in memory.
+        self._content = lru_cache(2)(
+            lambda name, purges: RunContent(workspace, self.store.runs.get(name))
+        )
+        self._results = lru_cache(2)(lambda content, version: RunResults(content))
         self._numbers: dict[tuple[str, int], list[int]] = {}
 
     def summaries(self, timeout: float) -> tuple[dict[str, CriterionSummary], bool]:
@@ -94,6 +100,10 @@ class Labelling:
 
     def run(self, key: int | None) -> Run | None:
         return next((run for run in self.cache.runs if run.key == key), None)
+
+    def results(self, run: Run) -> RunResults:
+        """A run's results, read again only once the store has changed."""
+        return self._results(self._content(run.name, self.cache.purges), self.cache.version)
 
     def keys(self, run: Run) -> pl.Series:
         if run.key not in self._keys:

@@ -1,10 +1,9 @@
 """`score`: run the checks and judges on stored outputs."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from kijun.core.agents import steps
 from kijun.core.agents.report import AgentsReport
 from kijun.core.checks.report import ChecksReport
 from kijun.core.checks.run import run_checks
@@ -12,17 +11,17 @@ from kijun.core.checks.tool_use import compared, observe
 from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import served
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
+from kijun.core.ratings.reuse import reuse_verdicts
 from kijun.core.ratings.scoring import ask_again, finish, require_working, score_occasion
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.score.analysis import assess_agents, by_output, by_repeat
 from kijun.features.score.report import JudgeScore, Scores, score_judge
+from kijun.features.score.results import RunContent, labels_on
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import tr
-from kijun.records.criteria import Criterion
 from kijun.records.outputs import Run
-from kijun.records.ratings import WHOLE, subject_frame
 
 MAX_REPEATS = 100
 
@@ -40,8 +39,9 @@ def score(
 ) -> Scores:
     """Run the checks and judges on a stored run, a file, a frame or a list of dicts.
 
-    Called again, it resumes, or reports with no call. `fresh` scores anew, and `retry_unanswered`
-    asks again where there was no verdict. `batch` uses the providers' batch APIs.
+    Called again, it resumes, or reports with no call. A verdict is reused wherever the same
+    contract saw the same content, except with `repeats`. `fresh` scores anew, and
+    `retry_unanswered` asks again where there was no verdict. `batch` uses providers' batch APIs.
     """
     if not 1 <= repeats <= MAX_REPEATS:
         raise KijunError(
@@ -60,6 +60,8 @@ def score(
             groups = [_task_group(runner, judge, run, repeats, fresh) for judge in live]
             if retry_unanswered:
                 ask_again(workspace, groups)
+            reusing = groups if repeats == 1 and not fresh else []
+            reused = sum(reuse_verdicts(workspace, g.judge, run, g.occasion) for g in reusing)
             runner.expect(*groups)
         runner.rate(*groups)
     finish(runner, groups)
@@ -67,17 +69,18 @@ def score(
     rated = {group.judge.name: _rated(workspace, group) for group in groups}
     rated |= recorded
     asked = {group.judge.name: group for group in groups}
-    ids = store.runs.frame([run]).select("output", "id", "case_id")
+    content = RunContent(workspace, run)
     report = Scores(
         run=run.title,
         outputs=run.size,
+        reused=reused,
         judges={
-            name: _judge_score(runner, run, ids, ratings, asked.get(name))
+            name: _judge_score(runner, run, content.outputs, ratings, asked.get(name))
             for name, ratings in rated.items()
         },
         checks=checked.checks,
         purged=checked.purged,
-        agents=_agents_report(workspace, run, rated, checked.failing),
+        agents=_agents_report(content, rated, checked.failing),
     )
     return runner.with_usage(report)
 
@@ -123,12 +126,12 @@ def _subjects(workspace: Workspace, judge: Judge, run: Run) -> int:
 
 
 def _agents_report(
-    workspace: Workspace,
-    run: Run,
+    content: RunContent,
     judges: Mapping[str, JudgeRatings],
     failing: Mapping[str, Collection[int]],
 ) -> AgentsReport | None:
     """Tool use and trials, if the run has any. `failing` holds the outputs that fail each check."""
+    workspace, run = content.workspace, content.run
     if not {"messages", "trial"} & {*run.columns}:
         return None
     config = workspace.config.agents
@@ -137,9 +140,14 @@ def _agents_report(
     observed = observe(workspace, run, deciding.failed() if deciding else None)
     outputs = observed.trials.select("output")
 
+    labels = {
+        f"{name} (labels)" if name in judges else name: rated
+        for name, rated in labels_on(workspace, run).items()
+        if rated.criterion.subject != "pair"
+    }
     verdicts = {}
-    for name, rated in (*_labels(workspace, run, taken=judges), *judges.items()):
-        subjects = _rated_subjects(workspace, run, rated.criterion, outputs)
+    for name, rated in (labels | judges).items():
+        subjects = content.subjects(rated.criterion).join(outputs, on="output", how="semi")
         verdicts[name] = by_output(rated.interpreted(), rated.criterion, subjects)
     for check, keys in failing.items():
         name = f"{check} (check)" if check in verdicts else check
@@ -152,28 +160,6 @@ def _agents_report(
         shown = compared(workspace, tr("The two most different trials of {case}", case=case), sides)
     scores = {name: by_repeat(rated.interpreted()) for name, rated in judges.items()}
     return assess_agents(observed, verdicts, scores, config.erratic, shown)
-
-
-def _labels(
-    workspace: Workspace, run: Run, taken: Collection[str]
-) -> Iterator[tuple[str, JudgeRatings]]:
-    """People's labels, under their criterion's name unless a judge has it."""
-    labels = workspace.store.ratings.frame(kind="person", runs=[run], reasons=False)
-    for name, criterion in workspace.config.criteria.items():
-        given = labels.filter(criterion=name)
-        if given.height and criterion.subject != "pair":
-            title = f"{name} (labels)" if name in taken else name
-            yield title, JudgeRatings("people", name, criterion, None, given)
-
-
-def _rated_subjects(
-    workspace: Workspace, run: Run, criterion: Criterion, outputs: pl.DataFrame
-) -> pl.DataFrame:
-    if criterion.subject == "output":
-        return outputs.with_columns(step=pl.lit(WHOLE, pl.Int64))
-    every = workspace.store.runs.outputs(run)
-    rows = [(o.key, step) for o in every for step in steps.numbers(o, criterion.steps)]
-    return subject_frame(rows)
 
 
 def _runner(workspace: Workspace, batch: bool) -> Runner:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import polars as pl
 
@@ -11,12 +12,27 @@ from kijun.core.ratings.golden import verdicts_of
 from kijun.core.ratings.verdicts import unanswered_by_cause
 from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import REVIEW, Criterion
-from kijun.render.blocks import Badge, Block, Cell, Figure, Headline, Next, Table, Text, quoted
+from kijun.records.outputs import SLICE
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Figure,
+    Headline,
+    Next,
+    Table,
+    Text,
+    filled_table,
+    quoted,
+)
 from kijun.render.figures import by_cause, cause_name, percent, with_commas
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
 from kijun.stats.rates import clustered_rate, rate
+
+MOST_GROUPS = 100  # a column with more values names single outputs, and no groups
+CASE = pl.col("case_id").rank("dense")
 
 _LISTED = 10
 _label = pl.col("label")
@@ -45,14 +61,33 @@ class Verdict(Part):
     reason: str | None
 
 
-class JudgeScore(Part):
-    """One judge's result. Each subject is answered, `review` or unanswered; rates use the first."""
+class GroupScore(Part):
+    """A judge's result on some outputs: a run's, one system's or one slice's."""
 
-    criterion: str
     pass_rate: Rate
     mean: Estimate | None  # of its scores, or its labels on a scale
     labels: dict[str, int]
     answered: int
+
+    @property
+    def cell(self) -> Cell:
+        if self.pass_rate.n:
+            return Figure(self.pass_rate)
+        if self.mean:
+            return Figure(self.mean, "number")
+        return ", ".join(f"{label} {n:,}" for label, n in self.labels.items())
+
+
+class SliceScore(GroupScore):
+    slice: str
+    value: str
+    system: str | None  # where the run holds several
+
+
+class JudgeScore(GroupScore):
+    """One judge's result. Each subject is answered, `review` or unanswered; rates use the first."""
+
+    criterion: str
     review: int
     unanswered: dict[str, int]
     coverage: Rate
@@ -60,6 +95,8 @@ class JudgeScore(Part):
     served_before: tuple[str, ...] = ()  # the last time that this contract was used
     first_failed: list[Verdict]
     first_unanswered: list[Verdict]
+    systems: dict[str, GroupScore] = {}  # where the run holds several
+    slices: list[SliceScore] = []
 
 
 def score_judge(
@@ -73,19 +110,29 @@ def score_judge(
 ) -> JudgeScore:
     """Sum up one judge's interpreted ratings. `subjects` counts the unrated ones too."""
     rows = verdicts_of(rated, criterion).join(outputs, on="output").sort("output", "step")
-    rows = rows.with_columns(case=pl.col("case_id").rank("dense"))
+    rows = rows.with_columns(case=CASE)
     unsure = _label.eq_missing(REVIEW)
     answered = rows.filter(~unsure, pl.col("unanswered").is_null())
-    passing = answered.drop_nulls("passed")
     graded = criterion.subject != "pair" and (criterion.graded or rated["score"].count() > 0)
-    values = answered.group_by("case").agg(pl.mean("value")).sort("case")["value"].drop_nulls()
+    grouped = groupings(outputs)
+    system = pl.col("system").fill_null("") if "system" in grouped else pl.lit(None, pl.String)
+    answered = answered.with_columns(system=system)
+    systems = outputs["system"].fill_null("").unique().sort() if "system" in grouped else ()
     not_asked = (subjects or rows.height) - rows.height
     return JudgeScore(
         criterion=criterion_name,
-        pass_rate=clustered_rate(passing["passed"].to_numpy(), passing["case"].to_numpy()),
-        mean=mean(values.to_numpy()) if graded else None,
-        labels=dict(answered["label"].drop_nulls().value_counts().sort("label").iter_rows()),
-        answered=answered.height,
+        **_summed_up(answered, graded),
+        systems={s: GroupScore(**_summed_up(answered.filter(system=s), graded)) for s in systems},
+        slices=[
+            SliceScore(
+                slice=column.removeprefix(SLICE), value=v, system=s, **_summed_up(part, graded)
+            )
+            for column in grouped
+            if column != "system"
+            for (v, s), part in answered.drop_nulls(column)
+            .sort(column, "system")
+            .group_by(column, "system", maintain_order=True)
+        ],
         review=rows.filter(unsure).height,
         unanswered=unanswered_by_cause(rows) | ({NOT_ASKED: not_asked} if not_asked else {}),
         coverage=rate(answered.height, rows.height + not_asked),
@@ -94,6 +141,28 @@ def score_judge(
         first_failed=_first(rows.filter(~pl.col("passed")), "label"),
         first_unanswered=_first(rows.drop_nulls("unanswered"), "unanswered"),
     )
+
+
+def groupings(outputs: pl.DataFrame) -> list[str]:
+    """Those of `system` and the slices that divide the outputs, into few enough groups to read."""
+    columns = outputs.select("system", pl.selectors.starts_with(SLICE))
+    return [column.name for column in columns if 1 < column.n_unique() <= MOST_GROUPS]
+
+
+def pass_rate(verdicts: pl.DataFrame) -> Rate:
+    """The share that `passed`. The verdicts of one `case` are not independent."""
+    decided = verdicts.select("passed", "case").drop_nulls("passed")
+    return clustered_rate(decided["passed"].to_numpy(), decided["case"].to_numpy())
+
+
+def _summed_up(answered: pl.DataFrame, graded: bool) -> dict[str, Any]:
+    values = answered.group_by("case").agg(pl.mean("value")).sort("case")["value"].drop_nulls()
+    return {
+        "pass_rate": pass_rate(answered),
+        "mean": mean(values.to_numpy()) if graded else None,
+        "labels": dict(answered["label"].drop_nulls().value_counts().sort("label").iter_rows()),
+        "answered": answered.height,
+    }
 
 
 def _first(rows: pl.DataFrame, verdict: str) -> list[Verdict]:
@@ -106,6 +175,7 @@ class Scores(Report):
 
     run: str
     outputs: int
+    reused: int = 0  # verdicts that were copied from other outputs with the same content
     judges: dict[str, JudgeScore]
     checks: dict[str, CheckResult]
     purged: int = 0  # outputs that the checks could not read
@@ -123,6 +193,7 @@ class Scores(Report):
             yield Table([tr("Judge"), tr("Result"), tr("Answered"), tr("Not answered")], rows)
         for name, judge in self.judges.items():
             yield from _model_warnings(name, judge)
+            yield from _breakdown(name, judge)
             yield _listing(
                 tr("The first that {judge} left unanswered", judge=name),
                 judge.first_unanswered,
@@ -130,6 +201,18 @@ class Scores(Report):
             )
             if len(self.judges) <= 3:
                 yield _listing(tr("The first that {judge} failed", judge=name), judge.first_failed)
+        if n := self.reused:
+            yield Text(
+                trn(
+                    "{n:,} verdict on the same content was reused. `--fresh` asks again.",
+                    "{n:,} verdicts on the same content were reused. `--fresh` asks again.",
+                    n,
+                )
+            )
+        if any(
+            judge.pass_rate.n - judge.pass_rate.count > _LISTED for judge in self.judges.values()
+        ):
+            yield Text(tr("`kijun export` and the run's page in `kijun serve` list every result."))
         yield from checked.blocks()
         if self.agents:
             yield from self.agents.blocks()
@@ -146,6 +229,15 @@ class Scores(Report):
             )
         [(name, judge)] = self.judges.items()
         passes = judge.pass_rate
+        if judge.systems:
+            return Headline(
+                tr(
+                    "The judge {judge} scored {n:,} systems in {run}, each apart.",
+                    judge=name,
+                    n=len(judge.systems),
+                    run=run,
+                )
+            )
         if not passes.n:
             return Headline(
                 tr(
@@ -212,15 +304,40 @@ def _model_warnings(name: str, judge: JudgeScore) -> Iterator[Text]:
         )
 
 
+def _breakdown(name: str, judge: JudgeScore) -> Iterator[Table]:
+    """The result of each system, and of the slices that did worst."""
+    if judge.systems:
+        rows = [[system, score.cell, score.answered] for system, score in judge.systems.items()]
+        title = tr("{judge} by system", judge=name)
+        yield Table([tr("System"), tr("Result"), tr("Answered")], rows, title)
+    slices, title = judge.slices, tr("{judge} by slice", judge=name)
+    if len(slices) > _LISTED:
+        slices = sorted(slices, key=_upper_bound)[:_LISTED]
+        title = tr(
+            "{judge} by slice: the lowest {count} of {n:,}",
+            judge=name,
+            count=_LISTED,
+            n=len(judge.slices),
+        )
+    columns: dict[str, list[Cell]] = {
+        tr("Slice"): [f"{s.slice} = {s.value}" for s in slices],
+        tr("System"): [s.system for s in slices],
+        tr("Result"): [s.cell for s in slices],
+        tr("Answered"): [s.answered for s in slices],
+    }
+    yield filled_table(columns, title)
+
+
+def _upper_bound(score: GroupScore) -> float:
+    """To order by, so that a small slice does not lead by chance."""
+    figure = score.pass_rate if score.pass_rate.n else score.mean
+    return figure.high if figure and figure.high is not None else float("inf")
+
+
 def _figures(judge: JudgeScore) -> list[Cell]:
-    result: Cell = ", ".join(f"{label} {n:,}" for label, n in judge.labels.items())
-    if judge.pass_rate.n:
-        result = Figure(judge.pass_rate)
-    elif judge.mean:
-        result = Figure(judge.mean, "number")
     causes = with_commas(by_cause(judge.unanswered, judge.review))
     return [
-        result,
+        tr("by system, below") if judge.systems else judge.cell,
         tr("{count:,} of {n:,}", count=judge.answered, n=judge.coverage.n),
         causes or tr("none"),
     ]

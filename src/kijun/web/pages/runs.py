@@ -1,4 +1,4 @@
-"""The stored runs, their outputs, and one output in full."""
+"""The stored runs, and one output in full."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -6,17 +6,19 @@ from contextlib import suppress
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from kijun.core.checks.report import CheckFailure
+from kijun.core.checks.run import failures_of
 from kijun.core.checks.tool_use import calls_of
 from kijun.errors import KijunError
 from kijun.features.labelling.disagreements import latest_verdicts
 from kijun.features.labelling.judge_history import present_ratings
 from kijun.i18n import tr
-from kijun.records.outputs import ANSWERS, Output
+from kijun.records.outputs import ANSWERS, Output, Run
 from kijun.render.blocks import Badge
 from kijun.web import terms
 from kijun.web.pages.settling import LIST
-from kijun.web.texts import BACKGROUND, gist, gist_of_answer, texts_of
-from kijun.web.visit import Visit, redirect
+from kijun.web.texts import BACKGROUND, gist, texts_of
+from kijun.web.visit import Visit
 
 _FLAGS = ("unnecessary_calls", "argument_retries", "identical_retries", "invalid_arguments")
 _IN_FULL = (*BACKGROUND, *ANSWERS, "messages")
@@ -26,19 +28,6 @@ def runs_page(visit: Visit) -> Response:
     """List the runs. Production is last, since a period a day would soon bury every other run."""
     runs = sorted(visit.labelling.cache.runs, key=lambda run: (run.role == "production", -run.key))
     return visit.page("runs.html", runs=runs[visit.rows], total=len(runs))
-
-
-def run_page(visit: Visit) -> Response:
-    labelling = visit.labelling
-    run = labelling.run(visit.number("run"))
-    if run is None:
-        raise visit.missing()
-    sought = visit.given.get("id", "")
-    if sought.isprintable() and (found := labelling.store.runs.output_key(run, sought)):
-        return redirect(f"/outputs/{found}")
-    outputs = labelling.store.runs.fetch(labelling.keys(run)[visit.rows])
-    rows = [(output, gist(output.get("input")), gist_of_answer(output)) for output in outputs]
-    return visit.page("run.html", run=run, rows=rows, total=run.size, sought=sought)
 
 
 def output_page(visit: Visit) -> Response:
@@ -69,12 +58,21 @@ def output_page(visit: Visit) -> Response:
         texts=texts_of(output, labelling.shown([name]), up_to=0 if whole else step),
         facts=_facts(visit, output) if whole else {},
         marks=_marks(visit, output) if whole else {},
+        checks=_failed_checks(visit, run, output) if whole and run else {},
         labels=labels.to_dicts(),
         verdicts=latest_verdicts(ratings).to_dicts(),
         can_rule=visit.role == "admin" and name and labelling.asks(name, (key, step)),
         rulable={c: steps for c in rulable if (steps := labelling.steps(c, key))},
         back={field: visit.given.get(field) for field in LIST},
     )
+
+
+def _failed_checks(visit: Visit, run: Run, output: Output) -> dict[str, list[CheckFailure]]:
+    """Where the output fails each check. A check that cannot run is shown as its error."""
+    try:
+        return failures_of(visit.labelling.workspace, run, output)
+    except KijunError as error:
+        return {tr("Not checked"): [CheckFailure(id=output.id, problem=error.problem, place="")]}
 
 
 def _facts(visit: Visit, output: Output) -> dict[str, str]:
