@@ -153,7 +153,7 @@ def export(
 
     with redirect_stdout(sys.stderr):  # users' checks may print
         report = export(workspace, run, output, options=options)
-    show(report, format, None, excerpts=False)
+    show(report, format, None, excerpts=False, verbose=True)
 
 
 @click.command(

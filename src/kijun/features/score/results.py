@@ -70,7 +70,9 @@ class RunContent:
         nested = set()
         for name, column in values.items():
             kinds = set(map(type, column)) - {type(None)}
-            columns[name] = _series(column, kinds)
+            whole = _series(column, kinds)
+            same_type = name in columns and whole.dtype == columns[name].dtype
+            columns[name] = whole.fill_null(columns[name]) if same_type else whole
             if kinds and kinds <= {list, dict}:
                 nested.add(name)
         return columns, nested
