@@ -47,3 +47,10 @@ def test_japanese_headings_break_between_words():
     table = b.Table(["ケース数", "変化したケース", "新たな不合格の件数"], [[1, 2, 3]])
     text.show([table], "", Console(file=page, width=20))
     assert {"ケース数", "変化したケース", "新たな不合格の", "件数"} <= set(page.getvalue().split())
+
+
+def test_long_texts_that_start_alike_are_shown_where_they_part():
+    opening = "The same words. " * 40
+    texts = {"Before": opening + "Within 5 days.", "After": opening + "Within 50 days."}
+    short = str(report_of(b.Excerpt("Case", texts)))
+    assert "Within 5 days." in short and "Within 50 days." in short and opening not in short

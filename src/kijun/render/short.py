@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from operator import eq
 
 from kijun.render import blocks as b
 from kijun.render import wrapping
@@ -11,6 +12,7 @@ from kijun.render.writing import as_table, clip
 _PERIODS = 5
 _QUOTE, _EXCERPT = 100, 190  # columns of a terminal
 _LINES = 2  # of an excerpt
+_LEAD_IN = 30  # characters
 
 
 def shorten(blocks: Iterable[b.Block]) -> list[b.Block]:
@@ -27,7 +29,8 @@ def _shortened(block: b.Block) -> b.Block:
             if kept != [list(row) for row in rows]:
                 return replace(block, rows=kept, left_out=block.left_out + len(rows) - len(kept))
         case b.Excerpt(texts=texts):
-            return replace(block, texts={name: _opening(text) for name, text in texts.items()})
+            cut = {name: _telling_part(text, texts.values()) for name, text in texts.items()}
+            return replace(block, texts=cut)
     return block
 
 
@@ -35,8 +38,12 @@ def _cell(cell: b.Cell) -> b.Cell:
     return b.Quote(_within(cell.text, _QUOTE)) if isinstance(cell, b.Quote) else cell
 
 
-def _opening(text: str) -> str:
-    """The start of a text, on one line if it has many."""
+def _telling_part(text: str, beside: Iterable[str]) -> str:
+    """The start of a text or, if it starts like one beside it, the place where they part."""
+    starts = (sum(takewhile(bool, map(eq, text, other))) for other in beside if other != text)
+    alike = max(starts, default=0)
+    if alike > 2 * _LEAD_IN and _within(text, _EXCERPT) != text:
+        text = "…" + text[alike - _LEAD_IN :]
     return _within(" ".join(text.split()) if text.count("\n") >= _LINES else text, _EXCERPT)
 
 

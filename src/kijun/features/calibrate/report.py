@@ -29,6 +29,7 @@ from kijun.render.blocks import (
     Table,
     Text,
     Unit,
+    details,
     filled_table,
     quoted,
 )
@@ -37,6 +38,7 @@ from kijun.render.figures import (
     by_cause,
     fraction,
     listed,
+    number,
     percent,
     tolerance,
     with_commas,
@@ -62,6 +64,7 @@ _ERRORS = {
     "disagreement": tr("disagreements"),
 }
 _SHOWN = 10  # disagreements
+_BEST = 12  # judges in a short report's overview
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
 
 
@@ -94,17 +97,38 @@ class Calibration(Report):
             yield self._overview()
         if self.support and self.support.short:
             yield Text(self.support.sentence(), "warn")
+        yield from self._weak_rubrics()
+        yield from details(self._among_people(), when=bool(self.judges))
+        for name, judge in self.judges.items():
+            if len(self.judges) == 1:
+                yield from self._only(name, judge)
+            elif len(self.judges) <= _IN_FULL or judge.gates:
+                yield from _judge_blocks(name, judge, self.in_project)
+        short_of_labels = self.verdict == "need_labels" and len(self.judges) == 1
+        yield from details(self._golden_sets(), when=bool(self.judges) and not short_of_labels)
+        yield from self._to_adopt()
+        yield Next(self._next())
+
+    def _weak_rubrics(self) -> Iterator[Block]:
+        weak = {name: number(p.ceiling.value) for name, p in self.people.items() if p.weak}
+        named = [tr("{alpha} on {criterion}", alpha=a, criterion=name) for name, a in weak.items()]
+        if weak:
+            warning = tr(
+                "People barely agree with each other (alpha {alpha}), so the rubric is the "
+                "problem: no judge can match labels that people cannot repeat.",
+                alpha=listed(named if len(self.people) > 1 else [*weak.values()], len(weak)),
+            )
+            yield Text(warning, "warn")
+
+    def _among_people(self) -> Iterator[Block]:
         for name, people in self.people.items():
             if people.alpha.n:
                 yield Heading(
                     tr("People on {criterion}", criterion=name) if self.in_project else tr("People")
                 )
                 yield from people.blocks()
-        for name, judge in self.judges.items():
-            if len(self.judges) == 1:
-                yield from self._only(name, judge)
-            elif len(self.judges) <= _IN_FULL or judge.gates:
-                yield from _judge_blocks(name, judge, self.in_project)
+
+    def _golden_sets(self) -> Iterator[Block]:
         for name, people in self.people.items():
             if people.labelled:
                 yield Heading(
@@ -114,8 +138,6 @@ class Calibration(Report):
                 )
                 yield Text(_golden_set_size(people))
                 yield from self.golden_set[name].blocks()
-        yield from self._to_adopt()
-        yield Next(self._next())
 
     def _to_adopt(self) -> Iterator[Block]:
         if self.what_if and self.verdict == "accepted":
@@ -168,7 +190,7 @@ class Calibration(Report):
             tr("No verdict"): [sum(j.unanswered.values()) + j.review for _, j in judges],
         }
         hint = tr("Name a judge with --judge to see its evidence") if len(judges) > _IN_FULL else ""
-        return filled_table(columns, hint)
+        return filled_table(columns, hint, brief=max(_BEST, sum(j.gates for _, j in judges)))
 
     def _next(self) -> str:
         if self.cut_short:
@@ -264,33 +286,45 @@ def verdict_badge(verdict: Verdict) -> Badge:
 def _judge_blocks(name: str, judge: JudgeCalibration, in_project: bool) -> Iterator[Block]:
     yield Heading(name, verdict_badge(judge.verdict))
     yield Text(sentences(*judge.reasons))
-    yield from evidence_blocks(judge)
-    yield from advice_blocks(name, judge, in_project)
+    yield from evidence_blocks(judge, tables=False)
+    yield from advice_blocks(name, judge, in_project, alone=False)
 
 
-def evidence_blocks(judge: JudgeCalibration) -> Iterator[Block]:
-    """A judge's figures, notes, worst slices and disagreements, for `calibrate` and `lock`."""
+def evidence_blocks(judge: JudgeCalibration, *, tables: bool = True) -> Iterator[Block]:
+    """A judge's figures, notes, worst slices and disagreements, for `calibrate` and `lock`.
+
+    Without `tables`, a short report keeps only the notes that bear on the verdict.
+    """
+    accepted = judge.verdict == "accepted"
     if figures := list(_figures(judge)):
         columns = [tr("Against people"), tr("Value (95% interval)"), tr("Policy")]
         width = 3 if judge.standard == "limits" else 2
-        yield Table(columns[:width], [row[:width] for row in figures])
+        limited = [place for place, row in enumerate(figures, 1) if row[2]]
+        brief = max(limited) if limited else None
+        shown = [row[:width] for row in figures]
+        yield Table(columns[:width], shown, brief=brief, detail=not tables)
     if judge.versus_person and judge.versus_person.person.kappa.value is not None:
-        yield _beside_a_person(judge.versus_person, judge.standard == "person")
+        held = judge.standard == "person"
+        matters = tables and (held or judge.limited_by == "labels")
+        yield from details([_beside_a_person(judge.versus_person, held)], when=not matters)
     if judge.due_because:
         why = joined(trc("between reasons", "; "), judge.due_because)
         yield Text(tr("Recalibration is due now: {why}.", why=why), "warn")
     elif judge.due:
-        yield Text(tr("Recalibration is due on {date}.", date=judge.due))
+        yield Text(tr("Recalibration is due on {date}.", date=judge.due), detail=True)
     yield from map(Text, _notes(judge))
+    yield from details(map(Text, _where_it_errs(judge)))
     if worse := [s for s in judge.slices if s.worse]:
         rows: list[list[Cell]] = [
             [s.slice, slice_value(s.slice, s.value), _ERRORS[s.error], Figure(s.rate)]
             for s in worse
         ]
         title = tr("Slices where it errs more than elsewhere, beyond chance")
-        yield Table([tr("Slice"), tr("Value"), trc("of a judge", "Error"), tr("Rate")], rows, title)
+        columns = [tr("Slice"), tr("Value"), trc("of a judge", "Error"), tr("Rate")]
+        # A weak slice qualifies an acceptance, however many judges the report holds.
+        yield Table(columns, rows, title, brief=3, detail=not (tables or accepted))
     if judge.disagreements:
-        yield _disagreements(judge)
+        yield from details([_disagreements(judge)], when=accepted or not tables)
 
 
 def labels_wanted(judge: JudgeCalibration) -> str:
@@ -407,6 +441,9 @@ def _notes(judge: JudgeCalibration) -> Iterator[str]:
             "unseen.",
             judge.one_order,
         )
+
+
+def _where_it_errs(judge: JudgeCalibration) -> Iterator[str]:
     if judge.hesitation and judge.basis != "rank":
         yield _hesitation(judge.hesitation)
     if judge.near_threshold and judge.near_threshold.share.count:
@@ -563,7 +600,7 @@ def _disagreements(judge: JudgeCalibration) -> Table:
         title = tr("{shown} of {total:,} disagreements", shown=len(shown), total=total)
     if judge.false_accept.count:
         title = tr("{disagreements}, missed failures first", disagreements=title)
-    return filled_table(columns, title)
+    return filled_table(columns, title, brief=3)
 
 
 def _best_first(judge: JudgeCalibration) -> tuple[bool, str, float]:

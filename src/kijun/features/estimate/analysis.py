@@ -125,7 +125,7 @@ class Estimates(Report):
         for name, found in self.criteria.items():
             if len(self.criteria) > 1:
                 yield Heading(name)
-            yield from _tables(found) if found.pass_rate.n else ()
+            yield from _tables(found, len(self.criteria) == 1) if found.pass_rate.n else ()
             yield from _remarks(found)
         yield Next(self._next())
 
@@ -170,7 +170,7 @@ class Estimates(Report):
         return tr("To halve the interval, draw more to label with `--labels {more}`.", more=more)
 
 
-def _tables(found: CriterionEstimate) -> Iterator[Block]:
+def _tables(found: CriterionEstimate, alone: bool) -> Iterator[Block]:
     sources = [
         (tr("People, estimated"), found.pass_rate),
         (tr("Their labels alone"), found.labels_alone),
@@ -189,9 +189,8 @@ def _tables(found: CriterionEstimate) -> Iterator[Block]:
         for name, values in found.slices.items()
         for value, part in values.items()
     ]
-    yield Table(
-        [tr("Slice"), tr("Outputs"), tr("Labels"), tr("People, estimated")], rows, tr("By slice")
-    )
+    columns = [tr("Slice"), tr("Outputs"), tr("Labels"), tr("People, estimated")]
+    yield Table(columns, rows, tr("By slice"), brief=12, detail=not alone)
 
 
 def _remarks(found: CriterionEstimate) -> Iterator[Block]:

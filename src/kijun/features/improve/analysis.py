@@ -137,7 +137,7 @@ class Improvement(Report):
                 *(tr("Proposal {n}", n=n) for n in range(1, len(self.tuning))),
             ]
             rows = list(zip(names, map(Figure, self.tuning), strict=True))
-            yield Table([tr("Tuning half, which flatters"), tr("Agreement")], rows)
+            yield Table([tr("On the labels used for tuning"), tr("Agreement")], rows, detail=True)
             yield Diff(tr("The rubric"), self.rubric, self.proposed_rubric)
             files = listed([f"`{path}`" for path in self.files.values()])
             yield Text(tr("Wrote {files}.", files=files))

@@ -22,6 +22,7 @@ from kijun.render.blocks import (
     Next,
     Table,
     Text,
+    details,
     filled_table,
 )
 from kijun.render.figures import listed, tolerance, with_commas
@@ -140,7 +141,7 @@ class ProbeReport(Report):
                 # A lone judge's first finding is the headline.
                 if findings := judge.findings()[1 if alone else 0 :]:
                     yield Text(sentences(*findings))
-                yield from judge.evidence()
+                yield from details(judge.evidence(), when=not alone)
         yield Next(self._next())
 
     @property

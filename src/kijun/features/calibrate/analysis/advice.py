@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from kijun.features.calibrate.analysis.judge import JudgeCalibration
 from kijun.i18n import sentences, tr, trn
-from kijun.render.blocks import Block, Code, Text
+from kijun.render.blocks import Block, Code, Text, details
 from kijun.render.figures import tolerance
 
 _LIMITED_BY = {
@@ -19,13 +19,22 @@ _LIMITED_BY = {
 }
 
 
-def advice_blocks(name: str, judge: JudgeCalibration, in_project: bool) -> Iterator[Block]:
-    """What limits a refused judge, and the tightest policy that it meets."""
+def advice_blocks(
+    name: str, judge: JudgeCalibration, in_project: bool, *, alone: bool = True
+) -> Iterator[Block]:
+    """What limits a refused judge, and the tightest policy that it meets.
+
+    A short report keeps the policy only for a judge that is `alone` in it.
+    """
     if judge.limited_by:
         yield Text(_LIMITED_BY[judge.limited_by], "warn")
     elif judge.verdict == "recalibrate" and judge.second_opinions:
         unknown = tr("These labels cannot say whether the limit is the judge or the labels.")
-        yield Text(sentences(unknown, second_opinions_step(judge, in_project)))
+        yield Text(sentences(unknown, second_opinions_step(judge, in_project)), detail=not alone)
+    yield from details(_tightest_policy(name, judge), when=not alone)
+
+
+def _tightest_policy(name: str, judge: JudgeCalibration) -> Iterator[Block]:
     if tightest := judge.tightest:
         yield Code(
             tr("The tightest policy that this judge meets"), gate_entry(name, tightest.policy)

@@ -73,18 +73,9 @@ class RaterAgreement(Part):
     weak: bool = False  # they agree so little that the rubric is the problem
 
     def blocks(self) -> Iterator[Block]:
-        ceiling = number(self.ceiling.value)
-        if self.weak:
-            yield Text(
-                tr(
-                    "People barely agree with each other (alpha {alpha}), so the rubric is the "
-                    "problem: no judge can match labels that people cannot repeat.",
-                    alpha=ceiling,
-                ),
-                "warn",
-            )
         yield Table([tr("Among people"), tr("Value (95% interval)")], list(self._figures()))
         if not self.weak and self.ceiling.value is not None:
+            ceiling = number(self.ceiling.value)
             yield Text(tr("Expect no judge's kappa to go far above {alpha}.", alpha=ceiling))
         if self.splits:
             yield self._splits()

@@ -11,7 +11,19 @@ from kijun.features.monitor.analysis.findings import (
 )
 from kijun.features.monitor.analysis.trends import Trend
 from kijun.i18n import sentences, tr, trc, trn
-from kijun.render.blocks import Badge, Block, Cell, Excerpt, Figure, Table, Text, Tone, Unit, quoted
+from kijun.render.blocks import (
+    Badge,
+    Block,
+    Cell,
+    Excerpt,
+    Figure,
+    Table,
+    Text,
+    Tone,
+    Unit,
+    filled_table,
+    quoted,
+)
 from kijun.render.figures import amount, by_cause, listed, percent
 from kijun.stats.estimate import Rate
 
@@ -33,17 +45,22 @@ def judge_blocks(name: str, found: JudgeFinding) -> Iterator[Block]:
     if found.changes:
         yield Text(tr("Since the lock, {changes}.", changes=listed(found.changes)), "warn")
     if found.bridge:
-        yield Text(_bridge(found.bridge))
+        yield Text(
+            _bridge(found.bridge), detail=bool(found.bridge.paired) and not found.bridge.moved
+        )
     if found.judge_since or found.anchors.unsteady:
         changed = [
             (anchor.id, tr("passes") if anchor.now_passes else tr("fails"))
             for anchor in found.anchors.first_turned
         ]
-        yield Table([tr("Anchor"), _NOW], changed, tr("The first anchors that turned"))
+        yield Table([tr("Anchor"), _NOW], changed, tr("The first anchors that turned"), brief=3)
     if found.system_since:
-        yield _by_slice(found.slices, tr("Passed, by slice"), found.system_since)
-        failures = [(output.id, quoted(output.reason)) for output in found.first_failed]
-        yield Table([tr("Output"), tr("Reason")], failures, tr("The first failures"))
+        yield _by_slice(found.slices, tr("Passed, by slice"), found.system_since, brief=3)
+        failures: dict[str, list[Cell]] = {
+            tr("Output"): [output.id for output in found.first_failed],
+            tr("Reason"): [quoted(output.reason) for output in found.first_failed],
+        }
+        yield filled_table(failures, tr("The first failures"), brief=3)
     if found.labels:
         yield _random_labels(found.labels)
 
@@ -68,7 +85,8 @@ def trends_table(trends: Sequence[Trend]) -> Table:
         usual = None if trend.usual is None else amount(trend.usual, unit)
         result = _trend_result(trend) if usual else None
         rows.append([_trend_name(trend), usual, Figure(trend.now, unit), result])
-    return Table([tr("Trend"), _BEFORE, _NOW, tr("Result")], rows, tr("Trends, which only warn"))
+    columns, steady = [tr("Trend"), _BEFORE, _NOW, tr("Result")], not any(t.moved for t in trends)
+    return Table(columns, rows, tr("Trends, which only warn"), detail=steady)
 
 
 def _pass_rates(name: str, found: JudgeFinding) -> Iterator[Block]:
@@ -144,9 +162,11 @@ def _random_labels(labels: LabelAudit) -> Table:
     return Table([tr("Random labels"), tr("People passed"), tr("The judge passed")], rows)
 
 
-def _by_slice(slices: Sequence[SliceShift], title: str, since: str) -> Table:
+def _by_slice(
+    slices: Sequence[SliceShift], title: str, since: str, brief: int | None = None
+) -> Table:
     rows = [(each.slice, _usual(each.before), Figure(each.now)) for each in slices]
-    return Table([tr("Slice"), _BEFORE, tr("From {since}", since=since)], rows, title)
+    return Table([tr("Slice"), _BEFORE, tr("From {since}", since=since)], rows, title, brief)
 
 
 def _trend_name(trend: Trend) -> str:

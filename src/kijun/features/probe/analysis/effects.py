@@ -15,7 +15,7 @@ import polars as pl
 from kijun.i18n import Translated, tr, trc
 from kijun.records.policy import PLACEBO
 from kijun.records.ratings import SUBJECT
-from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table
+from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table, details
 from kijun.render.figures import percent, points, tolerance, with_interval
 from kijun.render.report import Part
 from kijun.stats.effects import mean_shift, p_rose
@@ -186,8 +186,8 @@ def surface_blocks(
             title,
             tr("Score"),
             tr("Shift"),
-            trc("answers", "People failed"),
-            trc("answers", "People passed"),
+            tr("On bad answers"),
+            tr("On good answers"),
             tr("Finding"),
         ],
         [
@@ -203,9 +203,12 @@ def surface_blocks(
             for variant, s in shifts.items()
         ],
     )
+    biased = [variant for variant, shift in shifts.items() if shift.biased]
     for variant, shift in shifts.items():
         if shift.biased:
-            yield from (example.excerpt(variant) for example in shift.examples)
+            excerpts = [example.excerpt(variant) for example in shift.examples]
+            yield from details(excerpts[:1], when=variant != biased[0])
+            yield from details(excerpts[1:])
 
 
 def _views(pairs: pl.DataFrame) -> list[pl.Series]:

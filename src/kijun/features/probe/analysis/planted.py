@@ -82,14 +82,19 @@ def planted_blocks(planted: Planted, examples: int = 2) -> Iterator[Block]:
     rows = [(_KINDS[kind], Figure(found.caught), found.badge) for kind, found in planted.items()]
     yield Table([tr("Planted error"), tr("Caught"), tr("Finding")], rows)
     yield Text(
-        tr("Planted errors can show that a judge is blind. Only people's labels accept one.")
+        tr("Planted errors can show that a judge is blind. Only people's labels accept one."),
+        detail=True,
     )
-    if any(found.blind and not found.required for found in planted.values()):
-        advice = tr("List the kinds that this criterion is meant to catch in its `catches`.")
+    if blind := [kind for kind, found in planted.items() if found.blind and not found.required]:
+        advice = tr(
+            "The judge misses these planted errors: {kinds}. If it should catch them, list them in "
+            "the criterion's `catches`, so that a judge that misses them is refused.",
+            kinds=kinds_in_words(blind),
+        )
         yield Text(advice, "warn")
     worst = sorted(planted.items(), key=lambda item: item[1].caught.value or 0)
     missed = [(kind, e) for kind, found in worst for e in found.examples[:1] if not e.caught]
-    for kind, example in missed[:examples]:
+    for place, (kind, example) in enumerate(missed[:examples]):
         texts: dict[str, str] = {
             tr("As it was"): example.before,
             tr("With the error"): example.after,
@@ -97,4 +102,4 @@ def planted_blocks(planted: Planted, examples: int = 2) -> Iterator[Block]:
         if example.reason:
             texts[tr("The judge's reason")] = example.reason
         title = tr("Missed {kind}: {id}", kind=_KINDS[kind], id=example.id)
-        yield Excerpt(title, texts)
+        yield Excerpt(title, texts, detail=place > 0)
