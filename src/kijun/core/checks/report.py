@@ -189,7 +189,10 @@ class ChecksReport(Part):
     def blocks(self) -> Iterator[Block]:
         if self.checks:
             rows = [(name, c.type, Figure(c.rate), c.badge) for name, c in self.checks.items()]
-            yield Table((tr("Check"), tr("Type"), tr("Failed"), tr("Result")), rows, tr("Checks"))
+            columns = (tr("Check"), tr("Type"), tr("Failed"), tr("Result"))
+            # Beside a baseline, the gate's own summary says that every check passed.
+            clean = bool(self.alerts) and not any(check.failed for check in self.checks.values())
+            yield Table(columns, rows, tr("Checks"), detail=clean)
         if means := [(n, Figure(c.mean, "number")) for n, c in self.checks.items() if c.mean]:
             yield Table((tr("Check"), tr("Mean score")), means, tr("Retrieval"))
         for name, check in self.checks.items():
@@ -199,7 +202,8 @@ class ChecksReport(Part):
                     title = tr("Where {name} first failed", name=name)
                 else:
                     title = tr("Where {name} failed", name=name)
-                yield Table((tr("Output"), tr("Place"), tr("Problem"), tr("Text")), found, title)
+                columns = (tr("Output"), tr("Place"), tr("Problem"), tr("Text"))
+                yield Table(columns, found, title, brief=3)
         yield from (Text(note, "warn") for note in self.not_run())
         if self.purged:
             yield Text(
@@ -218,12 +222,15 @@ class ChecksReport(Part):
                     Figure(alert.candidate, alert.unit),
                     Badge(tr("moved"), "warn") if alert.moved else Badge(tr("within noise")),
                 )
-                for alert in self.alerts
+                for alert in sorted(self.alerts, key=lambda alert: not alert.moved)
             ]
+            moved = sum(alert.moved for alert in self.alerts)
             yield Table(
                 (tr("Watched"), tr("Baseline"), tr("Now"), tr("Result")),
                 moves,
                 tr("Alerts, which only warn"),
+                brief=moved,
+                detail=not moved,
             )
         if self.agents:
             yield from self.agents.blocks()

@@ -120,6 +120,7 @@ class JudgeStep(GateStep):
                 [tr("Judge"), tr("Anchors"), tr("Changed"), tr("By chance"), tr("Finding")],
                 rows,
                 tr("Anchors"),
+                detail=self.status == "pass",
             )
         for name, judge in self.judges.items():
             yield from (Text(clue, "warn") for clue in judge.clues(name))
@@ -149,6 +150,7 @@ class RepeatsStep(GateStep):
                 [tr("Judge"), tr("Flips"), tr("Unanswered"), tr("Review")],
                 rows,
                 tr("Repeats and answers"),
+                detail=self.status == "pass",
             )
 
 
@@ -173,10 +175,12 @@ class RegressionStep(GateStep):
     def blocks(self) -> Iterator[Block]:
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
             columns = [tr("Judge"), tr("Rated"), tr("Their score"), *_CHANGE_COLUMNS]
-            yield Table(columns, rows, tr("Candidate against baseline, on the changed cases"))
+            title = tr("Candidate against baseline, on the changed cases")
+            yield Table(columns, rows, title, detail=self.status == "skipped")
         for name, change in self.judges.items():
             if change.sensitivity:
-                yield Text(change.sensitivity.sentence(name, change.max_drop))
+                margin = change.sensitivity.sentence(name, change.max_drop)
+                yield Text(margin, detail=not (change.decides and change.finding == "undecided"))
             if change.reused:
                 reused = tr(
                     "Verdicts of `{name}` on the baseline: {reused:,} came from the lock, and "
@@ -185,7 +189,7 @@ class RegressionStep(GateStep):
                     reused=change.reused,
                     control=change.control,
                 )
-                yield Text(reused)
+                yield Text(reused, detail=True)
         yield from self._hidden_drops()
         yield from self.likeness.blocks()
         if self.other_input:
@@ -200,15 +204,19 @@ class RegressionStep(GateStep):
             yield Text(tr("The observed judge `{name}` could not be run.", name=name), "warn")
             yield Excerpt(name, {tr("Error"): problem})  # an exception may quote an output
         if self.fell:
-            yield _case_table(self.fell, tr("Cases that fell"))
+            yield _case_table(self.fell, tr("Cases that fell"), brief=3)
 
     def _hidden_drops(self) -> Iterator[Block]:
-        if rows := [_slice_row(name, s) for name, parts in self.slices.items() for s in parts]:
+        slices = [(name, part) for name, parts in self.slices.items() for part in parts]
+        slices.sort(key=lambda found: not found[1].holds)
+        if rows := [_slice_row(name, part) for name, part in slices]:
+            holding = sum(part.holds for _, part in slices)
             columns = [tr("Judge"), tr("Slice"), tr("Cases"), *_CHANGE_COLUMNS]
-            yield Table(columns, rows, tr("By slice"))
+            yield Table(columns, rows, tr("By slice"), brief=holding, detail=not holding)
         if rows := [_best_row(name, best) for name, best in self.best.items()]:
             columns = [tr("Judge"), tr("Baseline"), tr("Rated"), *_CHANGE_COLUMNS]
-            yield Table(columns, rows, tr("Candidate against the best baseline so far"))
+            title = tr("Candidate against the best baseline so far")
+            yield Table(columns, rows, title, detail=not any(b.below for b in self.best.values()))
         if rows := [_new_row(name, new) for name, new in self.new_cases.items()]:
             columns = [
                 tr("Judge"),
@@ -280,15 +288,17 @@ class ReviewStep(GateStep):
             if shift.moved:
                 yield from shift.blocks()
         if held := [case for case in self.cases if case.why != "sample"]:
-            yield _case_table(held, tr("Cases for an expert"))
+            yield _case_table(held, tr("Cases for an expert"), brief=5)
         # Whoever labels the sample should not see the judge's verdicts first.
         if sample := dict.fromkeys(case.case for case in self.cases if case.why == "sample"):
             yield Text(
-                tr(
-                    "A random sample for people to label on both sides, in this order: {ids}.",
-                    ids=with_commas(sample),
+                trn(
+                    "People are asked to label both versions of {n:,} case, drawn at random.",
+                    "People are asked to label both versions of {n:,} cases, drawn at random.",
+                    len(sample),
                 )
             )
+            yield Text(tr("In this order: {ids}.", ids=with_commas(sample)), detail=True)
 
 
 class Steps(NamedTuple):
@@ -349,7 +359,7 @@ def _new_row(name: str, new: NewCases) -> list[Cell]:
     return [name, new.passed, len(new.failed), new.no_verdict, failed]
 
 
-def _case_table(cases: Sequence[ReviewCase], title: str) -> Table:
+def _case_table(cases: Sequence[ReviewCase], title: str, brief: int) -> Table:
     several = len({case.judge for case in cases}) > 1
     only_fell = all(case.why == "fell" and not case.high_risk for case in cases)
     columns: dict[str, list[Cell]] = {
@@ -360,7 +370,7 @@ def _case_table(cases: Sequence[ReviewCase], title: str) -> Table:
         tr("Candidate"): [verdict_in_words(case.after) for case in cases],
         tr("Reason"): [quoted(case.worst.reason) for case in cases],
     }
-    return filled_table(columns, title)
+    return filled_table(columns, title, brief)
 
 
 def _why(case: ReviewCase) -> str:
