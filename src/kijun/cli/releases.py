@@ -78,6 +78,13 @@ _bundle = click.option(
     ),
 )
 @click.option(
+    "--provisional",
+    is_flag=True,
+    help=tr_later(
+        "Lock with no labels: checks gate, and judges are frozen and shown, but not accepted."
+    ),
+)
+@click.option(
     "--keep-judges",
     is_flag=True,
     help=tr_later("Only move the baseline. Makes no call without --system."),
@@ -95,6 +102,11 @@ _bundle = click.option(
     help=tr_later("Retire it, or keep it out. May repeat."),
 )
 @allow_production
+@click.option(
+    "--allow-personal",
+    metavar="CODE",
+    help=tr_later("Confirm that the values which looked like personal data are public."),
+)
 @run_option
 @judge_option
 @reads
@@ -107,10 +119,12 @@ def lock(
     cases: str | None,
     trials: int | None,
     reason: str | None,
+    provisional: bool,
     keep_judges: bool,
     bundle: str | None,
     drop_anchors: Sequence[str],
     allow_production: str | None,
+    allow_personal: str | None,
     runs: Sequence[str],
     judges: Sequence[str],
     options: ReadOptions,
@@ -125,9 +139,11 @@ def lock(
         trials=trials,
         reason=reason,
         keep_judges=keep_judges,
+        provisional=provisional,
         bundle=bundle,
         drop_anchors=drop_anchors,
         allow_production=allow_production,
+        allow_personal=allow_personal,
         runs=runs,
         judges=judges,
         options=options,

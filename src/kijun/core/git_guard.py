@@ -44,6 +44,7 @@ def guard_lock(
     baseline: Sequence[Output],
     anchors: Sequence[Anchor],
     code: str | None,
+    personal_code: str | None = None,
 ) -> None:
     """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
     privacy, tracked = workspace.config.privacy, _tracked(approved)
@@ -57,7 +58,9 @@ def guard_lock(
     new = {name: output for name, output in rows.items() if output.digest not in unchanged}
     unread = {name: new[name].row for name in _from_production(workspace, new, tracked)}
     refusals = [
-        _personal_data_refusal(privacy, private_values(privacy, [*new.values()], tracked)),
+        _personal_data_refusal(
+            privacy, private_values(privacy, [*new.values()], tracked), personal_code
+        ),
         _production_refusal(
             unread,
             code,
@@ -201,9 +204,11 @@ def _production_refusal(
 
 
 def _personal_data_refusal(
-    privacy: PrivacyConfig, values: Sequence[PrivateValue]
+    privacy: PrivacyConfig, values: Sequence[PrivateValue], code: str | None
 ) -> KijunError | None:
-    if not values:
+    """The error that shows `values`, unless `code` is their digest: it agrees to those alone."""
+    expected = short(digest(sorted(identity(value.text) for value in values)))[:8]
+    if not values or code == expected:
         return None
     detector = PersonalDataDetector(privacy)
     problem = tr("These values look like personal data, and would go into git:")
@@ -219,6 +224,12 @@ def _personal_data_refusal(
             "{allow}\n\nIf a whole column is public, such as retrieved help pages, name "
             'it there instead, as in public_columns = ["context"].',
             allow=allow,
+        )
+        + "\n\n"
+        + tr(
+            "Or, if every value above is public, run this again with --allow-personal {expected} "
+            '(in Python, allow_personal="{expected}").',
+            expected=expected,
         ),
     )
 

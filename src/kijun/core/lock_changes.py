@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from kijun.core.checks.run import definitions
@@ -11,7 +12,7 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.files.lock import LOCK, LockedFiles, from_disk, read_locked
 from kijun.files.project import CONFIG, parse_config
-from kijun.i18n import tr
+from kijun.i18n import sentences, tr
 from kijun.records.checks import FunctionCheck, JsonSchema
 from kijun.records.lock import Lock, LockedJudge
 from kijun.records.policy import Policy
@@ -30,8 +31,25 @@ def require_lock(workspace: Workspace) -> LockedFiles:
         return approved
     raise KijunError(
         tr("There is no {lock}, so no judge or baseline has been approved.", lock=LOCK),
-        tr("Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes."),
+        sentences(
+            tr("Run `kijun lock --baseline RUN_OR_FILE`, and commit the files that it writes."),
+            tr("If you have no labels yet, add `--provisional`."),
+        ),
     )
+
+
+def with_gates(workspace: Workspace, judges: Collection[str]) -> Workspace:
+    """The project with a [gate.NAME] entry for each of these judges that it has."""
+    config = workspace.config
+    added = {n: config.policy_of(n) for n in judges if n in config.judges and n not in config.gate}
+    if not added:
+        return workspace
+    return replace(workspace, config=config.model_copy(update={"gate": config.gate | added}))
+
+
+def with_frozen(workspace: Workspace, lock: Lock) -> Workspace:
+    """A provisional lock holds each of its judges to a policy, whether it gates or not."""
+    return with_gates(workspace, lock.judges if lock.provisional else ())
 
 
 def reading(judge: Judge) -> dict[str, Any]:
@@ -78,10 +96,11 @@ def due_because(judge: Judge, locked: LockedJudge, policy: Policy) -> list[str]:
 
 def policy_changes(workspace: Workspace, lock: Lock) -> list[str]:
     """How the config's policies are not those accepted. A change must not approve itself."""
+    policies = with_frozen(workspace, lock).config.gate
     return [
         change
         for name, locked in lock.judges.items()
-        for change in changes_to_policy(name, workspace.config.gate.get(name), locked)
+        for change in changes_to_policy(name, policies.get(name), locked)
     ]
 
 
@@ -89,7 +108,7 @@ def changes_to_policy(name: str, policy: Policy | None, locked: LockedJudge) -> 
     """Why `policy` needs a new acceptance: it is looser, or the judge is known to miss it."""
     if policy is None:
         return [tr("the judge {name} no longer gates", name=name)]
-    changes = policy.looser_than(locked.policy) + [
+    changes = locked.loosened_by(policy) + [
         tr("{key} is now {now}, which the locked judge did not meet", key=key, now=now)
         for key in _missed_limits(policy, locked)
         if (now := getattr(policy, key)) != getattr(locked.policy, key)
@@ -98,6 +117,8 @@ def changes_to_policy(name: str, policy: Policy | None, locked: LockedJudge) -> 
 
 
 def _missed_limits(policy: Policy, locked: LockedJudge) -> list[str]:
+    if locked.provisional:
+        return []
     kappa, accepts, rejects = (
         locked.evidence[k] for k in ("kappa", "false_accept", "false_reject")
     )
@@ -117,6 +138,7 @@ def _missed_limits(policy: Policy, locked: LockedJudge) -> list[str]:
 
 def matches_lock(workspace: Workspace, lock: Lock) -> bool:
     """Whether the judges that gate, their policies and the checks are all as they were locked."""
+    workspace = with_frozen(workspace, lock)
     gating = (judge for name, judge in workspace.judges.items() if name in workspace.config.gate)
     edited = any(contract_changes(judge, lock.judges.get(judge.name)) for judge in gating)
     return not (edited or policy_changes(workspace, lock) or loosened_checks(workspace, lock))

@@ -20,6 +20,7 @@ from kijun.records.outputs import Output
 LOCK = "kijun.lock"
 BASELINE = "evals/baseline.jsonl"
 BEST = "evals/best.jsonl"
+UNLABELLED = "evals/anchors/unlabelled.jsonl"
 REVIEWS = "evals/reviews.jsonl"
 _RESTORE = tr("Restore it from git. Only `kijun lock` changes it.")
 
@@ -76,7 +77,7 @@ class LockedFiles:
     read: Read
 
     def anchors(self) -> list[Anchor]:
-        """The anchors in force: each version's, less those that a later one dropped."""
+        """The labelled anchors in force: each version's, less those that a later one dropped."""
         in_force: dict[tuple[str, str], Anchor] = {}
         for version, file in enumerate(self.lock.anchors, 1):
             for dropped in file.dropped:
@@ -86,6 +87,12 @@ class LockedFiles:
             ):
                 in_force[anchor.criterion, anchor.id] = anchor
         return list(in_force.values())
+
+    def scored_anchors(self) -> list[Anchor]:
+        """The anchors that show whether a judge has moved: unlabelled, under a provisional lock."""
+        if self.lock.unlabelled is None:
+            return self.anchors()
+        return [*map(Anchor.model_validate, self._rows(UNLABELLED, self.lock.unlabelled))]
 
     def baseline(self) -> list[Output]:
         return [Output.from_row(row) for row in self._rows(BASELINE, self.lock.baseline.digest)]
@@ -124,6 +131,9 @@ def write_locked(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]])
     texts = {path: json_lines(rows) for path, rows in files.items()}
     texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
     write_whole({root / path: text for path, text in texts.items()})
+    if not lock.provisional and (root / UNLABELLED).exists():
+        (root / UNLABELLED).unlink()
+        return [*texts, UNLABELLED]
     return list(texts)
 
 

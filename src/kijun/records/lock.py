@@ -1,7 +1,8 @@
 """What was approved, as git holds it: `kijun.lock`, its anchors, and people's reviews.
 
 An anchor is a labelled output that is scored again at every gate. Neither its text nor its label
-changes, so when its verdicts do, the judge has.
+changes, so when its verdicts do, the judge has. A provisional lock has anchors with no label, and
+judges that are frozen but not accepted.
 
 A review is tied to content by its digest, so none carries over to changed text. The last line wins.
 Since version 2 it also records what the judges saw, so that it outlasts a change elsewhere.
@@ -12,11 +13,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
+from kijun.i18n import tr
 from kijun.records.base import Strict, digest, short
 from kijun.records.outputs import Output
 from kijun.records.policy import Lean, Policy
 
 ANCHOR_REPEATS = 3
+PROVISIONAL = tr(
+    "The lock is provisional: no judge has been accepted against people's labels. To complete it, "
+    "label some outputs, then run `kijun lock --baseline evals/baseline.jsonl`."
+)
 
 
 class Anchor(Strict):
@@ -65,7 +71,7 @@ class BestBaselines(Strict):
 
 
 class LockedJudge(Strict):
-    """A judge as it was accepted."""
+    """A judge as it was accepted, or as a provisional lock froze it."""
 
     criterion: str
     accepted: datetime
@@ -77,7 +83,7 @@ class LockedJudge(Strict):
     policy: Policy
     served: tuple[str, ...]  # the models, fingerprints or code that answered; clues, not terms
     flip_rate: float
-    evidence: dict[str, Any]  # the figures that it was accepted on
+    evidence: dict[str, Any]  # the figures that it was accepted on; none if it was only frozen
     leans: dict[str, Lean]  # how far each surface feature moved its verdicts
     verdicts: dict[str, tuple[str | None, ...]]  # on each anchor, at acceptance
     tuned: tuple[str, ...] = ()  # the anchors that `improve` tuned its rubric on
@@ -88,12 +94,27 @@ class LockedJudge(Strict):
         """A digest of this entry. Moving only the baseline leaves it alone."""
         return short(digest(self.model_dump(mode="json", exclude={"policy"})))
 
+    @property
+    def provisional(self) -> bool:
+        return not self.evidence
+
+    def loosened_by(self, policy: Policy) -> list[str]:
+        """How `policy` is looser than its own. A frozen judge met no limits of acceptance."""
+        return policy.looser_than(
+            self.policy.accepting_as(policy) if self.provisional else self.policy
+        )
+
+    def held_to(self, policy: Policy) -> Policy:
+        """`policy`, but a frozen judge may flip as often as it did then, on top of `max_flip`."""
+        flips = {"max_flip": min(1, policy.max_flip + self.flip_rate)}
+        return policy.with_keys(flips) if self.provisional else policy
+
     def due(self, policy: Policy) -> date:
         """When it must be calibrated again, under today's policy."""
         return (self.accepted + timedelta(days=policy.recalibrate_days)).date()
 
     def is_due(self, policy: Policy) -> bool:
-        return self.due(policy) <= datetime.now(UTC).date()
+        return not self.provisional and self.due(policy) <= datetime.now(UTC).date()
 
 
 class Amendment(Strict):
@@ -113,16 +134,23 @@ class Lock(Strict):
     baseline: Baseline
     best: BestBaselines | None = None
     anchors: tuple[AnchorFile, ...]  # version N is the Nth
+    # The digest of the unlabelled anchors, which only a provisional lock has.
+    unlabelled: str | None = Field(None, exclude_if=lambda value: value is None)
     checks: dict[str, Any]  # the blocking ones
     slices: tuple[str, ...] = ()  # the plain columns that the config declared as slices
     judges: dict[str, LockedJudge]
+
+    @property
+    def provisional(self) -> bool:
+        return self.unlabelled is not None
 
     @property
     def terms(self) -> str:
         """A digest of what a candidate is held to, besides the baseline."""
         judges = {"__all__": {"criterion", "contract", "code", "reading", "policy"}}
         held_to: dict[str, Any] = {"judges": judges, "checks": True, "slices": True, "best": True}
-        return digest(self.model_dump(mode="json", include=held_to))
+        terms = self.model_dump(mode="json", include=held_to)
+        return digest(terms | {"provisional": True} if self.provisional else terms)
 
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)]

@@ -43,6 +43,8 @@ _CEILINGS = (
     "recalibrate_days",
 )
 _FLOORS = ("min_kappa", "min_pass_rate", "anchors")
+_ACCEPTANCE = {"standard", "min_kappa", "max_false_accept", "max_false_reject", "max_missed"}
+_ACCEPTANCE |= {"max_bias", "may_prefer", "recalibrate_days"}
 
 
 class Lean(Strict):
@@ -121,6 +123,10 @@ class Policy(Strict):
     def with_keys(self, keys: Mapping[str, object]) -> "Policy":
         """This policy, with these keys in place of its own."""
         return Policy.model_validate({**self.model_dump(), **keys})
+
+    def accepting_as(self, other: "Policy") -> "Policy":
+        """This policy, with `other`'s limits on accepting a judge."""
+        return self.with_keys(other.model_dump(include=_ACCEPTANCE))
 
     def is_high_risk(self, slices: Mapping[str, str | None]) -> bool:
         return any(

@@ -64,7 +64,8 @@ class AnchorSet:
 
     def tasks(self, judge: Judge, repeats: Collection[int]) -> Iterator[Task]:
         for anchor, output in self.pairs:
-            yield from (t for t in judge.tasks([output], repeats) if t.step in anchor.labels)
+            tasks = judge.tasks([output], repeats)
+            yield from (t for t in tasks if t.step in anchor.labels or not anchor.labels)
 
     def people(self) -> pl.DataFrame:
         """People's labels, as ratings. Beside several opinions, the settled one is a ruling."""
@@ -105,6 +106,8 @@ class AnchorSet:
 
         A missing verdict is no error here.
         """
+        if not any(anchor.labels for anchor, _ in self.pairs):
+            return []
         answered = ratings.filter(pl.col("unanswered").is_null())
         people = self.people().join(answered, on=SUBJECT, how="semi")
         if people.is_empty():

@@ -25,7 +25,7 @@ from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_
 from kijun.features.calibrate.report import Calibration
 from kijun.features.calibrate.table import checked, require_high_risk
 from kijun.i18n import tr
-from kijun.records.lock import Lock
+from kijun.records.lock import PROVISIONAL, Lock
 from kijun.records.outputs import NAMED_BY_USER
 from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT
@@ -110,12 +110,18 @@ def calibrate(
             )
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
-    notes: list[str] = [_ONLY_THESE_RUNS] if approved and runs else []
+    notes = _notes_on_lock(approved.lock, runs) if approved else []
     if what_if:
         notes.append(tr("This is a what-if. `kijun lock` uses the policy in kijun.toml."))
     return runner.with_usage(
         _report(workspace, assessed, golden, live_labels, people, notes, what_if)
     )
+
+
+def _notes_on_lock(lock: Lock, runs: Collection[str]) -> list[str]:
+    if lock.provisional:
+        return [PROVISIONAL]
+    return [_ONLY_THESE_RUNS] if runs else []
 
 
 def _unfinished(labelled: JudgeLabels, ratings: pl.DataFrame, fresh: bool) -> str | None:
@@ -134,7 +140,7 @@ def _unfinished(labelled: JudgeLabels, ratings: pl.DataFrame, fresh: bool) -> st
 def _due(judge: Judge, lock: Lock | None, policy: Policy) -> ProjectFacts:
     """When a locked judge must be calibrated again, and why if that is now."""
     locked = lock.judges.get(judge.name) if lock else None
-    if locked is None:
+    if locked is None or locked.provisional:
         return {}
     return {"due": locked.due(policy), "due_because": due_because(judge, locked, policy)}
 

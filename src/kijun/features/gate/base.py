@@ -3,6 +3,7 @@
 The ref supplies the baseline, the policy, the checks and the slices. The branch may tighten them.
 From a lock of the branch's own, only new judges and retired cases are taken, since the gate could
 not run without them. They, and all else that the lock changes, wait for people's approval.
+A provisional lock's judges never take the place of accepted ones.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from kijun.core.lock_changes import (
     no_looser,
     policy_changes,
     unrecorded_edits,
+    with_frozen,
 )
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -101,10 +103,12 @@ class Checkout:
         kept = [o for o in base.baseline() if o.case_id not in self._retired]
         rows = [output.row for output in kept or proposed.baseline()]
         baseline = {"digest": digest(rows), "outputs": len(rows)}
-        anchored = proposed if self._new_judges else base
+        completed = base.lock.provisional and not proposed.lock.provisional
+        anchored = proposed if self._new_judges or completed else base
         lock = {
             "judges": self._judges,
             "anchors": anchored.lock.anchors,
+            "unlabelled": anchored.lock.unlabelled,
             "baseline": base.lock.baseline.model_copy(update=baseline),
         }
 
@@ -157,6 +161,15 @@ class Checkout:
     def _proposed(self) -> LockedFiles | None:
         return self._intact if self._changes_lock else None
 
+    @property
+    def _made_provisional(self) -> bool:
+        provisional = bool(self._proposed and self._proposed.lock.provisional)
+        return provisional and not self.base.lock.provisional
+
+    @property
+    def _proposed_judges(self) -> dict[str, LockedJudge]:
+        return (self.base if self._made_provisional else self._proposed or self.base).lock.judges
+
     @cached_property
     def _retired(self) -> set[str]:
         kept = (self._proposed or self.base).baseline()
@@ -165,13 +178,13 @@ class Checkout:
     @cached_property
     def _new_judges(self) -> dict[str, LockedJudge]:
         was = {n: j.model_dump(include=_ACCEPTED_ON) for n, j in self.base.lock.judges.items()}
-        now = (self._proposed or self.base).lock.judges
+        now = self._proposed_judges
         return {n: j for n, j in now.items() if j.model_dump(include=_ACCEPTED_ON) != was.get(n)}
 
     @cached_property
     def _judges(self) -> dict[str, LockedJudge]:
         """Those that gate the branch."""
-        names, known = (self._proposed or self.base).lock.judges, self.base.lock.judges
+        names, known = self._proposed_judges, self.base.lock.judges
         return {name: self._new_judges.get(name) or known[name] for name in names}
 
     def _replaced(self, name: str) -> str | None:
@@ -183,11 +196,15 @@ class Checkout:
     def _policy_at_ref(self, name: str) -> Policy:
         if (old := self._replaced(name)) is None:
             return self._judges[name].policy
-        return _tightened(self.base.lock.judges[old].policy, self._theirs.gate.get(old))
+        locked = self.base.lock.judges[old]
+        policy = _tightened(locked.policy, self._theirs.gate.get(old))
+        if locked.provisional and (ours := self.own.config.gate.get(name)):
+            return policy.accepting_as(ours)
+        return policy
 
     def _loosened(self) -> list[str]:
         """How the branch's config and code loosen the ref's gate."""
-        ours = self.own.config
+        ours = with_frozen(self.own, self.approved.lock).config
         # A branch that is only behind the ref has loosened nothing, until it locks its config.
         found = parse_config(self.fork(CONFIG) or "", f"{self.ref}:{CONFIG}")
         changes: list[str] = []
@@ -228,7 +245,9 @@ class Checkout:
             changes=changes,
             reasons=[amendment.reason for amendment in amended],
             judges=[
-                self._replacement(n, proposed) for n in self._new_judges if n in self.own.judges
+                self._replacement(n, proposed)
+                for n, judge in self._new_judges.items()
+                if n in self.own.judges and not judge.provisional
             ],
         )
 
@@ -240,12 +259,16 @@ class Checkout:
         return own not in known
 
     def _judge_changes(self) -> Iterator[str]:
-        for name in self._new_judges:
+        if self._made_provisional:
+            yield tr("the full lock is replaced by a provisional one")
+        for name, locked in self._new_judges.items():
             judge, old = self.own.judges.get(name), self._replaced(name)
             if old is None:
                 yield tr("the judge {name} starts to gate", name=name)
             elif judge and (how := contract_changes(judge, self.base.lock.judges[old])):
                 yield tr("the judge {name} is replaced ({changes})", name=old, changes=listed(how))
+            elif locked.provisional:
+                yield tr("the judge {name} was frozen anew", name=name)
             else:
                 yield tr("the judge {name} was accepted anew", name=name)
 
@@ -264,7 +287,7 @@ class Checkout:
             yield tr("these anchors are dropped or relabelled: {ids}", ids=listed(ids))
 
     def _replacement(self, name: str, proposed: LockedFiles) -> JudgeReplacement:
-        old = self._replaced(name)
+        old = None if self.base.lock.provisional else self._replaced(name)  # it had no labels
         return JudgeReplacement.of(
             (old, self.base.lock.judges[old]) if old else None,
             (name, self._new_judges[name]),

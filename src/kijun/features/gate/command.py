@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kijun.core.judges.columns import require_columns, seen_in_anchors
-from kijun.core.lock_changes import require_lock
+from kijun.core.lock_changes import require_lock, with_frozen
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -59,7 +59,7 @@ def gate(
     approved = checkout.approved if checkout else require_lock(workspace)
     workspace = checkout.workspace if checkout else workspace
     lock, reviews = approved.lock, read_reviews(workspace.root)
-    workspace = with_slices(workspace, lock.slices)
+    workspace = with_frozen(with_slices(workspace, lock.slices), lock)
     old = _baseline(workspace, approved)
 
     def prepare(new: Run, look: Look, earlier: _Candidate | None = None) -> _Candidate:
@@ -75,6 +75,7 @@ def gate(
             _baseline_name(lock),
             look,
             amendments=lock.amendments,
+            provisional=lock.provisional,
             **known,
         )
         pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
@@ -202,7 +203,7 @@ def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
 
 
 def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: Run) -> None:
-    anchors = approved.anchors()
+    anchors = approved.scored_anchors()
     for name, judge in workspace.judges.items():
         if name in workspace.config.gate:
             outputs = workspace.store.runs.outputs(run)
@@ -235,7 +236,7 @@ def _plan_rounds(
     earlier: Mapping[str, JudgeRounds],
 ) -> list[JudgeRounds]:
     """Each judge's rounds. They go on from the `earlier` ones, on fewer trials."""
-    gating, anchors = workspace.config.gate.keys() & pairings.keys(), approved.anchors()
+    gating, anchors = workspace.config.gate.keys() & pairings.keys(), approved.scored_anchors()
     tests = sum(pairings[name].tests for name in gating) + workspace.config.rate_tests
     rounds = []
     for name, alone in pairings.items():

@@ -175,7 +175,7 @@ def _measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measure
     accuracy, sensitivity = _measured(found, judge.criterion)
     if not accuracy.refused and (approved := find_lock(workspace)):
         locked = approved.lock.judges.get(judge.name)
-        if locked and not contract_changes(judge, locked):
+        if locked and not locked.provisional and not contract_changes(judge, locked):
             return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)
     return accuracy, sensitivity
 

@@ -167,7 +167,7 @@ def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
 
 def _texts(paired: PairedRuns, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:
     """The rows of the outputs that people may be asked about, by digest."""
-    ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.decides else 0)}
+    ids = {case.id for case in islice(judge.worth_reading(), _MOST_READ if judge.can_hold else 0)}
     cases = *paired.matches, *paired.new_cases
     digests = {e.key: e.digest for case in cases if case.id in ids for e in case.rated}
     return ((digests[key], output.row) for key, output in paired.fetch(digests).items())

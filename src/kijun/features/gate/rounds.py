@@ -70,9 +70,10 @@ class JudgeRounds:
         self._ruled = {key for r in reviews if isinstance(r, Ruling) for key in (r.output, r.seen)}
         self._changes = contract_changes(judge, locked) if self.gates else []
         self._anchors = AnchorSet([]) if self._changes else anchors
+        self._provisional = bool(locked and locked.provisional)
         self._sensitivity = (
             Sensitivity.of(locked.evidence, judge.criterion)
-            if locked and not self._changes
+            if locked and not (self._changes or self._provisional)
             else None
         )
         self._anchor_scores = 0  # how many every anchor has had
@@ -85,7 +86,8 @@ class JudgeRounds:
         self._topic = digest([workspace.rater(judge), [r.key for r in paired.runs], anchors.keys])
         self.occasion = NO_OCCASION  # until the rounds start
         self._control = Control.of(locked.baseline if locked and not self._changes else {}, paired)
-        self._look = look
+        # No trial is added for a judge that cannot vouch, so it saves no level for later ones.
+        self._look: Look = "in_rounds" if self._provisional else look
 
     def follow(self, earlier: "JudgeRounds") -> None:
         """Go on from the rounds on fewer trials, whose answers and control still count."""
@@ -299,7 +301,8 @@ class JudgeRounds:
             len(self._waiting),
             limits=limits,
             sensitivity=self._sensitivity,
-            decides=self.gates,
+            decides=self.gates and not self._provisional,
+            provisional=self._provisional,
             repeats=self._repeats,
             slices=self.paired.slices(cases),
             new_cases=[self._scored[c.id] for c in self.paired.new_cases if c.id in self._scored],
@@ -342,7 +345,8 @@ class JudgeRounds:
         repeated = rated.filter(pl.col("output").is_in(keys))
         criterion, disputes = self.judge.criterion, self._anchors.disputes()
         mute = 2 * repeated["unanswered"].count() > repeated.height
-        return Stability.of(rated, repeated, criterion, self.paired.policy, disputes, mute)
+        policy = self._locked.held_to(self.paired.policy) if self._locked else self.paired.policy
+        return Stability.of(rated, repeated, criterion, policy, disputes, mute)
 
     def _tasks(
         self, cases: Sequence[MatchedCase], repeats: Collection[int]

@@ -88,7 +88,9 @@ class TrialRounds:
             count += len(baseline) + len(approved.best(judge.name))
         stand_ins = [as_shown(judge, output) for output in baseline]
         anchors = [
-            a.as_output() for a in approved.anchors() if locked and a.criterion == locked.criterion
+            a.as_output()
+            for a in approved.scored_anchors()
+            if locked and a.criterion == locked.criterion
         ]
         tasks = (
             judge.tasks(anchors, range(ANCHOR_REPEATS)),

@@ -359,8 +359,7 @@ class Started(Report):
             )
         yield Next(
             tr(
-                "Name each judge's model in `kijun.toml`. Then run `{first_command}`, and "
-                "`kijun lock --provisional --baseline v1`.",
+                "Name each judge's model in `kijun.toml`. Then run `{first_command}`.",
                 first_command=self.first_command,
             )
         )
@@ -383,12 +382,6 @@ def init(
     with in_language(lang):
         options = options or ReadOptions()
         suggestions = Suggestions() if source is None else suggest(source, options)
-        command = ["kijun", "add", "outputs", "FILE", "--run", "v1"]
-        if (
-            isinstance(source, str | Path) and suggestions.holds != "ratings"
-        ):  # which need outputs first
-            command[2:4] = suggestions.holds, str(source)
-            command += _flags(replace(options, columns={**suggestions.guessed, **options.columns}))
         names = [criteria] if isinstance(criteria, str) else criteria or suggestions.ready
         ready = list(_ready_judges(names, suggestions)) if names else []
         written = {judge.name: judge.criterion for judge in ready} or suggestions.criteria
@@ -399,8 +392,23 @@ def init(
             names_by_rule=bool(ready) and not can_find_names(),
             slices=suggestions.slices,
             guessed_columns=suggestions.guessed,
-            first_command=shlex.join(command),
+            first_command=_first_command(source, suggestions, options, bool(ready)),
         )
+
+
+def _first_command(
+    source: Source | None, suggestions: Suggestions, options: ReadOptions, ready: bool
+) -> str:
+    """Ready judges can be locked at once, on a table of outputs. All else is stored first."""
+    holds, file, flags = "outputs", "FILE", []
+    if isinstance(source, str | Path) and suggestions.holds != "ratings":  # they need outputs first
+        holds, file = suggestions.holds, str(source)
+        flags = [*_flags(replace(options, columns={**suggestions.guessed, **options.columns}))]
+    lock = ["kijun", "lock", "--provisional", "--baseline"]
+    if ready and holds == "outputs":
+        return shlex.join([*lock, file, *flags])
+    add = shlex.join(["kijun", "add", holds, file, "--run", "v1", *flags])
+    return f"{add} && {shlex.join([*lock, 'v1'])}" if ready else add
 
 
 def _flags(options: ReadOptions) -> Iterator[str]:

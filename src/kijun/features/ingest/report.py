@@ -51,6 +51,7 @@ class StoredRatings(Part):
     ids_respelled: int = 0
     queues: dict[str, int] = {}
     unused: dict[str, int] = {}  # by criterion, where the config lacks it
+    to_use: Translated | None = None  # the step that would make some of those count
     raters: list[RaterCount] = []
     warnings: list[Translated] = []
 
@@ -131,6 +132,9 @@ class Added(Report):
         return tr("Nothing changed: the run `{run}` already holds {what}.", run=self.run, what=what)
 
     def _next(self) -> str:
+        labels = None if self.tool else self.labels
+        if labels and labels.to_use and labels.count == sum(labels.unused.values()):
+            return labels.to_use
         if any(ratings.count == sum(ratings.unused.values()) for ratings in self._ratings):
             flags = (
                 "--rename THEIRS=YOURS" if self.tool else "--column criterion= --criterion YOURS"

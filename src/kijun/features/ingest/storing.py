@@ -11,6 +11,7 @@ from kijun.core.ratings.verdicts import interpret, settle
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.report import StoredOutputs, StoredRatings, count_by_rater
+from kijun.features.ingest.similar_criterion import step_to_use
 from kijun.features.labelling import MOST_SKIPPED
 from kijun.files import columns
 from kijun.files.columns import respelled
@@ -186,6 +187,7 @@ class RatingsIntake:
             ids_respelled=respellings,
             queues=_counts(given["queue"]),
             unused=_counts(unused["criterion"]),
+            to_use=step_to_use(unused, self.workspace.config.criteria, self.run.name),
             raters=count_by_rater(interpreted),
             warnings=warnings,
         )

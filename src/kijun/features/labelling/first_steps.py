@@ -27,7 +27,8 @@ def first_steps(labelling: Labelling, judges: Sequence[JudgeSummary]) -> list[Fi
     """The steps of a project that has gated nothing yet. A lock vouches for all before it."""
     workspace, live = labelling.workspace, [judge for judge in judges if judge.live]
     gating = [judge for judge in live if judge.name in workspace.config.gate]
-    locked, deciding = bool(locked_judges(workspace)), gating or live
+    locked = any(not judge.provisional for judge in locked_judges(workspace).values())
+    deciding = gating or live
     runs = [run for run in labelling.cache.runs if run.role in ("added", "file")]
     unaccepted = next((judge for judge in deciding if judge.verdict != "accepted"), None)
     return [

@@ -11,7 +11,7 @@ from kijun.core.workspace import Workspace
 from kijun.features.lock import LOCK_REPORT
 from kijun.features.probe import PROBE_REPORT, Bias, Repeats
 from kijun.i18n import joined, tr, trc
-from kijun.records.lock import LockedJudge
+from kijun.records.lock import PROVISIONAL, LockedJudge
 from kijun.render.figures import listed
 
 _LOCKS_SEARCHED = 20
@@ -47,6 +47,12 @@ def locked_judges(workspace: Workspace) -> dict[str, LockedJudge]:
     return approved.lock.judges if approved else {}
 
 
+def lock_note(workspace: Workspace) -> str | None:
+    """What every report says while the lock is provisional."""
+    approved = find_lock(workspace)
+    return PROVISIONAL if approved and approved.lock.provisional else None
+
+
 def lock_warnings(workspace: Workspace, name: str, locked: LockedJudge) -> list[str]:
     """What `calibrate` and `gate` warn of, where a judge is no longer as it was locked."""
     config, found = workspace.config, list[str]()
@@ -54,7 +60,8 @@ def lock_warnings(workspace: Workspace, name: str, locked: LockedJudge) -> list[
     if judge and (due := due_because(judge, locked, config.policy_of(name))):
         why = joined(trc("between reasons", "; "), due)
         found.append(tr("Recalibration is due now: {why}.", why=why))
-    if changes := changes_to_policy(name, config.gate.get(name), locked):
+    policy = config.policy_of(name) if locked.provisional else config.gate.get(name)
+    if changes := changes_to_policy(name, policy, locked):
         found.append(
             tr(
                 "The policy is not the one that was locked: {changes}. Undo that, or have it "

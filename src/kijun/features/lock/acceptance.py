@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import polars as pl
 
+from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import reading, served
 from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret, settle_labels
@@ -13,7 +15,7 @@ from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate import AnchorSet, JudgeLabels
 from kijun.features.lock.report import Acceptance
-from kijun.features.probe import Probe, repeatability
+from kijun.features.probe import Probe, Repeats, repeatability
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
 
@@ -89,23 +91,44 @@ class AcceptanceTest:
         figures |= {"standard", "tries", "versus_person"}
         figures |= {"copies", "tuned"}  # so that the next lock knows how many labels there were
         tuned = set(self.labelled.outputs.filter(self.labelled.tuned)["output"])
-        return LockedJudge(
-            criterion=judge.criterion_name,
-            accepted=now,
-            digest=judge.digest,
-            contract=judge.contract,
-            code=judge.function.files if judge.function else None,
-            reading=reading(judge),
-            policy=self.labelled.policy,
-            served=served(self.workspace, judge, [self._first.occasion]),
-            flip_rate=found.repeats.flip_rate.value or 0,
+        return lock_entry(
+            self.workspace,
+            judge,
+            now,
+            self._first.occasion,
+            found.repeats,
+            self.anchors.verdicts(judge, self._ratings()),
             evidence=found.calibration.model_dump(
                 mode="json", include=figures, exclude={"versus_person": {"limits"}}
             ),
             leans=found.bias.leans,
             tuned=[anchor.id for anchor, output in self.anchors.pairs if output.key in tuned],
-            verdicts=self.anchors.verdicts(judge, self._ratings()),
         )
 
     def _ratings(self) -> pl.DataFrame:
         return self.workspace.store.ratings.frame(occasion=self._first.occasion)
+
+
+def lock_entry(
+    workspace: Workspace,
+    judge: Judge,
+    now: datetime,
+    occasion: int,
+    repeats: Repeats,
+    verdicts: dict[str, tuple[str | None, ...]],
+    **accepted_on: Any,
+) -> LockedJudge:
+    """The judge as it answered on `occasion`. With nothing `accepted_on`, it is only frozen."""
+    return LockedJudge(
+        criterion=judge.criterion_name,
+        accepted=now,
+        digest=judge.digest,
+        contract=judge.contract,
+        code=judge.function.files if judge.function else None,
+        reading=reading(judge),
+        policy=workspace.config.policy_of(judge.name),
+        served=served(workspace, judge, [occasion]),
+        flip_rate=repeats.flip_rate.value or 0,
+        verdicts=verdicts,
+        **{"evidence": {}, "leans": {}} | accepted_on,
+    )

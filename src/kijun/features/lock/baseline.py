@@ -1,13 +1,12 @@
 """The baseline that `lock` writes: where it comes from, its further trials, and its verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 
-from kijun.core.git_guard import guard_lock
 from kijun.core.judges.judge import Judge
 from kijun.core.ratings.verdicts import interpret, label_score
 from kijun.core.runner.runner import Runner, TaskGroup
@@ -20,7 +19,7 @@ from kijun.files.lock import LockedFiles
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import tr
 from kijun.records.base import digest
-from kijun.records.lock import Anchor, LockedJudge
+from kijun.records.lock import LockedJudge
 from kijun.records.outputs import Output, Run
 from kijun.stats.paired import Differences
 from kijun.stats.trials_needed import trial_noise
@@ -132,7 +131,7 @@ class BaselineTrials:
         self._score(runner, to_score)
         self._add_trials(runner, self.trials or 2, to_score)
         if self.maker and not self.trials:
-            needed = (self.power(name, judge).trials_needed for name, judge in locked.items())
+            needed = (power.trials_needed for power in self.powers(locked).values())
             self._add_trials(runner, max(needed, default=2), to_score)
         if self.maker and len(self._parts) > 1:
             self.run = self.maker.store(self.outputs)
@@ -143,7 +142,11 @@ class BaselineTrials:
         kept = {seen: labels[seen] for _, _, seen in self._seen(name) if seen in labels}
         return locked.model_copy(update={"baseline": kept})
 
-    def power(self, name: str, locked: LockedJudge) -> SuitePower:
+    def powers(self, locked: Mapping[str, LockedJudge]) -> dict[str, SuitePower]:
+        """What this baseline can show under each judge that was accepted."""
+        return {name: self._power(name, j) for name, j in locked.items() if not j.provisional}
+
+    def _power(self, name: str, locked: LockedJudge) -> SuitePower:
         criterion = self.workspace.judges[name].criterion
         return SuitePower.of(
             len({output.case_id for output in self.outputs}),
@@ -153,13 +156,11 @@ class BaselineTrials:
             trial_noise([[*map(fmean, case.values())] for case in self._scores(name)]),
         )
 
-    def finish(
-        self, approved: LockedFiles | None, anchors: Sequence[Anchor], allow_production: str | None
-    ) -> list[Output]:
+    def finish(self, guard: Callable[[Sequence[Output]], None]) -> list[Output]:
         """All of its outputs, once those that were added are known to be fit for the lock."""
         if self.maker:
             if len(self._parts) > 1:
-                guard_lock(self.workspace, approved, self.outputs, anchors, allow_production)
+                guard(self.outputs)
             self.maker.finish()
             self._require_same_system()
         return self.outputs

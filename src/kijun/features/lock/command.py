@@ -28,10 +28,11 @@ from kijun.features.lock.acceptance import AcceptanceTest
 from kijun.features.lock.baseline import starting_baseline
 from kijun.features.lock.choose_anchors import choose_anchors, declined_anchors
 from kijun.features.lock.promotion import promotion
+from kijun.features.lock.provisional import Freeze, unlabelled_anchors, with_judges_to_freeze
 from kijun.features.lock.report import Acceptance, LockReport
 from kijun.features.lock.uncaught import uncaught
 from kijun.files.destinations import require_writable
-from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
+from kijun.files.lock import BASELINE, BEST, LOCK, UNLABELLED, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import joined, sentences, tr, trn
 from kijun.records.base import digest
@@ -57,9 +58,11 @@ def lock(
     runs: Collection[str] = (),
     judges: Collection[str] = (),
     keep_judges: bool = False,
+    provisional: bool = False,
     bundle: str | Path | None = None,
     drop_anchors: Collection[str] = (),
     allow_production: str | None = None,
+    allow_personal: str | None = None,
     options: ReadOptions | None = None,
 ) -> LockReport:
     """Accept each gating judge, then write the anchors, the baseline and `kijun.lock`.
@@ -68,13 +71,21 @@ def lock(
     accepted. Loosening the gate, or changing an anchor, needs a `reason`. So does a new baseline
     that has not passed the gate, as the store or the gate's `bundle` shows. Production text
     is refused and shown, with the code to give as `allow_production` once a person has read it.
+    Values that look like personal data are too, with a code for `allow_personal`.
     Any `reason` also resets the best level, which later candidates are held to.
+
+    A `provisional` lock needs no label. It freezes every live judge on unlabelled anchors, and
+    accepts none. With `keep_judges`, such a lock stays provisional.
 
     A `system` adds fresh trials to the baseline, up to `trials`, or as many as the suite needs.
     The baseline is then by default the candidate that `gate` last generated, or made from `cases`.
     """
     approved = find_lock(workspace)
     before = approved.lock if approved else None
+    held = before if keep_judges else None
+    provisional = provisional or bool(held and held.provisional)
+    only = [*runs, *judges, *drop_anchors]
+    workspace = with_judges_to_freeze(workspace, held, only) if provisional else workspace
     in_force = {(a.criterion, a.id): a for a in (approved.anchors() if approved else ())}
     with Runner(workspace) as runner:
         start = starting_baseline(
@@ -92,16 +103,21 @@ def lock(
         run, outputs = start.run, start.outputs
         gating = _gating(workspace, run, outputs)
         to_test = [] if keep_judges else [j for j in workspace.pick_judges(judges) if j in gating]
-        kept = {j.name: _as_locked(workspace, j, before) for j in gating if j not in to_test}
+        to_keep = (judge for judge in gating if judge not in to_test)
+        kept = {j.name: _as_locked(workspace, j, before, provisional) for j in to_keep}
+        to_accept, to_freeze = ([], to_test) if provisional else (to_test, [])
         tests = _acceptance_tests(
-            workspace, to_test, runs, in_force, _dropped(before, drop_anchors)
+            workspace, to_accept, runs, in_force, _dropped(before, drop_anchors)
         )
         declined = _declined(workspace, tests, in_force, drop_anchors)
         anchors = _anchors_after(in_force, tests, drop_anchors)
-        _require_anchors(kept, anchors)
-        _require_anchors_columns(gating, anchors, run, outputs)
+        scored = approved.scored_anchors() if approved and kept else []
+        scored += unlabelled_anchors(workspace, to_freeze, run, outputs)
+        scored = scored if provisional else [*anchors.values()]
+        _require_anchors(kept, scored)
+        _require_anchors_columns(gating, scored, run, outputs)
         added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
-        loosened = [*_loosened(workspace, before), *_altered(in_force, anchors)]
+        loosened = [*_loosened(workspace, before, provisional), *_altered(in_force, anchors)]
         loosened += lost_marks(workspace, approved, outputs) if approved else []
         promoted = promotion(workspace, approved, run, bundle)
         untested = _changed_on_anchors_alone(tests)
@@ -115,24 +131,31 @@ def lock(
             raise _reason_wanted(loosened, promoted.unearned, untested, resets)
         elif approved:
             best = best_after(workspace, approved, outputs, promoted.passed)
-        guard_lock(workspace, approved, outputs, added, allow_production)
+        codes = {"code": allow_production, "personal_code": allow_personal}
+        guard = partial(guard_lock, workspace, approved, anchors=added, **codes)
+        guard(outputs)
 
+        freezes = {judge.name: Freeze(workspace, judge, scored) for judge in to_freeze}
         groups = [group for test in tests for group in test.task_groups]
+        groups += [group for freeze in freezes.values() for group in freeze.task_groups]
         require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
         to_score = gating if start.maker else to_test
         start.expect(runner, to_score, *groups)
         found = {test.labelled.judge.name: test.run(runner) for test in tests}
+        frozen = {name: seen for name, freeze in freezes.items() if (seen := freeze.run(runner))}
         now = datetime.now(UTC).replace(microsecond=0)
         locked = _all_accepted(tests, found, kept, now)
-        if locked is not None:
+        if locked is not None and not runner.cut_short:
+            locked |= {name: freezes[name].locked(seen, now) for name, seen in frozen.items()}
             start.complete(runner, locked, to_score)
     finish(runner, [*groups, *start.groups])
     run, size = start.run, len({output.case_id for output in outputs})
     report_of = partial(LockReport, judges=found, kept=list(kept), baseline=run.title, cases=size)
+    report_of = partial(report_of, provisional=provisional, frozen=frozen, run=run.name)
     if locked is None or runner.cut_short:
         return runner.with_usage(report_of())
 
-    outputs = start.finish(approved, added, allow_production)
+    outputs = start.finish(guard)
     checked = run_checks(workspace, run)
     rows = [output.row for output in outputs]
     files, versions = {BASELINE: rows}, list(before.anchors if before else ())
@@ -143,6 +166,7 @@ def lock(
         new = [anchor.model_dump(mode="json") for anchor in added]
         versions.append(AnchorFile(digest=digest(new), dropped=dropped))
         files[anchors_path(len(versions))] = new
+    files |= {UNLABELLED: [a.model_dump(mode="json") for a in scored]} if provisional else {}
     amended = [Amendment(time=now, changes=changes, reason=reason)] if changes else []
     new_lock = Lock(
         created=now,
@@ -150,23 +174,29 @@ def lock(
         baseline=_baseline(run, digest(rows), before),
         best=best.record,
         anchors=versions,
+        unlabelled=digest(files[UNLABELLED]) if provisional else None,
         checks=blocking_checks(workspace),
         slices=tuple(sorted(workspace.config.slices)),
         judges={name: start.with_verdicts(name, locked[name]) for name in sorted(locked)},
     )
     policies = workspace.config.gate
+    planted = [j.planted for j in found.values()] + [j.planted for j in frozen.values()]
     report_of = partial(
         report_of,
         files=write_locked(workspace.root, new_lock, files),
-        power={name: start.power(name, judge) for name, judge in new_lock.judges.items()},
+        power=start.powers(new_lock.judges),
+        unchecked=provisional and not new_lock.checks,
         failing_checks=checked.blocking,
         no_high_risk=[name for name, p in policies.items() if _marks_nothing(p, outputs)],
-        uncaught=[] if kept else uncaught(workspace, outputs, [j.planted for j in found.values()]),
+        uncaught=[] if kept else uncaught(workspace, outputs, planted),
         amendments=changes,
         best_forgotten=_best_forgotten(gating, before),
     )
-    saved = runner.with_usage(report_of(judges={n: a.unquoted() for n, a in found.items()}))
-    workspace.store.documents.save(LOCK_REPORT, run.name, saved)
+    saved = report_of(
+        judges={name: judge.unquoted() for name, judge in found.items()},
+        frozen={name: judge.unquoted() for name, judge in frozen.items()},
+    )
+    workspace.store.documents.save(LOCK_REPORT, run.name, runner.with_usage(saved))
     return runner.with_usage(report_of())
 
 
@@ -207,10 +237,10 @@ def _best_forgotten(gating: Iterable[Judge], before: Lock | None) -> dict[str, s
 
 
 def _require_anchors_columns(
-    gating: Iterable[Judge], anchors: Anchors, run: Run, outputs: Sequence[Output]
+    gating: Iterable[Judge], anchors: Sequence[Anchor], run: Run, outputs: Sequence[Output]
 ) -> None:
     for judge in gating:
-        require_columns(judge, seen_in_anchors(judge, [*anchors.values()]), outputs, run.title)
+        require_columns(judge, seen_in_anchors(judge, anchors), outputs, run.title)
 
 
 def _all_accepted(
@@ -231,11 +261,20 @@ def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
     return bool(policy.high_risk) and not any(marked)
 
 
-def _as_locked(workspace: Workspace, judge: Judge, before: Lock | None) -> LockedJudge:
+def _as_locked(
+    workspace: Workspace, judge: Judge, before: Lock | None, provisional: bool
+) -> LockedJudge:
     """The judge's entry in the last lock, which may be kept under a tighter policy."""
     locked = before.judges.get(judge.name) if before else None
     changes, policy = contract_changes(judge, locked), workspace.config.gate[judge.name]
     changes += changes_to_policy(judge.name, policy, locked) if locked else []
+    if provisional and (changes or not (locked and locked.provisional)):
+        raise KijunError(
+            tr("The judge {judge} is not as a provisional lock froze it.", judge=judge.name),
+            tr("Lock with --provisional, and without --keep-judges."),
+        )
+    if locked and locked.provisional and not provisional:
+        changes.append(tr("it was only frozen, by a provisional lock"))
     if changes or locked is None:
         raise KijunError(
             tr(
@@ -295,9 +334,9 @@ def _anchors_after(
     return {(anchor.criterion, anchor.id): anchor for anchor in (*rest, *chosen)}
 
 
-def _require_anchors(kept: Mapping[str, LockedJudge], anchors: Anchors) -> None:
+def _require_anchors(kept: Mapping[str, LockedJudge], anchors: Sequence[Anchor]) -> None:
     for name, judge in kept.items():
-        if not any(criterion == judge.criterion for criterion, _ in anchors):
+        if not any(anchor.criterion == judge.criterion for anchor in anchors):
             raise KijunError(
                 tr(
                     "That would leave the judge {judge} with no anchor to show that it has not "
@@ -312,13 +351,19 @@ def _is_new(anchor: Anchor, was: Anchor | None) -> bool:
     return was is None or (was.labels, was.opinions) != (anchor.labels, anchor.opinions)
 
 
-def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
-    changes = loosened_checks(workspace, before) if before else []
-    for name, locked in before.judges.items() if before else ():
+def _loosened(workspace: Workspace, before: Lock | None, provisional: bool) -> list[str]:
+    if before is None:
+        return []
+    changes = loosened_checks(workspace, before)
+    if provisional and not before.provisional:
+        changes.append(tr("the full lock is replaced by a provisional one"))
+    # Accepted judges may take the place of frozen ones, some of which never gated.
+    completes = before.provisional and not provisional and workspace.config.gate
+    for name, locked in before.judges.items():
         if policy := workspace.config.gate.get(name):
             changes += [
                 tr("gate.{judge}: {change}", judge=name, change=change)
-                for change in policy.looser_than(locked.policy)
+                for change in locked.loosened_by(policy)
             ]
             criterion, was = workspace.judges[name].criterion, locked.reading["pass_from"]
             if was in criterion.passing[1:]:
@@ -330,7 +375,7 @@ def _loosened(workspace: Workspace, before: Lock | None) -> list[str]:
                         new=criterion.pass_from,
                     )
                 )
-        else:
+        elif not completes:
             changes.append(tr("the judge {judge} no longer gates", judge=name))
     return changes
 

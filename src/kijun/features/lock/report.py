@@ -1,8 +1,9 @@
 """The report of `lock`: the evidence on each gating judge, and what the suite can show."""
 
 import math
+import shlex
 from collections.abc import Iterator
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import computed_field
 
@@ -22,6 +23,7 @@ from kijun.features.gate import MAX_TRIALS, Sensitivity, levels_at, margin_for
 from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted_blocks, unquoted
 from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import ErrorKind
+from kijun.records.lock import PROVISIONAL
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
@@ -81,6 +83,22 @@ class Acceptance(Part):
             yield from evidence_blocks(self.calibration)
         for part in (self.repeats, self.bias):
             yield from part.blocks() if part else ()
+        yield from planted_blocks(self.planted, examples=0)
+
+
+class FrozenJudge(Part):
+    """What a provisional lock can tell of a judge with no label."""
+
+    anchors: int
+    repeats: Repeats
+    planted: Planted = {}
+
+    def unquoted(self) -> Self:
+        return self.model_copy(update={"planted": unquoted(self.planted)})
+
+    def blocks(self, name: str) -> Iterator[Block]:
+        yield Heading(name, Badge(tr("not accepted"), "warn"))
+        yield from (Text(reason, "warn") for reason in self.repeats.reasons(name))
         yield from planted_blocks(self.planted, examples=0)
 
 
@@ -203,9 +221,13 @@ class LockReport(Report):
     """Whether each judge was accepted, and what was written if all were."""
 
     judges: dict[str, Acceptance] = {}
+    provisional: bool = False
+    frozen: dict[str, FrozenJudge] = {}
     kept: list[str] = []  # judges that stay as an earlier lock accepted them
     baseline: str
+    run: str = ""  # its name in the store
     cases: int
+    unchecked: bool = False  # it is provisional, and no check blocks
     power: dict[str, SuitePower] = {}
     failing_checks: list[str] = []  # blocking ones, on the baseline itself
     no_high_risk: list[str] = []  # judges whose high-risk slice holds none of its cases
@@ -216,26 +238,43 @@ class LockReport(Report):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Verdict | Literal["provisional"]:
+        return "provisional" if self.provisional and self.files else self._verdict
+
+    @property
+    def _verdict(self) -> Verdict:
         found = worst_verdict(judge.verdict for judge in self.judges.values())
         return "need_labels" if self.cut_short and found == "accepted" else found
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
+        return EXIT_CODES[self._verdict]
 
     def blocks(self) -> Iterator[Block]:
-        badge = Badge(tr("locked"), "good") if self.files else verdict_badge(self.verdict)
-        yield Headline(self._headline(), badge)
-        for name, judge in self.judges.items():
+        badge = Badge(tr("locked"), "good") if self.files else verdict_badge(self._verdict)
+        if self.verdict == "provisional":
+            yield Headline(self._headline(), Badge(tr("Provisional"), "warn"))
+            yield Text(PROVISIONAL, "warn")
+        else:
+            yield Headline(self._headline(), badge)
+        for name, judge in self._tested.items():
             yield from judge.blocks(name)
         if self.files:
             yield from self._suite()
         yield Next(self._next())
 
+    @property
+    def _tested(self) -> dict[str, Acceptance | FrozenJudge]:
+        return {**self.judges, **self.frozen}
+
     def _suite(self) -> Iterator[Block]:
-        if self.power or self.failing_checks or self.uncaught:
+        if self.power or self.failing_checks or self.uncaught or self.unchecked:
             yield Heading(tr("The baseline"))
+        if self.unchecked:
+            yield Text(
+                tr("No check can block, so every release will go to people. Add one in [checks]."),
+                "warn",
+            )
         for name, power in self.power.items():
             yield from power.blocks(name)
         for check in self.failing_checks:
@@ -278,7 +317,7 @@ class LockReport(Report):
                     judge.anchors,
                     name=name,
                 )
-                for name, judge in self.judges.items()
+                for name, judge in self._tested.items()
             ] + [tr("`{name}` as it was", name=name) for name in self.kept]
             values = {"run": self.baseline, "cases": trn("{n:,} case", "{n:,} cases", self.cases)}
             if not judges:
@@ -294,6 +333,14 @@ class LockReport(Report):
         return tr("Nothing was locked: `--max-calls` ended the evidence early.")
 
     def _next(self) -> str:
+        if self.verdict == "provisional":
+            return tr(
+                "Commit {files}. Then run `kijun gate CANDIDATE` in CI, and `kijun monitor "
+                "TRAFFIC` on production. Label with `kijun serve`, or with `kijun add labels FILE "
+                "--run {run}`.",
+                files=listed(self.files),
+                run=shlex.quote(self.run),
+            )
         if self.files:
             return tr(
                 "Commit {files}. Then run `kijun gate CANDIDATE` in CI.", files=listed(self.files)

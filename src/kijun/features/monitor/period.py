@@ -69,7 +69,7 @@ class PeriodJudges:
 
 def select_judges(workspace: Workspace, files: LockedFiles, run: Run) -> PeriodJudges:
     """Choose the judges that can rate this traffic, with a note on each that cannot."""
-    locked, anchors = files.lock.judges, files.anchors()
+    locked, anchors = files.lock.judges, files.scored_anchors()
     judges = [judge for judge in workspace.judges.values() if judge.criterion.subject != "pair"]
     scorings, observed = [], []
     notes: list[str] = [
@@ -304,6 +304,7 @@ class PeriodAnalysis:
             trends=trends,
             queued=queued,
             notes=[*self._judges.notes, *self._notes()],
+            provisional=any(scoring.locked.provisional for scoring in self._judges.locked),
             weighed=counted,
             cut_short=cut_short,
         )

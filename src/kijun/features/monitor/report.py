@@ -9,7 +9,8 @@ from kijun.features.monitor.analysis.evidence import judge_blocks, traffic_block
 from kijun.features.monitor.analysis.findings import JudgeFinding, TrafficMix
 from kijun.features.monitor.analysis.summary import PeriodSummary
 from kijun.features.monitor.analysis.trends import Trend
-from kijun.i18n import Translated, tr, trc, trn
+from kijun.i18n import Translated, sentences, tr, trc, trn
+from kijun.records.lock import PROVISIONAL
 from kijun.render.blocks import Badge, Block, Chart, Heading, Headline, Next, Text
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Rate
@@ -107,6 +108,7 @@ class MonitorReport(Report):
     trends: list[Trend]
     queued: Queued
     notes: list[Translated]
+    provisional: bool = False  # the lock is, so its judges were never measured against people
     weighed: bool  # whether the period was counted; if not, the same command takes it up again
     repeated: bool = False  # this is the report from when the file was first sent
     history: list[ChartPoint] = []
@@ -149,10 +151,13 @@ class MonitorReport(Report):
         judge: dict[str, Any] = dict.fromkeys(_POSTED, True) | {"anchors": anchors}
         plain = dict.fromkeys(["cause", "since", "period", "rows", "sampled", "trends"], True)
         numbers = self.model_dump(mode="json", include=plain | {"judges": {"__all__": judge}})
-        return {"version": 1, "text": f"{self.period}: {self.cause}. {self.sentence}"} | numbers
+        text = sentences(self.sentence, PROVISIONAL if self.provisional else None)
+        return {"version": 1, "text": f"{self.period}: {self.cause}. {text}"} | numbers
 
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.sentence, self.badge)
+        if self.provisional:
+            yield Text(PROVISIONAL, "warn")
         yield Text(
             trn(
                 "Period {period}: a sample of {sampled:,} from {n:,} output was masked and stored "

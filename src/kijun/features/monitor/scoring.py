@@ -105,7 +105,7 @@ class PeriodScoring:
             shares=count_shares(verdicts, degenerate, strata),
             anchor_passes=passes_of(self.anchors.verdicts(judge, anchors), judge.criterion.passing),
             at_lock=self.at_lock,
-            policy=self.locked.policy,
+            policy=self.locked.held_to(self.locked.policy),
             served=served_by,
             changes=changes,
         )

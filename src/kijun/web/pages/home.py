@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from kijun.features.gate.history import BUNDLE
 from kijun.features.labelling.first_steps import first_steps
+from kijun.features.labelling.judge_history import lock_note
 from kijun.features.monitor.history import Periods
 from kijun.web.pages import judges, releases, settling
 from kijun.web.progress import wanted
@@ -32,6 +33,7 @@ def home(visit: Visit) -> Response:
     return visit.page(
         "home.html",
         fresh=fresh,
+        lock_note=lock_note(visit.labelling.workspace),
         steps=[] if gated else first_steps(visit.labelling, calibrated),
         warned=[judge for judge in calibrated if judges.warnings_on(visit, judge.name)],
         short=[(j.name, lines) for j in calibrated if (lines := wanted(j))],

@@ -72,7 +72,9 @@ def _badges(visit: Visit, judge: JudgeSummary, warnings: list[str]) -> list[Badg
     if warnings:
         toned = Badge(verdict.text) if verdict.tone == "good" else verdict
         return [Badge(tr("Needs attention"), "warn"), toned]
-    locked = judge.name in judge_history.locked_judges(visit.labelling.workspace)
+    locked = judge_history.locked_judges(visit.labelling.workspace).get(judge.name)
+    if locked and locked.provisional:
+        return [Badge(tr("Provisional"), "warn"), verdict]
     return [terms.badge("gating" if locked else "observed"), verdict]
 
 
@@ -92,6 +94,7 @@ def judge_page(visit: Visit) -> Response:
         fresh=fresh,
         badges=_badges(visit, judge, warnings),
         warnings=warnings,
+        lock_note=judge_history.lock_note(workspace),
         current=current,
         locked=judge_history.locked_judges(workspace).get(judge.name),
         wanted=wanted(judge),

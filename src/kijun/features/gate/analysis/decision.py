@@ -18,7 +18,7 @@ from kijun.features.gate.analysis.steps import (
 from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_out, ways_table
 from kijun.i18n import Translated, in_language, sentences, tr, trc
-from kijun.records.lock import Amendment, Approval, Review, Ruling
+from kijun.records.lock import PROVISIONAL, Amendment, Approval, Review, Ruling
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text
 from kijun.render.figures import listed
 from kijun.render.report import RESUME, Part, Report
@@ -62,6 +62,7 @@ class Decision(Report):
     baseline: RunSummary
     candidate: RunSummary
     terms: str | None = None  # the digest of what the lock held the candidate to
+    provisional: bool = False  # the lock is, so that a pass certifies no quality
     base: str | None = None  # the git ref that supplied the lock
     branch: BranchChanges | None = None  # since that ref
     approvable: bool  # whether people may pass it; they cannot excuse a changed gate or lost cases
@@ -80,6 +81,10 @@ class Decision(Report):
         """Whether people are asked about it or have reviewed it, so that its evidence is kept."""
         return self.outcome == "human_review" or bool(self.reviews)
 
+    @property
+    def lock_note(self) -> str | None:
+        return PROVISIONAL if self.provisional else None
+
     def require_pass(self) -> Self:
         """For a test: fails with the whole report, unless the release passes."""
         __tracebackhide__ = True
@@ -92,6 +97,8 @@ class Decision(Report):
     def blocks(self) -> Iterator[Block]:
         yield Headline(self.summary, status_badge(self.outcome))
         yield from (Text(caution, "warn") for caution in self.steps.judge.cautions)
+        if self.lock_note:
+            yield Text(self.lock_note, "warn")
         if self.branch:
             yield from self.branch.blocks()
         yield Text(
@@ -168,6 +175,12 @@ class Decision(Report):
                 "See where the judge errs with `kijun calibrate`. Then improve it, or name another "
                 "with `--judge`, and compare again."
             )
+        if judge.status == "investigate_judge" and self.provisional:
+            restore = tr(
+                "Restore the judge, or freeze it as it is now with "
+                "`kijun lock --provisional --baseline evals/baseline.jsonl`."
+            )
+            return sentences(restore, self._lock_here())
         if judge.status == "investigate_judge":
             restore = tr(
                 "Restore the judge, or test it as it is now with `kijun calibrate --fresh` and "
@@ -208,6 +221,11 @@ class Decision(Report):
             )
         if way := regression.likeness.next_step():
             return way
+        if self.provisional and not self.steps.checks.undecided:
+            return tr(
+                "Have someone read the candidate's answers, starting with any that fell. Then "
+                "release it with `kijun approve BUNDLE`, or stop it by adding `--reject`."
+            )
         if any(change.by_rank and change.decides for change in regression.judges.values()):
             return tr("Give `--threshold`, the least score that passes.")
         if any(case.why == "sample" for case in review.cases):
@@ -281,6 +299,8 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
     signed = evidence.change.approval(in_force) if evidence.change else None
     steps = six_steps(evidence, results, signed)
     outcome, summary = _outcome(steps), _deciding_step(steps).summary
+    if evidence.provisional and outcome == "pass":
+        summary = tr("The checks passed. Quality was not certified, since the lock is provisional.")
     by_people = bool(rulings) and outcome != _outcome(
         six_steps(evidence, _results(evidence, ()), signed)
     )
@@ -303,6 +323,7 @@ def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision
         baseline=evidence.baseline,
         candidate=evidence.candidate,
         terms=evidence.terms,
+        provisional=evidence.provisional,
         base=evidence.base,
         branch=evidence.branch.changes(reviews) if evidence.branch else None,
         approvable=outcome == "human_review" and excusable,
@@ -414,13 +435,13 @@ def _ruled_by(rulings: Sequence[Ruling], outcome: Outcome) -> str:
 
 
 def _cause(outcome: Outcome, steps: Steps, results: Sequence[JudgeResult]) -> Cause:
-    deciding = [r for r in results if r.judge.decides and r.name not in steps.judge.refused]
+    deciding = [r for r in results if r.judge.can_hold and r.name not in steps.judge.refused]
     worse = outcome == "block" or any(result.worse for result in deciding)
     if any(step.status == "investigate_judge" for step in steps):
         return "both" if worse else "judge"
     if outcome == "human_review":
         returned = any(found.failed for found in steps.high_risk.must_pass.values())
-        dropped = returned or any(result.dropped for result in deciding)
+        dropped = returned or any(r.dropped or (r.advises and r.worse) for r in deciding)
         return "system" if dropped else "undetermined"
     differences = (result.change.difference for result in deciding)
     differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)

@@ -70,6 +70,7 @@ class Comparison(Part):
     limits: Limits
     sensitivity: Sensitivity | None = None  # which scaled the margin of `limits`
     decides: bool  # or else it is only observed
+    provisional: bool = False  # frozen and not accepted: it decides nothing, but a drop holds
     by_rank: bool = False  # its scores have neither a threshold nor a scale
     cases: list[PairedCase] = []  # changed and rated, in random order
     unchanged: int = 0
@@ -90,6 +91,10 @@ class Comparison(Part):
     steadiness: Stability | None = None
     surface: SurfaceChange = SurfaceChange()
     leans: dict[str, Lean] = {}
+
+    @property
+    def can_hold(self) -> bool:
+        return self.decides or self.provisional
 
     def score(self, subject: SubjectScores) -> float | None:
         return subject.mean(self.repeats)
@@ -192,6 +197,7 @@ class Evidence(Part):
     other_input: list[str] = []  # cases whose input or reference is not the baseline's
     likeness: Likeness = Likeness()
     terms: str | None = None  # the digest of what the lock held the candidate to
+    provisional: bool = False  # the lock is
     base: str | None = None  # the git ref that supplied the lock
     branch: Branch | None = None  # how the checkout differs from that ref
     unapproved: list[Translated] = []  # how the gate itself differs from the one that was locked

@@ -77,6 +77,11 @@ class JudgeResult:
         )
 
     @property
+    def advises(self) -> bool:
+        """Whether it is only frozen, and still as it was, so that a drop under it holds."""
+        return self.judge.provisional and not self.judge.doubts(self.name)
+
+    @property
     def worse(self) -> bool:
         return self.change.finding == "worse" or self.high_risk.worse
 

@@ -1,6 +1,7 @@
 """The six rules, in order. They compute no statistic: each reads what the evidence shows.
 
-A judge that cannot be trusted today decides nothing in the last three.
+A judge that cannot be trusted today decides nothing in the last three. One that a provisional
+lock froze only advises there: it can hold a release, but neither block nor pass it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -125,7 +126,7 @@ def change_approved(signed: Approval) -> str:
 
 
 def _stable_judge(evidence: Evidence) -> RepeatsStep:
-    deciding = {name: judge for name, judge in evidence.judges.items() if judge.decides}
+    deciding = {name: judge for name, judge in evidence.judges.items() if judge.can_hold}
     judges = {name: judge.steadiness for name, judge in deciding.items() if judge.steadiness}
     answers: list[Answer] = []
     for name, stability in judges.items():
@@ -152,6 +153,7 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         answers.append(("pass", same))
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression_answer(result) for result in results if result.judge.decides]
+    answers += [answer for r in results if r.judge.provisional for answer in _advice_on_drops(r)]
     floors = {r.name: floor for r in results if r.counts and (floor := r.floor)}
     answers += [(_BY_FINDING[f.finding], f.sentence(name)) for name, f in floors.items()]
     answers += _conversations(results)
@@ -172,7 +174,7 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         )
         answers.append(("human_review", nothing))
     answers += [("human_review", why) for r in results if r.counts for why in _hidden_drops(r)]
-    fallen = (case for r in results if r.judge.decides and r.worse for case in r.moved("fell"))
+    fallen = (case for r in results if r.judge.can_hold and r.worse for case in r.moved("fell"))
     return RegressionStep(
         judges={result.name: result.change for result in results},
         missing=evidence.missing,
@@ -187,6 +189,31 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         fell=list(fallen)[:_FALLEN_LISTED],
         **_conclude(answers, _NO_JUDGE_GATES),
     )
+
+
+def _advice_on_drops(result: JudgeResult) -> Iterator[Answer]:
+    """What a judge that is not accepted finds. Short of a drop, that settles nothing."""
+    change, by = result.change, with_interval(result.change.difference, "points")
+    if not result.advises:
+        yield "skipped", _from_doubted_judge(result, by)
+        return
+    values = {"name": result.name, "by": by}
+    if change.if_answered == "worse":
+        yield "human_review", tr("`{name}`, which is not accepted, shows a drop: {by}.", **values)
+    elif not change.changed:
+        yield "skipped", tr("No case changed in anything that `{name}` sees.", name=result.name)
+    else:
+        yield "skipped", tr("`{name}`, which is not accepted, shows no clear drop: {by}.", **values)
+    yield from (("human_review", why) for why in _hidden_drops(result))
+    if (floor := result.floor) and floor.finding == "worse":
+        yield "human_review", floor.sentence(result.name)
+
+
+def _advice_on_high_risk(result: JudgeResult) -> Iterator[Answer]:
+    answers = [_high_risk_answer(result)] if result.judge.policy.high_risk else []
+    if found := result.must_pass:
+        answers.append(_must_pass_answer(result.name, found))
+    return (("skipped" if status == "pass" else "human_review", why) for status, why in answers)
 
 
 def _conversations(results: Sequence[JudgeResult]) -> list[Answer]:
@@ -308,12 +335,13 @@ def _hidden_drops(result: JudgeResult) -> Iterator[str]:
 
 
 def _high_risk(checked: ChecksReport, results: Sequence[JudgeResult]) -> HighRiskStep:
-    watched = [r for r in results if r.judge.decides and r.judge.policy.high_risk]
+    watched = [r for r in results if r.judge.can_hold and r.judge.policy.high_risk]
     marked = {r.name: found for r in results if r.counts and (found := r.must_pass)}
     marked |= {f"checks.{n}": c.must_pass for n, c in checked.checks.items() if c.must_pass}
-    if not (watched or marked):
+    advice = [answer for r in results if r.advises for answer in _advice_on_high_risk(r)]
+    if not (watched or marked or advice):
         return HighRiskStep(status="pass", summary=tr("The policy names no high-risk slice."))
-    answers = [_high_risk_answer(result) for result in watched if result.counts]
+    answers = [_high_risk_answer(result) for result in watched if result.counts] + advice
     answers += [_must_pass_answer(name, found) for name, found in marked.items()]
     if confirmed := sorted({id for r in results if r.counts for id in r.confirmed}):
         why = tr("People confirmed that a `must_pass` case fails: {ids}.", ids=listed(confirmed))
