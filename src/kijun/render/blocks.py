@@ -93,6 +93,25 @@ class Chart(_Block):
 
 
 @dataclass(frozen=True, slots=True)
+class Point:
+    """One thing in a scatter plot: an amount, and a rate with its interval."""
+
+    name: str
+    x: float
+    y: Estimate
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Scatter(_Block):
+    """Rates against an amount, such as cost. Only HTML shows it, so give a table too."""
+
+    title: str
+    x: str  # what the amounts are
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True, slots=True)
 class Excerpt(_Block):
     """Users' texts under their captions, side by side where there are several."""
 
@@ -124,7 +143,7 @@ class Next(_Block):
     text: str
 
 
-Block = Headline | Heading | Text | Table | Chart | Excerpt | Diff | Code | Next
+Block = Headline | Heading | Text | Table | Chart | Scatter | Excerpt | Diff | Code | Next
 
 
 @dataclass(frozen=True, slots=True)

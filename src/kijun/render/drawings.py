@@ -6,8 +6,9 @@ from itertools import groupby
 
 from markupsafe import Markup
 
+from kijun.i18n import tr
 from kijun.render import figures
-from kijun.render.blocks import Chart, Figure, Unit
+from kijun.render.blocks import Chart, Figure, Scatter, Unit
 from kijun.render.writing import clip, one_line
 from kijun.stats.estimate import Estimate
 
@@ -17,6 +18,8 @@ Scale = Callable[[float], float]
 _WIDTH, _HEIGHT = 1000, 290
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 16, 30, 30
 _AXIS_LABELS = 7
+_PLOT_HEIGHT = 240
+_WIDE_RANGE = 20  # amounts that differ more times than this get a log scale
 _MOST_DOTS = 60  # more would merge into a thick line
 
 
@@ -67,6 +70,56 @@ def chart(shown: Chart) -> Markup:
     return Markup(
         '<svg class="chart" viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>'
     ).format(_WIDTH, _HEIGHT, one_line(shown.title), Markup().join(shapes))
+
+
+def scatter(shown: Scatter) -> Markup:
+    """Draw each point on its interval. Widths are shares, so text keeps its size on a phone."""
+    rates = _ticks([point.y for point in shown.points])
+    y = _scale((rates[0], rates[-1]), (_PLOT_HEIGHT, 0))
+    amounts, x, log = _amount_axis([point.x for point in shown.points])
+    shapes = []
+    for rate in rates:
+        shapes.append(_shape("line", "grid", x1=0, x2="100%", y1=y(rate), y2=y(rate)))
+        shapes.append(_shape("text", "tick end", f"{rate:.0%}", x=-8, y=y(rate) + 4))
+    for amount in amounts:
+        at, label = f"{x(amount):.1f}%", figures.significant(amount)
+        shapes.append(_shape("line", "grid", x1=at, x2=at, y1=0, y2=_PLOT_HEIGHT))
+        shapes.append(_shape("text", "tick", label, x=at, y=_PLOT_HEIGHT + 24))
+    name = tr("{axis} (log scale)", axis=shown.x) if log else shown.x
+    shapes.append(_shape("text", "tick", one_line(name), x="50%", y=_PLOT_HEIGHT + 44))
+    for place, point in enumerate(shown.points):
+        at, seen = f"{x(point.x):.1f}%", point.y
+        if seen.value is None:
+            continue
+        hint = f"{point.name}: {figures.with_interval(seen)}, {figures.significant(point.x)}"
+        parts = [_shape("title", "", one_line(hint))]
+        if seen.low is not None and seen.high is not None:
+            parts.append(_shape("line", "", x1=at, x2=at, y1=y(seen.low), y2=y(seen.high)))
+        parts.append(_shape("circle", "", cx=at, cy=y(seen.value), r=9))
+        parts.append(_shape("text", "", letter(place), x=at, y=y(seen.value) + 4))
+        shapes.append(_shape("g", f"mark {point.tone}", Markup().join(parts)))
+    return Markup('<svg class="chart" height="{}" role="img" aria-label="{}">{}</svg>').format(
+        _PLOT_HEIGHT, one_line(shown.title), Markup().join(shapes)
+    )
+
+
+def letter(place: int) -> str:
+    """A, B, ... Z, AA: a point's mark, since a number would be read as its rank."""
+    return (letter(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
+
+
+def _amount_axis(amounts: Sequence[float]) -> tuple[list[float], Scale, bool]:
+    """The ticks, each amount's place in percent of the width, and whether that is a log scale."""
+    low, high = min(amounts), max(amounts) or 1
+    if low > 0 and high > _WIDE_RANGE * low:
+        first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
+        place = _scale((first, last), (5, 95))
+        powers = range(first, last + 1, math.ceil((last - first) / 4))
+        return [10.0**power for power in powers], lambda v: place(math.log10(v)), True
+    unit = 10.0 ** math.floor(math.log10(high / 4))
+    step = next((unit * times for times in (1, 2, 5) if high <= 4 * unit * times), 10 * unit)
+    ticks = [i * step for i in range(math.ceil(round(high / step, 6)) + 1)]
+    return ticks, _scale((0, ticks[-1]), (5, 95)), False
 
 
 def _ticks(estimates: Sequence[Estimate]) -> list[float]:

@@ -1,5 +1,6 @@
 """Numbers as text, spelled the same in every sentence, table and format."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from kijun.i18n import joined, tr, trc
@@ -38,6 +39,13 @@ def points(difference: float | None) -> str:
 def number(value: float | None) -> str:
     """0.71"""
     return amount(value, "number")
+
+
+def significant(value: float) -> str:
+    """An amount of any size, to three digits and never with an exponent: 0.000042, 1.25, 1,204"""
+    places = max(2 - math.floor(math.log10(abs(value))), 0) if value else 0
+    written = f"{value:,.{places}f}"
+    return written.rstrip("0").rstrip(".") if places else written
 
 
 def tolerance(limit: float, unit: Unit = "percent") -> str:

@@ -79,8 +79,8 @@ def block(block: b.Block) -> Markup:
             return _tag("p", [_tag("strong", tr("Next step")), sentence(text)], "next")
         case b.Table():
             return table(block)
-        case b.Chart():
-            return chart(block)
+        case b.Chart() | b.Scatter():
+            return chart(block) if isinstance(block, b.Chart) else _scatter(block)
         case b.Excerpt():
             return _excerpt(block)
         case b.Code(title, text):
@@ -131,6 +131,17 @@ def chart(chart: b.Chart) -> Markup:
     legends = [_tag("ul", keys, "legend"), _tag("ul", marks, "legend")]
     drawn = _tag("div", [legends[0], _scrolling(drawings.chart(chart)), legends[1]], "plot")
     return _titled(chart.title, drawn + _tag("details", numbers))
+
+
+def _scatter(shown: b.Scatter) -> Markup:
+    if not shown.points:
+        return Markup()
+    pins = (
+        _tag("li", [_tag("b", drawings.letter(place)), one_line(point.name)], f"pin {point.tone}")
+        for place, point in enumerate(shown.points)
+    )
+    parts = [_tag("ul", pins, "legend"), _tag("div", drawings.scatter(shown), "scatter")]
+    return _titled(shown.title, _tag("div", parts, "plot"))
 
 
 def figure(figure: b.Figure, axis: drawings.Span | None = None) -> Markup:

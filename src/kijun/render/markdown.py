@@ -50,6 +50,8 @@ def _block(block: b.Block) -> str:
             return "**" + tr("Next:") + f"** {_inline(text)}"
         case b.Table() | b.Chart():
             return _table(as_table(block) if isinstance(block, b.Chart) else block)
+        case b.Scatter():
+            return ""
         case b.Excerpt(title, texts):
             quoted = (f"{_inline(name)}:\n\n{_fenced(text)}" for name, text in texts.items())
             return "\n\n".join([_bold(title), *quoted])
