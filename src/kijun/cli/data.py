@@ -159,6 +159,13 @@ def outputs(
     help=tr_later("Who gave the labels; or, repeated, the column of each rater."),
 )
 @_criterion
+@click.option(
+    "--rename",
+    multiple=True,
+    callback=pairs,
+    metavar="THEIRS=YOURS",
+    help=tr_later("File the labels of this criterion under yours. May repeat."),
+)
 @reports()
 @reads_labels
 @in_project
@@ -169,12 +176,20 @@ def labels(
     sample: Literal["curated", "random"],
     raters: Sequence[str],
     criterion: str | None,
+    rename: Pairs,
     options: ReadOptions,
 ) -> Report:
     from kijun.features.ingest.add import add_labels
 
     return add_labels(
-        workspace, source, run, sample=sample, raters=raters, criterion=criterion, options=options
+        workspace,
+        source,
+        run,
+        sample=sample,
+        raters=raters,
+        criterion=criterion,
+        rename=dict(rename),
+        options=options,
     )
 
 

@@ -5,8 +5,8 @@ criterion. Either becomes a frame with a row for each rating: `ROW`, `id`, and c
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -44,6 +44,7 @@ class RatingsReader:
     by: Literal["rater", "judge"]  # the column that names who rated
     raters: Sequence[str] = ()  # a name for the table's one rater, or a column for each
     criterion: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)  # the table's criteria to ours
 
     @property
     def _answer_names(self) -> tuple[str, ...]:
@@ -142,7 +143,7 @@ class RatingsReader:
         entries = {name: j.criterion for name, j in self.config.judges.items() if j.criterion}
         stated = pl.col("criterion") if "criterion" in table else pl.lit(None, pl.String)
         found = pl.coalesce(
-            stated,
+            stated.replace(dict(self.rename)),
             pl.lit(self.criterion, pl.String),
             pl.col("#rater").replace_strict(entries, default=None, return_dtype=pl.String),
             pl.lit(self._only(), pl.String),

@@ -99,14 +99,16 @@ def add_labels(
     sample: Literal["curated", "random"] = "curated",
     raters: Sequence[str] = (),
     criterion: str | None = None,
+    rename: Mapping[str, str] | None = None,
     options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> Added:
     """Store people's labels for a run's outputs. A rater's new label replaces their old one.
 
     Say `sample="random"` only if the labelled outputs were drawn at random. `raters` names the
-    table's one rater, or a column for each. `criterion` is for rows that name none.
+    table's one rater, or a column for each. `criterion` is for rows that name none, and `rename`
+    maps the table's criteria to yours.
     """
-    reader = RatingsReader(workspace.config, "rater", several(raters), criterion)
+    reader = RatingsReader(workspace.config, "rater", several(raters), criterion, rename or {})
     intake = RatingsIntake(workspace, workspace.store.runs.get(run), reader, _is_random(sample))
     return Added(run=run, labels=intake.store(source, options))
 

@@ -12,19 +12,18 @@ from kijun.records.criteria import FAIL, PASS, Criterion
 _MOST_LABELS = 11  # of a scale that is spelled out
 
 
-def step_to_use(unused: pl.DataFrame, criteria: Mapping[str, Criterion], run: str) -> str | None:
+def step_to_use(unused: pl.DataFrame, criteria: Mapping[str, Criterion]) -> str | None:
     """The step that makes the `unused` labels count, if their criterion's name is like one here."""
     names = unused["criterion"].unique().sort().to_list()
     alike = ((own, like) for own in criteria for like in get_close_matches(own, names, 1, 0.7))
     if (match := next(alike, None)) is None:
         return None
     ours, theirs = match
-    options = ["--where", f"criterion={theirs}", "--column", "criterion=", "--criterion", ours]
     again = tr(
         "If `{theirs}` is your `{ours}`, add the file again with `{options}`.",
         theirs=theirs,
         ours=ours,
-        options=shlex.join(["--run", run, *options]),
+        options=shlex.join(["--rename", f"{theirs}={ours}"]),
     )
     labels = unused.filter(criterion=theirs)["label"].drop_nulls().unique().to_list()
     if not (line := _spellings(labels, criteria[ours])):

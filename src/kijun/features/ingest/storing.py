@@ -187,7 +187,7 @@ class RatingsIntake:
             ids_respelled=respellings,
             queues=_counts(given["queue"]),
             unused=_counts(unused["criterion"]),
-            to_use=step_to_use(unused, self.workspace.config.criteria, self.run.name),
+            to_use=step_to_use(unused, self.workspace.config.criteria),
             raters=count_by_rater(interpreted),
             warnings=warnings,
         )

@@ -353,11 +353,19 @@ class LockReport(Report):
                 return second_opinions_step(found, in_project=True)
         if self.verdict == "recalibrate":
             return tr("Improve the judge (`kijun improve` can propose a rubric), then lock again.")
-        for judge in self.judges.values():
+        for name, judge in self.judges.items():
             if judge.calibration and judge.calibration.verdict == "need_labels":
-                wanted = labels_wanted(judge.calibration)
-                return tr(
+                label = tr(
                     "Label {labels}, with `kijun serve` or `kijun add labels`, then lock again.",
-                    labels=wanted,
+                    labels=labels_wanted(judge.calibration),
                 )
+                return sentences(label, self._without(name))
         return RESUME
+
+    def _without(self, name: str) -> str | None:
+        if not any(judge.verdict == "accepted" for judge in self.judges.values()):
+            return None
+        return tr(
+            "Or remove `[gate.{name}]` from kijun.toml, so that `{name}` is only observed.",
+            name=name,
+        )
