@@ -158,6 +158,19 @@ def test_an_agents_last_message_counts_and_so_do_its_turns(compare):
     assert not compare(old, conversations(shop(), turns=1), code=4)["approvable"]
 
 
+def test_turns_are_counted_in_any_form_of_messages(compare):
+    def as_langchain(rows):
+        kinds = {"user": "human", "assistant": "ai"}
+        for row in rows:
+            said = [{"type": kinds[m["role"]], "content": m["content"]} for m in row["messages"]]
+            yield row | {"messages": said}
+
+    old = list(as_langchain(conversations(shop())))
+    compare(old, conversations(reworded()), code=0)
+    report = compare(old, list(as_langchain(conversations(shop(), turns=1))), code=4)
+    assert "lacks some of the baseline's turns" in report["summary"]
+
+
 def test_a_pair_judge_that_calls_everything_a_tie_does_not_pass_blank_answers(compare, project):
     project.write("kijun.toml", CONFIG.replace("question", 'subject = "pair"\n    question'))
     project.write("faithful.py", "def judge(**columns): return 'tie'")

@@ -11,6 +11,7 @@ from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.columns import must_pass
+from kijun.records.messages import Utterance, turns_of
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.records.policy import Policy
 from kijun.render.blocks import Block, Cell, filled_table
@@ -72,8 +73,7 @@ class CaseContent:
             (name, digest(as_text(fields[name]).split())) for name in _QUESTION if output.has(name)
         }
         if isinstance(messages := fields.get("messages"), list):
-            asked = (m for m in messages if isinstance(m, dict) and m.get("role") == "user")
-            self.turns.append(tuple(digest(message.get("content")) for message in asked))
+            self.turns.append(tuple(map(digest, _users_turns(messages))))
         self.filled.update(name for name in columns if output.has(name))
 
     def answers_as(self, other: Self) -> bool:
@@ -275,6 +275,13 @@ def same_mix(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether each item is as common in one as in the other, however many trials they hold."""
     a, b = Counter(ours), Counter(theirs)
     return a.keys() == b.keys() and all(a[k] * len(theirs) == b[k] * len(ours) for k in a)
+
+
+def _users_turns(messages: list[object]) -> Iterator[str]:
+    """What the user said in each message. A tool's result under the user's role is no turn."""
+    for _, events in turns_of(messages):
+        if said := [e.text for e in events if isinstance(e, Utterance) and e.role == "user"]:
+            yield "\n".join(said)
 
 
 def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
