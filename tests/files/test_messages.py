@@ -164,7 +164,31 @@ def exports():
     request, response = {"model": "m", "messages": asked}, {"choices": [{"message": reply}]}
     generation = {"id": "g", "traceId": "t", "type": "GENERATION", "startTime": "2027-01-02T03:04Z"}
     sample = {"id": 1, "epoch": 1, "input": ASKED, "messages": [*asked, reply], "output": response}
+    turns = [
+        {"role": "user", "content": ASKED},
+        {"role": "assistant", "content": ANSWER}
+        | {"toolsCalled": [{"name": TOOL, "inputParameters": GIVEN, "output": "gone"}]},
+    ]
+    case = {"name": "a", "input": ASKED, "actualOutput": ANSWER}
+    case["toolsCalled"] = turns[1]["toolsCalled"]
+    spoken = [
+        {"content": ASKED, "type": "human"},
+        {"content": "", "type": "ai", "tool_calls": [{"name": TOOL, "args": GIVEN}]},
+        {"content": "gone", "type": "tool"},
+        {"content": ANSWER, "type": "ai"},
+    ]
+    traced = {"spanType": "CHAT_MODEL", "spanInputs": request, "spanOutputs": response}
+    span = {"span_id": "AA==", "parent_span_id": None, "end_time_unix_nano": 1}
+    span["attributes"] = {f"mlflow.{name}": json.dumps(value) for name, value in traced.items()}
+    info = {"trace_id": "t", "request_time": "2027-01-02T03:04:05Z"}
     return {
+        "deepeval": {"testCases": [case], "conversationalTestCases": []},
+        "deepeval turns": {
+            "testCases": [],
+            "conversationalTestCases": [{"name": "a", "turns": turns}],
+        },
+        "ragas": [{"user_input": spoken, "tool_call_accuracy": 1.0}],
+        "mlflow": {"info": info, "data": {"spans": [span]}},
         "langfuse": {"data": [generation | {"input": request, "output": response}]},
         "api calls": [{"request": request, "response": response}],
         "inspect": made.inspect_log([sample]),

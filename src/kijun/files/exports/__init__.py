@@ -16,7 +16,17 @@ from typing import IO, Any
 
 from kijun.errors import KijunError
 from kijun.files import streams
-from kijun.files.exports import api_calls, inspect, label_studio, langfuse, otel, promptfoo
+from kijun.files.exports import (
+    api_calls,
+    deepeval,
+    inspect,
+    label_studio,
+    langfuse,
+    mlflow,
+    otel,
+    promptfoo,
+    ragas,
+)
 from kijun.files.exports.common import Export, Keyed, has, parsed
 from kijun.files.exports.rows import output_rows
 from kijun.files.options import NamedRows, OpenFile, ReadOptions, Source
@@ -25,7 +35,8 @@ from kijun.i18n import sentences, tr, translated
 from kijun.records.messages import UnknownForm
 from kijun.render.progress import notice
 
-_FORMATS = (promptfoo, inspect, label_studio, otel, langfuse, api_calls)
+_FORMATS = (promptfoo, inspect, deepeval, label_studio, otel, mlflow, langfuse, api_calls, ragas)
+_CSV_MARKS = {b"bookmarked": langfuse, b"trace_metadata": mlflow, b"user_input": ragas}
 # What reading raises where a part is missing or of another type than the tool writes.
 _UNEXPECTED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 _DAMAGED = (
@@ -44,7 +55,7 @@ _EVERY_PAGE = tr("Fetch every page, and write each on a line of one file.")
 
 @dataclass(frozen=True, slots=True)
 class _Items:
-    """A file's JSON values, or the rows of a CSV whose cells are JSON, from the start each time."""
+    """A file's JSON values, or the rows of a tool's CSV, from the start each time."""
 
     stream: IO[bytes]
     name: str
@@ -53,13 +64,16 @@ class _Items:
     def __iter__(self) -> Iterator[Any]:
         if streams.holds_json(self.stream, self.name, self.encoding):
             yield from (item for _, item in json_values(self.stream, self.name, self.encoding))
-        elif b"bookmarked" in self.stream.readline(4096):  # the header of Langfuse's table
+            return
+        line = self.stream.readline(4096)
+        if format := next((f for name, f in _CSV_MARKS.items() if name in line), None):
             self.stream.seek(0)
             with streams.decoded(self.stream, self.name, self.encoding) as text:
                 rows = delimited_rows(streams.lines(text, self.name), self.name, ["id"])
                 header = next(rows)
                 for row in filter(any, rows):
-                    yield dict(zip(header, map(parsed, row), strict=True))
+                    cells = map(parsed, row) if format is langfuse else row
+                    yield dict(zip(header, cells, strict=True))
 
 
 def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
@@ -70,8 +84,8 @@ def read_export(path: str | Path, encoding: str = "utf-8") -> Export:
         raise KijunError(
             tr("{source} is not an export that Kijun knows.", source=streams.name_of(path)),
             tr(
-                "`add export` reads promptfoo's JSON, Inspect logs, Langfuse traces and scores, "
-                "Label Studio's JSON, OpenTelemetry traces and recorded API calls. For a table, "
+                "`add export` reads the files of promptfoo, Inspect, DeepEval, Ragas, Langfuse, "
+                "MLflow, Label Studio and OpenTelemetry, and recorded API calls. For a table, "
                 "use `kijun add outputs`, `labels` or `verdicts`."
             ),
         )
@@ -95,16 +109,21 @@ def as_table(source: Source, options: ReadOptions) -> Iterator[tuple[Source, Rea
     with streams.opened(source) as stream:
         items = _Items(stream, name, options.encoding)
         format = None if _is_archive(stream) else _format_of(items, options.columns)
-        if format in (otel, langfuse):
+        if format in (otel, langfuse, mlflow):
             export = Export(name, format.TOOL)
-            yield NamedRows(name, _all_of(export, _rows(format, items, export))), options
+            yield streamed(export, _rows(format, items, export)), options
         elif (format or _is_archive(stream)) and (
             whole := recognised(stream, name, options.encoding)
         ):
             rows = output_rows(whole, options)[0].items()
-            yield NamedRows(name, _all_of(whole, rows)), ReadOptions()
+            yield streamed(whole, rows), ReadOptions()
         else:
             yield OpenFile(name, stream), options
+
+
+def streamed(export: Export, rows: Iterable[Keyed]) -> NamedRows:
+    """A tool's rows as a table that is read one row at a time."""
+    return NamedRows(export.source, _all_of(export, rows))
 
 
 def _all_of(export: Export, rows: Iterable[Keyed]) -> Iterator[dict[str, Any]]:
@@ -165,7 +184,10 @@ def _is_archive(stream: IO[bytes]) -> bool:
 
 def _format_of(items: _Items, columns: Mapping[str, str] | None = None) -> ModuleType | None:
     """The format of the first item. With `columns`, a row that reads as a table's has none."""
-    item = next(iter(items), None)
+    try:
+        item = next(iter(items), None)
+    except ValueError:  # a CSV's first row is not as wide as its header, so no tool wrote it
+        return None
     format = next((format for format in _FORMATS if format.recognises(item)), None)
     if columns is not None and format is not langfuse:
         own = chain(["output", "messages"], (name.partition(".")[0] for name in columns.values()))

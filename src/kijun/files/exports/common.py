@@ -46,6 +46,7 @@ class Grade:
     reason: str | None = None
     person: bool = False
     named_criterion: bool = True  # false where `name` says who graded, but not what
+    directed: bool = False  # the tool says which way is good, whatever `name` suggests
 
     @property
     def answer(self) -> str | None:

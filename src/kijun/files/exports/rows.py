@@ -126,6 +126,8 @@ class GradeReader:
         for name, grades in by_name.items():
             if name in self.options.reversed:
                 yield from (_reversed(export, grade) for grade in grades)
+            elif all(grade.directed for grade in grades):
+                yield from grades
             elif tables.names_a_fault(name) and name not in self.options.not_reversed:
                 self._question_direction(export, name, grades)
                 yield from grades

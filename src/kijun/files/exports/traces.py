@@ -16,8 +16,8 @@ from kijun.records.messages import as_chat, last_reply
 from kijun.records.outputs import NO_ANSWER, SYSTEM_ERROR, as_text
 
 Kind = Literal["model", "tool", "retriever", "reranker", "grader", "other"]
-KINDS: dict[str, Kind] = {  # as OpenInference, Langfuse and GenAI's operations name them
-    **dict.fromkeys(("llm", "generation"), "model"),
+KINDS: dict[str, Kind] = {  # as OpenInference, Langfuse, MLflow and GenAI's operations name them
+    **dict.fromkeys(("llm", "generation", "chat_model"), "model"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("retriever", "retrieval"), "retriever"),
     **dict.fromkeys(("evaluator", "guardrail"), "grader"),
