@@ -270,7 +270,5 @@ def _next_steps(narrator: Narrator, root: Path) -> None:
     if root.resolve() != Path.cwd():
         narrator.prompt(f"cd {shlex.quote(str(root))}")
     # not translated: a command
-    narrator.prompt(
-        "kijun gate releases/charming.jsonl", tr("any command above, with its whole report")
-    )
+    narrator.prompt("kijun gate releases/charming.jsonl", tr("any command above, with its report"))
     narrator.prompt("kijun serve", tr("review the held release, and see the charts"))

@@ -67,6 +67,11 @@ class Output:
         value = self.get(column)
         return value is not None and as_text(value).strip('[]{}", \t\r\n\u3000') not in ("", "null")
 
+    @property
+    def question(self) -> str:
+        """Its input as text, to show beside it. Empty if it has none."""
+        return as_text(self.get("input")) if self.has("input") else ""
+
     def sliced(self, columns: Iterable[str]) -> dict[str, str]:
         """Its slices, with the plain `columns` that the config names as slices."""
         named = {name: self.fields.get(name) for name in columns}

@@ -117,6 +117,7 @@ class Excerpt(_Block):
 
     title: str
     texts: dict[str, str]
+    question: str = ""  # that the texts answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,8 +158,10 @@ class TestResult:
 
 
 def details(blocks: Iterable[Block], when: bool = True) -> Iterator[Block]:
-    """The same blocks, left out of a short report if `when` holds."""
-    return (replace(block, detail=True) if when else block for block in blocks)
+    """The same blocks, left out of a short report if `when` holds. Warnings stay in it."""
+    for block in blocks:
+        warns = isinstance(block, Text) and block.tone in ("warn", "bad")
+        yield replace(block, detail=True) if when and not warns else block
 
 
 def quoted(text: str | None) -> Quote | None:

@@ -205,11 +205,14 @@ def _joined(stretches: Iterable[tuple[list[str], bool]]) -> Markup:
 def _excerpt(excerpt: b.Excerpt) -> Markup:
     texts = [visible(clip(text, _EXCERPT)) for text in excerpt.texts.values()]
     marked = differences(*texts) if len(texts) == 2 else texts
-    sides = (
-        _tag("div", [_tag("div", one_line(name), "caption"), _tag("div", text, "quote")])
-        for name, text in zip(excerpt.texts, marked, strict=True)
-    )
-    return _titled(excerpt.title, _tag("div", sides, "sides"))
+    sides = _tag("div", map(_captioned, excerpt.texts, marked), "sides")
+    if question := visible(clip(excerpt.question, _EXCERPT)):
+        sides = _tag("div", _captioned(tr("Question"), question), "sides") + sides
+    return _titled(excerpt.title, sides)
+
+
+def _captioned(name: str, text: str) -> Markup:
+    return _tag("div", [_tag("div", one_line(name), "caption"), _tag("div", text, "quote")])
 
 
 def _diff_line(line: str) -> Markup:

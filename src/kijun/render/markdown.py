@@ -8,6 +8,7 @@ from kijun.render import blocks as b
 from kijun.render import figures
 from kijun.render.writing import (
     as_table,
+    captioned,
     changed_lines,
     clip,
     holds_numbers,
@@ -52,8 +53,8 @@ def _block(block: b.Block) -> str:
             return _table(as_table(block) if isinstance(block, b.Chart) else block)
         case b.Scatter():
             return ""
-        case b.Excerpt(title, texts):
-            quoted = (f"{_inline(name)}:\n\n{_fenced(text)}" for name, text in texts.items())
+        case b.Excerpt(title):
+            quoted = (f"{_inline(name)}:\n\n{_fenced(text)}" for name, text in captioned(block))
             return "\n\n".join([_bold(title), *quoted])
         case b.Code(title, text):
             return _bold(title) + "\n\n" + _fenced(text)

@@ -7,9 +7,8 @@ from operator import eq
 
 from kijun.render import blocks as b
 from kijun.render import wrapping
-from kijun.render.writing import as_table, clip
+from kijun.render.writing import clip
 
-_PERIODS = 5
 _QUOTE, _EXCERPT = 100, 190  # columns of a terminal
 _LINES = 2  # of an excerpt
 _LEAD_IN = 30  # characters
@@ -22,15 +21,13 @@ def shorten(blocks: Iterable[b.Block]) -> list[b.Block]:
 
 def _shortened(block: b.Block) -> b.Block:
     match block:
-        case b.Chart() if len(block.periods) > _PERIODS:
-            return _shortened(replace(as_table(block), brief=_PERIODS))
         case b.Table(rows=rows, brief=brief):
             kept = [[_cell(cell) for cell in row] for row in rows[:brief]]
             if kept != [list(row) for row in rows]:
                 return replace(block, rows=kept, left_out=block.left_out + len(rows) - len(kept))
         case b.Excerpt(texts=texts):
             cut = {name: _telling_part(text, texts.values()) for name, text in texts.items()}
-            return replace(block, texts=cut)
+            return replace(block, texts=cut, question=_telling_part(block.question, ()))
     return block
 
 

@@ -14,6 +14,7 @@ from kijun.render import blocks as b
 from kijun.render import figures, wrapping
 from kijun.render.writing import (
     as_table,
+    captioned,
     changed_lines,
     clip,
     holds_numbers,
@@ -110,7 +111,7 @@ def _stamp(badge: b.Badge, console: Console) -> Styled:
 
 def _excerpt(excerpt: b.Excerpt, console: Console) -> Iterator[Styled]:
     yield _sentence(excerpt.title, "bold")
-    for caption, text in excerpt.texts.items():
+    for caption, text in captioned(excerpt):
         yield Styled(f"  {one_line(caption)}", "dim")
         for line in _prose(Styled(visible(clip(text, _EXCERPT))), console, indent=4):
             yield Styled.assemble(("  │ ", "dim"), line)
@@ -125,6 +126,9 @@ def _table(table: b.Table, console: Console) -> Iterator[Styled]:
     columns = [_column(column) for column in cells]
     headers = [Styled(one_line(name), "dim") for name in table.columns]
     widths = _widths(headers, cells, columns, console.width)
+    if console.is_terminal and _across(widths) > console.width:
+        columns = [_column(column, stacked=True) for column in cells]
+        widths = _widths(headers, cells, columns, console.width)
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, header_style="", border_style="dim")
     grid.show_header = any(table.columns)
     for place, (header, width) in enumerate(zip(headers, widths, strict=True)):
@@ -150,11 +154,19 @@ def _widths(
     """Sentences and headers wrap to fit. Where that is not enough, the table runs wide."""
     widths, floors = [], []
     for header, given, shown in zip(headers, cells, columns, strict=True):
-        widths.append(max(1, *(text.cell_len for text in (header, *shown))))
+        widths.append(max(1, *map(_width, (header, *shown))))
         floors.append(max(1, _longest(header, wrapping.WORD), *map(_floor, given, shown)))
-    for _ in range(min(sum(widths) + 3 * len(widths) - 1 - room, sum(widths) - sum(floors))):
+    for _ in range(min(_across(widths) - room, sum(widths) - sum(floors))):
         widths[max(range(len(widths)), key=lambda i: widths[i] - floors[i])] -= 1
     return widths
+
+
+def _across(widths: list[int]) -> int:
+    return sum(widths) + 3 * len(widths) - 1
+
+
+def _width(text: Styled) -> int:
+    return max(map(cell_len, text.plain.split("\n")))
 
 
 def _floor(cell: b.Cell, shown: Styled) -> int:
@@ -162,24 +174,27 @@ def _floor(cell: b.Cell, shown: Styled) -> int:
         return min(shown.cell_len, _NARROWEST_PROSE)
     if isinstance(cell, str):
         return max(min(shown.cell_len, _NARROWEST_PROSE), _longest(shown, wrapping.CHARACTER))
-    return shown.cell_len
+    return _width(shown)
 
 
 def _longest(text: Styled, unit: wrapping.Unit) -> int:
     return max(map(cell_len, unit.findall(text.plain)), default=0)
 
 
-def _column(cells: Sequence[b.Cell]) -> list[Styled]:
-    """A column's figures line up part by part: value, interval, count and limit."""
+def _column(cells: Sequence[b.Cell], stacked: bool = False) -> list[Styled]:
+    """A column's figures line up part by part: value, interval, count and limit.
+
+    The count and the limit take a second line if `stacked`.
+    """
     parts = {i: _parts(cell) for i, cell in enumerate(cells) if isinstance(cell, b.Figure)}
     widths = [max(map(cell_len, same)) for same in zip(*parts.values(), strict=True)]
     shown = [_cell(cell) for cell in cells]
     for place, (value, *rest) in parts.items():
-        notes = "".join(
-            f"  {set_cell_size(t, w)}" for t, w in zip(rest, widths[1:], strict=True) if w
-        )
+        notes = [set_cell_size(t, w) for t, w in zip(rest, widths[1:], strict=True) if w]
+        lines = [notes[:1], notes[1:]] if stacked else [notes]
+        beside = "\n".join(filter(None, ("  ".join(line).rstrip() for line in lines)))
         padding = " " * (widths[0] - cell_len(value))
-        shown[place] = Styled.assemble(padding, value, (notes[1:].rstrip(), "dim"))
+        shown[place] = Styled.assemble(padding, value, (f" {beside}".rstrip(), "dim"))
     return shown
 
 

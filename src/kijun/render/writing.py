@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kijun.i18n import tr
-from kijun.render.blocks import Cell, Chart, Diff, Figure, Table
+from kijun.render.blocks import Cell, Chart, Diff, Excerpt, Figure, Table
 
 _CODE = re.compile(r"`([^`\n]+)`")
 # These drive a terminal, reorder the text around them, or cannot be written in XML or UTF-8.
@@ -62,6 +62,12 @@ def as_table(chart: Chart) -> Table:
         rows.append([period, *(estimate and Figure(estimate) for estimate in estimates), *note])
     columns = [tr("Period"), *chart.series, *([tr("Note")] if notes else [])]
     return Table(columns, rows[::-1], chart.title)
+
+
+def captioned(excerpt: Excerpt) -> list[tuple[str, str]]:
+    """An excerpt's texts under their captions, the question first."""
+    asked: list[tuple[str, str]] = [(tr("Question"), excerpt.question)] if excerpt.question else []
+    return [*asked, *excerpt.texts.items()]
 
 
 def changed_lines(diff: Diff) -> list[str]:

@@ -11,7 +11,7 @@ from kijun.features.monitor.analysis.summary import PeriodSummary
 from kijun.features.monitor.analysis.trends import Trend
 from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.records.lock import PROVISIONAL
-from kijun.render.blocks import Badge, Block, Chart, Heading, Headline, Next, Text
+from kijun.render.blocks import Badge, Block, Chart, Heading, Headline, Next, Text, details
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Rate
 
@@ -179,7 +179,7 @@ class MonitorReport(Report):
             yield from judge_blocks(name, found)
         yield from traffic_blocks(self.traffic)
         yield trends_table(self.trends)
-        yield from (chart for chart in charts(self.history) if len(chart.periods) > 1)
+        yield from details(chart for chart in charts(self.history) if len(chart.periods) > 1)
         if self.queued.random or self.queued.flagged:
             yield Text(
                 tr(

@@ -83,7 +83,12 @@ class PlantedProbe:
         before, after = around_change(original.text or "", self._planted[kind][key].text or "")
         reason = why and why[:_EXCERPT]
         return PlantedExample(
-            id=original.id, before=before, after=after, caught=caught, reason=reason
+            id=original.id,
+            before=before,
+            after=after,
+            caught=caught,
+            reason=reason,
+            question=original.question[:_EXCERPT],
         )
 
 

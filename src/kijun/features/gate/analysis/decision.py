@@ -19,7 +19,7 @@ from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_out, ways_table
 from kijun.i18n import Translated, in_language, sentences, tr, trc
 from kijun.records.lock import PROVISIONAL, Amendment, Approval, Review, Ruling
-from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text
+from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text, details
 from kijun.render.figures import listed
 from kijun.render.report import RESUME, Part, Report
 
@@ -43,10 +43,11 @@ class ExampleCase(Part):
     case: str
     texts: dict[str, str]  # by their captions in English, since JSON keys have no language
     captions: dict[str, Translated] = {}
+    question: str = ""
 
     def excerpt(self) -> Excerpt:
         texts = {str(self.captions.get(key, key)): text for key, text in self.texts.items()}
-        return Excerpt(tr("Case {id}", id=self.case), texts)
+        return Excerpt(tr("Case {id}", id=self.case), texts, self.question)
 
 
 class Decision(Report):
@@ -90,7 +91,8 @@ class Decision(Report):
         __tracebackhide__ = True
         if self.outcome != "pass":
             raise AssertionError(
-                tr("The outcome is {outcome}.", outcome=self.outcome) + f"\n\n{self}"
+                tr("The outcome is {outcome}.", outcome=self.outcome)
+                + f"\n\n{self.render(verbose=True)}"
             )
         return self
 
@@ -118,7 +120,9 @@ class Decision(Report):
         yield Table([tr("Step"), tr("Status"), tr("Why")], rows)
         for step in self.steps:
             yield from step.blocks()
-        yield from (example.excerpt() for example in self.examples)
+        excerpts = [example.excerpt() for example in self.examples]
+        yield from excerpts[:1]
+        yield from details(excerpts[1:])
         for amendment in self.amendments[-_AMENDMENTS_SHOWN:]:
             amended = tr(
                 "The lock was amended on {day}: {changes}. Why: {reason}",
@@ -463,7 +467,11 @@ def _examples(
             shown = {caption: text for caption, text in _texts(evidence, case).items() if text}
             captions = {str(caption): caption for caption in shown}
         if shown:
-            examples.append(ExampleCase(case=case.case, texts=shown, captions=captions))
+            output = evidence.output(case.worst)
+            question = output.question if output else ""
+            examples.append(
+                ExampleCase(case=case.case, texts=shown, captions=captions, question=question)
+            )
     return examples
 
 

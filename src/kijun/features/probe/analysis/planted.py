@@ -29,6 +29,7 @@ class PlantedExample(Part):
     after: str
     caught: bool
     reason: str | None
+    question: str = ""
 
 
 class PlantedErrors(Part):
@@ -102,4 +103,4 @@ def planted_blocks(planted: Planted, examples: int = 2) -> Iterator[Block]:
         if example.reason:
             texts[tr("The judge's reason")] = example.reason
         title = tr("Missed {kind}: {id}", kind=_KINDS[kind], id=example.id)
-        yield Excerpt(title, texts, detail=place > 0)
+        yield Excerpt(title, texts, example.question, detail=place > 0)
