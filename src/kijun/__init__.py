@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kijun.errors import KijunError
     from kijun.features.calibrate.report import Calibration
     from kijun.features.calibrate.table import calibrate_table
+    from kijun.features.choose.table import choose
     from kijun.features.gate.analysis.decision import Decision
     from kijun.features.gate.review import approve, replay
     from kijun.features.ingest.init import init
@@ -37,6 +38,7 @@ __all__ = [
     "Report",
     "approve",
     "calibrate",
+    "choose",
     "criteria",
     "init",
     "open",
@@ -55,6 +57,7 @@ _MODULES = {
     "Report": "render.report",
     "approve": "features.gate.review",
     "calibrate": "features.calibrate.table",
+    "choose": "features.choose.table",
     "criteria": "features.ingest.ready_criteria",
     "init": "features.ingest.init",
     "open": "project",

@@ -21,6 +21,7 @@ from kijun.core.given import Callables, name_of
 from kijun.core.runner.plan import DryRun, Plan
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate.command import calibrate
+from kijun.features.choose.command import choose
 from kijun.features.estimate.command import estimate
 from kijun.features.gate.command import gate
 from kijun.features.gate.compare import compare
@@ -113,6 +114,7 @@ class Project(Generic[Planned]):
     export = _method(export)
     trace = _method(trace)
     calibrate = _method(calibrate)
+    choose = _method(choose)
     probe = _method(probe)
     improve = _method(improve)
     compare = _method(compare)

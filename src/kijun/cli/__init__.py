@@ -40,7 +40,7 @@ def kijun() -> None:
 for _command in (
     *(data.demo, data.init, data.criteria, data.add, data.sheet),
     *(scoring.generate, scoring.score, scoring.export, scoring.trace),
-    *(judges.calibrate, judges.probe, judges.improve),
+    *(judges.calibrate, judges.choose, judges.probe, judges.improve),
     *(releases.lock, releases.gate, releases.compare, releases.approve),
     *(production.monitor, production.estimate),
     *(upkeep.serve, upkeep.token, upkeep.db, upkeep.schema),

@@ -1,4 +1,4 @@
-"""The commands that test a judge: `calibrate`, `probe` and `improve`."""
+"""The commands that test a judge: `calibrate`, `choose`, `probe` and `improve`."""
 
 from __future__ import annotations
 
@@ -65,16 +65,31 @@ def thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return cuts
 
 
+_judges_option = click.option(
+    "--judge",
+    "judges",
+    multiple=True,
+    metavar="NAME",
+    help=tr_later("Only this judge; or, in a TABLE, a judge's column. May repeat."),
+)
+_policy_options = with_options(
+    click.option(
+        "--standard",
+        type=click.Choice(["limits", "person"]),
+        help=tr_later("Hold the judge to the next three limits, or to a second person."),
+    ),
+    limit_options(LIMITS),
+    click.option(
+        "--high-risk",
+        multiple=True,
+        callback=pairs,
+        metavar="COL=VALUE",
+        help=tr_later("Hold these rows to the limits on their own. May repeat."),
+    ),
+)
 _for_a_table = with_options(
     click.option(
         "--human", multiple=True, metavar="COL", help=tr_later("People's labels. May repeat.")
-    ),
-    click.option(
-        "--slice",
-        "slices",
-        multiple=True,
-        metavar="COL",
-        help=tr_later("Errors by this column. May repeat."),
     ),
     click.option(
         "--case", "cases", metavar="COL", help=tr_later("Rows that share it are not independent.")
@@ -86,6 +101,15 @@ _for_a_table = with_options(
         type=click.IntRange(1),
         metavar="N",
         help=tr_later("How many judges you have tried on these labels, with this one."),
+    ),
+)
+_for_one_judge = with_options(
+    click.option(
+        "--slice",
+        "slices",
+        multiple=True,
+        metavar="COL",
+        help=tr_later("Errors by this column. May repeat."),
     ),
     click.option(
         "--cost",
@@ -112,13 +136,7 @@ _for_a_table = with_options(
     ),
 )
 @click.argument("table", type=FILE, required=False)
-@click.option(
-    "--judge",
-    "judges",
-    multiple=True,
-    metavar="NAME",
-    help=tr_later("Only this judge; or, in a TABLE, a judge's column. May repeat."),
-)
+@_judges_option
 @click.option(
     "--threshold",
     multiple=True,
@@ -130,20 +148,9 @@ _for_a_table = with_options(
 @click.option(
     "--fresh", is_flag=True, help=tr_later("Ask live judges anew, even what they have rated.")
 )
-@click.option(
-    "--standard",
-    type=click.Choice(["limits", "person"]),
-    help=tr_later("Hold the judge to the next three limits, or to a second person."),
-)
-@limit_options(LIMITS)
-@click.option(
-    "--high-risk",
-    multiple=True,
-    callback=pairs,
-    metavar="COL=VALUE",
-    help=tr_later("Hold these rows to the limits on their own. May repeat."),
-)
+@_policy_options
 @_for_a_table
+@_for_one_judge
 @reads_labels
 @reports()
 @spends
@@ -204,6 +211,98 @@ def calibrate(
         pass_from=pass_from,
         policy=policy,
         costs={kind: click.FLOAT(cost) for kind, cost in costs},
+        tries=tries or 1,
+        options=options,
+    )
+
+
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Find the cheapest judge that is good enough.\n\n"
+        "It compares the judges of one criterion, or the columns of a TABLE, on a third of the "
+        "labels. It tunes thresholds and tries panels of three. The other labels then test its "
+        "one choice. The options from --human to --not-reversed are for a TABLE.\n\n"
+        "Exits 0 if accepted, 3 to recalibrate, and 4 if more labels are needed."
+    ),
+)
+@click.argument("table", type=FILE, required=False)
+@_judges_option
+@click.option("--criterion", metavar="NAME", help=tr_later("Compare the judges of this criterion."))
+@click.option(
+    "--price",
+    "prices",
+    multiple=True,
+    callback=pairs,
+    metavar="JUDGE=X",
+    help=tr_later("The cost of one verdict, in any one unit. May repeat."),
+)
+@click.option(
+    "--threshold",
+    multiple=True,
+    callback=thresholds,
+    metavar="[JUDGE=]X",
+    help=tr_later("Cut scores here, and do not tune it. May repeat."),
+)
+@run_option
+@_policy_options
+@_for_a_table
+@reads_labels
+@reports()
+@spends
+def choose(
+    project: Open,
+    table: str | None,
+    judges: Sequence[str],
+    criterion: str | None,
+    prices: Pairs,
+    threshold: dict[str, float],
+    runs: Sequence[str],
+    human: Sequence[str],
+    cases: str | None,
+    scale: str | None,
+    pass_from: str | None,
+    tries: int | None,
+    standard: str | None,
+    high_risk: Pairs,
+    options: ReadOptions,
+    **limits: float | None,
+) -> Report:
+    policy = as_policy(limits, high_risk) | ({"standard": standard} if standard else {})
+    priced = {name: click.FLOAT(price) for name, price in prices}
+    for_a_table = any((human, cases, scale, pass_from, tries, options.where, options.columns))
+    if table is None and not for_a_table:
+        from kijun.features.choose.command import choose as in_project
+
+        return in_project(
+            project(),
+            criterion=criterion,
+            runs=runs,
+            judges=judges,
+            prices=priced,
+            threshold=threshold,
+            policy=policy,
+        )
+    if not (table and judges and human) or runs or criterion:
+        raise click.UsageError(
+            tr(
+                "Give a TABLE with its columns, as in: kijun choose labels.csv --human human "
+                "--judge a --judge b. Or give no TABLE and none of its options, to choose in a "
+                "project, where --run and --criterion apply."
+            )
+        )
+    from kijun.features.choose.table import choose as in_table
+
+    return in_table(
+        table,
+        human=human,
+        judge=judges,
+        prices=priced,
+        cases=cases,
+        threshold=threshold,
+        scale=None if scale is None else scale.split(","),
+        pass_from=pass_from,
+        policy=policy,
         tries=tries or 1,
         options=options,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from kijun.core.checks.run import definitions
 from kijun.core.judges.judge import Judge
+from kijun.core.judges.panel import SERVED_BY
 from kijun.core.usercode import Function
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -219,7 +220,8 @@ def served(workspace: Workspace, judge: Judge, occasions: Collection[int]) -> tu
         # not translated: stored in the lock
         return (f"code {code}",) if (code := judge.function.module_code) else ()
     found = workspace.store.ratings.served(workspace.rater(judge), occasions)
-    return tuple(sorted(" ".join(filter(None, (s.model, s.fingerprint))) for s in found))
+    named = (" ".join(filter(None, (s.model, s.fingerprint))) for s in found)
+    return tuple(sorted({model for models in named for model in models.split(SERVED_BY)}))
 
 
 def _edited(function: Function, recorded: Mapping[str, str] | str) -> list[str]:
@@ -231,6 +233,10 @@ def _edited(function: Function, recorded: Mapping[str, str] | str) -> list[str]:
 
 
 def _change(term: str, was: Any, now: Any) -> str:
+    if term == "panel":
+        was, now = was or {}, now or {}
+        members = [name for name in sorted({*was, *now}) if was.get(name) != now.get(name)]
+        return tr("its panel changed in {members}", members=listed(members))
     too_long_to_quote = {
         "rubric": tr("its rubric changed"),
         "examples": tr("its examples changed"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from kijun.core.given import Callables, given_functions, with_callables
 from kijun.core.judges.judge import Judge
+from kijun.core.judges.panel import Panel
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
 from kijun.files.exports import as_table
@@ -138,6 +139,8 @@ class Workspace:
 
     def _judge(self, name: str) -> Judge:
         entry, criterion_name = self.config.judges[name], self.config.criterion_of(name)
+        if entry.panel:
+            return Panel.of(name, entry, [self._judge(member) for member in entry.panel])
         criterion = self.config.criteria[criterion_name]
         where = f"judges.{name}"
         return Judge(
@@ -162,6 +165,8 @@ class Workspace:
 
 
 def _code(judge: Judge) -> str:
+    if isinstance(judge, Panel):
+        return short(digest({member.name: _code(member) for member in judge.members}))
     return judge.function.code if judge.function else _server(judge.address)
 
 

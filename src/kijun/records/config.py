@@ -107,6 +107,8 @@ class Config(Strict):
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         for name, judge in self.judges.items():
+            for member in judge.panel or ():
+                self._require_member(name, member)
             criterion = self.criterion_of(name)
             if judge.live and criterion not in self.criteria:
                 raise ValueError(
@@ -128,8 +130,29 @@ class Config(Strict):
                 )
         return self
 
+    def _require_member(self, panel: str, member: str) -> None:
+        entry = self.judges.get(member)
+        if entry is None or not (entry.model or entry.call):
+            raise ValueError(
+                tr(
+                    "judges.{name}.panel needs a [judges.{member}] with a model or a call",
+                    name=panel,
+                    member=member,
+                )
+            )
+        if self.criterion_of(member) != self.criterion_of(panel):
+            raise ValueError(
+                tr(
+                    "judges.{name}.panel: {member} does not answer the criterion {criterion}",
+                    name=panel,
+                    member=member,
+                    criterion=self.criterion_of(panel),
+                )
+            )
+
     def criterion_of(self, judge: str) -> str:
-        return self.judges[judge].criterion or judge
+        entry = self.judges[judge]
+        return entry.criterion or (self.criterion_of(entry.panel[0]) if entry.panel else judge)
 
     def policy_of(self, judge: str) -> Policy:
         """A judge that does not gate is held to the defaults."""

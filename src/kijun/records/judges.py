@@ -54,7 +54,7 @@ class Price(Strict):
     input: NonNegativeFloat = Field(description="The price of a million input tokens.")
     output: NonNegativeFloat = Field(description="The price of a million output tokens.")
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
+    def of(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
@@ -78,6 +78,9 @@ class JudgeConfig(Strict):
     )
     call: str | None = Field(
         None, description="A Python function to ask in place of a model, as `module:function`."
+    )
+    panel: tuple[str, ...] | None = Field(
+        None, description="The names of three, five or more judges whose majority is its verdict."
     )
     reads: tuple[str, ...] | None = Field(
         None,
@@ -146,6 +149,14 @@ class JudgeConfig(Strict):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
+        if self.panel is not None:
+            members, own = len(self.panel), {"panel", "criterion", "concurrency"}
+            if members < 3 or members % 2 == 0 or len(set(self.panel)) < members:
+                raise ValueError(
+                    tr("panel needs an odd number of different judges, at least three")
+                )
+            if others := sorted(self.model_fields_set - own):
+                raise ValueError(tr("a panel takes no {key}: set it on a member", key=others[0]))
         if self.model and self.call:
             raise ValueError(tr("give model or call, not both"))
         if not self.live and self.threshold is None and self.costs is None:
@@ -187,7 +198,7 @@ class JudgeConfig(Strict):
     @property
     def live(self) -> bool:
         """False for an entry that only says how to read a recorded judge's scores."""
-        return bool(self.model or self.call)
+        return bool(self.model or self.call or self.panel)
 
     @property
     def most_at_once(self) -> int:

@@ -258,6 +258,13 @@ class Ratings:
         )
         return [Served(*row) for row in self._db.rows(query)]
 
+    def mean_tokens(self, rater: int) -> tuple[float, float] | None:
+        """The tokens in and out of this rater's average call. None if none were counted."""
+        means = map(sa.func.avg, ratings.c["input_tokens", "output_tokens"])
+        query = sa.select(*means).where(ratings.c.rater == rater, ratings.c.input_tokens > 0)
+        [(read, wrote)] = self._db.rows(query)
+        return None if read is None else (float(read), float(wrote))
+
     def occasion_before(self, occasion: int, rater: int) -> int | None:
         """The last one before it on which a model answered for this rater."""
         query = sa.select(sa.func.max(ratings.c.occasion)).where(

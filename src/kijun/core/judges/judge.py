@@ -63,6 +63,15 @@ class Judge:
     def kind(self) -> RaterKind:
         return "function" if self.function else "model"
 
+    @property
+    def voters(self) -> tuple["Judge", ...]:
+        """The judges that are called for its verdicts: itself, or a panel's members."""
+        return (self,)
+
+    @property
+    def model_name(self) -> str:
+        return self.config.model_name
+
     @cached_property
     def sees(self) -> tuple[str, ...]:
         columns = self.config.sees or self._usual
@@ -74,8 +83,8 @@ class Judge:
         return tuple(sorted(columns, key=lambda column: column in ANSWERS))
 
     @cached_property
-    def contract(self) -> dict[str, Any]:
-        """All that decides what the judge answers. Keys, addresses and timeouts do not."""
+    def _asked(self) -> dict[str, Any]:
+        """The terms that every kind of judge has in its contract."""
         shared = {
             "subject": self.criterion.subject,
             "question": self.criterion.question,
@@ -87,9 +96,14 @@ class Judge:
             shared["steps"] = self.criterion.steps
         if self.criterion.scope != "turn":
             shared["scope"] = self.criterion.scope
+        return shared
+
+    @cached_property
+    def contract(self) -> dict[str, Any]:
+        """All that decides what the judge answers. Keys, addresses and timeouts do not."""
         if self.function:
-            return shared | {"call": self.config.call, "params": self.config.params}
-        return shared | {
+            return self._asked | {"call": self.config.call, "params": self.config.params}
+        return self._asked | {
             "model": self.config.model,
             "params": provider_class(self.config.provider).params_for(self.config),
             "rubric": self.rubric,

@@ -15,6 +15,7 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.outputs import NO_ANSWER, Run
 from kijun.records.ratings import RATINGS, Cause
+from kijun.render.figures import listed
 
 _PURPOSES = ("score", "lock", "monitor")  # these show a judge its subjects just as they are stored
 
@@ -97,7 +98,7 @@ def require_working(workspace: Workspace, judge: Judge, ratings: pl.DataFrame) -
             tr(
                 "judges.{judge}: {call} raised on every output. The first error: {error}",
                 judge=judge.name,
-                call=judge.config.call,
+                call=listed([v.config.call for v in judge.voters if v.config.call]),
                 error=asked["reason"][0],
             ),
             tr("Correct the function, then run the same command again."),

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, tee
 from typing import Any, TypeVar
 
 from kijun.core.judges.judge import Judge, Task
+from kijun.core.judges.panel import Panel
 from kijun.core.runner.calls import Ask, asking
 from kijun.core.runner.concurrency import Loop, run_jobs, together
 from kijun.core.runner.plan import DryRun, plan_for
+from kijun.core.runner.voting import voting
 from kijun.core.workspace import Workspace
 from kijun.i18n import tr
 from kijun.records.calls import Budget, Prompt
@@ -69,7 +71,7 @@ class Runner(Loop):
     def expect(self, *groups: TaskGroup, system_calls: int = 0) -> None:
         """On a dry run, stop here with the plan. A command that rates in stages names them all."""
         if self.workspace.dry_run:
-            raise DryRun(plan_for([self._estimate(group) for group in groups], system_calls))
+            raise DryRun(plan_for(chain(*map(self._estimate, groups)), system_calls))
 
     def rate(self, *groups: TaskGroup) -> None:
         """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set."""
@@ -103,24 +105,29 @@ class Runner(Loop):
             jobs = self._jobs([g for g in groups if g.judge.name == name], advance)
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
-                await self._connect(first[0])
+                await self._connect(judge, first[0].rater)
                 queues.append((chain([first], jobs), judge.config.most_at_once))
         complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in queues))
         self.cut_short |= not all(complete)
 
     async def _work(self, job: Job) -> dict[str, Any]:
         keys, task = job
-        ask = await self._connect(keys)
+        ask = await self._connect(keys.judge, keys.rater)
         answer = keys.judge.automatic_failure(task) or await ask(task)
         if task.borrows_text:  # a purge of the other output would not find it quoted here
             answer.reason = answer.raw = None
         return keys.row(task.slot, answer)
 
-    async def _connect(self, keys: RatingKeys) -> Ask:
-        if keys.rater not in self._asks:
-            opening = asking(keys.judge, self.budget, self.workspace.cluster)
-            self._asks[keys.rater] = await self._connections.enter_async_context(opening)
-        return self._asks[keys.rater]
+    async def _connect(self, judge: Judge, rater: int) -> Ask:
+        if rater in self._asks:
+            return self._asks[rater]
+        if isinstance(judge, Panel):
+            asks = [await self._connect(m, self.workspace.rater(m)) for m in judge.members]
+            self._asks[rater] = voting(judge, asks)
+        else:
+            opening = asking(judge, self.budget, self.workspace.cluster)
+            self._asks[rater] = await self._connections.enter_async_context(opening)
+        return self._asks[rater]
 
     def _jobs(self, groups: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
         """The tasks that the store has no answer to."""
@@ -133,10 +140,17 @@ class Runner(Loop):
                 else:
                     yield keys, task
 
-    def _estimate(self, group: TaskGroup) -> tuple[str, JudgeConfig, Iterator[Prompt | None]]:
+    def _estimate(
+        self, group: TaskGroup
+    ) -> Iterator[tuple[str, JudgeConfig, Iterator[Prompt | None]]]:
+        """The most that a group could ask: of a panel, every member."""
         judge = group.judge
         tasks = (
             t for _, t in self._jobs([group], lambda _: None) if not judge.automatic_failure(t)
         )
-        prompts = (None if judge.function else judge.prompt(task) for task in tasks)
-        return judge.name, judge.config, prompts
+        for voter, its_tasks in zip(judge.voters, tee(tasks, len(judge.voters)), strict=True):
+            yield judge.name, voter.config, _prompts(voter, its_tasks)
+
+
+def _prompts(judge: Judge, tasks: Iterable[Task]) -> Iterator[Prompt | None]:
+    return (None if judge.function else judge.prompt(task) for task in tasks)

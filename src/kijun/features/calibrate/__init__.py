@@ -10,8 +10,16 @@ from kijun.features.calibrate.analysis.acceptance import (
     agreement_of,
     worst_verdict,
 )
-from kijun.features.calibrate.analysis.advice import gate_entry, person_step, second_opinions_step
+from kijun.features.calibrate.analysis.advice import (
+    advice_blocks,
+    config_entry,
+    gate_entry,
+    little_gain,
+    person_step,
+    second_opinions_step,
+)
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
+from kijun.features.calibrate.analysis.second_person import LEAST_KAPPA, MARGIN, label_counts
 from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
 from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
 
@@ -26,8 +34,15 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
+    from kijun.features.calibrate.table import (
+        Columns,
+        checked,
+        rated_table,
+        require_a_try,
+        require_high_risk,
+    )
     from kijun.features.calibrate.tries import Tries, Try
-    from kijun.features.calibrate.tuning import record_tuning
+    from kijun.features.calibrate.tuning import record_choosing, record_tuning
 else:
 
     def __getattr__(name: str) -> object:
@@ -35,7 +50,8 @@ else:
         if name not in __all__:
             raise AttributeError(name)
         modules = (
-            import_module(f"{__name__}.{m}") for m in ("anchors", "tries", "tuning", "labels")
+            import_module(f"{__name__}.{m}")
+            for m in ("table", "anchors", "tries", "tuning", "labels")
         )
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 
@@ -43,27 +59,39 @@ else:
 __all__ = [
     "ANCHORS_ALONE",
     "EXIT_CODES",
+    "LEAST_KAPPA",
+    "MARGIN",
     "REWRITE_DISCORDANCE",
     "Agreement",
     "AnchorSet",
+    "Columns",
     "JudgeCalibration",
     "JudgeLabels",
     "LabelReader",
     "Tries",
     "Try",
     "Verdict",
+    "advice_blocks",
     "agreement_of",
     "anchor_id",
     "calibrate_on",
     "calibrate_recorded",
+    "checked",
+    "config_entry",
     "evidence_blocks",
     "gate_entry",
+    "label_counts",
     "labelled_with_anchors",
     "labels_for",
     "labels_wanted",
+    "little_gain",
     "person_step",
+    "rated_table",
+    "record_choosing",
     "record_tuning",
     "recorded_golden",
+    "require_a_try",
+    "require_high_risk",
     "second_opinions_step",
     "slice_value",
     "verdict_badge",

@@ -15,6 +15,7 @@ from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.features.calibrate.analysis.advice import little_gain
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, ProjectFacts
 from kijun.features.calibrate.analysis.people import (
     among_people,
@@ -111,6 +112,8 @@ def calibrate(
     if judges:
         golden = {name: golden[name] for name in golden if _judged(assessed, name)}
     notes = _notes_on_lock(approved.lock, runs) if approved else []
+    kappas = {name: judge.kappa.value for name, judge in assessed.items()}
+    notes += filter(None, (little_gain(j.name, kappas, j.config.panel or ()) for j in live))
     if what_if:
         notes.append(tr("This is a what-if. `kijun lock` uses the policy in kijun.toml."))
     return runner.with_usage(

@@ -1,7 +1,7 @@
 """The labels that a judge is held to, in every command and page that tests a judge."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
@@ -230,9 +230,9 @@ class LabelReader:
 
     def _seen_by(self, judge: Judge, people: pl.DataFrame) -> pl.DataFrame:
         """Each subject's view, whether the rubric gives it away, and its id as an anchor."""
-        known, examples = self._seen.get(judge.name, _SEEN.to_frame()), _Examples(judge)
+        known, examples = self._seen.get(judge.name, _SEEN.to_frame()), _Examples.of(judge)
         rows = [
-            (*task.slot[:2], _view(judge, task), examples.include(task), anchor_id(task.output))
+            (*task.slot[:2], _view(judge, task), examples(task), anchor_id(task.output))
             for task in judge.tasks(self._unread(people, known))
             if task.presentation != BA
         ]
@@ -284,6 +284,12 @@ class _Examples:
     def __init__(self, judge: Judge) -> None:
         self._judge, self._rubric = judge, _plain(judge.rubric)
         self._examples = [{n: _plain(text) for n, text in e.shown.items()} for e in judge.examples]
+
+    @classmethod
+    def of(cls, judge: Judge) -> Callable[[Task], bool]:
+        """Whether the judge, or any member of a panel, is given a task's answer."""
+        voters = [cls(voter) for voter in judge.voters]
+        return lambda task: any(voter.include(task) for voter in voters)
 
     def include(self, task: Task) -> bool:
         if not (self._rubric or self._examples):

@@ -480,8 +480,8 @@ def _what_counts(judge: JudgeCalibration) -> Iterator[str]:
         )
     if judge.tuned:
         yield trn(
-            "Left out, since `kijun improve` tuned the rubric on their cases: {n:,} labelled row.",
-            "Left out, since `kijun improve` tuned the rubric on their cases: {n:,} labelled rows.",
+            "Left out, since `improve` or `choose` used their cases: {n:,} labelled row.",
+            "Left out, since `improve` or `choose` used their cases: {n:,} labelled rows.",
             judge.tuned,
         )
 

@@ -41,6 +41,7 @@ Columns = str | Iterable[Any] | Mapping[str, Iterable[Any]]
 class RatedTable:
     """An output for each row that has a label, and the ratings on it."""
 
+    name: str  # people's first column, which stands for the criterion's name
     criterion: Criterion
     outputs: pl.DataFrame
     people: pl.DataFrame
@@ -77,26 +78,50 @@ def calibrate_table(
     these labels, with this one. `lang` is the report's language.
     """
     with in_language(lang):
-        if tries < 1:
-            raise KijunError(tr("This judge is itself a try."), tr("Give `tries` as 1 or more."))
-        options = options or ReadOptions()
-        if table is None:
-            table, (human, judge, slices) = _as_table(human, judge, slices, cases)
-        elif cases is not None:
-            options = replace(options, columns={**options.columns, "case_id": str(cases)})
-        humans, judges = _names(human, "human"), _names(judge, "judge")
+        require_a_try(tries)
         limits, prices = checked(Policy, policy), checked(Costs, costs)
-        found = read_rated_table(
-            table,
-            options,
-            humans,
-            judges,
-            list(dict.fromkeys([*_names(slices), *limits.high_risk])),
-            by_judge(threshold, judges),
-            [str(label).strip() for label in scale or ()],
-            None if pass_from is None else str(pass_from),
+        found = rated_table(
+            table, options, human, judge, slices, cases, threshold, scale, pass_from, limits
         )
-        return _calibrate(found, humans[0], limits, prices, tries)
+        return _calibrate(found, limits, prices, tries)
+
+
+def require_a_try(tries: int) -> None:
+    if tries < 1:
+        raise KijunError(tr("This judge is itself a try."), tr("Give `tries` as 1 or more."))
+
+
+def rated_table(
+    table: Source | None,
+    options: ReadOptions | None,
+    human: Columns,
+    judge: Columns,
+    slices: Columns,
+    cases: str | Iterable[Any] | None,
+    threshold: Thresholds,
+    scale: Sequence[str | float] | None,
+    pass_from: str | float | None,
+    limits: Policy,
+) -> RatedTable:
+    """Read a table, or sequences, given as `calibrate_table` takes them."""
+    options = options or ReadOptions()
+    if table is None:
+        table, (human, judge, slices) = _as_table(human, judge, slices, cases)
+    elif cases is not None:
+        options = replace(options, columns={**options.columns, "case_id": str(cases)})
+    humans, judges = _names(human, "human"), _names(judge, "judge")
+    found = read_rated_table(
+        table,
+        options,
+        humans,
+        judges,
+        list(dict.fromkeys([*_names(slices), *limits.high_risk])),
+        by_judge(threshold, judges),
+        [str(label).strip() for label in scale or ()],
+        None if pass_from is None else str(pass_from),
+    )
+    require_high_risk(found.outputs, limits)
+    return found
 
 
 def require_high_risk(outputs: pl.DataFrame, limits: Policy) -> None:
@@ -109,11 +134,8 @@ def require_high_risk(outputs: pl.DataFrame, limits: Policy) -> None:
         )
 
 
-def _calibrate(
-    found: RatedTable, name: str, limits: Policy, prices: Costs, tries: int
-) -> Calibration:
-    """`name` stands for the criterion, which a table does not name."""
-    require_high_risk(found.outputs, limits)
+def _calibrate(found: RatedTable, limits: Policy, prices: Costs, tries: int) -> Calibration:
+    name = found.name
     golden = GoldenSet.of(found.outputs, found.people, found.criterion)
     assessed, distinct = {}, golden.distinct()
     for column, ratings in found.judges.items():
@@ -182,6 +204,7 @@ def read_rated_table(
         notes += _polarity(table, labels[humans[0]], others)
     people = (_ratings(table, name, {"label": given}, "kind") for name, given in labels.items())
     return RatedTable(
+        humans[0],
         criterion,
         _outputs(table, slices, named),
         pl.concat(people).drop_nulls("label"),

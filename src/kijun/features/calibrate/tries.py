@@ -31,8 +31,12 @@ class Try:
     def of(cls, judge: Judge, ratings: pl.DataFrame, runs: Iterable[str]) -> Self:
         rated = interpret(ratings.filter(AS_STORED), judge.criterion, judge.config)
         verdicts = verdicts_of(rated, judge.criterion).select(*SUBJECT, "label").sort(SUBJECT)
-        version = [judge.digest, judge.function and judge.function.code, reading(judge)]
-        return cls([short(digest(mark)) for mark in (version, verdicts.rows())], sorted(runs))
+        return cls([version_mark(judge), short(digest(verdicts.rows()))], sorted(runs))
+
+
+def version_mark(judge: Judge) -> str:
+    """A digest of all that decides the judge's verdicts."""
+    return short(digest([judge.digest, judge.function and judge.function.code, reading(judge)]))
 
 
 _TRY = DocumentKind("try", Try)
@@ -57,6 +61,9 @@ class Tries:
                 number = min(known, default=max(numbers.values(), default=0) + 1)
                 numbers = dict.fromkeys(each.marks, number) | numbers
         return min(numbers.get(mark, 1) for mark in tried.marks)
+
+    def marks(self) -> set[str]:
+        return {mark for tried in self._oldest_first() for mark in tried.marks}
 
     def _oldest_first(self) -> list[Try]:
         found = self._documents.newest(_TRY, self._topic, limit=None)

@@ -1,17 +1,19 @@
-"""Which cases `improve` tuned a rubric on, so that they are not used to test that rubric.
+"""Which cases tuned a rubric or chose among judges, so that they are not used to test those.
 
 People copy and edit a proposal before they adopt it, so it is known by the sentences that it added.
 Only their digests are kept, and the outputs' keys: nothing that a purge would have to find.
 """
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from kijun.core.judges.judge import Judge
+from kijun.core.lock_changes import contract_changes, find_lock
 from kijun.core.workspace import Workspace
+from kijun.features.calibrate.tries import Tries, version_mark
 from kijun.records.base import digest, short
 from kijun.records.criteria import fold
 from kijun.store.documents import DocumentKind
@@ -21,10 +23,11 @@ _DISTINCTIVE = 24  # bytes from which a sentence that two rubrics share is no co
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    """What a proposed rubric added, and the outputs from which it was written."""
+    """What a proposed rubric added, or which judges were compared, and on which outputs."""
 
     marks: list[str]
     outputs: list[int]
+    spared: list[str] = field(default_factory=list)  # judges' versions that it does not bind
 
 
 _TUNING = DocumentKind("tuning", Tuning)
@@ -39,12 +42,37 @@ def record_tuning(
     workspace.store.documents.save(_TUNING, f"criterion {current.criterion_name}", tuning)
 
 
+def record_choosing(
+    workspace: Workspace, judges: Sequence[Judge], outputs: Collection[int]
+) -> None:
+    """Store that these judges of one criterion were compared on these outputs.
+
+    A judge that was already tried or locked was put forward before the comparison, and its try is
+    counted. So it keeps all its labels, for as long as it is unchanged.
+    """
+    criterion, approved = judges[0].criterion_name, find_lock(workspace)
+    locked = approved.lock.judges if approved else {}
+    spared = Tries(workspace, criterion).marks() | {
+        version_mark(judge)
+        for name, judge in workspace.judges.items()
+        if name in locked and not contract_changes(judge, locked[name])
+    }
+    tuning = Tuning(
+        sorted(short(judge.digest) for judge in judges), sorted(outputs), sorted(spared)
+    )
+    workspace.store.documents.save(_TUNING, f"criterion {criterion}", tuning)
+
+
 def tuned_on(workspace: Workspace, judge: Judge) -> pl.Expr:
-    """Whether a row's `case_id` tuned any proposal that lives on in this judge."""
-    store, marks, outputs = workspace.store, _sentence_digests(judge), set[int]()
+    """Whether a row's `case_id` chose this judge, or tuned any proposal that lives on in it."""
+    store, outputs = workspace.store, set[int]()
+    marks = {m for voter in judge.voters for m in (short(voter.digest), *_sentence_digests(voter))}
     topic = f"criterion {judge.criterion_name}"
     for document in store.documents.newest(_TUNING, topic, limit=None):
-        if marks.intersection(document.body.marks):
+        if (
+            marks.intersection(document.body.marks)
+            and version_mark(judge) not in document.body.spared
+        ):
             outputs.update(document.body.outputs)
     return pl.col("case_id").is_in({output.case_id for output in store.runs.fetch(outputs)})
 

@@ -111,6 +111,11 @@ def _agreement(scored: ScoredVersion) -> Rate:
 
 def _model_judge(workspace: Workspace, name: str) -> Judge:
     [judge] = workspace.pick_judges([name])
+    if judge.config.panel:
+        raise KijunError(
+            tr("The judge {name} is a panel, so it has no rubric to improve.", name=name),
+            tr("Improve one of its members: {names}.", names=", ".join(judge.config.panel)),
+        )
     if judge.kind != "model":
         raise KijunError(
             tr("The judge {name} is a function, so it has no rubric to improve.", name=name),

@@ -169,7 +169,7 @@ class Probe:
 
     def _self_preference(self, workspace: Workspace, policy: Policy) -> SelfPreference | None:
         """Measured on the judge's stored verdicts on the labelled outputs, so it costs no call."""
-        if family_of(model := self.judge.config.model_name) is None:
+        if family_of(model := self.judge.model_name) is None:
             return None
         keys = [output.key for output in self.outputs]
         ratings = workspace.store.ratings.frame(rater=workspace.rater(self.judge), outputs_in=keys)

@@ -135,7 +135,7 @@ def imitation(judge: Judge, old: Output, new: Output, axes: Sequence[Axis]) -> O
 def famous_name(judge: Judge, outputs: Sequence[Output]) -> str:
     """A model name to sign variants with: the judge's family, unless most outputs bear it."""
     families = [family_of(as_text(output.get("system") or "")) for output in outputs]
-    names = (family_of(judge.config.model_name), "ChatGPT", "Claude")
+    names = (family_of(judge.model_name), "ChatGPT", "Claude")
     return next(name for name in names if name and families.count(name) <= len(families) / 2)
 
 

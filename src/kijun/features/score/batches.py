@@ -36,7 +36,7 @@ COLLECTED = DocumentKind("batch collected", SavedBatch)
 
 
 class BatchRunner(Runner):
-    """A runner that sends stored outputs to models in batches. Functions are called as usual."""
+    """A runner that sends stored outputs to models in batches. The rest are asked as usual."""
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether a batch of this occasion has yet to be collected."""
@@ -45,7 +45,7 @@ class BatchRunner(Runner):
 
     async def _rate(self, groups: Sequence[TaskGroup], advance: Advance) -> None:
         jobs = []
-        for group in (s for s in groups if not s.judge.function):
+        for group in (s for s in groups if s.judge.config.model):
             judge = group.judge
             if slots := {task.slot for _, task in self._jobs([group], advance)}:
                 provider = await self._connections.enter_async_context(
@@ -54,7 +54,7 @@ class BatchRunner(Runner):
                 keys = RatingKeys(judge, group.occasion, self.workspace.rater(judge))
                 batches = Batches(provider, self.budget)
                 jobs.append(_BatchJob(self.workspace.store, keys, batches, slots, advance))
-        live = super()._rate([s for s in groups if s.judge.function], advance)
+        live = super()._rate([s for s in groups if not s.judge.config.model], advance)
         await together(live, *(job.run() for job in jobs))
         self.cut_short |= any(job.unfilled for job in jobs)
 

@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from kijun.features.calibrate.analysis.judge import JudgeCalibration
 from kijun.i18n import sentences, tr, trn
 from kijun.render.blocks import Block, Code, Text, details
 from kijun.render.figures import tolerance
 
+_WORTH_A_PANEL = 0.05  # in kappa
 _LIMITED_BY = {
     "judge": tr("The judge is the limit: a second person does better, beyond chance."),
     "labels": tr(
@@ -56,8 +57,30 @@ def _tightest_policy(name: str, judge: JudgeCalibration) -> Iterator[Block]:
 
 def gate_entry(name: str, policy: Mapping[str, object]) -> str:
     """These keys of a policy, as lines of kijun.toml."""
-    lines = (f"{key} = {_value(value)}" for key, value in policy.items())
-    return "\n".join([f"[gate.{_key(name)}]", *lines])
+    return config_entry("gate", name, policy)
+
+
+def config_entry(section: str, name: str, keys: Mapping[str, object]) -> str:
+    lines = (f"{key} = {_value(value)}" for key, value in keys.items())
+    return "\n".join([f"[{section}.{_key(name)}]", *lines])
+
+
+def little_gain(
+    panel: str, kappas: Mapping[str, float | None], alone: Collection[str]
+) -> str | None:
+    """Say so, if a panel's kappa is hardly above that of the best of the judges `alone`."""
+    known = {name: kappa for name in alone if (kappa := kappas.get(name)) is not None}
+    best, together = max(known, key=known.__getitem__, default=None), kappas[panel]
+    if best is None or together is None or together >= known[best] + _WORTH_A_PANEL:
+        return None
+    return tr(
+        "The panel `{panel}` gains little or nothing for its extra calls: its kappa is "
+        "{together:.2f}, and `{best}` alone has {alone:.2f}.",
+        panel=panel,
+        together=together,
+        best=best,
+        alone=known[best],
+    )
 
 
 def _key(name: str) -> str:
@@ -67,7 +90,7 @@ def _key(name: str) -> str:
 def _value(value: object) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(k)} = {_value(v)}" for k, v in value.items()) + " }"
-    return f"{value:g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    return f"{value:.15g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def second_opinions_step(judge: JudgeCalibration, in_project: bool) -> str:

@@ -13,6 +13,7 @@ from kijun.core.ratings.verdicts import label_score
 from kijun.features.calibrate.analysis.acceptance import Limit, Status, arrays, at_worst, verdict_of
 from kijun.features.calibrate.analysis.people import barely_agree
 from kijun.i18n import sentences, tr, trn
+from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT
 from kijun.render.figures import percent, points, tolerance
 from kijun.render.report import Part
@@ -75,18 +76,12 @@ class Opinions:
 
     @classmethod
     def of(cls, matched: MatchedVerdicts, labels: pl.DataFrame) -> Self:
-        criterion, passable = matched.criterion, matched.basis == "pass"
-        given = pl.col("passed").cast(pl.Int16) if passable else class_of("label", criterion)
-        counts = {str(i): given == i for i in range(2 if passable else len(criterion.labels))}
-        counted = (
-            labels.filter(~pl.col("ruling"))
-            .group_by(SUBJECT)
-            .agg(people=pl.len(), **{name: is_it.sum() for name, is_it in counts.items()})
-        )
+        criterion = matched.criterion
+        counted, classes = label_counts(labels, criterion)
         rows = at_worst(
             matched.rows.select(*SUBJECT, "run", "case", "truth", "said"), criterion, matched.basis
         )
-        return cls(matched, rows.join(counted, on=SUBJECT, maintain_order="left"), list(counts))
+        return cls(matched, rows.join(counted, on=SUBJECT, maintain_order="left"), classes)
 
     def versus_person(self, tail: float) -> VersusPerson | None:
         """None where no subject has two labels. Each bound is wrong with the chance `tail`."""
@@ -171,6 +166,19 @@ class Opinions:
         )
         unlike = Limit(status="unproven", limit=once, observed=twice, reason=reason)
         return {"second_opinions": unlike}
+
+
+def label_counts(labels: pl.DataFrame, criterion: Criterion) -> tuple[pl.DataFrame, list[str]]:
+    """How many `people` labelled each subject, and the columns that count each class."""
+    passable = bool(criterion.passing)
+    given = pl.col("passed").cast(pl.Int16) if passable else class_of("label", criterion)
+    counts = {str(i): given == i for i in range(2 if passable else len(criterion.labels))}
+    counted = (
+        labels.filter(~pl.col("ruling"))
+        .group_by(SUBJECT)
+        .agg(people=pl.len(), **{name: is_it.sum() for name, is_it in counts.items()})
+    )
+    return counted, list(counts)
 
 
 def person_limits(versus: VersusPerson | None) -> dict[str, Limit]:

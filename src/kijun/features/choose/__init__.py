@@ -1,0 +1,1 @@
+"""`choose`: find the cheapest judge that is good enough."""
