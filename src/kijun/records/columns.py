@@ -1,5 +1,6 @@
 """Optional columns that the gate reads: the `must_pass` mark, and what an answer took."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -17,6 +18,15 @@ _UNMARKED = {"", "null", "none", "nan", "false", "f", "no", "n", "0", "0.0", "-"
 def must_pass(output: Output) -> bool:
     """Whether its case is marked. Any value but a plain no counts, so a typo never drops a mark."""
     return fold(as_text(output.get(MUST_PASS))) not in _UNMARKED
+
+
+def measure(output: Output, column: str) -> float | None:
+    """What an answer took, or None where the column holds no amount."""
+    try:
+        amount = float(as_text(output.get(column)))
+    except ValueError:
+        return None
+    return amount if 0 <= amount < math.inf else None
 
 
 def digest_without(columns: Collection[str], rows: Iterable[Mapping[str, Any]]) -> str:

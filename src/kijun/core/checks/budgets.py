@@ -1,10 +1,10 @@
 """Checks on what an answer took: its latency and its cost."""
 
-import math
 from collections.abc import Iterator
 
 from kijun.i18n import tr
 from kijun.records.checks import BudgetCheck
+from kijun.records.columns import measure
 from kijun.records.findings import Finding, Inspect
 from kijun.records.outputs import Output, as_text
 
@@ -14,8 +14,8 @@ def within_budget(entry: BudgetCheck) -> Inspect:
 
     def inspect(output: Output) -> Iterator[Finding]:
         given = output.get(entry.column)
-        spent = _number(given)
-        if not spent >= 0:
+        spent = measure(output, entry.column)
+        if spent is None:
             shown = None if given is None else as_text(given)
             yield Finding(tr("It holds no measurement."), entry.column, shown)
         elif spent > entry.limit:
@@ -23,10 +23,3 @@ def within_budget(entry: BudgetCheck) -> Inspect:
             yield Finding(problem, entry.column, as_text(given))
 
     return inspect
-
-
-def _number(value: object) -> float:
-    try:
-        return float(as_text(value))
-    except ValueError:
-        return math.nan

@@ -1,33 +1,24 @@
 """`compare`: is the difference between two rated runs beyond noise?"""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from kijun.core.judges.judge import Judge
-from kijun.core.lock_changes import contract_changes, find_lock
-from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
-from kijun.core.ratings.scoring import ensure_rated, stored_ratings
+from kijun.core.ratings.scoring import ensure_rated
 from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.calibrate import (
-    JudgeCalibration,
-    LabelReader,
-    calibrate_recorded,
-    labelled_with_anchors,
-)
 from kijun.features.gate.analysis.cases import PairedCase, by_rank
 from kijun.features.gate.analysis.change import limits_for
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison
-from kijun.features.gate.analysis.judge_status import Accuracy, Stability
-from kijun.features.gate.analysis.sensitivity import Sensitivity
+from kijun.features.gate.analysis.judge_status import Stability
+from kijun.features.gate.measure import measure_live, measure_recorded, policy_for
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import columns_shown, rated_keys
 from kijun.features.gate.release import decide_and_save, initial_evidence
@@ -35,13 +26,8 @@ from kijun.features.gate.required import RequiredCases
 from kijun.files.destinations import require_bundle_path
 from kijun.files.lock import read_reviews
 from kijun.files.options import ReadOptions, Source
-from kijun.files.project import validated
 from kijun.i18n import tr
-from kijun.records.criteria import Criterion
 from kijun.records.outputs import Run
-from kijun.records.policy import Policy
-
-Measured = tuple[Accuracy, Sensitivity | None]
 
 
 def compare(
@@ -81,7 +67,11 @@ def compare(
     asked: dict[str, Judge | JudgeRatings] = {} if evidence.checks.blocked else {**live, **recorded}
     pairings = {
         name: PairedRuns.of(
-            workspace, *runs, judge.criterion_name, live.get(name), _policy(workspace, name, policy)
+            workspace,
+            *runs,
+            judge.criterion_name,
+            live.get(name),
+            policy_for(workspace, name, policy),
         )
         for name, judge in asked.items()
     }
@@ -100,11 +90,6 @@ def compare(
         }
     evidence = evidence.model_copy(update={"judges": found})
     return decide_and_save(runner, evidence, pairings, reviews, runs[1], bundle)
-
-
-def _policy(workspace: Workspace, judge: str, given: Mapping[str, Any] | None) -> Policy:
-    own = workspace.config.policy_of(judge).model_dump()
-    return validated(Policy, own | dict(given or {}), tr("The policy"), tr("Correct it."))
 
 
 def _recorded_on_both(workspace: Workspace, runs: Collection[Run]) -> dict[str, JudgeRatings]:
@@ -138,11 +123,11 @@ def _comparison(paired: PairedRuns, given: JudgeRatings, tests: int, decides: bo
     rated = given.interpreted().filter(pl.col("output").is_in(keys))
     if paired.judge:
         cases = paired.cases(paired.changed, rated)
-        accuracy, sensitivity = _measure_live(paired.workspace, paired.judge, paired.policy)
+        accuracy, sensitivity = measure_live(paired.workspace, paired.judge, paired.policy)
     else:
         both = zip(paired.matches, paired.cases(paired.matches, rated), strict=True)
         cases = [case for match, case in both if match.changed or not _same(case)]
-        accuracy, sensitivity = _measure_recorded(paired.workspace, given, paired.policy)
+        accuracy, sensitivity = measure_recorded(paired.workspace, given, paired.policy)
     return paired.comparison(
         cases,
         limits=limits_for(paired.policy, tests, "once", sensitivity),
@@ -160,44 +145,3 @@ def _comparison(paired: PairedRuns, given: JudgeRatings, tests: int, decides: bo
 
 def _same(case: PairedCase) -> bool:
     return [s.scores for s in case.before] == [s.scores for s in case.after]
-
-
-def _measure_live(workspace: Workspace, judge: Judge, policy: Policy) -> Measured:
-    """Calibrate the judge on the labelled outputs that it has rated.
-
-    Unless they refuse it, a locked judge keeps the lock's figures, and so the gate's margin.
-    """
-    runs, found = workspace.rated_runs("person"), None
-    ratings = stored_ratings(workspace, judge, [*runs, *workspace.store.runs.all("anchors")])
-    if ratings.height:
-        labelled = replace(labelled_with_anchors(workspace, judge, runs), policy=policy)
-        found = labelled.assess(ratings, rated_only=True)
-    accuracy, sensitivity = _measured(found, judge.criterion)
-    if not accuracy.refused and (approved := find_lock(workspace)):
-        locked = approved.lock.judges.get(judge.name)
-        if locked and not locked.provisional and not contract_changes(judge, locked):
-            return Accuracy(verdict="accepted"), Sensitivity.of(locked.evidence, judge.criterion)
-    return accuracy, sensitivity
-
-
-def _measure_recorded(workspace: Workspace, judge: JudgeRatings, policy: Policy) -> Measured:
-    """Calibrate the judge on every labelled run that it rated, not only the two compared."""
-    runs, store = workspace.rated_runs("person"), workspace.store
-    for rated in recorded_judges(workspace, runs).values():
-        if (rated.judge, rated.criterion_name) == (judge.judge, judge.criterion_name):
-            people = store.ratings.frame(kind="person", runs=runs, reasons=False)
-            people = people.filter(criterion=judge.criterion_name)
-            outputs = LabelReader(workspace).described(store.runs.frame(runs), people)
-            golden = GoldenSet.of(outputs, people, judge.criterion)
-            found = calibrate_recorded(replace(judge, ratings=rated.ratings), golden, policy)
-            return _measured(found, judge.criterion)
-    return Accuracy(), None
-
-
-def _measured(found: JudgeCalibration | None, criterion: Criterion) -> Measured:
-    if found is None or not found.labelled or found.basis == "rank":
-        return Accuracy(), None
-    accuracy = Accuracy(verdict=found.verdict, findings=found.reasons)
-    if found.one_kind:  # labels of one kind show no difference
-        return accuracy, None
-    return accuracy, Sensitivity.of(found.model_dump(), criterion)
