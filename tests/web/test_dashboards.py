@@ -71,6 +71,8 @@ def test_production_marks_the_version_and_the_alarm_and_feeds_its_queue(admin, p
     page = admin.read("/production")
     assert "2026-12-03: product 2" in page and re.search(r"-0[34]: The system changed", page)
     assert "Fail" in admin.read(links(page, "/outputs/")[0])
+    failed, count = re.search(r'href="([^"]+)">Failed by faithful: (\d+)', page).groups()
+    assert f"Outputs that match: {count} of" in admin.read(failed)
     assert english_in(admin.read("/production", lang="ja")) == []
     flagged = next(link for link in links(admin.read("/label")) if "queue=production" in link)
     admin.answer(admin.read(flagged), label="fail")
@@ -165,3 +167,26 @@ def test_a_sample_that_tests_the_judges_taste_is_reviewed_blind(project):
     assert "Random sample" in page and "badge good" not in page and "badge bad" not in page
     admin.submit(case, page, **{"label-0": "fail", "label-1": "fail", "reason": "Both refuse."})
     assert "badge good" in admin.read(case)
+
+
+def test_every_anchor_that_turned_opens(admin, project):
+    project.write("judges.py", "def faithful(input, context, output): return True")
+    traffic = project.write("traffic.jsonl", shop.answers(30))
+    anchors = project.report("monitor", traffic, code=None)["judges"]["faithful"]["anchors"]
+    opened = links(admin.read("/production"), "/outputs/")
+    assert len(opened) == anchors["now_pass"] > 10
+    assert "Pass" in admin.read(opened[-1])
+
+
+def test_a_slice_opens_the_judges_errors_in_it(admin, project):
+    rows = shop.answers(6, lambda n: 1, language="fr")
+    project.run("add", "outputs", project.write("fr.jsonl", rows), "--run", "fr")
+    project.run("add", "labels", project.write("labels.jsonl", shop.labels(rows)), "--run", "fr")
+    project.run("calibrate", code=None)
+    app = App(project)
+    app.count()
+    viewer = app.person("viewer-1", "viewer")
+    page = viewer.read("/judge", name="faithful", criterion="faithful")
+    [french] = [link for link in links(page, "/settle") if "value=fr" in link]
+    assert len(links(viewer.read(french), "/outputs/")) == 6
+    app.person("rater-2").read(french, 404)

@@ -4,15 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
+from markupsafe import Markup
 from starlette.responses import Response
 
 from kijun.features.labelling.labelling import Labelling
 from kijun.features.monitor.analysis.drift import Cause
 from kijun.features.monitor.history import Periods
 from kijun.features.monitor.report import MonitorReport, cause_badge, charts
-from kijun.i18n import tr
-from kijun.render.blocks import Block, Cell, Chart, Headline, Quote, Table
+from kijun.features.score.results import ResultFilter
+from kijun.i18n import tr, trc
+from kijun.records.criteria import FAIL, PASS
+from kijun.records.outputs import SLICE
+from kijun.render.blocks import Block, Cell, Chart, Headline, Next, Quote, Table
 from kijun.web import terms
+from kijun.web.pages.results import VERDICT
 from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, link
 
@@ -31,6 +36,7 @@ def periods(visit: Visit) -> Response:
         shown=shown,
         charts=[_with_causes_in_words(chart) for chart in drawn],
         evidence=list(_evidence(visit, shown)),
+        verdict_links=list(_verdict_links(visit.labelling, shown)),
         reports=reports,
     )
 
@@ -41,14 +47,63 @@ def _with_causes_in_words(chart: Chart) -> Chart:
 
 
 def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
-    failures = dict(_failures(visit.labelling, report))
+    """The report's evidence, in which outputs, slices and anchors lead to their rows."""
+    labelling = visit.labelling
+    failures, slices = dict(_failures(labelling, report)), dict(_slices(labelling, report))
+    turned = {a.id for found in report.judges.values() for a in found.anchors.first_turned}
     for block in report.blocks():
-        if isinstance(block, Table) and block.rows and all(r[0] in failures for r in block.rows):
-            yield Table(
-                [tr("Output"), tr("Text")], [failures[row[0]] for row in block.rows], block.title
-            )
+        if isinstance(block, Table) and block.rows:
+            named = [row[0] for row in block.rows]
+            if all(name in failures for name in named):
+                yield Table([tr("Output"), tr("Text")], [failures[n] for n in named], block.title)
+            elif not all(name in turned for name in named):
+                rows = [[slices.get(first, first), *rest] for first, *rest in block.rows]
+                yield replace(block, rows=rows)
+        elif isinstance(block, Next):
+            yield from (*_turned_anchors(labelling, report), block)
         elif not isinstance(block, Headline | Chart):
             yield block
+
+
+def _verdict_links(labelling: Labelling, report: MonitorReport) -> Iterator[Markup]:
+    """Links to the period's sample, and to the outputs in it that each judge failed."""
+    if run := labelling.store.runs.find(report.run):
+        page = f"/runs/{run.key}"
+        yield link(tr("The whole sample: {n:,}", n=run.size), page)
+        results = labelling.results(run)
+        for name in sorted(report.judges.keys() & results.judges.keys()):
+            if n := results.matching(ResultFilter(verdicts={name: FAIL})).sum():
+                text = tr("Failed by {judge}: {n:,}", judge=name, n=n)
+                yield link(text, page, **{VERDICT + name: FAIL})
+
+
+def _slices(labelling: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, Cell]]:
+    """A link for each slice that the report may name, as NAME=VALUE."""
+    if run := labelling.store.runs.find(report.run):
+        for column, values in labelling.results(run).content.groups.items():
+            for value in values:
+                name = f"{column.removeprefix(SLICE)}={value}"
+                yield name, link(name, f"/runs/{run.key}", **{column: value})
+
+
+def _turned_anchors(labelling: Labelling, report: MonitorReport) -> Iterator[Table]:
+    """Every anchor whose verdict differs from the lock's, with a link to its text."""
+    runs = labelling.store.runs
+    keys = dict(runs.frame(runs.all("anchors"))["id", "output"].rows())
+
+    def opened(name: str) -> Cell:
+        # A step or an order may follow the anchor's id.
+        key = keys.get(name) or keys.get(name.rpartition("#")[0])
+        return link(name, f"/outputs/{key}") if key else name
+
+    for judge, found in report.judges.items():
+        rows = [
+            (opened(anchor.id), terms.label(PASS if anchor.now_passes else FAIL))
+            for anchor in (*found.anchors.first_turned, *found.anchors.more_turned)
+        ]
+        if rows:
+            title = tr("The anchors on which {judge} turned", judge=judge)
+            yield Table([tr("Anchor"), trc("this period", "Now")], rows, title)
 
 
 def _failures(labelling: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, list[Cell]]]:

@@ -3,13 +3,14 @@
 import polars as pl
 from starlette.responses import Response
 
+from kijun.features.calibrate.analysis.judge import errors_in_slice, slice_value
 from kijun.features.labelling.calibrations import CriterionSummary
 from kijun.features.labelling.disagreements import Lists, disagreements, following
 from kijun.records.ratings import SUBJECT
 from kijun.web.texts import gist_of_answer
 from kijun.web.visit import Visit, redirect
 
-LIST = ("view", "judge", "human", "said")  # what a list is chosen by, besides its criterion
+LIST = ("view", "judge", "human", "said", "slice", "value")  # these choose a criterion's list
 
 
 def disputes(visit: Visit) -> Response:
@@ -45,6 +46,7 @@ def disputes(visit: Visit) -> Response:
         total=chosen.height,
         fresh=fresh,
         list=_list(visit),
+        slice_value=slice_value,
     )
 
 
@@ -84,10 +86,12 @@ def _list(visit: Visit) -> dict[str, str]:
 
 
 def _chosen(visit: Visit, summary: CriterionSummary, lists: Lists) -> pl.DataFrame:
-    view, name, label, verdict = _list(visit).values()
+    view, name, label, verdict, sliced, value = _list(visit).values()
     judge = next((judge for judge in summary.judges if judge.name == name), None)
     if view == "cell" and judge and visit.reads_all:
         return judge.cell(label, verdict)
+    if view == "slice" and judge and visit.reads_all:
+        return errors_in_slice(judge.rows, sliced, value)
     if (view, name) not in lists:
         raise visit.missing()
     return lists[view, name]

@@ -286,6 +286,12 @@ def slice_value(name: str, value: str) -> str:
     return value
 
 
+def errors_in_slice(rows: pl.DataFrame, name: str, value: str) -> pl.DataFrame:
+    """The matched rows on which the judge is wrong, among those with one value of a slice."""
+    rows = _with_usual_slices(rows)
+    return rows.filter(wrong, SLICE + name in rows.columns and rows[SLICE + name] == value)
+
+
 def _with_usual_slices(subjects: pl.DataFrame) -> pl.DataFrame:
     """Adds the system and the thirds by length, unless the user has slices of those names."""
     length = pl.col("length")

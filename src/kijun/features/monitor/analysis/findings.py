@@ -139,6 +139,7 @@ class AnchorChanges(AnswerCounts):
     now_pass: int  # that it mostly failed when it was locked
     now_fail: int
     first_turned: list[ChangedAnchor]
+    more_turned: list[ChangedAnchor] = []  # the rest, which only the web app lists
     alarm: bool
     unsteady: bool  # far from the lock, though short of an alarm
 
@@ -301,6 +302,7 @@ def _anchors(state: JudgeState, verdicts: PeriodVerdicts) -> AnchorChanges:
         now_pass=now_pass,
         now_fail=len(turned) - now_pass,
         first_turned=turned[:LISTED],
+        more_turned=turned[LISTED:],
         alarm=bool(state.anchors.alarm),
         unsteady=unsteady(
             state.anchors, verdicts.at_lock, verdicts.anchor_passes, verdicts.policy.max_flip
