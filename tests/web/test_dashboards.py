@@ -182,11 +182,12 @@ def test_a_slice_opens_the_judges_errors_in_it(admin, project):
     rows = shop.answers(6, lambda n: 1, language="fr")
     project.run("add", "outputs", project.write("fr.jsonl", rows), "--run", "fr")
     project.run("add", "labels", project.write("labels.jsonl", shop.labels(rows)), "--run", "fr")
-    project.run("calibrate", code=None)
+    slices = project.report("calibrate", code=None)["judges"]["faithful"]["slices"]
+    errors = sum(found["rate"]["count"] for found in slices if found["value"] == "fr")
     app = App(project)
     app.count()
     viewer = app.person("viewer-1", "viewer")
     page = viewer.read("/judge", name="faithful", criterion="faithful")
     [french] = [link for link in links(page, "/settle") if "value=fr" in link]
-    assert len(links(viewer.read(french), "/outputs/")) == 6
+    assert len(links(viewer.read(french), "/outputs/")) == errors > 0
     app.person("rater-2").read(french, 404)

@@ -105,7 +105,7 @@ def judge_page(visit: Visit) -> Response:
         confusion=found
         and found.basis != "rank"
         and judge.confusion(labelling.criteria[criterion]),
-        slices=found and _slices(found),
+        slices=found and _slices(judge, found),
         probed=probed,
         outdated=probed and current and probed.predates(current),
         repeats=probed and _repeats(probed),
@@ -132,16 +132,17 @@ def _figures(found: JudgeCalibration) -> Iterator[tuple[str, Figure, str | None]
             yield key, Figure(estimate, unit), None
 
 
-def _slices(found: JudgeCalibration) -> Table:
-    """One row for each value of a slice. Those that are worse beyond chance come first."""
+def _slices(judge: JudgeSummary, found: JudgeCalibration) -> Table:
+    """One row for each value of a slice, which opens its errors. The worst come first."""
     errors = list(dict.fromkeys(s.error for s in found.slices))
     rates = {(s.slice, s.value, s.error): Figure(s.rate) for s in found.slices}
+    listed = {"criterion": judge.criterion, "view": "slice", "judge": judge.name}
     worse = {(s.slice, s.value) for s in found.slices if s.worse}
     values = {(s.slice, s.value): _numbers(s.value) for s in found.slices}
     rows: list[list[Cell]] = [
         [
             terms.column(name) if name in ("length", "system") else name,
-            slice_value(name, value),
+            link(slice_value(name, value), "/settle", **listed, slice=name, value=value),
             *(rates.get((name, value, error)) for error in errors),
             Badge(tr("Worse than the rest"), "bad") if (name, value) in worse else "",
         ]
