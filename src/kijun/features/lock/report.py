@@ -24,7 +24,7 @@ from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted
 from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import ErrorKind
 from kijun.records.lock import PROVISIONAL
-from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text
+from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text, details
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
@@ -75,15 +75,16 @@ class Acceptance(Part):
         planted = unquoted(self.planted)
         return self.model_copy(update={"calibration": figures, "bias": bias, "planted": planted})
 
-    def blocks(self, name: str) -> Iterator[Block]:
+    def blocks(self, name: str, alone: bool) -> Iterator[Block]:
         yield Heading(name, verdict_badge(self.verdict))
         if self.reasons:
             yield Text(sentences(*self.reasons))
         if self.calibration:
-            yield from evidence_blocks(self.calibration)
+            yield from evidence_blocks(self.calibration, tables=alone)
         for part in (self.repeats, self.bias):
-            yield from part.blocks() if part else ()
-        yield from planted_blocks(self.planted, examples=0)
+            if part:
+                yield from details(part.blocks(), when=not (alone and part.reasons()))
+        yield from details(planted_blocks(self.planted, examples=0))
 
 
 class FrozenJudge(Part):
@@ -96,10 +97,10 @@ class FrozenJudge(Part):
     def unquoted(self) -> Self:
         return self.model_copy(update={"planted": unquoted(self.planted)})
 
-    def blocks(self, name: str) -> Iterator[Block]:
+    def blocks(self, name: str, alone: bool) -> Iterator[Block]:
         yield Heading(name, Badge(tr("not accepted"), "warn"))
         yield from (Text(reason, "warn") for reason in self.repeats.reasons(name))
-        yield from planted_blocks(self.planted, examples=0)
+        yield from details(planted_blocks(self.planted, examples=0), when=not alone)
 
 
 class SuitePower(Part):
@@ -148,7 +149,7 @@ class SuitePower(Part):
 
     def blocks(self, name: str) -> Iterator[Block]:
         if self.sensitivity:
-            yield Text(self.sensitivity.sentence(name, self.max_drop))
+            yield Text(self.sensitivity.sentence(name, self.max_drop), detail=True)
         if self.trials == 1 or not self.trial_noise:
             yield self._with_one_trial(name)
         if self.trials < self.trials_needed or self.trials > 1:
@@ -258,7 +259,7 @@ class LockReport(Report):
         else:
             yield Headline(self._headline(), badge)
         for name, judge in self._tested.items():
-            yield from judge.blocks(name)
+            yield from judge.blocks(name, alone=len(self._tested) == 1)
         if self.files:
             yield from self._suite()
         yield Next(self._next())

@@ -22,6 +22,7 @@ from kijun.render.blocks import (
     Next,
     Table,
     Text,
+    details,
     filled_table,
     quoted,
 )
@@ -191,16 +192,20 @@ class Scores(Report):
         if self.judges:
             rows = [[name, *_figures(judge)] for name, judge in self.judges.items()]
             yield Table([tr("Judge"), tr("Result"), tr("Answered"), tr("Not answered")], rows)
+        alone = len(self.judges) == 1
         for name, judge in self.judges.items():
             yield from _model_warnings(name, judge)
-            yield from _breakdown(name, judge)
+            yield from _breakdown(name, judge, alone)
             yield _listing(
                 tr("The first that {judge} left unanswered", judge=name),
                 judge.first_unanswered,
                 cause_name,
             )
             if len(self.judges) <= 3:
-                yield _listing(tr("The first that {judge} failed", judge=name), judge.first_failed)
+                failed = _listing(
+                    tr("The first that {judge} failed", judge=name), judge.first_failed
+                )
+                yield from details([failed], when=not alone)
         if n := self.reused:
             yield Text(
                 trn(
@@ -304,7 +309,7 @@ def _model_warnings(name: str, judge: JudgeScore) -> Iterator[Text]:
         )
 
 
-def _breakdown(name: str, judge: JudgeScore) -> Iterator[Table]:
+def _breakdown(name: str, judge: JudgeScore, alone: bool) -> Iterator[Block]:
     """The result of each system, and of the slices that did worst."""
     if judge.systems:
         rows = [[system, score.cell, score.answered] for system, score in judge.systems.items()]
@@ -325,7 +330,7 @@ def _breakdown(name: str, judge: JudgeScore) -> Iterator[Table]:
         tr("Result"): [s.cell for s in slices],
         tr("Answered"): [s.answered for s in slices],
     }
-    yield filled_table(columns, title)
+    yield from details([filled_table(columns, title)], when=not alone)
 
 
 def _upper_bound(score: GroupScore) -> float:
@@ -352,4 +357,4 @@ def _listing(title: str, verdicts: list[Verdict], word: Callable[[str], str] = s
         )
         for v in verdicts
     ]
-    return Table([tr("Output"), tr("Verdict"), tr("Reason")], rows, title)
+    return Table([tr("Output"), tr("Verdict"), tr("Reason")], rows, title, brief=5)

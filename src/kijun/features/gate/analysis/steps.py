@@ -204,7 +204,7 @@ class RegressionStep(GateStep):
             yield Text(tr("The observed judge `{name}` could not be run.", name=name), "warn")
             yield Excerpt(name, {tr("Error"): problem})  # an exception may quote an output
         if self.fell:
-            yield _case_table(self.fell, tr("Cases that fell"), brief=3)
+            yield _case_table(self.fell, tr("The first cases that fell"), brief=3)
 
     def _hidden_drops(self) -> Iterator[Block]:
         slices = [(name, part) for name, parts in self.slices.items() for part in parts]
@@ -365,7 +365,7 @@ def _case_table(cases: Sequence[ReviewCase], title: str, brief: int) -> Table:
     columns: dict[str, list[Cell]] = {
         tr("Judge"): [case.judge for case in cases if several],
         tr("Case"): [case.case for case in cases],
-        tr("Why"): [_why(case) for case in cases if not only_fell],
+        trc("a case is listed", "Why"): [_why(case) for case in cases if not only_fell],
         tr("Baseline"): [tr("new case") if c.new else verdict_in_words(c.before) for c in cases],
         tr("Candidate"): [verdict_in_words(case.after) for case in cases],
         tr("Reason"): [quoted(case.worst.reason) for case in cases],
