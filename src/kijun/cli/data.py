@@ -12,6 +12,7 @@ from kijun.cli.language import Command, Group
 from kijun.cli.options import (
     FILE,
     Pairs,
+    allow_production,
     in_project,
     pairs,
     reads,
@@ -20,7 +21,7 @@ from kijun.cli.options import (
     where_option,
     with_options,
 )
-from kijun.i18n import tr_later
+from kijun.i18n import tr, tr_later
 
 if TYPE_CHECKING:
     from kijun.core.workspace import Workspace
@@ -81,9 +82,24 @@ _sample = click.option(
     metavar="NAMES",
     help=tr_later("Ready criteria to write, as in faithful,relevant. See kijun criteria."),
 )
+@click.option(
+    "--github",
+    "owner",
+    metavar="OWNER",
+    help=tr_later("Add a GitHub workflow to a project, with @OWNER as the gate's code owner."),
+)
 @reports()
 @reads
-def init(source: str | None, criteria: Sequence[str], options: ReadOptions) -> Report:
+def init(
+    source: str | None, criteria: Sequence[str], owner: str | None, options: ReadOptions
+) -> Report:
+    if owner is not None:
+        from kijun.core.workspace import Workspace
+        from kijun.features.ci.setup import init_github
+
+        if source or criteria:
+            raise click.UsageError(tr("Start the project first, then give --github alone."))
+        return init_github(Workspace.find(), owner)
     from kijun.features.ingest.init import init
 
     return init(source=source, criteria=criteria, options=options)
@@ -320,3 +336,20 @@ def sheet(
         show=show,
         again=again,
     )
+
+
+@add.command(help=tr_later("Grow evals/cases.jsonl from production's masked samples."))
+@click.option(
+    "--count",
+    type=click.IntRange(1),
+    default=50,
+    metavar="N",
+    help=tr_later("The most cases to add (50)."),
+)
+@allow_production
+@reports()
+@in_project
+def cases(workspace: Workspace, count: int, allow_production: str | None) -> Report:
+    from kijun.features.ingest.cases import add_cases
+
+    return add_cases(workspace, count, allow_production=allow_production)

@@ -1,7 +1,7 @@
 """Reading and writing what git holds: `kijun.lock`, the anchors, the baseline and the reviews."""
 
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ LOCK = "kijun.lock"
 BASELINE = "evals/baseline.jsonl"
 BEST = "evals/best.jsonl"
 UNLABELLED = "evals/anchors/unlabelled.jsonl"
+CASES = "evals/cases.jsonl"
 REVIEWS = "evals/reviews.jsonl"
 _RESTORE = tr("Restore it from git. Only `kijun lock` changes it.")
 
@@ -38,33 +39,34 @@ def from_disk(root: Path) -> Read:
 
 def from_git(root: Path, ref: str) -> Read:
     """A reader of the project's files as they were at the commit `ref`."""
-    commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    commit = git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     if commit is None:
         raise KijunError(
             tr("--base {ref} is not a git commit that {root} knows.", ref=ref, root=root),
             tr("Fetch it first; a shallow CI checkout holds only the commit under test."),
         )
-    return lambda path: _git(root, "cat-file", "blob", f"{commit.strip()}:./{path}")
+    return lambda path: git(root, "cat-file", "blob", f"{commit.strip()}:./{path}")
 
 
 def fork_point(root: Path, ref: str) -> str:
     """The commit at which the checkout left `ref`, or `ref` itself if a shallow clone lacks it."""
-    return (_git(root, "merge-base", "--end-of-options", "HEAD", ref) or ref).strip()
+    return (git(root, "merge-base", "--end-of-options", "HEAD", ref) or ref).strip()
 
 
-def tracked_files(root: Path) -> dict[str, str]:
-    """A digest of each file that the repository tracks, as it is now, but for Kijun's own."""
-    own = (f":(exclude){path}" for path in (LOCK, Path(BASELINE).parent))
-    staged = _git(root, "ls-files", "--stage", "-z", "--", ":/", *own) or ""
+def tracked_files(root: Path, but: Sequence[str] = (LOCK, "evals")) -> dict[str, str]:
+    """A digest of each file that the repository tracks, as it is now, `but` for these paths."""
+    own = (f":(exclude){path}" for path in but)
+    staged = git(root, "ls-files", "--stage", "-z", "--", ":/", *own) or ""
     entries = (entry.partition("\t") for entry in staged.split("\0") if entry)
     files = {path: about.split()[1] for about, _, path in entries}
-    for path in (_git(root, "ls-files", "--modified", "-z", "--", ":/") or "").split("\0"):
+    for path in (git(root, "ls-files", "--modified", "-z", "--", ":/") or "").split("\0"):
         if path in files:
-            files[path] = (_git(root, "hash-object", "--", path) or "").strip()
+            files[path] = (git(root, "hash-object", "--", path) or "").strip()
     return files
 
 
-def _git(root: Path, *args: str) -> str | None:
+def git(root: Path, *args: str) -> str | None:
+    """What a git command prints, or None if it fails."""
     done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
     return done.stdout if done.returncode == 0 else None
 

@@ -7,6 +7,7 @@ from kijun.features.gate.analysis.judge_status import Accuracy
 from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
 from kijun.features.gate.analysis.trials import MAX_TRIALS
 from kijun.features.gate.best_baseline import BestToLock, best_after
+from kijun.features.gate.command import gate
 from kijun.features.gate.history import Releases
 from kijun.features.gate.measure import measure_live, measure_recorded, policy_for
 from kijun.features.gate.pairing import columns_shown, has_answers, identity, output_refs
@@ -23,6 +24,7 @@ __all__ = [
     "by_rank",
     "columns_shown",
     "decide",
+    "gate",
     "has_answers",
     "identity",
     "levels_at",

@@ -337,6 +337,7 @@ class Started(Report):
             for name, own in self.guessed_columns.items()
         ]:
             yield Text(tr("A guess from the columns' names: {names}.", names=with_commas(guesses)))
+        yield Text(tr("To gate pull requests later, run `kijun init --github @OWNER`."))
         if self.ready:
             yield from self._for_ready_criteria()
             return

@@ -46,8 +46,8 @@ class WayOut(Part):
             )
         if self.kind == "cases":
             return trn(
-                "add about {n:,} case to the suite",
-                "add about {n:,} cases to the suite",
+                "add about {n:,} case to the suite, as `kijun add cases` does from production",
+                "add about {n:,} cases to the suite, as `kijun add cases` does from production",
                 self.amount,
             )
         return review_action(self.amount)
@@ -58,7 +58,10 @@ class WayOut(Part):
                 tr("More trials, if the system's answers vary"),
                 trn("{n:,} output", "{n:,} outputs", self.outputs),
             ),
-            "cases": (tr("More cases"), trn("{n:,} case", "{n:,} cases", self.amount)),
+            "cases": (
+                tr("More cases, such as with `kijun add cases`"),
+                trn("{n:,} case", "{n:,} cases", self.amount),
+            ),
             "rulings": (tr("An expert's rulings"), trn("{n:,} case", "{n:,} cases", self.amount)),
         }[self.kind]
         return [name, cost, f"{self.chance:.0%}"]

@@ -1,0 +1,1 @@
+src/kijun/features/ci/action.yml
