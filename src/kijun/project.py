@@ -32,6 +32,7 @@ from kijun.features.ingest.sheet import sheet
 from kijun.features.lock.command import lock
 from kijun.features.monitor.command import monitor
 from kijun.features.probe.command import probe
+from kijun.features.rank.command import rank
 from kijun.features.score.command import score
 from kijun.features.score.export import export, results
 from kijun.features.score.trace import trace
@@ -118,6 +119,7 @@ class Project(Generic[Planned]):
     probe = _method(probe)
     improve = _method(improve)
     compare = _method(compare)
+    rank = _method(rank)
     lock = _method(lock)
     gate = _method(gate)
     monitor = _method(monitor)

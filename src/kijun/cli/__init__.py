@@ -41,7 +41,7 @@ for _command in (
     *(data.demo, data.init, data.criteria, data.add, data.sheet),
     *(scoring.generate, scoring.score, scoring.export, scoring.trace),
     *(judges.calibrate, judges.choose, judges.probe, judges.improve),
-    *(releases.lock, releases.gate, releases.compare, releases.approve),
+    *(releases.lock, releases.gate, releases.compare, releases.rank, releases.approve),
     *(production.monitor, production.estimate),
     *(upkeep.serve, upkeep.token, upkeep.db, upkeep.schema),
 ):

@@ -1,4 +1,4 @@
-"""`lock`, `gate`, `compare` and `approve`."""
+"""`lock`, `gate`, `compare`, `rank` and `approve`."""
 
 from __future__ import annotations
 
@@ -30,6 +30,13 @@ _COMPARE_LIMITS = {
     "max_flip": tr_later("How often repeats may differ (0.05)."),
     **LIMITS,
 }
+_threshold = click.option(
+    "--threshold",
+    multiple=True,
+    callback=thresholds,
+    metavar="[JUDGE=]X",
+    help=tr_later("Scores of this or more pass, whatever kijun.toml says. May repeat."),
+)
 _bundle = click.option(
     "--bundle",
     type=click.Path(dir_okay=False),
@@ -236,13 +243,7 @@ def gate(
 @click.argument("old", type=FILE)
 @click.argument("new", type=FILE)
 @judge_option
-@click.option(
-    "--threshold",
-    multiple=True,
-    callback=thresholds,
-    metavar="[JUDGE=]X",
-    help=tr_later("Scores of this or more pass, whatever kijun.toml says. May repeat."),
-)
+@_threshold
 @limit_options(_COMPARE_LIMITS)
 @_bundle
 @reads
@@ -269,6 +270,36 @@ def compare(
         policy=as_policy(limits),
         bundle=bundle,
         options=options,
+    )
+
+
+@click.command(
+    cls=Command,
+    help=tr_later(
+        "Rank models or prompts on the same cases, and name the cheapest good one.\n\n"
+        "Each run is a system, or is split by its `system` column. Latency and cost are read "
+        "from the columns `latency_ms` and `cost`."
+    ),
+)
+@click.argument("runs", metavar="RUN_OR_FILE...", nargs=-1, required=True, type=FILE)
+@judge_option
+@_threshold
+@limit_options({"max_drop": tr_later("How far below the best a system may be (0.05).")})
+@reads
+@reports()
+@spends
+def rank(
+    project: Open,
+    runs: Sequence[str],
+    judges: Sequence[str],
+    threshold: dict[str, float],
+    max_drop: float | None,
+    options: ReadOptions,
+) -> Report:
+    from kijun.features.rank.command import rank
+
+    return rank(
+        project(), *runs, judges=judges, threshold=threshold, max_drop=max_drop, options=options
     )
 
 

@@ -31,6 +31,7 @@ from kijun.web.pages import (
     labelling,
     people,
     production,
+    rank,
     releases,
     results,
     runs,
@@ -75,6 +76,7 @@ IN_PROJECT: Routes = [
     ("GET", "/runs", "viewer", runs.runs_page),
     ("GET", "/runs/{run}", "viewer", results.run_page),
     ("GET", "/runs/{run}/results.{format}", "viewer", results.download),
+    ("GET", "/rank", "viewer", rank.rank_page),
     ("GET", "/people", "admin", people.people_page),
     ("POST", "/people", "admin", people.change),
 ]

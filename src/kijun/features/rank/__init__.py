@@ -1,0 +1,1 @@
+"""`rank`: choose among several systems that answered the same cases."""
