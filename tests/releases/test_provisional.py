@@ -147,3 +147,33 @@ def test_a_judge_that_gives_no_label_is_not_frozen(project):
     args = ("lock", "--baseline", "../baseline.jsonl", "--provisional")
     assert "cannot be frozen" in project.refused(*args)
     assert not (project.root / "kijun.lock").exists()
+
+
+def test_a_noisy_judge_and_one_of_pairs_are_frozen_and_hold_nothing_by_themselves(project):
+    more = """
+    [criteria.better]
+    question = "Which is better?"
+    subject = "pair"
+    [judges.better]
+    call = "marks:prefer"
+    """
+    configure(prepare(project), 'call = "marks:waver"', ANCHORS, more)
+    code = """
+        import random
+
+        chance = random.Random(0)
+
+        def waver(input, output):
+            return ("good" in output) != (chance.random() < 0.15)
+
+        def prefer(output_a, output_b):
+            a, b = "good" in output_a, "good" in output_b
+            return "tie" if a == b else "A" if a else "B"
+    """
+    project.write("marks.py", code)
+    assert lock(project, "--provisional")["frozen"]["correct"]["repeats"]["unstable"]
+    harmless = [*answers(marks())[:100], *GOOD[100:]]
+    assert step_of(gate(project, harmless), "repeats")["status"] == "pass"
+    assert (
+        "`better`, which is not accepted, shows a drop" in gate(project, WORSE, code=4)["summary"]
+    )
