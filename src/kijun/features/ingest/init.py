@@ -323,6 +323,7 @@ class Started(Report):
     slices: tuple[str, ...]
     guessed_columns: dict[str, str]  # Kijun's name: the file's
     first_command: str
+    lock_command: str | None = None  # for a provisional lock, where the criteria are ready ones
     ready: bool = False  # the criteria are ready ones, whose judges wait for a model's name
     names_by_rule: bool = False
 
@@ -361,7 +362,7 @@ class Started(Report):
         yield Next(
             tr(
                 "Name each judge's model in `kijun.toml`. Then run `{first_command}`.",
-                first_command=self.first_command,
+                first_command=self.lock_command,
             )
         )
 
@@ -386,6 +387,7 @@ def init(
         names = [criteria] if isinstance(criteria, str) else criteria or suggestions.ready
         ready = list(_ready_judges(names, suggestions)) if names else []
         written = {judge.name: judge.criterion for judge in ready} or suggestions.criteria
+        add, lock = _commands(source, suggestions, options)
         return Started(
             files=write_project(Path(folder), suggestions, ready),
             criteria={name: criterion.labels for name, criterion in written.items()},
@@ -393,23 +395,24 @@ def init(
             names_by_rule=bool(ready) and not can_find_names(),
             slices=suggestions.slices,
             guessed_columns=suggestions.guessed,
-            first_command=_first_command(source, suggestions, options, bool(ready)),
+            first_command=add,
+            lock_command=lock if ready else None,
         )
 
 
-def _first_command(
-    source: Source | None, suggestions: Suggestions, options: ReadOptions, ready: bool
-) -> str:
-    """Ready judges can be locked at once, on a table of outputs. All else is stored first."""
+def _commands(
+    source: Source | None, suggestions: Suggestions, options: ReadOptions
+) -> tuple[str, str]:
+    """How to store the file, and how to lock it. Another tool's export must be stored first."""
     holds, file, flags = "outputs", "FILE", []
     if isinstance(source, str | Path) and suggestions.holds != "ratings":  # they need outputs first
         holds, file = suggestions.holds, str(source)
         flags = [*_flags(replace(options, columns={**suggestions.guessed, **options.columns}))]
     lock = ["kijun", "lock", "--provisional", "--baseline"]
-    if ready and holds == "outputs":
-        return shlex.join([*lock, file, *flags])
     add = shlex.join(["kijun", "add", holds, file, "--run", "v1", *flags])
-    return f"{add} && {shlex.join([*lock, 'v1'])}" if ready else add
+    if holds == "outputs":
+        return add, shlex.join([*lock, file, *flags])
+    return add, f"{add} && {shlex.join([*lock, 'v1'])}"
 
 
 def _flags(options: ReadOptions) -> Iterator[str]:

@@ -131,8 +131,14 @@ def lock(
             raise _reason_wanted(loosened, promoted.unearned, untested, resets)
         elif approved:
             best = best_after(workspace, approved, outputs, promoted.passed)
-        codes = {"code": allow_production, "personal_code": allow_personal}
-        guard = partial(guard_lock, workspace, approved, anchors=added, **codes)
+        guard = partial(
+            guard_lock,
+            workspace,
+            approved,
+            anchors=added,
+            code=allow_production,
+            personal_code=allow_personal,
+        )
         guard(outputs)
 
         freezes = {judge.name: Freeze(workspace, judge, scored) for judge in to_freeze}
