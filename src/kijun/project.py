@@ -22,12 +22,15 @@ from kijun.core.runner.plan import DryRun, Plan
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate.command import calibrate
 from kijun.features.choose.command import choose
+from kijun.features.ci.command import ci_gate, ci_promote
+from kijun.features.ci.setup import init_github
 from kijun.features.estimate.command import estimate
 from kijun.features.gate.command import gate
 from kijun.features.gate.compare import compare
 from kijun.features.generate.command import generate
 from kijun.features.improve.command import improve
 from kijun.features.ingest import add
+from kijun.features.ingest.cases import add_cases
 from kijun.features.ingest.sheet import sheet
 from kijun.features.lock.command import lock
 from kijun.features.monitor.command import monitor
@@ -108,6 +111,7 @@ class Project(Generic[Planned]):
     add_labels = _method(add.add_labels)
     add_verdicts = _method(add.add_verdicts)
     add_export = _method(add.add_export)
+    add_cases = _method(add_cases)
     sheet = _method(sheet)
     generate = _method(generate)
     score = _method(score)
@@ -122,6 +126,9 @@ class Project(Generic[Planned]):
     rank = _method(rank)
     lock = _method(lock)
     gate = _method(gate)
+    init_github = _method(init_github)
+    ci_gate = _method(ci_gate)
+    ci_promote = _method(ci_promote)
     monitor = _method(monitor)
     estimate = _method(estimate)
     add_token = _method(tokens.add_token)

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import click
 
-from kijun.cli import data, judges, production, releases, scoring, upkeep
+from kijun.cli import ci, data, judges, production, releases, scoring, upkeep
 from kijun.cli.language import Group, chosen_language
 from kijun.errors import KijunError
 from kijun.i18n import in_language, tr, tr_later
@@ -41,7 +41,7 @@ for _command in (
     *(data.demo, data.init, data.criteria, data.add, data.sheet),
     *(scoring.generate, scoring.score, scoring.export, scoring.trace),
     *(judges.calibrate, judges.choose, judges.probe, judges.improve),
-    *(releases.lock, releases.gate, releases.compare, releases.rank, releases.approve),
+    *(releases.lock, releases.gate, releases.compare, releases.rank, releases.approve, ci.ci),
     *(production.monitor, production.estimate),
     *(upkeep.serve, upkeep.token, upkeep.db, upkeep.schema),
 ):
