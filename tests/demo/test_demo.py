@@ -51,6 +51,13 @@ def test_the_story_and_the_project_that_it_leaves(demo, project):
     assert left.report(*shlex.split(suggested), code=4)["outcome"] == "human_review"
     left.run("db", "verify")
 
+    left.run("gate", "releases/cheaper.jsonl", "--bundle", "blocked.json", code=1)
+    replay = ("gate", "--replay", "blocked.json")
+    short, full = (left.run(*replay, *more, code=1).out for more in ([], ["--verbose"]))
+    assert len(short.splitlines()) <= 50 < len(full.splitlines())
+    assert "--verbose" in short and "--verbose" not in full
+    assert re.search(r"Question\n.+\n +Baseline: pass", short)
+
     shutil.copytree(left.root / "evals", project.root / "evals")
     for name in ("kijun.toml", "kijun.lock", "stand_in.py"):
         shutil.copy(left.root / name, project.root)

@@ -75,7 +75,8 @@ def test_a_lock_that_quoted_production_keeps_none_of_it_past_retention(locked):
     passed = project.write("labels.jsonl", [{"id": "p", "label": "pass"}])
     project.run("add", "labels", passed, "--run", run)
     project.write("kijun.toml", CONFIG.replace("[gate.correct]", "[gate.correct]\nanchors = 60"))
-    lock = project.run("lock", "--baseline", "golden", "--reason", "So that it is not drawn.")
+    reason = ["--reason", "So that it is not drawn."]
+    lock = project.run("lock", "--baseline", "golden", *reason, "--verbose")
     assert "confidential" in lock.out
     project.run("db", "purge")
     assert b"confidential" not in (project.root / ".kijun" / "kijun.db").read_bytes()

@@ -103,7 +103,7 @@ def test_a_refused_judge_cannot_blame_the_system(project):
 def test_a_lock_vouches_for_its_own_judge_where_the_store_has_no_labels(checkout):
     checkout.write("../new.jsonl", answers(marks(), "two"))
     runs = ("../baseline.jsonl", "../new.jsonl")
-    said = " ".join(checkout.run("compare", *runs).out.split())
+    said = " ".join(checkout.run("compare", *runs, "--verbose").out.split())
     assert "never measured" not in said
     assert "missed 0 of 20 labelled failures" in said
     config = (checkout.root / "kijun.toml").read_text(encoding="utf-8")

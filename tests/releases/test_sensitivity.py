@@ -40,7 +40,7 @@ def test_a_true_drop_of_max_drop_does_not_pass_a_blunt_judge(project):
     margin = 0.05 * (1 - (3 + 1) / (20 + 2) - (6 + 1) / (40 + 2))
     report = gate(project, worse, "--bundle", "bundle.json", code=1)
     assert change(report)["margin"] == pytest.approx(margin)
-    said = " ".join(project.run("gate", "--replay", "bundle.json", code=1).out.split())
+    said = project.run("gate", "--replay", "bundle.json", "--verbose", code=1).out
     assert "`correct` missed 3 of 20 labelled failures and sees about 65% of a drop" in said
     compared = project.report("compare", "../baseline.jsonl", "../candidate.jsonl", code=1)
     assert change(compared)["margin"] == pytest.approx(margin)

@@ -104,8 +104,7 @@ class Calibration(Report):
                 yield from self._only(name, judge)
             elif len(self.judges) <= _IN_FULL or judge.gates:
                 yield from _judge_blocks(name, judge, self.in_project)
-        short_of_labels = self.verdict == "need_labels" and len(self.judges) == 1
-        yield from details(self._golden_sets(), when=bool(self.judges) and not short_of_labels)
+        yield from details(self._golden_sets(), when=not self._golden_sets_matter)
         yield from self._to_adopt()
         yield Next(self._next())
 
@@ -127,6 +126,13 @@ class Calibration(Report):
                     tr("People on {criterion}", criterion=name) if self.in_project else tr("People")
                 )
                 yield from people.blocks()
+
+    @property
+    def _golden_sets_matter(self) -> bool:
+        """Whether the labels are the answer, or have a gap that qualifies an acceptance."""
+        if self.verdict == "accepted":
+            return any(audit.gaps.keys() - {"kinds"} for audit in self.golden_set.values())
+        return self.verdict == "need_labels" and len(self.judges) <= 1
 
     def _golden_sets(self) -> Iterator[Block]:
         for name, people in self.people.items():

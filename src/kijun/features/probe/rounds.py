@@ -148,6 +148,7 @@ class Probe:
             if step
             else subject.output.id,
             people={True: "passed", False: "failed", None: None}[subject.good],
+            question=_excerpt(subject.output.question),
             before=_excerpt(subject.text()),
             after=_excerpt(subject.text(variant)),
             verdict_before=before["label"] or f"{before['value']:g}",

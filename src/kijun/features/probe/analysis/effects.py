@@ -91,6 +91,7 @@ class ChangedVerdict(Part):
     verdict_before: str
     verdict_after: str
     reason: str | None
+    question: str = ""
 
     def excerpt(self, variant: str) -> Excerpt:
         texts: dict[str, str] = {
@@ -105,7 +106,7 @@ class ChangedVerdict(Part):
             "failed": tr("Swayed by {variant}: {id}, which people failed", **fields),
             None: tr("Swayed by {variant}: {id}", **fields),
         }
-        return Excerpt(titles[self.people], texts)
+        return Excerpt(titles[self.people], texts, self.question)
 
 
 class SurfaceEffect(Effect):
