@@ -23,10 +23,9 @@ NO_AMBIENT_CREDENTIALS = {
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch):
     """No test may reach a developer's own store, key or provider."""
+    providers = ("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "CLOUD_ML_")
     for name in list(os.environ):
-        if name.startswith(
-            ("KIJUN_", "OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "CLOUD_ML_")
-        ):
+        if name.startswith(("KIJUN_", "LANGFUSE_", "PHOENIX_", *providers)):
             monkeypatch.delenv(name)
     for name, value in NO_AMBIENT_CREDENTIALS.items():
         monkeypatch.setenv(name, value)

@@ -20,21 +20,29 @@ if TYPE_CHECKING:
     cls=Command,
     help=tr_later(
         "Take in one period of production traffic, and say what moved.\n\n"
+        "TRAFFIC is a table, another tool's export, a stored run, `langfuse:` or "
+        "`phoenix:PROJECT`.\n\n"
         "Exits 0 for noise, 1 for the system, 3 for the judge or both, and 4 for traffic or "
         "undetermined."
     ),
 )
-@click.argument("traffic", metavar="FILE_OR_RUN", type=FILE)
+@click.argument("traffic", type=FILE)
 @click.option(
     "--at",
     metavar="DATE",
-    help=tr_later("The period. By default the day of the rows' time, or else today."),
+    help=tr_later(
+        "The period. By default the day of the rows' time, or else today; from a server, the last "
+        "whole day."
+    ),
 )
 @click.option(
     "--product-version", metavar="TEXT", help=tr_later("What was serving, to mark on the chart.")
 )
 @click.option(
     "--accept", is_flag=True, help=tr_later("Take this period's level and mix as the new normal.")
+)
+@click.option(
+    "--write-back", is_flag=True, help=tr_later("Post the verdicts onto the server's traces.")
 )
 @on_cluster
 @reads
@@ -46,12 +54,19 @@ def monitor(
     at: str | None,
     product_version: str | None,
     accept: bool,
+    write_back: bool,
     options: ReadOptions,
 ) -> Report:
     from kijun.features.monitor.command import monitor
 
     return monitor(
-        project(), traffic, at=at, product_version=product_version, accept=accept, options=options
+        project(),
+        traffic,
+        at=at,
+        product_version=product_version,
+        accept=accept,
+        write_back=write_back,
+        options=options,
     )
 
 

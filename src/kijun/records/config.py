@@ -25,6 +25,15 @@ class MonitorConfig(Strict):
         None,
         description="The slices within which rates are compared; by default those of few values.",
     )
+    pull_hours: int = Field(
+        24, ge=1, le=24 * 31, description="The length of a period that is pulled from a server."
+    )
+    late_minutes: int = Field(
+        15,
+        ge=0,
+        le=60 * 24 * 7,
+        description="How long after a period's end its traces may still reach the server.",
+    )
     bridge: int = Field(
         1000, ge=50, description="How many earlier outputs are scored again on an alarm."
     )

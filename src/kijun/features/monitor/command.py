@@ -11,8 +11,11 @@ from kijun.features.monitor.analysis.state import MonitorState
 from kijun.features.monitor.history import Periods, SavedState
 from kijun.features.monitor.intake import Intake, draw_sample, period_named
 from kijun.features.monitor.period import PeriodAnalysis, select_judges
-from kijun.features.monitor.report import MonitorReport
+from kijun.features.monitor.pull import Pull
+from kijun.features.monitor.report import MonitorReport, WrittenBack
+from kijun.features.monitor.servers import server_named
 from kijun.features.monitor.webhook import Webhook
+from kijun.features.monitor.write_back import post_verdicts
 from kijun.features.upkeep import masker, purge_expired
 from kijun.files.options import NamedRows, ReadOptions, Source
 from kijun.i18n import tr
@@ -27,22 +30,34 @@ def monitor(
     at: str | date | None = None,
     product_version: str | None = None,
     accept: bool = False,
+    write_back: bool = False,
     options: ReadOptions | None = None,
 ) -> MonitorReport:
     """Sample one period's traffic, mask it, score it beside the anchors, and name what moved.
 
-    `traffic` is a table, another tool's export or a stored run.
+    `traffic` is a table, another tool's export, a stored run, `langfuse:` or `phoenix:PROJECT`.
     `at` names the period: by default the day of most rows' `time`, or else today. The same rows
     again change nothing. `accept` takes this period's pass rate and mix as the new normal.
+    From a server, `at` is when the period begins, and `write_back` posts the verdicts there.
     """
     config, options = workspace.config, options or ReadOptions()
     mask, webhook, locked = masker(workspace), Webhook(config.monitor), require_lock(workspace)
+    pull, server = None, server_named(traffic)
+    if server:
+        pull = Pull(server, config.monitor, at, options.date_order)
+        traffic, at = pull.rows(), pull.start
+    elif write_back:
+        raise KijunError(
+            tr("--write-back needs traces that come from a server."),
+            tr("Monitor `langfuse:` or `phoenix:PROJECT`, or leave the flag out."),
+        )
     named = None if at is None else period_named(at, options.date_order)
     if stored := workspace.named_run(traffic):
         traffic = NamedRows(stored.name, (row.row for row in workspace.store.runs.outputs(stored)))
         product_version = product_version or stored.product_version
     sample = draw_sample(workspace.outputs(traffic, options), config.monitor)
-    intake, periods = Intake(workspace, sample, named), Periods(workspace.store)
+    intake = Intake(workspace, sample, named, server.source if server else None)
+    periods = Periods(workspace.store)
     saved = periods.state()  # first, so that saving fails if another command gets in between
     earlier, today = periods.find(intake.period), date.fromisoformat(intake.period[:10])
     if earlier and earlier.weighed:
@@ -50,7 +65,8 @@ def monitor(
             raise intake.already_counted()
         if not accept:
             purge_expired(workspace, today)
-            return _with_history(periods, earlier, repeated=True)
+            posted = post_verdicts(workspace, pull, earlier) if pull and write_back else None
+            return _with_history(periods, earlier, intake, posted, repeated=True)
     state = (
         _state_after_accepting(periods, saved, intake.period, earlier) if accept else saved.state
     )
@@ -69,7 +85,9 @@ def monitor(
         report, state = PeriodAnalysis(workspace, intake, run, judges, state).run(runner)
     finish(runner, judges.task_groups)
     periods.save(report, saved, state)
-    return runner.with_usage(_with_history(periods, report, webhook=webhook.post(report)))
+    sent = webhook.post(report)
+    posted = post_verdicts(workspace, pull, report) if pull and write_back else None
+    return runner.with_usage(_with_history(periods, report, intake, posted, webhook=sent))
 
 
 def _state_after_accepting(
@@ -93,8 +111,16 @@ def _state_after_accepting(
 
 
 def _with_history(
-    periods: Periods, report: MonitorReport, *, repeated: bool = False, webhook: str | None = None
+    periods: Periods,
+    report: MonitorReport,
+    intake: Intake,
+    written_back: WrittenBack | None,
+    *,
+    repeated: bool = False,
+    webhook: str | None = None,
 ) -> MonitorReport:
     """A saved report, with what the store does not keep: the chart, and what this command did."""
     points = [point for earlier in periods.history(_CHARTED) for point in earlier.points()]
-    return report.model_copy(update={"history": points, "repeated": repeated, "webhook": webhook})
+    did = {"repeated": repeated, "webhook": webhook, "written_back": written_back}
+    notes = [*report.notes, *intake.late_rows()]
+    return report.model_copy(update={"history": points, "notes": notes, **did})

@@ -88,19 +88,34 @@ def period_of(run: Run) -> str:
 class Intake:
     """Finds which period a sample belongs to and whether it came before, and stores it."""
 
-    def __init__(self, workspace: Workspace, sample: Sample, at: str | None) -> None:
-        self._store, self._sample = workspace.store, sample
+    def __init__(
+        self, workspace: Workspace, sample: Sample, at: str | None, server: str | None
+    ) -> None:
+        self._store, self._sample, self._server = workspace.store, sample, server
         self._rate = workspace.config.monitor.sample
         self._traffic = self._store.database.vault.blind(sample.digest)
         self.runs: Sequence[Run] = self._store.runs.all("production")
         self._copies = [run for run in self.runs if run.sampling["traffic"] == self._traffic]
         self.period = at or self._implied_period()
         self._refuse_a_wrong_year()
+        self._pulled = self._counted_pull()
 
     @property
     def stored(self) -> Run | None:
         """This file's sample, where it has been sent for this period before."""
-        return next((run for run in self._copies if period_of(run) == self.period), None)
+        copies = (run for run in self._copies if period_of(run) == self.period)
+        return self._pulled or next(copies, None)
+
+    def late_rows(self) -> Iterator[str]:
+        """A note, where a server now has other rows for a period than were counted."""
+        if self._pulled and self._pulled.sampling["traffic"] != self._traffic:
+            yield tr(
+                "The traces have changed since this period was counted: the server now gives "
+                "{now:,} outputs, against {then:,}. If they came late, raise "
+                "`monitor.late_minutes`.",
+                now=self._sample.rows,
+                then=self._pulled.sampling["rows"],
+            )
 
     @property
     def copy_of(self) -> str | None:
@@ -118,6 +133,8 @@ class Intake:
             if run.sampling.get("traffic") == self._traffic:  # from a command beside this one
                 return run
         sampling = {"period": self.period, "traffic": self._traffic, "rows": self._sample.rows}
+        if self._server:
+            sampling["server"] = self._server
         run = Run(name, "production", product_version, sampling=sampling | {"share": self._rate})
         return self._store.runs.add(run, self._sample.outputs())[0]
 
@@ -134,6 +151,12 @@ class Intake:
                 day=self.period[:10],
             ),
         )
+
+    def _counted_pull(self) -> Run | None:
+        """The sample from this server with which the period was counted. Late traces leave it."""
+        report = Periods(self._store).find(self.period) if self._server else None
+        run = self._store.runs.find(report.run) if report and report.weighed else None
+        return run if run and run.sampling.get("server") == self._server else None
 
     def _refuse_a_wrong_year(self) -> None:
         """A period far ahead would purge every earlier one, and make every later one late."""

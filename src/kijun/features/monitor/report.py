@@ -93,6 +93,20 @@ class Queued(Part):
     flagged: int = 0
 
 
+class WrittenBack(Part):
+    """How many verdicts this command posted to a tracing server, and what stopped the rest."""
+
+    tool: str
+    posted: int
+    failure: Translated | None = None
+
+    def text(self) -> Text:
+        done = tr("Verdicts newly posted to {tool}: {n:,}.", tool=self.tool, n=self.posted)
+        if not self.failure:
+            return Text(done)
+        return Text(sentences(done, self.failure, tr("The same command posts the rest.")), "warn")
+
+
 class MonitorReport(Report):
     """What changed in one period of production: the system, the judge, the traffic or nothing."""
 
@@ -113,6 +127,7 @@ class MonitorReport(Report):
     repeated: bool = False  # this is the report from when the file was first sent
     history: list[ChartPoint] = []
     webhook: Translated | None = None  # SENT, ACCEPTED, or why not
+    written_back: WrittenBack | None = None
 
     @property
     def exit_code(self) -> int:
@@ -189,6 +204,8 @@ class MonitorReport(Report):
                     flagged=self.queued.flagged,
                 )
             )
+        if self.written_back:
+            yield self.written_back.text()
         if self.webhook == ACCEPTED:
             yield Text(
                 tr(
