@@ -118,3 +118,7 @@ def test_a_table_of_ones_own_with_ragass_names_stays_a_table(project, stored):
     project.write("own.csv", "id,user_input,output,response\n7,Why?,Because.\n")
     project.run("add", "outputs", "own.csv", "--run", "v1")
     assert stored.outputs()["7"].text == "Because."
+    project.write("kijun.toml", '[columns]\noutput = "response"')
+    project.write("own.csv", "id,user_input,response,age\n7,Why?,Because.,30\n")
+    project.run("add", "outputs", "own.csv", "--run", "v2")
+    assert stored.outputs("v2")["7"].has("age")

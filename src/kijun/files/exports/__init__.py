@@ -6,7 +6,7 @@ A format's module has `TOOL`, `recognises(item)` for a file's first JSON value, 
 """
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -108,7 +108,7 @@ def as_table(source: Source, options: ReadOptions) -> Iterator[tuple[Source, Rea
     name = streams.name_of(source)
     with streams.opened(source) as stream:
         items = _Items(stream, name, options.encoding)
-        format = None if _is_archive(stream) else _format_of(items, options.columns)
+        format = None if _is_archive(stream) else _format_of(items, options)
         if format in (otel, langfuse, mlflow):
             export = Export(name, format.TOOL)
             yield streamed(export, _rows(format, items, export)), options
@@ -182,14 +182,16 @@ def _is_archive(stream: IO[bytes]) -> bool:
     return zipped and b".xml" not in start
 
 
-def _format_of(items: _Items, columns: Mapping[str, str] | None = None) -> ModuleType | None:
-    """The format of the first item. With `columns`, a row that reads as a table's has none."""
+def _format_of(items: _Items, options: ReadOptions | None = None) -> ModuleType | None:
+    """The format of the first item. With `options`, a row that reads as a table's has none."""
     try:
         item = next(iter(items), None)
     except ValueError:  # a CSV's first row is not as wide as its header, so no tool wrote it
         return None
     format = next((format for format in _FORMATS if format.recognises(item)), None)
-    if columns is not None and format is not langfuse:
+    if options is not None and format is not langfuse:
+        # A table of one's own may well have Ragas's plain names.
+        columns = {**(options.saved if format is ragas else {}), **options.columns}
         own = chain(["output", "messages"], (name.partition(".")[0] for name in columns.values()))
         return None if any(has(item, name) for name in own) else format
     return format
