@@ -1,5 +1,6 @@
 """Each system's score and rank under one judge, and whether it is shown to be near the best."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ from kijun.stats.paired import Differences
 from kijun.stats.ranks import rank_ranges, within_best
 from kijun.stats.rates import bounded, clustered_rate
 
+_FEW = 0.02  # of the cases
+
 
 @dataclass(frozen=True, slots=True)
 class SystemOutput:
@@ -27,6 +30,7 @@ class SystemOutput:
 
     key: int
     case: str
+    question: str | None  # a digest of its input
     conversation: str | None
     slices: Mapping[str, str]
     crashed: bool
@@ -46,7 +50,7 @@ class SystemFacts(Part):
     """What holds of a system whoever judges it. An amount is None unless every answer has one."""
 
     outputs: int
-    missing: int  # cases that only other systems have
+    missing: int  # cases that it lacks, or of which it lacks some trials
     degenerate: int  # answers, by what is usual for the rival beside which they look worst
     latency_ms: float | None  # the median
     latency_p95_ms: float | None
@@ -80,7 +84,7 @@ def output_scores(rated: pl.DataFrame, criterion: Criterion) -> dict[int, tuple[
 
 
 @dataclass(frozen=True)
-class Contest:
+class SystemsByCase:
     """The systems, lined up on all the cases that any of them has."""
 
     systems: Sequence[System]
@@ -92,7 +96,7 @@ class Contest:
             costs = _measured((o.cost, o.crashed) for o in system.outputs)
             found[system.name] = SystemFacts(
                 outputs=len(system.outputs),
-                missing=len(self.cases) - len(set(self._places[a])),
+                missing=int((self._present[a] < 1).sum()),
                 degenerate=max(int(self._degenerate[a, b].sum()) for b in self._rivals(a)),
                 latency_ms=float(np.median(latencies)) if latencies else None,
                 latency_p95_ms=float(np.quantile(latencies, 0.95)) if latencies else None,
@@ -106,7 +110,7 @@ class Contest:
     ) -> dict[str, SystemRank]:
         """The systems, best first, from their outputs' `scores`.
 
-        Without a `margin`, none is shown to be near the best.
+        Without a `margin`, or where their inputs differ, none is shown to be near the best.
         """
         count = len(self.systems)
         given = [
@@ -119,7 +123,7 @@ class Contest:
             ours, theirs = (np.where(self._degenerate[s, b], 0, given[s]) for s in (a, b))
             credited[a, b] = self._at_worst(a, ours, b, theirs)
         ranges = rank_ranges(count, [as_judged, credited])
-        within = within_best(count, credited, margin) if margin else [False] * count
+        within = within_best(count, credited, margin) if margin and not self.other_inputs else None
         found = {}
         for a, system in enumerate(self.systems):
             by_case = self._by_case(a, given[a], missing=0)
@@ -129,7 +133,7 @@ class Contest:
                 rank_low=ranges[a][0],
                 rank_high=ranges[a][1],
                 gap=min(gaps, key=lambda gap: gap.known.mean()).estimate(),
-                within_max_drop=within[a],
+                within_max_drop=bool(within and within[a]),
                 unanswered=int(np.isnan(given[a]).sum()),
                 people=self._pass_rate(a, people),
                 slices={
@@ -145,6 +149,17 @@ class Contest:
         return {id: place for place, id in enumerate(sorted({o.case for o in self._outputs}))}
 
     @cached_property
+    def other_inputs(self) -> list[str]:
+        """The cases that put different inputs to the systems, if they are more than a few."""
+        asked = defaultdict[str, dict[str, set[str]]](dict)
+        for system in self.systems:
+            for output in system.outputs:
+                if output.question:
+                    asked[output.case].setdefault(system.name, set()).add(output.question)
+        other = [id for id, each in asked.items() if len({*map(frozenset, each.values())}) > 1]
+        return other if len(other) > _FEW * len(self.cases) else []
+
+    @cached_property
     def _outputs(self) -> list[SystemOutput]:
         return [output for system in self.systems for output in system.outputs]
 
@@ -152,6 +167,16 @@ class Contest:
     def _places(self) -> list[Codes]:
         """For each system, the place of each output's case."""
         return [np.array([self.cases[o.case] for o in s.outputs]) for s in self.systems]
+
+    @cached_property
+    def _present(self) -> Floats:
+        """The share of its usual trials that each system has of each case.
+
+        Where a case is short of trials in every system, that is its nature, and none is missing.
+        """
+        counts = [np.bincount(places, minlength=len(self.cases)) for places in self._places]
+        shares = np.array([n / np.quantile(n[n > 0], 0.9, method="lower") for n in counts])
+        return np.asarray(shares.clip(max=1) / shares.clip(max=1).max(0))
 
     @cached_property
     def _clusters(self) -> Codes:
@@ -188,11 +213,12 @@ class Contest:
         return [b for b in range(len(self.systems)) if b != a]
 
     def _by_case(self, system: int, scores: Floats, missing: float) -> Floats:
-        """The mean of each case's trials that have a score, and `missing` for a case with none."""
+        """The mean of each case's trials that have a score, with `missing` for absent ones."""
         places, size, known = self._places[system], len(self.cases), ~np.isnan(scores)
         totals, counts = (np.bincount(places, w, size) for w in (np.nan_to_num(scores), known))
         means = np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0)
-        return np.where(np.bincount(places, minlength=size) > 0, means, missing)
+        present = self._present[system]
+        return np.where(present > 0, present * means + (1 - present) * missing, missing)
 
     def _at_worst(self, a: int, ours: Floats, b: int, theirs: Floats) -> Differences:
         """a's scores less b's, with each missing case and verdict counted against a."""

@@ -12,7 +12,7 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import by_rank, measure_live, measure_recorded, policy_for
-from kijun.features.rank.analysis import Contest, output_scores
+from kijun.features.rank.analysis import SystemsByCase, output_scores
 from kijun.features.rank.report import RankBasis, Ranking
 from kijun.features.rank.systems import systems_in
 from kijun.files.options import ReadOptions, Source
@@ -36,8 +36,8 @@ def rank(
     gate; or else all of them. `threshold` and `max_drop` replace a judge's own.
     """
     titled = _titled(runs, [workspace.run(source, options) for source in runs])
-    stored, contest = [run for _, run in titled], Contest(systems_in(workspace, titled))
-    live, recorded = _judges(workspace, stored, contest, judges)
+    stored, lined_up = [run for _, run in titled], SystemsByCase(systems_in(workspace, titled))
+    live, recorded = _judges(workspace, stored, lined_up, judges)
     cuts = by_judge(
         threshold, sorted({j.name for j in live} | {r.judge for r in recorded.values()})
     )
@@ -48,19 +48,19 @@ def rank(
     with Runner(workspace) as runner:
         ratings = ensure_rated(runner, live, stored)
     rated |= {judge.name: JudgeRatings.by(judge, ratings[judge.name]) for judge in live}
-    return runner.with_usage(_ranking(workspace, stored, contest, live, rated, policies, judges))
+    return runner.with_usage(_ranking(workspace, stored, lined_up, live, rated, policies, judges))
 
 
 def rank_as_stored(workspace: Workspace, runs: Sequence[Run]) -> Ranking:
     """The same ranking from the verdicts that are stored. It makes no call."""
-    contest = Contest(systems_in(workspace, _titled([run.name for run in runs], runs)))
-    live, rated = _judges(workspace, runs, contest, ())
+    lined_up = SystemsByCase(systems_in(workspace, _titled([run.name for run in runs], runs)))
+    live, rated = _judges(workspace, runs, lined_up, ())
     asked = {j.name: JudgeRatings.by(j, stored_ratings(workspace, j, runs)) for j in live}
     rated |= asked
     if not any(given.ratings.height for given in rated.values()):
         raise _no_judge()
     policies = {name: workspace.config.policy_of(name) for name in rated}
-    return _ranking(workspace, runs, contest, live, rated, policies, ())
+    return _ranking(workspace, runs, lined_up, live, rated, policies, ())
 
 
 def _titled(sources: Sequence[Source], runs: Sequence[Run]) -> list[tuple[str, Run]]:
@@ -76,14 +76,14 @@ def _titled(sources: Sequence[Source], runs: Sequence[Run]) -> list[tuple[str, R
 
 
 def _judges(
-    workspace: Workspace, runs: Collection[Run], contest: Contest, names: Collection[str]
+    workspace: Workspace, runs: Collection[Run], lined_up: SystemsByCase, names: Collection[str]
 ) -> tuple[list[Judge], dict[str, JudgeRatings]]:
     """The live judges, and the recorded ones that rated every system, but for judges of pairs."""
     on_all = {
         name: given
         for name, given in recorded_judges(workspace, runs).items()
         if (keys := set(given.ratings["output"]))
-        and all(any(o.key in keys for o in system.outputs) for system in contest.systems)
+        and all(any(o.key in keys for o in system.outputs) for system in lined_up.systems)
     }
     live, recorded = named_judges(workspace, names, on_all)
     if recorded and not names:  # runs that came with their verdicts may have come without texts
@@ -115,7 +115,7 @@ def _no_judge() -> KijunError:
 def _ranking(
     workspace: Workspace,
     runs: Collection[Run],
-    contest: Contest,
+    lined_up: SystemsByCase,
     live: Sequence[Judge],
     rated: Mapping[str, JudgeRatings],
     policies: Mapping[str, Policy],
@@ -141,8 +141,14 @@ def _ranking(
             family=family_of(judge.config.model_name if judge else given.judge),
         )
         people = random_labels(workspace, labels, given.criterion_name)
-        ranks[name] = contest.ranks(_scores(workspace, given), people, bases[name].margin)
-    return Ranking(cases=len(contest.cases), systems=contest.facts(), judges=ranks, basis=bases)
+        ranks[name] = lined_up.ranks(_scores(workspace, given), people, bases[name].margin)
+    return Ranking(
+        cases=len(lined_up.cases),
+        other_inputs=lined_up.other_inputs,
+        systems=lined_up.facts(),
+        judges=ranks,
+        basis=bases,
+    )
 
 
 def _scores(workspace: Workspace, given: JudgeRatings) -> dict[int, float]:

@@ -51,6 +51,7 @@ class Ranking(Report):
     """Several systems on the same cases. `judges` holds each judge's systems, best first."""
 
     cases: int
+    other_inputs: list[str]  # cases that put different inputs to the systems
     systems: dict[str, SystemFacts]
     judges: dict[str, dict[str, SystemRank]]
     basis: dict[str, RankBasis]
@@ -68,7 +69,9 @@ class Ranking(Report):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def cheapest(self) -> str | None:
-        """The cheapest of those, among the ones whose cost is known."""
+        """The cheapest of those, among the ones whose cost is known, once all have been judged."""
+        if self.cut_short:
+            return None
         costs = {n: c for n in self.within_max_drop if (c := self.systems[n].cost) is not None}
         return min(costs, key=costs.__getitem__, default=None)
 
@@ -79,17 +82,23 @@ class Ranking(Report):
     def blocks(self) -> Iterator[Block]:
         yield Headline(self._sentence())
         yield from (Text(warning, "warn") for warning in self._warnings())
-        for place, judge in enumerate(self.judges):
-            yield from details(self._under(judge), when=not self.basis[judge].decides)
+        for place, (judge, basis) in enumerate(self.basis.items()):
+            holds = basis.decides and basis.margin is not None
+            yield from details(self._under(judge), when=place > 0 and not holds)
             yield from details(self._slices(judge), when=place > 0)
+        if len(self.judges) > 1:
+            rows = [
+                [judge, *(_range(ranks[name]) for name in self._leading)]
+                for judge, ranks in self.judges.items()
+            ]
+            yield Table([tr("Judge"), *self._leading], rows, tr("Ranks under each judge"))
         yield self._facts()
-        yield Text(
-            tr(
-                "With 95% confidence, all of a judge's ranges of ranks hold at once. The gap is to "
-                "the strongest other system, with no credit for degenerate answers, missing cases "
-                "or missing verdicts."
-            )
+        ranges = tr("With 95% confidence, all of a judge's ranges of ranks hold at once.")
+        gap = tr(
+            "The gap is to the strongest other system, with no credit for degenerate answers, "
+            "missing cases or missing verdicts."
         )
+        yield Text(sentences(ranges, gap if any(b.margin for b in self.basis.values()) else None))
         yield Next(self._next())
 
     @property
@@ -125,7 +134,7 @@ class Ranking(Report):
             name=name,
             score=percent(first.score.value),
         )
-        return sentences(none, top if first.score.value is not None else None)
+        return sentences(top if first.score.value is not None else None, none)
 
     def _warnings(self) -> Iterator[str]:
         if refused := [name for name, basis in self.basis.items() if basis.accuracy.refused]:
@@ -137,12 +146,21 @@ class Ranking(Report):
             )
         for judge, basis in self.basis.items():
             yield from self._about_judge(judge, basis)
+        if self.other_inputs:
+            yield tr(
+                "The systems were given different inputs in the cases {ids}, so their scores "
+                "cannot choose among them.",
+                ids=listed(self.other_inputs, 3),
+            )
+        yield from self._about_systems()
+
+    def _about_systems(self) -> Iterator[str]:
         fewest = min(facts.degenerate / facts.outputs for facts in self.systems.values())
         for name, facts in self.systems.items():
             if facts.missing:
                 yield tr(
-                    "`{name}` lacks {n:,} of the {cases:,} cases. They score 0, and widen the "
-                    "ranges of ranks.",
+                    "`{name}` lacks outputs for {n:,} of the {cases:,} cases. What is missing "
+                    "scores 0, and widens the ranges of ranks.",
                     name=name,
                     n=facts.missing,
                     cases=self.cases,
@@ -243,11 +261,13 @@ class Ranking(Report):
             )
         if self.within_max_drop:
             return tr("Give every output a `cost` column, to have the cheapest named.")
+        if self.other_inputs:
+            return tr("Give each `case_id` the same `input` for every system.")
         if unfit := [judge for judge in self._deciding if not self.basis[judge].margin]:
             return tr(
                 "See what `kijun calibrate` says of {names}, or choose another judge with "
                 "`--judge`.",
-                names=_named(unfit),
+                names=_named(unfit[:1]),
             )
         if any(rank.unanswered for j in self._deciding for rank in self.judges[j].values()):
             return tr(

@@ -9,6 +9,7 @@ from kijun.errors import KijunError
 from kijun.features.gate import has_answers
 from kijun.features.rank.analysis import System, SystemOutput
 from kijun.i18n import tr
+from kijun.records.base import digest
 from kijun.records.columns import COST, LATENCY, measure
 from kijun.records.grouping import conversation_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
@@ -73,6 +74,7 @@ def _summary(workspace: Workspace, run: Run, output: Output) -> SystemOutput:
     return SystemOutput(
         key=output.key,
         case=output.case_id,
+        question=digest(as_text(output.get("input")).split()) if output.has("input") else None,
         conversation=conversation_of(output.fields | output.slices),
         slices=output.sliced(workspace.config.slice_columns),
         crashed=bool(output.fields.get(SYSTEM_ERROR)),
