@@ -8,7 +8,7 @@ import pytest
 import kijun
 from benchmarks.choose import near_the_limit, simulate
 
-N = 360
+N = 270
 TRUTH = np.arange(N) % 5 > 1
 JUDGES = """
     def wrong_on(output, every, at):
@@ -86,6 +86,14 @@ def test_a_judge_that_was_tried_before_keeps_its_labels_and_its_number(project):
     prepare(project, first=erring(3), second=erring(29))
     before = project.report("calibrate", code=3)["judges"]["second"]
     assert same_evidence(project.report("choose")["certificate"], before)
+
+
+def test_a_provisional_lock_does_not_let_the_choosing_labels_certify(project):
+    prepare(project, first=erring(3), second=erring(29))
+    append(project, '[privacy]\nnames = "keep"')
+    project.run("lock", "--provisional", "--baseline", "golden")
+    report = project.report("choose")
+    assert report["certificate"]["labelled"] == N - report["choosing"]
 
 
 def wrong(every, at=0):

@@ -49,7 +49,6 @@ def test_the_dearest_member_only_breaks_ties_and_every_call_is_counted(project):
     assert report["judges"]["all"]["pass_rate"]["count"] == 15
     assert (report["calls"], report["tokens"]["input"]) == (45, 4500)
     assert report["cost"] == pytest.approx(120 * (20 * 1 + 20 * 3 + 5 * 10) / 1e6)
-    assert report["judges"]["all"]["served"] == ["cheap", "dear", "middle"]
 
 
 def test_a_members_failure_is_no_vote(project):
@@ -92,7 +91,7 @@ def test_a_panel_locks_gates_and_monitors_and_a_changed_member_changes_it(projec
     assert gate(project, answers(marks(), "two"))["outcome"] == "pass"
     assert gate(project, answers(marks(bad=range(100)), "two"), code=1)["outcome"] == "block"
     traffic = project.write("../traffic.jsonl", answers(marks(), "six"))
-    assert "three" in project.report("monitor", traffic, "--period", "2026-01-01")["judges"]
+    assert "three" in project.report("monitor", traffic, "--at", "2026-01-01")["judges"]
 
     for name, edited in [
         ("kijun.toml", config.replace("0.5", "0.4")),

@@ -4,7 +4,7 @@ A try is new only if both the judge and its verdicts are. So asking the same jud
 try, and nor is an edit that changes no verdict.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -62,8 +62,9 @@ class Tries:
                 numbers = dict.fromkeys(each.marks, number) | numbers
         return min(numbers.get(mark, 1) for mark in tried.marks)
 
-    def marks(self) -> set[str]:
-        return {mark for tried in self._oldest_first() for mark in tried.marks}
+    def marks(self, runs: Collection[str]) -> set[str]:
+        """Those of the tries on the labels of any of these runs."""
+        return {m for tried in self._oldest_first() if {*tried.runs} & {*runs} for m in tried.marks}
 
     def _oldest_first(self) -> list[Try]:
         found = self._documents.newest(_TRY, self._topic, limit=None)

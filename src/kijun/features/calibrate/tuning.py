@@ -43,16 +43,17 @@ def record_tuning(
 
 
 def record_choosing(
-    workspace: Workspace, judges: Sequence[Judge], outputs: Collection[int]
+    workspace: Workspace, judges: Sequence[Judge], outputs: Collection[int], runs: Collection[str]
 ) -> None:
-    """Store that these judges of one criterion were compared on these outputs.
+    """Store that these judges of one criterion were compared on these outputs of `runs`.
 
-    A judge that was already tried or locked was put forward before the comparison, and its try is
-    counted. So it keeps all its labels, for as long as it is unchanged.
+    A judge that was already tried on those runs, or accepted by the lock, was put forward before
+    the comparison. So it keeps all its labels, for as long as it is unchanged.
     """
     criterion, approved = judges[0].criterion_name, find_lock(workspace)
-    locked = approved.lock.judges if approved else {}
-    spared = Tries(workspace, criterion).marks() | {
+    entries = approved.lock.judges if approved else {}
+    locked = {name: entry for name, entry in entries.items() if not entry.provisional}
+    spared = Tries(workspace, criterion).marks(runs) | {
         version_mark(judge)
         for name, judge in workspace.judges.items()
         if name in locked and not contract_changes(judge, locked[name])

@@ -18,6 +18,7 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import (
     JudgeCalibration,
+    JudgeLabels,
     LabelReader,
     Tries,
     Try,
@@ -70,21 +71,24 @@ def choose(
     golden = _golden_set(workspace, criterion, labelled_runs, limits)
     if not live:
         golden = recorded_golden(golden, pl.concat(judge.ratings for judge in recorded.values()))
-    split, given = Split.of(golden), checked_prices(prices, names)
+    split, given = Split.of(criterion, golden), checked_prices(prices, names)
 
     with Runner(workspace) as runner:
         asker = _Candidates(runner, labelled_runs, split, live, recorded, given, fixed)
         if workspace.dry_run:  # at most, every judge is asked about every label
             asker.ratings(names, golden.subjects)
         compared = compare(names, asker.ask, split.forecast(limits), in_rounds=bool(live))
-        finalist, certificate = compared.finalist, None
+        finalist, certificate, tried_before = compared.finalist, None, False
         if finalist:
             if live:
-                record_choosing(workspace, list(live.values()), split.spent)
+                record_choosing(workspace, [*live.values()], split.spent, {*golden.subjects["run"]})
             if judge := asker.as_judge(finalist):
-                certificate = asker.certify(judge, limits, with_anchors=not runs)
+                labels = labels_for if runs else labelled_with_anchors
+                labelled = replace(labels(workspace, judge, labelled_runs), policy=limits)
+                tried_before = labelled.golden.subjects["output"].is_in(split.spent).any()
+                certificate = asker.certify(labelled)
             else:
-                certificate = asker.certify_recorded(finalist, criterion, limits)
+                certificate = asker.certify_recorded(finalist, limits)
     shown = {_name_of(c, workspace): split.figures(c) for c in compared.shown}
     report = Choice(
         criterion=criterion,
@@ -94,6 +98,7 @@ def choose(
         choosing=split.choosing.subjects.height,
         certifying=split.certifying.subjects.height,
         policy=limits.model_dump(mode="json", exclude_defaults=True),
+        tried_before=tried_before,
         fixed=fixed,
         gating=gating,
     )
@@ -186,10 +191,9 @@ class _Candidates:
         entry = JudgeConfig(panel=tuple(voter.name for voter in voters))
         return Panel.of(_name_of(finalist, self.runner.workspace), entry, judges)
 
-    def certify(self, judge: Judge, limits: Policy, with_anchors: bool) -> JudgeCalibration | None:
+    def certify(self, labelled: JudgeLabels) -> JudgeCalibration | None:
         """Test a live judge exactly as `calibrate` and `lock` now would."""
-        workspace, runs = self.runner.workspace, list(self.runs)
-        labelled = (labelled_with_anchors if with_anchors else labels_for)(workspace, judge, runs)
+        workspace, judge, runs = self.runner.workspace, labelled.judge, list(self.runs)
         if labelled.anchors.pairs:
             runs += workspace.store.runs.all("anchors")
         only = {judge.name: labelled.golden.subjects["output"].to_list()}
@@ -197,20 +201,16 @@ class _Candidates:
         if self.runner.cut_short:
             return None
         labelled.record_try(ratings)
-        return replace(labelled, policy=limits).assess(ratings)
+        return labelled.assess(ratings)
 
-    def certify_recorded(
-        self, finalist: Candidate, criterion: str, limits: Policy
-    ) -> JudgeCalibration | None:
+    def certify_recorded(self, finalist: Candidate, limits: Policy) -> JudgeCalibration | None:
         voters, subjects = finalist.members or (finalist,), self.split.certifying.subjects
         rated = self.ratings([voter.name for voter in voters], subjects)
         if self.runner.cut_short:
             return None
         mark = short(digest(sorted([voter.name, voter.threshold] for voter in voters)))
-        tried, tries = (
-            Try([mark], sorted(set(subjects["run"]))),
-            Tries(self.runner.workspace, criterion),
-        )
+        tried = Try([mark], sorted(set(subjects["run"])))
+        tries = Tries(self.runner.workspace, self.split.name)
         tries.record(tried)
         return self.split.certify_recorded(finalist, rated, limits, tries.number(tried))
 

@@ -26,6 +26,8 @@ from kijun.render.blocks import (
     Heading,
     Headline,
     Next,
+    Point,
+    Scatter,
     Table,
     Text,
     details,
@@ -33,6 +35,7 @@ from kijun.render.blocks import (
 )
 from kijun.render.figures import fraction, listed, number
 from kijun.render.report import RESUME, Report
+from kijun.stats.rates import rate
 
 
 class Compared(Agreement):
@@ -57,6 +60,7 @@ class Choice(Report):
     choosing: int  # how many labelled subjects
     certifying: int
     policy: dict[str, Any]  # the keys of [gate.NAME] that are not at their defaults
+    tried_before: bool = False  # so that the finalist is tested on all the labels, at its own try
     fixed: dict[str, float] = {}  # the thresholds that were given
     gating: list[str] = []  # the criterion's judges that gate now
     notes: list[Translated] = []
@@ -86,14 +90,17 @@ class Choice(Report):
         yield Headline(self._headline(name), verdict_badge(self.verdict))
         yield from map(Text, self.notes)
         yield self._table()
+        yield from self._chart()
         yield from map(Text, filter(None, self._remarks()))
         yield Heading(name, verdict_badge(self.verdict))
         yield Text(sentences(self._tested_on(certificate), *certificate.reasons))
         yield from details(evidence_blocks(certificate))
+        entries = self._entries(name)
         if self.chosen:
-            yield Code(tr("For kijun.toml"), self._config(name))
-        else:
-            yield from advice_blocks(name, certificate, self.in_project)
+            entries.append(config_entry("gate", name, self.policy))
+        if entries and (self.chosen or certificate.tightest):
+            yield Code(tr("For kijun.toml"), "\n\n".join(entries))
+        yield from advice_blocks(name, certificate, self.in_project)
         yield Next(self._next(name, certificate))
 
     def _headline(self, name: str) -> str:
@@ -134,6 +141,20 @@ class Choice(Report):
             tr("{name} (dropped after {n:,})", name=name, n=found.asked) if found.dropped else name
         )
 
+    def _chart(self) -> Iterator[Block]:
+        points = [
+            Point(
+                name,
+                found.cost,
+                rate(found.asked - found.agreement.count, found.asked),
+                "good" if name == self.chosen else "plain",
+            )
+            for name, found in self.candidates.items()
+            if found.cost is not None
+        ]
+        if len({point.x for point in points}) > 1:
+            yield Scatter(tr("Errors against cost"), tr("Cost"), points)
+
     def _remarks(self) -> Iterator[str | None]:
         judges = [name for name, found in self.candidates.items() if not found.panel]
         if unpriced := [name for name in judges if self.candidates[name].cost is None]:
@@ -151,7 +172,7 @@ class Choice(Report):
     def _tested_on(self, certificate: JudgeCalibration) -> str:
         if certificate.kind == "recorded" and certificate.labelled > self.certifying:
             return tr("It passed on the rows that did not choose it, but not on all the rows.")
-        if certificate.kind != "recorded" and not certificate.tuned:
+        if self.tried_before:
             return tr(
                 "It was put forward before this choice, so it is tested as `calibrate` tests it: "
                 "on all {n:,} rows, as try {tries}.",
@@ -160,7 +181,8 @@ class Choice(Report):
             )
         return tr("It is tested on the {n:,} rows that did not choose it.", n=certificate.labelled)
 
-    def _config(self, name: str) -> str:
+    def _entries(self, name: str) -> list[str]:
+        """The lines under [judges] that make the finalist what was tested."""
         found, entries = self.candidates[name], []
         for voter in found.panel or [name]:
             cut = self.fixed.get(voter, self.candidates[voter].threshold)
@@ -168,19 +190,13 @@ class Choice(Report):
                 entries.append(config_entry("judges", voter, {"threshold": cut}))
         if found.panel:
             entries.append(config_entry("judges", name, {"panel": found.panel}))
-        return "\n\n".join([*entries, config_entry("gate", name, self.policy)])
+        return entries
 
     def _next(self, name: str, certificate: JudgeCalibration) -> str:
         if self.chosen:
             return self._once_chosen(name, certificate)
-        if self.verdict == "need_labels" and certificate.second_opinions:
-            return second_opinions_step(certificate, self.in_project)
         if self.verdict == "need_labels":
-            return tr(
-                "The rows that certify need {labels}. A third of new cases go to choosing, so "
-                "label half as many again, then choose again.",
-                labels=labels_wanted(certificate),
-            )
+            return self._more_labels(name, certificate)
         if certificate.basis == "rank":
             return tr("Say which of people's labels pass, so that scores can be cut.")
         if certificate.limited_by == "labels" and certificate.standard == "limits":
@@ -189,6 +205,21 @@ class Choice(Report):
             "Add a better judge, or name the others with `--judge`, then choose again. Each new "
             "finalist counts as a try."
         )
+
+    def _more_labels(self, name: str, certificate: JudgeCalibration) -> str:
+        step: str = tr(
+            "The rows that certify need {labels}. A third of new cases go to choosing, so "
+            "label half as many again, then choose again.",
+            labels=labels_wanted(certificate),
+        )
+        if certificate.second_opinions:
+            step = second_opinions_step(certificate, self.in_project)
+        kappas = {n: c.kappa.value or 0 for n, c in self.candidates.items() if not c.panel}
+        best = max(kappas, key=kappas.__getitem__)
+        if kappas[best] <= (self.candidates[name].kappa.value or 0):
+            return step
+        other = tr("Or test `{name}` with `--judge`, which counts as another try.", name=best)
+        return sentences(step, other)
 
     def _once_chosen(self, name: str, certificate: JudgeCalibration) -> str:
         if not self.in_project:

@@ -28,13 +28,14 @@ Recorded = tuple[pl.DataFrame, JudgeConfig | None]  # a judge's ratings, and how
 class Split:
     """A golden set in two parts. A case stays on its side when labels are added."""
 
+    name: str  # the criterion's
     whole: GoldenSet
     choosing: GoldenSet  # in the order in which the judges are asked
     certifying: GoldenSet
     spent: list[int]  # every output of the cases that choose, copies too
 
     @classmethod
-    def of(cls, golden: GoldenSet) -> Self:
+    def of(cls, name: str, golden: GoldenSet) -> Self:
         """Split by case. A conversation stays whole, and so do copies of one output."""
         cases = golden.subjects["case_id"]
         draws = {case: int(digest(["choose", case])[-8:], 16) / 16**8 for case in cases.unique()}
@@ -56,7 +57,8 @@ class Split:
                 tr("Label about 300 outputs, of different cases, with many failures among them."),
             )
         choosing, certifying = (replace(golden, subjects=side).distinct() for side in sides)
-        return cls(golden.distinct(), choosing, certifying, sides[0]["output"].unique().to_list())
+        spent = sides[0]["output"].unique().to_list()
+        return cls(name, golden.distinct(), choosing, certifying, spent)
 
     @property
     def basis(self) -> Basis:
@@ -97,10 +99,14 @@ class Split:
         """
         voters = [_retuned(c, judges[c.name]) for c in finalist.members or [finalist]]
         ratings, entry = (self._by_majority(voters), None) if finalist.members else voters[0]
-        held_out = calibrate_on(self.certifying, ratings, entry, policy, tries=tries)
+
+        def test(labels: GoldenSet) -> JudgeCalibration:
+            return calibrate_on(labels, ratings, entry, policy, tries=tries, criterion=self.name)
+
+        held_out = test(self.certifying)
         if held_out.verdict != "accepted":
             return held_out
-        on_all = calibrate_on(self.whole, ratings, entry, policy, tries=tries)
+        on_all = test(self.whole)
         return held_out if on_all.verdict == "accepted" else on_all
 
     def _by_majority(self, voters: list[Recorded]) -> pl.DataFrame:

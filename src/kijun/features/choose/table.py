@@ -43,7 +43,7 @@ def choose(
             table, options, human, judge, (), cases, threshold, scale, pass_from, limits
         )
         costs = checked_prices(prices, list(found.judges))
-        split = Split.of(GoldenSet.of(found.outputs, found.people, found.criterion))
+        split = Split.of(found.name, GoldenSet.of(found.outputs, found.people, found.criterion))
         cuts = {name: JudgeConfig(threshold=cut) for name, cut in found.thresholds.items()}
         judges = {name: (ratings, cuts.get(name)) for name, ratings in found.judges.items()}
 

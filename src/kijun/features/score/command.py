@@ -109,6 +109,8 @@ def _judge_score(
     if group is None:
         return score_judge(outputs, ratings, criterion, rated.criterion_name)
     workspace, judge = runner.workspace, group.judge
+    # Several models answer for a panel, which is no cause for the report's warning.
+    occasions = [] if judge.config.panel else [group.occasion]
     before = workspace.store.ratings.occasion_before(group.occasion, workspace.rater(judge))
     return score_judge(
         outputs,
@@ -116,7 +118,7 @@ def _judge_score(
         criterion,
         rated.criterion_name,
         subjects=_subjects(workspace, judge, run) if runner.cut_short else None,
-        served=served(workspace, judge, [group.occasion]),
+        served=served(workspace, judge, occasions),
         served_before=served(workspace, judge, [before]) if before else (),
     )
 
