@@ -125,7 +125,7 @@ def share(events):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=300)
     trials = parser.parse_args().trials
     print("20 judges, 150 labels: certified and truly outside; any accepted on all the labels")
     for name, judges in {
