@@ -2,7 +2,7 @@
 
     python -m benchmarks.results
 
-The run is synthetic, with one judge, one check and two slices. Pages are called in this process.
+The run is synthetic, with a recorded judge, one check and two slices. Pages are called in this process.
 Each export is the whole command, from its start.
 """
 
@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from starlette.testclient import TestClient
 
 from benchmarks.web import OUTPUTS, answers, kijun
@@ -23,7 +24,6 @@ from kijun.web.visit import Site
 CONFIG = """
 slices = ["language", "risk"]
 criteria.correct.question = "Is the answer correct?"
-judges.correct = { call = "marks:judge", sees = ["output"] }
 checks.short = { type = "max_length", chars = 328 }
 """
 PAGES = {
@@ -45,10 +45,14 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "kijun.toml").write_text(CONFIG)
-        (folder / "marks.py").write_text("def judge(output):\n    return 'good=true' in output\n")
-        answers(np.random.default_rng(0).random(OUTPUTS) < 0.8).write_parquet(folder / "a.parquet")
+        good = pl.Series(np.random.default_rng(0).random(OUTPUTS) < 0.8)
+        outputs = answers(good)
+        outputs.write_parquet(folder / "a.parquet")
+        reason = pl.format("It matches the policy on {}.", "id")
+        verdicts = outputs.select("id", judge=pl.lit("correct"), label=good, reason=reason)
+        verdicts.write_parquet(folder / "v.parquet")
         kijun(folder, "add", "outputs", "a.parquet", "--run", "all")
-        kijun(folder, "score", "all")
+        kijun(folder, "add", "verdicts", "v.parquet", "--run", "all")
 
         print(f"{f'seconds; load {os.getloadavg()[0]:.1f}':24}{'wall':>8}{'CPU':>8}")
         site = Site(Workspace.find(folder), "http://127.0.0.1", None)
