@@ -2,8 +2,8 @@
 
     python -m benchmarks.results
 
-The run is synthetic, with a recorded judge, one check and two slices. Pages are called in this process.
-Each export is the whole command, from its start.
+The run is synthetic, with a recorded judge, one check and two slices. Pages are called in this
+process. Each export is the whole command, from its start.
 """
 
 import os
