@@ -198,7 +198,7 @@ def test_a_real_phoenix(shop, monkeypatch, tmp_path_factory):
         assert found[0]["metadata"]["contract"] in (shop.root / "kijun.lock").read_text()
 
         # What real instrumentation sent reads the same from Phoenix as from the exporter's file.
-        lines = WRITTEN.read_text().replace('UnixNano":"17990', 'UnixNano":"17724')  # to 3 March
+        lines = WRITTEN.read_text().replace('UnixNano":"17990', 'UnixNano":"17725')  # to 3 March
         for line in lines.splitlines():
             tracing.send(phoenix, "rag", json.loads(line))
         pull(shop, source="phoenix:rag", at="2026-03-03")

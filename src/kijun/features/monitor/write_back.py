@@ -59,6 +59,8 @@ def _verdicts(workspace: Workspace, judge: Judge, run: Run, pull: Pull) -> Itera
     found = {row["output"]: row for row in outcomes(rated, judge.criterion).iter_rows(named=True)}
     contract = short(judge.digest)
     about = {"contract": contract, "criterion": judge.criterion_name, "period": period_of(run)}
+    label: str | None
+    score: float | None
     for output in workspace.store.runs.outputs(run):
         row = found.get(output.key) if output.id in pull.began else None
         if row and row["passed"] is not None:

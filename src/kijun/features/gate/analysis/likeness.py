@@ -11,9 +11,10 @@ from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.columns import must_pass
-from kijun.records.messages import Utterance, turns_of
+from kijun.records.messages import turns_of
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.records.policy import Policy
+from kijun.records.trajectories import Utterance
 from kijun.render.blocks import Block, Cell, filled_table
 from kijun.render.figures import listed, percent
 from kijun.render.report import Part
