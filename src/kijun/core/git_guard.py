@@ -70,24 +70,19 @@ def guard_lock(
             ),
         ),
     ]
-    _refuse(refusals)
-
-
-def guard_cases(workspace: Workspace, cases: Sequence[Output], code: str | None) -> None:
-    """Refuse cases that were drawn from production, until a person has read them."""
-    privacy = workspace.config.privacy
-    rows: dict[str, Mapping[str, Any]] = {case.id: case.fields | case.slices for case in cases}
-    other_way = tr("To leave one out, delete its line from the file before you commit it.")
-    personal = _personal_data_refusal(privacy, private_values(privacy, cases))
-    _refuse([personal, _production_refusal(rows, code, other_way)])
-
-
-def _refuse(refusals: Iterable[KijunError | None]) -> None:
     match [refusal for refusal in refusals if refusal]:
         case [refusal]:
             raise refusal
         case [first, second]:
             raise KijunError(first.problem + "\n" + first.fix + "\n\n" + second.problem, second.fix)
+
+
+def guard_cases(cases: Sequence[Output], code: str | None) -> None:
+    """Refuse cases from production's masked samples, until a person has read them."""
+    rows: dict[str, Mapping[str, Any]] = {case.id: case.fields | case.slices for case in cases}
+    other_way = tr("To leave one out, delete its line from the file before you commit it.")
+    if refusal := _production_refusal(rows, code, other_way):
+        raise refusal
 
 
 def guard_proposal(

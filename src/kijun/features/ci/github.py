@@ -63,7 +63,7 @@ class GitHubJob:
             if not (self.keep / BUNDLE).exists():  # the cache has dropped it
                 self._download(pull, head_branch=pull["head"]["ref"])
             decision = run()
-        self._say(pull, decision, self._how_to_review(pull) if decision.approvable else "")
+        self._say(pull, decision, self._what_follows(pull, decision))
         return decision
 
     def promote(self, run: Callable[[], Report]) -> Report:
@@ -110,7 +110,11 @@ class GitHubJob:
             ) as z:
                 z.extractall(self.keep, {BUNDLE, GATED}.intersection(z.namelist()))
 
-    def _how_to_review(self, pull: Any) -> str:
+    def _what_follows(self, pull: Any, decision: Decision) -> str:
+        if decision.outcome == "pass":
+            return tr("Once this is merged, the workflow moves the baseline for you.")
+        if not decision.approvable:
+            return ""
         # not translated: a command
         download = f"gh run download {_variable('GITHUB_RUN_ID')} --name {self._artifact(pull)}"
         return tr(

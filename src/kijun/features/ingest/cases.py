@@ -73,7 +73,7 @@ def add_cases(
             tr("The store has no production sample with an `input` that the suite lacks."),
             tr("Take in traffic with `kijun monitor FILE`, or set KIJUN_STORE to where that runs."),
         )
-    guard_cases(workspace, new, allow_production)
+    guard_cases(new, allow_production)
     write_whole({path: text.rstrip("\n") + "\n" + json_lines(case.row for case in new)})
     usual = set.intersection(*({*case.fields} for case in suite)) - {MUST_PASS}
     unfilled = sorted(name for name in usual if not all(name in case.fields for case in new))
