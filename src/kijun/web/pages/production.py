@@ -60,7 +60,8 @@ def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
                 rows = [[slices.get(first, first), *rest] for first, *rest in block.rows]
                 yield replace(block, rows=rows)
         elif isinstance(block, Next):
-            yield from (*_turned_anchors(labelling, report), block)
+            yield from _turned_anchors(labelling, report)
+            yield block
         elif not isinstance(block, Headline | Chart):
             yield block
 
