@@ -25,7 +25,8 @@ def voting(panel: Panel, asks: Sequence[Ask]) -> Ask:
     def vote(member: int, label: str | None, score: float | None) -> str | None:
         rating = as_ratings(pl.DataFrame({"label": [label], "score": [score]}))
         meant = interpret(rating, criterion, members[member].config).row(0, named=True)
-        return meant["label"] if meant["passed"] is None else classes[meant["passed"]]
+        cast: str | None = meant["label"] if meant["passed"] is None else classes[meant["passed"]]
+        return cast
 
     async def ask(task: Task) -> Answer:
         answers: list[Answer] = []

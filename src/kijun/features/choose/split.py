@@ -86,7 +86,8 @@ class Split:
         """A judge's verdicts on the first `n` subjects that choose."""
         matched = self.choosing.match(*judge)
         rows = matched.rows.head(n)
-        tunable = tune and matched.scored and self.basis == "pass"
+        banded = judge[1] and judge[1].review_band  # which a new threshold alone would not move
+        tunable = tune and not banded and matched.scored and self.basis == "pass"
         scores = rows["value"].fill_null(math.nan).to_numpy() if tunable else None
         return Candidate(name, _classes(rows["said"]), cost, scores)
 

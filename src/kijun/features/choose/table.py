@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from kijun.core.ratings.golden import GoldenSet
-from kijun.core.ratings.thresholds import Thresholds
+from kijun.core.ratings.thresholds import Thresholds, by_judge
 from kijun.features.calibrate import Columns, checked, rated_table, require_a_try
 from kijun.features.choose.analysis import Candidate, compare
 from kijun.features.choose.report import Choice
@@ -63,7 +63,7 @@ def choose(
             choosing=split.choosing.subjects.height,
             certifying=split.certifying.subjects.height,
             policy=limits.model_dump(mode="json", exclude_unset=True),
-            fixed=found.thresholds,
+            fixed=by_judge(threshold, list(judges)),
             notes=found.notes,
             in_project=False,
         )
