@@ -74,7 +74,9 @@ class JudgeProbe(Bias):
             return [
                 tr("No probe of this judge has verdicts on {n} cases, so none can tell.", n=FEWEST)
             ]
-        found: list[str] = [tr("No fault is shown in {probes}.", probes=listed(tested, most=8))]
+        found: list[str] = [
+            tr("The probes found no fault. Tested: {probes}.", probes=listed(tested, most=8))
+        ]
         undecided = [
             _probe_name(name)
             for name, (effect, size) in self.effects().items()

@@ -148,7 +148,7 @@ class StyleShift(Part):
         yield Table(
             [tr("Surface"), tr("Mean change"), tr("Cases up"), tr("Cases down"), tr("Overall")],
             rows,
-            detail=not self.holds,
+            detail=True,  # a sentence says how the answers changed
         )
         if self.explains and not self.holds:  # what holds a release is in its step's summary
             yield Text(sentences(*self.reasons()))
