@@ -112,6 +112,7 @@ def test_more_systems_to_pick_from_need_more_evidence(shop):
     assert ranked(shop, LARGE + near)["cheapest"] == "near"
     others = [row for n in range(6) for row in system(f"poor{n}", 150, 1)]
     assert ranked(shop, LARGE + near + others)["cheapest"] == "large"
+    assert "could show that `near` would do" in shop.run("rank", "all.jsonl").out
 
 
 def test_a_recorded_judge_is_held_to_its_sensitivity_beside_peoples_labels(project):
@@ -144,6 +145,26 @@ def test_a_ranking_cut_short_names_nothing_and_resumes(shop):
     assert ranked(shop, LARGE + SMALL, "--max-calls", 250, code=4)["cheapest"] is None
     report = ranked(shop, LARGE + SMALL)
     assert (report["calls"], report["cheapest"]) == (150, "small")
+
+
+def test_grades_count_by_their_place_and_bare_scores_need_a_threshold(project):
+    project.write("kijun.toml", '[criteria.good]\nquestion = "Good?"\nscale = [1, 2, 3]')
+    rows = [{"id": f"{s}{i}", "case_id": i, "system": s} for s in "ab" for i in range(40)]
+    project.run("add", "outputs", project.write("ids.jsonl", rows), "--run", "all")
+    said = [
+        {"id": row["id"], "judge": judge} | verdict
+        for row in rows
+        for judge, verdict in {
+            "grader": {"label": 3 if row["system"] == "a" else 2},
+            "metric": {"score": 0.9 if row["system"] == "a" else 0.2},
+        }.items()
+    ]
+    project.run("add", "verdicts", project.write("said.jsonl", said), "--run", "all")
+    report = project.report("rank", "all")
+    assert report["judges"]["grader"]["b"]["score"]["value"] == 0.5
+    assert ranges(report, "grader") == ranges(report, "metric") == {"a": (1, 1), "b": (2, 2)}
+    assert report["within_max_drop"] == []
+    assert project.report("rank", "all", "--threshold", "metric=0.5")["within_max_drop"] == ["a"]
 
 
 @pytest.mark.parametrize(

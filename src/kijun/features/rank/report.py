@@ -206,14 +206,19 @@ class Ranking(Report):
                 tr("System"): list(ranks),
                 tr("Rank"): [_range(rank) for rank in each],
                 tr("Score"): [Figure(rank.score) for rank in each],
-                tr("People's pass rate"): [rank.people and Figure(rank.people) for rank in each],
+                tr("People's pass rate"): [Figure(r.people) if r.people else None for r in each],
                 tr("Gap"): [Figure(rank.gap, "points") if basis.margin else None for rank in each],
                 tr("Within {limit}", limit=limit): [
                     _shown(rank) if basis.margin else None for rank in each
                 ],
                 tr("No verdict"): [rank.unanswered for rank in each],
             },
-            tr("Under `{judge}`, on {n:,} cases", judge=judge, n=self.cases),
+            trn(
+                "Under `{judge}`, on {n:,} case",
+                "Under `{judge}`, on {n:,} cases",
+                self.cases,
+                judge=judge,
+            ),
         )
         if basis.sensitivity and basis.margin:
             yield Text(basis.sensitivity.sentence(judge, basis.max_drop))
@@ -255,10 +260,7 @@ class Ranking(Report):
         if self.cut_short:
             return RESUME
         if self.cheapest:
-            return tr(
-                "Run `{name}` through `kijun gate` before you ship it: a ranking runs no checks.",
-                name=self.cheapest,
-            )
+            return self._after_choosing(self.cheapest)
         if self.within_max_drop:
             return tr("Give every output a `cost` column, to have the cheapest named.")
         if self.other_inputs:
@@ -277,6 +279,27 @@ class Ranking(Report):
         if any(facts.missing for facts in self.systems.values()):
             return tr("Run every system on all the cases.")
         return tr("Add cases or trials, or allow a larger `--max-drop`.")
+
+    def _after_choosing(self, chosen: str) -> str:
+        gate = tr(
+            "Run `{name}` through `kijun gate` before you ship it: a ranking runs no checks.",
+            name=chosen,
+        )
+        most = self.systems[chosen].cost or 0
+        cheaper = [n for n, f in self.systems.items() if f.cost is not None and f.cost < most]
+        if not (hopeful := [name for name in cheaper if self._may_be_within(name)]):
+            return gate
+        more = tr(
+            "More cases or trials could show that {names} would do, at a lower cost.",
+            names=_named(hopeful),
+        )
+        return sentences(gate, more)
+
+    def _may_be_within(self, name: str) -> bool:
+        return all(
+            (self.judges[judge][name].gap.value or 0) > -(self.basis[judge].margin or 0)
+            for judge in self._deciding
+        )
 
 
 def _named(names: list[str]) -> str:
