@@ -20,6 +20,7 @@ from support.releases import (
     statuses,
     step_of,
 )
+from support.web import App, links
 
 GOOD, WORSE = answers(marks(), "two"), answers(marks(bad=good_ones(60)))
 BUNDLE, ANCHORS = "../bundle.json", "anchors = 80"
@@ -177,3 +178,12 @@ def test_a_noisy_judge_and_one_of_pairs_are_frozen_and_hold_nothing_by_themselve
     assert (
         "`better`, which is not accepted, shows a drop" in gate(project, WORSE, code=4)["summary"]
     )
+
+
+def test_the_pages_say_that_it_is_provisional(clone):
+    gate(clone, WORSE, code=4)
+    admin = App(clone).person("expert-1", "admin")
+    home = admin.read("/")
+    pages = [admin.read(links(home, start)[0]) for start in ("/releases/", "/judge?")]
+    assert all(NOTE in page for page in (home, *pages))
+    assert "shows a drop" in pages[0] and "Provisional" in pages[1]
