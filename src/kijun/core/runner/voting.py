@@ -7,8 +7,8 @@ from functools import lru_cache
 import polars as pl
 
 from kijun.core.judges.judge import Task
+from kijun.core.judges.meaning import interpret
 from kijun.core.judges.panel import SERVED_BY, Panel
-from kijun.core.ratings.verdicts import interpret
 from kijun.core.runner.calls import Ask
 from kijun.records.criteria import FAIL, PASS, REVIEW
 from kijun.records.ratings import Answer, as_ratings
