@@ -51,8 +51,9 @@ def test_the_story_and_the_project_that_it_leaves(demo, project):
     assert left.report(*shlex.split(suggested), code=4)["outcome"] == "human_review"
     left.run("db", "verify")
 
-    left.run("gate", "releases/cheaper.jsonl", "--bundle", "blocked.json", code=1)
-    replay = ("gate", "--replay", "blocked.json")
+    bundle = project.root / "blocked.json"
+    left.run("gate", "releases/cheaper.jsonl", "--bundle", bundle, code=1)
+    replay = ("gate", "--replay", bundle)
     short, full = (left.run(*replay, *more, code=1).out for more in ([], ["--verbose"]))
     assert len(short.splitlines()) <= 50 < len(full.splitlines())
     assert "--verbose" in short and "--verbose" not in full
