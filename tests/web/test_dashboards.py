@@ -71,14 +71,14 @@ def test_production_marks_the_version_and_the_alarm_and_feeds_its_queue(admin, p
     page = admin.read("/production")
     assert "2026-12-03: product 2" in page and re.search(r"-0[34]: The system changed", page)
     assert "Fail" in admin.read(links(page, "/outputs/")[0])
-    failed, count = re.search(r'href="([^"]+)">Failed by faithful: (\d+)', page).groups()
-    assert f"Outputs that match: {count} of" in admin.read(failed)
     assert english_in(admin.read("/production", lang="ja")) == []
     flagged = next(link for link in links(admin.read("/label")) if "queue=production" in link)
     admin.answer(admin.read(flagged), label="fail")
     app = App(project)
     queued = app.site.labelling().store.queues.frame()  # the flagged, and the random sample
     assert app.labels()["output", "queue"].row(-1) in queued["output", "queue"].rows()
+    failed, count = re.search(r'href="([^"]+)">Failed by faithful: (\d+)', page).groups()
+    assert f"Outputs that match: {count} of" in admin.read(failed)
 
 
 def test_each_reader_gets_a_decision_in_their_language_and_an_approvers_own_words(admin, project):
