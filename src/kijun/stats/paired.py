@@ -12,7 +12,7 @@ tested only at sizes fixed in advance, called looks, and their levels add up to 
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -148,7 +148,7 @@ class Differences:
         weights = np.repeat([share_drawn, 1], [len(self.known), len(self.drawn)])
         counts = np.bincount(place, weights) / self.cluster_size
         mean = float(counts @ values / counts.sum())
-        ends = _lowest_allowed(values, counts, mean), -_lowest_allowed(-values, counts, -mean)
+        ends = _interval(tuple(values), tuple(counts), mean)
         if not self.correction.variance:
             return Estimate(mean, *ends, len(seen))
         value, more = mean + self.correction.shift, _Z_975 * math.sqrt(self.correction.variance)
@@ -280,6 +280,14 @@ def _variance_if(values: Floats, shares: Floats, mean: float) -> Floats:
         low, high = np.where(too_high, tilt, low), np.where(too_high, high, tilt)
     end = np.where(tilt > 0, -1 - mean, 1 - mean)
     return np.asarray(weights @ gaps**2 + (1 - weights.sum(-1)) * end**2)
+
+
+@lru_cache(256)  # a decision is made again at each round and ruling, mostly on the same counts
+def _interval(
+    values: tuple[float, ...], counts: tuple[float, ...], mean: float
+) -> tuple[float, float]:
+    at, held = np.array(values), np.array(counts)
+    return _lowest_allowed(at, held, mean), -_lowest_allowed(-at, held, -mean)
 
 
 def _lowest_allowed(values: Floats, counts: Floats, mean: float) -> float:
