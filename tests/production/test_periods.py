@@ -171,7 +171,7 @@ def test_it_needs_a_choice_about_names_and_a_lock(project):
 @pytest.mark.parametrize("format", ["markdown", "html"])
 def test_other_formats(settled, format):
     file = settled.project.write("traffic.jsonl", traffic(5, passing=0.4))
-    flags = "--at", day(5), "--product-version", "<v2>", "--format", format
+    flags = "--at", day(5), "--product-version", "<v2>", "--format", format, "--verbose"
     shown = settled.project.run("monitor", file, *flags, code=1).out
     assert "The system got worse" in shown
     assert "v2" in shown
