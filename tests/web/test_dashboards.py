@@ -78,7 +78,7 @@ def test_production_marks_the_version_and_the_alarm_and_feeds_its_queue(admin, p
     queued = app.site.labelling().store.queues.frame()  # the flagged, and the random sample
     assert app.labels()["output", "queue"].row(-1) in queued["output", "queue"].rows()
     failed, count = re.search(r'href="([^"]+)">Failed by faithful: (\d+)', page).groups()
-    assert f"Outputs that match: {count} of" in admin.read(failed)
+    assert f"Outputs that match: {count} of" in admin.read(f"{failed}&lang=en")
 
 
 def test_each_reader_gets_a_decision_in_their_language_and_an_approvers_own_words(admin, project):
