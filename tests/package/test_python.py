@@ -35,6 +35,7 @@ def test_every_command_is_a_documented_method():
     methods = dict(inspect.getmembers(kijun.Project, inspect.isfunction))
     tokens = {"token_add": "add_token", "token_list": "list_tokens", "token_revoke": "revoke_token"}
     expected = {tokens.get(name, name) for name in commands(command_line)} - ELSEWHERE
+    expected |= {"init_github", "results"}  # an option, and what `export` writes
     assert {name for name in methods if not name.startswith("_")} == expected
     assert [name for name in expected if not methods[name].__doc__] == []
 

@@ -156,7 +156,7 @@ def test_a_history_in_which_each_change_ends_green_or_rightly_red(team):
 
     team.start("the-incident-returns")
     team.system("newer", failing=[INCIDENT])
-    assert f"case-{INCIDENT}" in team.push(4)
+    assert f"`must_pass` case: case-{INCIDENT}.**" in team.push(4)
     bundle = github.download(project.root.parent / "review")
     project.run("approve", bundle, "--reject", "--name", "owner", "--reason", "It is back.", code=1)
     team.push(1)

@@ -426,6 +426,9 @@ def _deciding_step(steps: Steps) -> GateStep:
     """The step whose summary opens the report."""
     if (outcome := _outcome(steps)) == "pass":
         return steps.regression if steps.regression.status == "pass" else steps.checks
+    returned = any(found.failed for found in steps.high_risk.must_pass.values())
+    if returned and outcome == steps.high_risk.status == "human_review":
+        return steps.high_risk  # a known failure says more than an undecided mean
     return next(step for step in steps if step.status == outcome)
 
 
