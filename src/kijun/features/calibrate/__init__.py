@@ -1,29 +1,28 @@
 """`calibrate`: measure judges against people's labels."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kijun.features.calibrate.analysis.acceptance import (
-    EXIT_CODES,
-    Agreement,
-    Verdict,
-    agreement_of,
-    worst_verdict,
-)
-from kijun.features.calibrate.analysis.advice import (
-    advice_blocks,
-    config_entry,
-    gate_entry,
-    little_gain,
-    person_step,
-    second_opinions_step,
-)
-from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
-from kijun.features.calibrate.analysis.second_person import LEAST_KAPPA, MARGIN, label_counts
-from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
-from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
+from kijun.lazy import load_on_use
 
 if TYPE_CHECKING:
+    from kijun.features.calibrate.analysis.acceptance import (
+        EXIT_CODES,
+        Agreement,
+        Verdict,
+        agreement_of,
+        worst_verdict,
+    )
+    from kijun.features.calibrate.analysis.advice import (
+        advice_blocks,
+        config_entry,
+        gate_entry,
+        little_gain,
+        person_step,
+        second_opinions_step,
+    )
+    from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
+    from kijun.features.calibrate.analysis.second_person import LEAST_KAPPA, MARGIN, label_counts
+    from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
     from kijun.features.calibrate.anchors import AnchorSet, anchor_id
     from kijun.features.calibrate.labels import (
         ANCHORS_ALONE,
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
+    from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
     from kijun.features.calibrate.table import (
         Columns,
         checked,
@@ -44,17 +44,7 @@ if TYPE_CHECKING:
     from kijun.features.calibrate.tries import Tries, Try
     from kijun.features.calibrate.tuning import record_choosing, record_tuning
 else:
-
-    def __getattr__(name: str) -> object:
-        """Load what needs a project on first use, so that `calibrate TABLE` loads no store."""
-        if name not in __all__:
-            raise AttributeError(name)
-        modules = (
-            import_module(f"{__name__}.{m}")
-            for m in ("table", "anchors", "tries", "tuning", "labels")
-        )
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
-
+    __getattr__ = load_on_use(__name__)
 
 __all__ = [
     "ANCHORS_ALONE",
