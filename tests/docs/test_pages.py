@@ -2,7 +2,8 @@
 
 `<!-- file: NAME -->` or `<!-- append: NAME -->` writes the next block to that file, and
 `<!-- not run: REASON -->` skips it. In a console block, `$ ` starts a command, `# exit N` gives its
-exit code, and the lines below must appear in what it prints, with `...` for a gap.
+exit code, and the lines below must appear in what it prints, with `...` for a gap. A command
+that ends in `&` is a server: it is ready once it has printed a line, and stops with the page.
 """
 
 import os
@@ -10,7 +11,7 @@ import re
 import shlex
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import pytest
@@ -38,16 +39,31 @@ def name_of(page):
     return page.relative_to(REPOSITORY).as_posix()
 
 
+@pytest.fixture
+def serve(project):
+    with ExitStack() as servers:
+
+        def start(command):
+            args = shlex.split(command.removesuffix("&"))
+            server = subprocess.Popen(args, cwd=project.root, stdout=subprocess.PIPE, text=True)
+            servers.enter_context(server)
+            servers.callback(server.kill)
+            return server.stdout.readline()
+
+        yield start
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name_of)
-def test_examples_run(page, project, monkeypatch):
+def test_examples_run(page, project, serve, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {}
     for action, name, text in examples(page):
         if action == "console":
             for command, shown in commands(text):
-                printed = squeezed(run(command, project, monkeypatch))
+                is_server = command.endswith("&")
+                printed = serve(command) if is_server else run(command, project, monkeypatch)
                 for piece in (piece for line in shown for piece in line.split("...")):
-                    assert squeezed(piece) in printed, f"$ {command}\nlacks: {piece}"
+                    assert squeezed(piece) in squeezed(printed), f"$ {command}\nlacks: {piece}"
         elif action == "python":
             with chdir(project.root):
                 exec(compile(text, name_of(page), "exec"), names)
