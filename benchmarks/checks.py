@@ -26,6 +26,7 @@ from stdnum.jp import in_ as my_number
 
 from kijun.core.checks.run import run_checks
 from kijun.core.workspace import Workspace
+from kijun.i18n import in_language
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in, personal_values
 from kijun.privacy.masking import PLACEHOLDER, Masker
@@ -156,9 +157,10 @@ def speed(outputs):
                 workspace = Workspace(Path(folder), Config(checks=checks))
                 assert workspace.store  # opened before the clock starts
                 began = time.process_time()
-                run_checks(
-                    workspace, objects if type in ("json_schema", "required_fields") else prose
-                )
+                with in_language("en"):  # as every command does
+                    run_checks(
+                        workspace, objects if type in ("json_schema", "required_fields") else prose
+                    )
                 seconds[type].append((time.process_time() - began) * 100_000 / len(texts))
     for type, parts in seconds.items():
         mean, error = statistics.mean(parts), statistics.stdev(parts) / PARTS**0.5

@@ -61,6 +61,7 @@ _AFTER_STATE = re.compile(f"[a-z], (?:{_STATES.replace(' ', '|')}),? $")
 _BEFORE_TOWN = re.compile(rf"\s?[{KANJI}]{{1,5}}[都道府県市区]")
 
 _CUE_REACH = 40  # characters before a number in which a word may say what it is
+_SHORT = 64  # characters in a text that is likely to come again, such as a key or a slice
 
 _LOCAL = f"[0-9{LATIN}._%+-]"
 DOMAIN = rf"(?:[0-9{LATIN}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
@@ -98,6 +99,7 @@ _NAMED_SECRET = re.compile(
     rf"(?:bearer |{_SECRET_NAMES}[\"']? ?(?:[:=]|is|は) ?[\"']?)"
     r"(?=[a-z_+/.-]{0,64}[0-9])([a-z0-9_+/.-]{15,}[a-z0-9]=*)"
 )
+_SECRET_HINT = re.compile("bearer|api|secret|token|password|パスワード")  # far quicker to look for
 _ASCII_LOWER = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 
 
@@ -127,10 +129,10 @@ class PersonalDataDetector:
         """
         lead = f"{label[-_CUE_REACH:]}: " if label else ""
         seen = lead + narrow(text)
+        by_rule = _by_rule if len(seen) <= _SHORT else _by_rule.__wrapped__
         found = [
             Span(start - len(lead), end - len(lead), kind, sure)
-            for rule in (_IDENTIFIERS if identifiers_only else _RULES)
-            for start, end, kind, sure in rule(seen)
+            for start, end, kind, sure in by_rule(seen, identifiers_only)
             if start >= len(lead)
         ]
         for kind, pattern in self._patterns.items():
@@ -167,6 +169,12 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return joined
 
 
+@lru_cache(maxsize=1024)
+def _by_rule(text: str, identifiers_only: bool) -> tuple[Span, ...]:
+    rules = _IDENTIFIERS if identifiers_only else _RULES
+    return tuple(span for rule in rules for span in rule(text))
+
+
 def _emails(text: str) -> Iterator[Span]:
     if "@" in text or "%40" in text:
         yield from (Span(*match.span(), "email") for match in _EMAIL.finditer(text))
@@ -177,7 +185,8 @@ def _api_keys(text: str) -> Iterator[Span]:
         if hint in text:
             yield from (Span(*match.span(), "api_key") for match in pattern.finditer(text))
     lower = text.encode(errors="replace").translate(_ASCII_LOWER).decode()  # no position moves
-    yield from (Span(*match.span(1), "api_key") for match in _NAMED_SECRET.finditer(lower))
+    if _SECRET_HINT.search(lower):
+        yield from (Span(*match.span(1), "api_key") for match in _NAMED_SECRET.finditer(lower))
 
 
 def _numbers(text: str) -> Iterator[Span]:

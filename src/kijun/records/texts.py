@@ -24,7 +24,7 @@ LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
 _NARROW = {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 _NARROW |= dict.fromkeys("\u3000\u00a0\u2009\u202f", " ") | dict.fromkeys("‐‑‒–―−", "-")
 _WIDE = re.compile(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
-_WIDTH_FORMS = re.compile("[\uff01-\uffee]+")
+_WIDTH_FORMS = re.compile("[\uff01-\uffee][\uff01-\uffee]*")  # quicker to look for than with +
 _FULL_STOP = re.compile(f"．(?=[{JAPANESE}])")
 _TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")

@@ -31,7 +31,7 @@ _AS_ARABIC = str.maketrans(_KANJI_DIGITS, "0123456789", ", \\{}'\u2019")
 # Between thousands: a comma, also as LaTeX writes it, or an apostrophe.
 _GROUPS = r"(?:(?:,|\{,\}|\\,|['\u2019])[0-9]{3}(?![0-9])){0,12}"
 _DIGITS = rf"[0-9]{{0,40}}{_GROUPS}(?:\.[0-9]{{1,40}})?"  # after the first digit
-_THIN_SPACE = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3})")
+_THIN_SPACE = re.compile(r"[\u00a0\u2009\u202f](?<=\d.)(?=\d{3})")
 _PLAIN = f"[0-9]{_DIGITS}"
 _WHOLE = r"(?:(?P<whole>[0-9]{1,9})"  # of a mixed number, such as 1 1/2
 _FRACTIONS = [
@@ -50,7 +50,8 @@ _FRACTIONS = [
 _POWER = re.compile(
     rf"(?P<base>{_PLAIN}) ?(?:\\times|\\cdot|[×x*]) ?10\^\{{?(?P<power>[+-]?[0-9]{{1,3}})\}}?"
 )
-_MAY_BE_COMPOUND = re.compile(r"[0-9][/⁄][0-9]|frac|10\^|分の|[¼-¾⅐-⅞]")
+# A pattern that begins with one class of rare characters is far quicker to look for.
+_FRACTION_SIGN = re.compile(r"[/⁄¼-¾⅐-⅞](?:(?<![/⁄])|(?<=[0-9].)[0-9])")
 _NUMBER = re.compile(
     rf"[0-9{_KANJI_DIGITS}十百千](?:"
     rf"(?<=[0-9]){_DIGITS}(?:[eE][+-]?[0-9]{{1,3}}| ?(?i:{'|'.join(_WORDS)})(?![a-z])"
@@ -71,7 +72,7 @@ _IN_A_WORD = re.compile(rf"(?![約計第額金])[{KANJI}]")
 def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, int, int]]:
     """Each number's value, start and end."""
     text = narrow(text if text.isascii() else _THIN_SPACE.sub(",", text))
-    if not _MAY_BE_COMPOUND.search(text):
+    if not ("frac" in text or "10^" in text or "分の" in text or _FRACTION_SIGN.search(text)):
         return _simple_numbers(text, backwards)
     found: list[tuple[Decimal, int, int]] = []
 
