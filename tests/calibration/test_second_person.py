@@ -131,7 +131,9 @@ def test_the_printed_steps_lead_from_a_refusal_to_a_gate_in_a_clone(project):
     assert 'standard = "person"' in project.run("lock", "--baseline", "v1", code=3).out
 
     project.write("kijun.toml", CONFIG + 'standard = "person"')
-    assert "is 5 pt in its score" in " ".join(project.run("lock", "--baseline", "v1").out.split())
+    assert "is 5 pt in its score" in " ".join(
+        project.run("lock", "--baseline", "v1", "--verbose").out.split()
+    )
     locked = json.loads((project.root / "kijun.lock").read_text())["judges"]["good"]
     assert (locked["policy"]["standard"], locked["evidence"]["sensitivity"]) == ("person", 1)
 

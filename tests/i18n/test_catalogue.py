@@ -98,7 +98,7 @@ def untranslated_in_template(source):
     spoken = re.findall(r'\b(?:aria-label|alt|placeholder|title)="([^"]*)"', markup)
     shown = re.sub(r'<[^>]*>|[\w-]+="[^"]*"', " ", markup)  # a macro may hold an attribute alone
     words = re.findall(r"[A-Za-z]{2,}", " ".join([shown, *spoken]))
-    yield from (word for word in words if word not in ("Kijun", "UTC"))
+    yield from (word for word in words if word not in ("Kijun", "HTML", "UTC"))
 
     def text_of(constant):
         return constant.value if isinstance(constant.value, str) else ""

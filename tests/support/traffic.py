@@ -103,5 +103,7 @@ class Production:
 
     def text(self, number):
         """The last file's report again, in words."""
-        shown = self.project.run("monitor", "traffic.jsonl", "--at", day(number), code=None).out
+        shown = self.project.run(
+            "monitor", "traffic.jsonl", "--at", day(number), "--verbose", code=None
+        ).out
         return " ".join(shown.split())
