@@ -187,3 +187,19 @@ def test_the_pages_say_that_it_is_provisional(clone):
     pages = [admin.read(links(home, start)[0]) for start in ("/releases/", "/judge?")]
     assert all(NOTE in page for page in (home, *pages))
     assert "shows a drop" in pages[0] and "Provisional" in pages[1]
+
+
+def test_an_unchanged_system_is_not_told_to_check_a_file(project):
+    project.write("same.py", "def answer(input):\n    return f'About {input}.'\n")
+    project.write(
+        "kijun.toml",
+        """
+        systems.same = { call = "same:answer" }
+        checks.short = { type = "max_length", chars = 100 }
+        """,
+    )
+    rows = [{"id": f"q{i}", "input": f"item {i}", "output": f"About item {i}."} for i in range(20)]
+    project.write("v1.jsonl", rows)
+    project.run("lock", "--provisional", "--baseline", "v1.jsonl")
+    assert "this file" in project.run("gate", "v1.jsonl").out
+    assert "--keep-judges --system same" in project.run("gate", "--system", "same").out

@@ -146,7 +146,7 @@ class Decision(Report):
 
     def _next_step(self) -> str:
         if self.outcome == "pass":
-            if self.steps.regression.likeness.same_answers:
+            if self.steps.regression.likeness.same_answers and not self.trials:
                 return tr(
                     "Check that this file, and its `output` column, came from the new version."
                 )
