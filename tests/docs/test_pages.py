@@ -83,6 +83,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in local if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("readme", ["README.md", "README.ja.md"])
+def test_the_readme_lists_every_page(readme):
+    text = (REPOSITORY / readme).read_text(encoding="utf-8").replace(".ja.md", ".md")
+    pages = [name_of(page) for page in REPOSITORY.glob("docs/**/*.md")]
+    assert [page for page in pages if page.replace(".ja.md", ".md") not in text] == []
+
+
 def commands(console):
     for entry in re.split(r"^\$ ", console.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         command, *shown = entry.splitlines()
