@@ -6,13 +6,17 @@ DATA holds d2t-faithfulness/. The judge replays o3-mini's recorded verdicts, and
 random, since the recording has no repeats. Each baseline takes GPT-4o's or Llama's text for each of
 the 300 cases at random, so a release that takes the other one is a harmless rewrite.
 The labels are the recorded verdicts, so that the judge is sharp. Past 300, cases are used again.
+
+With `--slow`, each gate is also run under a hosted model's latency, where it looks ahead.
 """
 
 import argparse
+import asyncio
 import gzip
 import json
 import random
 import tempfile
+import time
 from collections import Counter, defaultdict
 from itertools import cycle
 from pathlib import Path
@@ -33,6 +37,7 @@ question = "Is the text faithful to the record?"
 [judges.faithfulness]
 call = "replayed:judge"
 sees = ["id", "output"]
+concurrency = 32
 
 [gate.faithfulness]
 """
@@ -40,15 +45,22 @@ JUDGE = """
 from __main__ import REPLAYED
 
 async def judge(id, output):
-    return REPLAYED.verdict(id)
+    return await REPLAYED.reply(id)
 """
 
 
 class Replayed:
     """Its nth verdict on an output is fixed for a release, so both ways meet the same noise."""
 
-    def begin(self, recorded, release):
+    def begin(self, recorded, release, slow=False):
         self.recorded, self.release, self.asked = recorded, release, Counter()
+        self.slow, self.chance = slow, random.Random(str(release))
+
+    async def reply(self, id):
+        verdict = self.verdict(id)
+        if self.slow:
+            await asyncio.sleep(0.5 * self.chance.lognormvariate(0, 0.8))
+        return verdict
 
     def verdict(self, id):
         self.asked[id] += 1
@@ -92,7 +104,27 @@ def decided_in_full(anchors, margin, old, new):
     return Differences(differences, np.empty(0)).finding(Limits(margin)) != "undecided"
 
 
-def main(data, runs, size):
+def under_latency(root, recorded, release, new):
+    """Calls and seconds with no look-ahead, which any `max_calls` turns off, and then with it."""
+    figures, outcomes = [], set()
+    for most in (10**9, None):
+        REPLAYED.begin(recorded, release, slow=True)
+        began = time.monotonic()
+        gate = kijun.open(root, max_calls=most).gate(new)
+        figures += [gate.calls, time.monotonic() - began]
+        outcomes.add(gate.outcome)
+    return [*figures, len(outcomes) == 1]
+
+
+def print_look_ahead(found):
+    print("| Release | Calls | Seconds | Looking ahead | Seconds | Extra calls | Same outcome |")
+    for kind, rows in found.items():
+        calls, seconds, more, fewer, same = np.mean([row[3:] for row in rows], 0)
+        spent = f"{calls:.0f} | {seconds:.1f} | {more:.0f} | {fewer:.1f}"
+        print(f"| {kind} | {spent} | {more / calls - 1:.0%} | {same:.0%} |")
+
+
+def main(data, runs, size, slow):
     folder, chance = data / "d2t-faithfulness", random.Random(1)
     verdicts = read(folder / "verdicts.jsonl.gz")
     recorded = {v["id"]: v["label"] == "pass" for v in verdicts if v["judge"].startswith("o3-mini")}
@@ -130,14 +162,17 @@ def main(data, runs, size):
                 gate = project.gate(new)
                 REPLAYED.begin(recorded, (run, kind))
                 in_full = decided_in_full(anchors, margin, old, new)
-                found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full))
+                timed = under_latency(root, recorded, (run, kind), new) if slow else ()
+                found[kind].append((gate.calls, gate.outcome in ("pass", "block"), in_full, *timed))
     found["all five alike"] = [row for rows in found.values() for row in rows]
     print(f"| Release | Calls | Of {in_all:,} in full | Decided | Decided in full |")
     for kind, rows in found.items():
-        (calls, ours, full), errors = np.mean(rows, 0), np.std(rows, 0) / np.sqrt(len(rows))
+        (calls, ours, full, *_), errors = np.mean(rows, 0), np.std(rows, 0) / np.sqrt(len(rows))
         spent = f"{calls:.0f} ± {errors[0]:.0f} | {calls / in_all:.0%}"
         decided = f"{ours:.0%} ± {errors[1]:.0%} | {full:.0%} ± {errors[2]:.0%}"
         print(f"| {kind} | {spent} | {decided} |")
+    if slow:
+        print_look_ahead(found)
 
 
 if __name__ == "__main__":
@@ -145,4 +180,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--size", type=int, default=300, help="cases")
+    parser.add_argument("--slow", action="store_true", help="also time it under latency")
     main(**vars(parser.parse_args()))

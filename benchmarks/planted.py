@@ -27,7 +27,8 @@ def nli(path, size=250):
         outputs = list(workspace.store.runs.outputs(workspace.run(path)))
         probe = PlantedProbe(workspace.judges["nli"], random.Random(0).sample(outputs, size))
         with Runner(workspace) as runner:
-            found = probe.run(runner, workspace.store.occasions.fresh("probe", "planted"))
+            occasion = workspace.store.occasions.fresh("probe", "planted")
+            [found] = runner.side_by_side([probe.rounds(runner, occasion)])
     for kind, errors in found.items():
         rate = errors.caught
         print(f"{kind}: {rate.count} of {rate.n} ({rate.low:.0%} to {rate.high:.0%})")

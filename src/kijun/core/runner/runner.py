@@ -1,7 +1,8 @@
 """The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, tee
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from kijun.core.judges.judge import Judge, Task
 from kijun.core.judges.panel import Panel
 from kijun.core.runner.calls import Ask, asking
 from kijun.core.runner.concurrency import Loop, run_jobs, together
+from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, plan_for
 from kijun.core.runner.voting import voting
 from kijun.core.workspace import Workspace
@@ -20,6 +22,9 @@ from kijun.render.progress import Advance, progress
 from kijun.render.report import Report, TokenUsage
 
 AnyReport = TypeVar("AnyReport", bound=Report)
+T = TypeVar("T")
+
+NO_OCCASION = 0  # it holds no answers, so none of its tasks is skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,10 @@ class TaskGroup:
     occasion: int
     tasks: Iterable[Task]
     size: int | None = None  # how many, where `tasks` is lazy
+    then: Sequence["TaskGroup"] = ()  # what this judge is likely to be asked next, in order
+
+
+Rounds = Generator[TaskGroup, None, T]  # goes on once the group is rated, and returns its finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +76,7 @@ class Runner(Loop):
         self.cut_short = False
         self.system_calls = 0  # those in the budget that went to the system under test
         self._asks: dict[int, Ask] = {}  # by rater
+        self._lookaheads: dict[int, Lookahead[Job, Answer]] = {}  # by rater
 
     def expect(self, *groups: TaskGroup, system_calls: int = 0) -> None:
         """On a dry run, stop here with the plan. A command that rates in stages names them all."""
@@ -80,6 +90,26 @@ class Runner(Loop):
         total = None if None in sizes else sum(size or 0 for size in sizes)
         with progress(tr("Judging"), total) as advance:
             self.wait(self._rate(groups, advance))
+
+    def side_by_side(self, each: Sequence[Rounds[T]], likely: Sequence[TaskGroup] = ()) -> list[T]:
+        """Run several judges' rounds together, and return what each found.
+
+        Connections that a round leaves free go to its judge's `likely` tasks.
+        """
+        found: dict[int, T] = {}
+        while len(found) < len(each):
+            groups = []
+            for place in sorted(set(range(len(each))).difference(found)):
+                try:
+                    group = next(each[place])
+                except StopIteration as end:
+                    found[place] = end.value
+                else:
+                    then = [later for later in likely if later.judge.name == group.judge.name]
+                    groups.append(replace(group, then=then))
+            if groups:
+                self.rate(*groups)
+        return [found[place] for place in range(len(each))]
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether calls of that occasion are paid for, and their answers still to come."""
@@ -102,21 +132,37 @@ class Runner(Loop):
 
         queues = []
         for name, judge in {group.judge.name: group.judge for group in groups}.items():
-            jobs = self._jobs([g for g in groups if g.judge.name == name], advance)
+            own = [group for group in groups if group.judge.name == name]
+            jobs = self._jobs(own, advance)
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
-                await self._connect(judge, first[0].rater)
-                queues.append((chain([first], jobs), judge.config.most_at_once))
-        complete = await together(*(run_jobs(jobs, self._work, save, n) for jobs, n in queues))
+                lookahead = await self._lookahead(judge, first[0].rater)
+                jobs = lookahead.round(chain([first], jobs), self._likely(judge, own))
+                queues.append((jobs, partial(_row, lookahead), judge.config.most_at_once))
+        complete = await together(*(run_jobs(jobs, work, save, n) for jobs, work, n in queues))
         self.cut_short |= not all(complete)
 
-    async def _work(self, job: Job) -> dict[str, Any]:
+    def _likely(self, judge: Judge, groups: Iterable[TaskGroup]) -> Iterator[Job] | None:
+        """What may be asked ahead. Under `--max-calls`, a wasted call could cost the decision."""
+        then = [later for group in groups for later in group.then]
+        if not then or self.budget.limit is not None or not all(map(_is_steady, judge.voters)):
+            return None
+        return self._jobs(then, lambda _: None)
+
+    async def _lookahead(self, judge: Judge, rater: int) -> Lookahead[Job, Answer]:
+        if rater not in self._lookaheads:
+            await self._connect(judge, rater)
+            self._lookaheads[rater] = Lookahead(self._answer, _question, judge.config.most_at_once)
+            self._connections.push_async_callback(self._lookaheads[rater].close)
+        return self._lookaheads[rater]
+
+    async def _answer(self, job: Job) -> Answer:
         keys, task = job
         ask = await self._connect(keys.judge, keys.rater)
         answer = keys.judge.automatic_failure(task) or await ask(task)
         if task.borrows_text:  # a purge of the other output would not find it quoted here
             answer.reason = answer.raw = None
-        return keys.row(task.slot, answer)
+        return answer
 
     async def _connect(self, judge: Judge, rater: int) -> Ask:
         if rater in self._asks:
@@ -150,6 +196,24 @@ class Runner(Loop):
         )
         for voter, its_tasks in zip(judge.voters, tee(tasks, len(judge.voters)), strict=True):
             yield judge.name, voter.config, _prompts(voter, its_tasks)
+
+
+def _is_steady(judge: Judge) -> bool:
+    """Whether `most_at_once` calls really run at once. If fewer do, no connection is free."""
+    config = judge.config
+    may_run_alone = judge.function and "concurrency" not in config.model_fields_set
+    return not may_run_alone and config.concurrency != "auto"
+
+
+def _question(job: Job) -> tuple[int, Slot]:
+    """What a job asks, on whichever occasion. An answer that was asked ahead serves only once."""
+    keys, task = job
+    return keys.rater, task.slot
+
+
+async def _row(lookahead: Lookahead[Job, Answer], job: Job) -> dict[str, Any]:
+    keys, task = job
+    return keys.row(task.slot, await lookahead.do(job))
 
 
 def _prompts(judge: Judge, tasks: Iterable[Task]) -> Iterator[Prompt | None]:

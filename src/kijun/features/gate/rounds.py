@@ -11,7 +11,8 @@ asks what only the final candidate needs.
 
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
 
 import polars as pl
 
@@ -19,7 +20,7 @@ from kijun.core.judges.judge import Judge, Task
 from kijun.core.lock_changes import contract_changes, served
 from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.features.calibrate import AnchorSet
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, by_rank
 from kijun.features.gate.analysis.change import (
@@ -47,7 +48,7 @@ from kijun.stats.paired import next_round
 REPEATS = 3
 ASKED_TWICE = 30  # anchors that show, in the first round, whether repeats still agree
 SMALL_SCREEN = 40  # anchors that are enough where the judge has no case to decide
-NO_OCCASION = 0  # it holds no answers, so a plan counts every call
+_PAGE = 100  # cases that are read at a time, to be asked ahead
 
 
 class JudgeRounds:
@@ -135,6 +136,10 @@ class JudgeRounds:
     def rounds(self) -> Iterator[TaskGroup]:
         """The tasks of each round. The caller rates one round before it takes the next."""
         self.occasion = self.occasion or self._open_occasion()
+        for group in self._rounds():
+            yield self._followed_by(group, self._waiting)
+
+    def _rounds(self) -> Iterator[TaskGroup]:
         first = [*self._risky, *self.paired.new_cases, *self._draw()]
         decides = first or self._required.to_rate or (self._best and self._best.paired.changed)
         screen = self._first_anchor_tasks() if decides else self._small_screen()
@@ -156,7 +161,7 @@ class JudgeRounds:
     def last_rounds(self) -> Iterator[TaskGroup]:
         """What follows `rounds`, once the candidate will be given no more trials."""
         while self._control_wanted(lambda _: True):
-            yield from self._grow_control()
+            yield from (self._followed_by(group, []) for group in self._grow_control())
         if self._cases_matter():
             yield from self._grow_control(to_all=True)
         if not self.gates or self.evidence().doubts(self.judge.name):
@@ -205,6 +210,17 @@ class JudgeRounds:
         yield self._task_group([*also, *self._tasks([*map(self._control.to_rate, cases)], repeats)])
         rated = zip(cases, self.paired.cases(cases, self._rated(cases)), strict=True)
         self._scored |= {case.id: self._control.filled(match, case) for match, case in rated}
+
+    def _followed_by(self, group: TaskGroup, waiting: Sequence[MatchedCase]) -> TaskGroup:
+        """`group`, with what an undecided release needs next: more cases, then more control."""
+        grown = replace(self._control)
+        grown.grow()
+        scored = (case for case in self.paired.changed if case.id in self._scored)
+        control = map(grown.to_rate, scored if self._control.share < 1 else ())
+        cases = chain(map(self._control.to_rate, waiting), control)
+        pages = iter(lambda: list(islice(cases, _PAGE)), [])
+        tasks = (task for page in pages for task in chain(*self._tasks(page, [0])))
+        return replace(group, then=[TaskGroup(self.judge, self.occasion, tasks)])
 
     def _grow_control(self, to_all: bool = False) -> Iterator[TaskGroup]:
         self._control.grow(to_all)

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from kijun.core.judges.judge import Judge
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import decide
@@ -21,7 +21,7 @@ from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import trials_may_help
 from kijun.features.gate.pairing import as_shown
 from kijun.features.gate.release import read_bundle
-from kijun.features.gate.rounds import NO_OCCASION, REPEATS
+from kijun.features.gate.rounds import REPEATS
 from kijun.features.gate.style_shift import CONTROLS
 from kijun.features.generate import TrialMaker
 from kijun.files.lock import LockedFiles

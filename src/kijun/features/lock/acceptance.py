@@ -11,7 +11,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import reading, served
 from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret, settle_labels
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate import AnchorSet, JudgeLabels
 from kijun.features.lock.report import Acceptance
@@ -53,11 +53,16 @@ class AcceptanceTest:
         """All that may be asked."""
         return [self._first, self._again, self._varied]
 
-    def run(self, runner: Runner) -> Acceptance:
+    @property
+    def likely(self) -> list[TaskGroup]:
+        """What follows the first round, unless the judge is refused."""
+        return [self._again, self._probe.likely(self._varied.occasion)]
+
+    def rounds(self, runner: Runner) -> Rounds[Acceptance]:
         """Gather the evidence, stopping at the first that refuses the judge or is cut short."""
         judge, policy = self.labelled.judge, self.labelled.policy
         so_far = partial(Acceptance, anchors=len(self.anchors.pairs))
-        runner.rate(self._first)
+        yield self._first
         if runner.cut_short:
             return so_far()
         require_working(self.workspace, judge, self._ratings())
@@ -68,7 +73,7 @@ class AcceptanceTest:
         if so_far().reasons:
             return so_far()
 
-        runner.rate(self._again)
+        yield self._again
         if runner.cut_short:
             return so_far()
         ratings = self._ratings().filter(pl.col("output").is_in(self.anchors.keys))
@@ -79,8 +84,9 @@ class AcceptanceTest:
         if so_far().reasons:
             return so_far()
 
-        bias = self._probe.run(runner, self._varied.occasion, policy)
-        planted = {} if bias.biased else self._probe.planted.run(runner, self._varied.occasion)
+        occasion = self._varied.occasion
+        bias = yield from self._probe.rounds(runner, occasion, policy)
+        planted = {} if bias.biased else (yield from self._probe.planted.rounds(runner, occasion))
         return so_far() if runner.cut_short else so_far(bias=bias, planted=planted)
 
     def locked(self, found: Acceptance, now: datetime) -> LockedJudge:

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from kijun.core.judges.judge import Judge
 from kijun.core.ratings.verdicts import interpret, label_score
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import NO_OCCASION, Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import Releases, Sensitivity, output_refs, read_bundle
@@ -27,6 +27,7 @@ from kijun.stats.trials_needed import trial_noise
 _HOW_TO_GIVE = tr(
     "Give --baseline RUN_OR_FILE, or have one generated with --system NAME --cases FILE."
 )
+_LIKELY = 1000  # outputs that are offered to be scored ahead
 _NOT_BY_CHANCE = 0.001  # the level at which fresh trials are shown to come from a worse system
 
 
@@ -120,8 +121,11 @@ class BaselineTrials:
         most = self._numbers((self.trials or MOST_TRIALS) - self.count)
         more = len(self.maker.missing(most)) if self.maker else 0
         stand_ins = list(islice(cycle(self.outputs), len(self.outputs) + more))
-        groups = (TaskGroup(j, 0, j.tasks(stand_ins)) for j in judges if _keeps_verdicts(j))
-        runner.expect(*others, *groups, system_calls=more + self.unmade)
+        runner.expect(*others, *_scoring(judges, stand_ins), system_calls=more + self.unmade)
+
+    def likely(self, judges: Sequence[Judge]) -> list[TaskGroup]:
+        """The first tasks that these judges will get once they are accepted."""
+        return [replace(g, tasks=[*g.tasks]) for g in _scoring(judges, self.outputs[:_LIKELY])]
 
     def complete(
         self, runner: Runner, locked: Mapping[str, LockedJudge], to_score: Sequence[Judge]
@@ -200,22 +204,23 @@ class BaselineTrials:
 
     def _score(self, runner: Runner, judges: Sequence[Judge]) -> None:
         """Rate the newest part, where the judge has no label on it."""
+        runner.side_by_side([self._round(judge) for judge in judges if _keeps_verdicts(judge)])
+
+    def _round(self, judge: Judge) -> Rounds[None]:
         store, part = self.workspace.store, self._parts[-1]
-        for judge in filter(_keeps_verdicts, judges):
-            labels, policy = self.labels[judge.name], self.workspace.config.gate[judge.name]
-            cases = output_refs(self.workspace, part, judge, policy).values()
-            names = {e.key: e.seen for entries in cases for e in entries if e.seen not in labels}
-            topic = digest([self.workspace.rater(judge), part.key, "baseline"])
-            tasks = list(judge.tasks(store.runs.fetch(names)))
-            group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks)
-            runner.rate(group)
-            self.groups.append(group)
-            rated = interpret(
-                store.ratings.frame(occasion=group.occasion), judge.criterion, judge.config
-            )
-            for key, label in rated.select("output", "label").iter_rows():
-                if key in names and label in judge.criterion.labels:
-                    labels[names[key]] = label
+        labels, policy = self.labels[judge.name], self.workspace.config.gate[judge.name]
+        cases = output_refs(self.workspace, part, judge, policy).values()
+        names = {e.key: e.seen for entries in cases for e in entries if e.seen not in labels}
+        topic = digest([self.workspace.rater(judge), part.key, "baseline"])
+        tasks = list(judge.tasks(store.runs.fetch(names)))
+        group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks)
+        yield group
+        self.groups.append(group)
+        ratings = store.ratings.frame(occasion=group.occasion)
+        rated = interpret(ratings, judge.criterion, judge.config)
+        for key, label in rated.select("output", "label").iter_rows():
+            if key in names and label in judge.criterion.labels:
+                labels[names[key]] = label
 
     def _seen(self, name: str) -> Iterator[tuple[str, int | None, str]]:
         """Each output's case, its trial, and what the judge sees of it."""
@@ -232,6 +237,10 @@ class BaselineTrials:
             if seen in labels:
                 cases[case][trial].append(label_score(labels[seen], criterion))
         return list(cases.values())
+
+
+def _scoring(judges: Sequence[Judge], outputs: Sequence[Output]) -> list[TaskGroup]:
+    return [TaskGroup(j, NO_OCCASION, j.tasks(outputs)) for j in judges if _keeps_verdicts(j)]
 
 
 def _keeps_verdicts(judge: Judge) -> bool:

@@ -147,8 +147,13 @@ def lock(
         require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
         to_score = gating if start.maker else to_test
         start.expect(runner, to_score, *groups)
-        found = {test.labelled.judge.name: test.run(runner) for test in tests}
-        frozen = {name: seen for name, freeze in freezes.items() if (seen := freeze.run(runner))}
+        likely = [group for test in tests for group in test.likely]
+        likely += [group for freeze in freezes.values() for group in freeze.task_groups]
+        likely += start.likely(to_test)
+        tested = runner.side_by_side([test.rounds(runner) for test in tests], likely)
+        found = {t.labelled.judge.name: seen for t, seen in zip(tests, tested, strict=True)}
+        scores = runner.side_by_side([f.rounds(runner) for f in freezes.values()], likely)
+        frozen = {name: seen for name, seen in zip(freezes, scores, strict=True) if seen}
         now = datetime.now(UTC).replace(microsecond=0)
         locked = _all_accepted(tests, found, kept, now)
         if locked is not None and not runner.cut_short:

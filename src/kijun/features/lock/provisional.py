@@ -10,7 +10,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import with_gates
 from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret, unanswered_by_cause
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet, anchor_id
@@ -79,9 +79,9 @@ class Freeze:
             TaskGroup(judge, self._occasion, tasks) for tasks in (scores, self._planted.tasks())
         ]
 
-    def run(self, runner: Runner) -> FrozenJudge | None:
+    def rounds(self, runner: Runner) -> Rounds[FrozenJudge | None]:
         """Score the anchors, then the planted errors. None if calls ran out."""
-        runner.rate(self.task_groups[0])
+        yield self.task_groups[0]
         if runner.cut_short:
             return None
         require_working(self._workspace, self.judge, self._ratings())
@@ -90,7 +90,7 @@ class Freeze:
         return FrozenJudge(
             anchors=len(self._anchors.pairs),
             repeats=repeatability(rated, self.judge.criterion, self._policy),
-            planted=self._planted.run(runner, self._occasion),
+            planted=(yield from self._planted.rounds(runner, self._occasion)),
         )
 
     def locked(self, found: FrozenJudge, now: datetime) -> LockedJudge:

@@ -10,7 +10,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
 from kijun.core.ratings.scoring import finish, require_working
 from kijun.core.ratings.verdicts import settle_labels
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import labels_for
@@ -73,11 +73,12 @@ def probe(
     probes = [
         _LiveProbe.of(workspace, j, drawn_from, size, repeats, own) for j in live if drawn_from
     ]
-    found, orders = dict[str, JudgeProbe](), Orders()
+    orders = Orders()
     with Runner(workspace) as runner:
         runner.expect(*(each.tasks for each in probes))
-        for each in probes:
-            found[each.probe.judge.name] = each.run(runner, orders)
+        likely = [each.probe.likely(each.tasks.occasion) for each in probes]
+        probed = runner.side_by_side([each.rounds(runner, orders) for each in probes], likely)
+    found = {each.probe.judge.name: seen for each, seen in zip(probes, probed, strict=True)}
     finish(runner, [each.tasks for each in probes])
 
     stored = _RecordedProbes(workspace, rated)
@@ -144,13 +145,13 @@ class _LiveProbe:
         tasks = [*probe.tasks(), *probe.planted.tasks()]
         return cls(probe, labelled.policy, TaskGroup(judge, occasion, tasks))
 
-    def run(self, runner: Runner, orders: Orders) -> JudgeProbe:
+    def rounds(self, runner: Runner, orders: Orders) -> Rounds[JudgeProbe]:
         workspace, probe, occasion = runner.workspace, self.probe, self.tasks.occasion
         judge, criterion = probe.judge, probe.judge.criterion
-        runner.rate(TaskGroup(judge, occasion, probe.tasks(variants=[])))
+        yield TaskGroup(judge, occasion, probe.tasks(variants=[]))
         require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
-        bias = probe.run(runner, occasion, self.policy)
-        planted = probe.planted.run(runner, occasion)
+        bias = yield from probe.rounds(runner, occasion, self.policy)
+        planted = yield from probe.planted.rounds(runner, occasion)
         scored = probe.scores(workspace, occasion).filter(AS_STORED)
         if (both := probe.orders(scored)) is not None:
             orders[judge.name] = both

@@ -9,7 +9,7 @@ import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.ratings.verdicts import interpret, settle
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.features.probe.analysis.planted import Planted, PlantedErrors, PlantedExample
 from kijun.features.probe.planting import plant
 from kijun.records.criteria import REVIEW, ErrorKind
@@ -43,15 +43,15 @@ class PlantedProbe:
             for output in [output for key, output in planted.items() if key in keys][:EACH]
         ]
 
-    def run(self, runner: Runner, occasion: int) -> Planted:
+    def rounds(self, runner: Runner, occasion: int) -> Rounds[Planted]:
         """Ask about the originals, unless this occasion has, and then about the planted errors."""
         if not any(self._planted.values()) or runner.cut_short:
             return {}
-        runner.rate(TaskGroup(self.judge, occasion, [*self.judge.tasks(self._originals.values())]))
+        yield TaskGroup(self.judge, occasion, [*self.judge.tasks(self._originals.values())])
         if runner.cut_short:
             return {}
         passed = self._verdicts(runner, occasion, "").filter("passed")["output"]
-        runner.rate(TaskGroup(self.judge, occasion, self.tasks(passed)))
+        yield TaskGroup(self.judge, occasion, self.tasks(passed))
         rated = {k: self._verdicts(runner, occasion, _presentation(k)) for k in self._planted}
         return {kind: self._found(kind, rows) for kind, rows in rated.items() if rows.height}
 

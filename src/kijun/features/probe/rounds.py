@@ -7,7 +7,7 @@ import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.ratings.verdicts import interpret, settle, unit_score
-from kijun.core.runner.runner import Runner, TaskGroup
+from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.probe.analysis.bias import Bias, SelfPreference, self_preference
 from kijun.features.probe.analysis.effects import (
@@ -74,11 +74,14 @@ class Probe:
             for task in subject.tasks(self.judge, name, [repeat])
         ]
 
-    def run(self, runner: Runner, occasion: int, policy: Policy) -> Bias:
+    def likely(self, occasion: int) -> TaskGroup:
+        """What is asked even of a judge that leaves no doubt."""
+        return TaskGroup(self.judge, occasion, [*self.tasks(repeats=[0]), *self.planted.tasks()])
+
+    def rounds(self, runner: Runner, occasion: int, policy: Policy) -> Rounds[Bias]:
         """Score the variants, and decide which biases they show."""
         workspace = runner.workspace
-        runner.expect(TaskGroup(self.judge, occasion, self.tasks()))
-        runner.rate(TaskGroup(self.judge, occasion, self.tasks(repeats=[0])))
+        yield TaskGroup(self.judge, occasion, self.tasks(repeats=[0]))
         scored = self.scores(workspace, occasion)
         first = scored.filter(pl.col("repeat") == 0)
         doubtful = [
@@ -87,7 +90,7 @@ class Probe:
             if not is_settled(paired_with_placebo(first, v), policy.max_bias)
         ]
         if doubtful and not runner.cut_short:
-            runner.rate(TaskGroup(self.judge, occasion, self.tasks(doubtful)))
+            yield TaskGroup(self.judge, occasion, self.tasks(doubtful))
             scored = self.scores(workspace, occasion)
         shifts = {
             v: surface_shift(paired_with_placebo(scored, v), policy.max_bias) for v in self.variants

@@ -1,0 +1,81 @@
+"""Calls that are made ahead of their round save time, and change no finding."""
+
+import json
+
+import pytest
+
+from kijun.core.runner import lookahead
+from support import releases
+from support.releases import answers, good_ones, marks
+
+JUDGE = """
+    import asyncio
+    import os
+
+    running = 0
+
+    async def judge(input, output):
+        global running
+        running += 1
+        try:
+            assert running <= 4
+            await asyncio.sleep(0.01 * (os.environ.get("SLOW", "none") in output))
+            if os.environ.get("BREAKS", "nothing") in output:
+                raise ValueError
+            return "good" in output
+        finally:
+            running -= 1
+"""
+NO_CAP = "--max-calls", 10**6  # too high to reach, but it turns looking ahead off
+
+
+@pytest.fixture
+def eager(project, monkeypatch):
+    """A project whose judge is looked ahead of, however quick it is."""
+    monkeypatch.setattr(lookahead, "SLOW", 0)
+    releases.prepare(project, judge='call = "waits:judge"\n    concurrency = 4')
+    project.write("waits.py", JUDGE)
+    return project
+
+
+def findings(report):
+    return {key: report[key] for key in ("outcome", "steps")}
+
+
+@pytest.mark.parametrize("breaks", ["nothing", "bad"])
+def test_a_gate_decides_the_same_whichever_replies_are_slow(eager, monkeypatch, breaks):
+    releases.lock(eager)
+    monkeypatch.setenv("BREAKS", f"{breaks}... answer two")
+    worse = answers(marks(bad=good_ones(60)), "two")
+    plain = releases.gate(eager, worse, *NO_CAP, code=None)
+    assert plain["outcome"] != "pass"
+    extra = []
+    for slow in ("bad", "good"):
+        monkeypatch.setenv("SLOW", slow)
+        ahead = releases.gate(eager, worse, code=None)
+        assert findings(ahead) == findings(plain)
+        extra.append(ahead["calls"] - plain["calls"])
+    assert min(extra) >= 0
+    assert max(extra) > 0 or breaks == "bad"  # it did look ahead, and counted those calls
+
+
+def test_a_lock_uses_what_it_asked_ahead(eager, monkeypatch):
+    def locked(*args):
+        calls = releases.lock(eager, *args)["calls"]
+        judge = json.loads((eager.root / "kijun.lock").read_text())["judges"]["correct"]
+        return calls, [judge[key] for key in ("verdicts", "baseline", "leans", "flip_rate")]
+
+    calls, plain = locked(*NO_CAP)
+    monkeypatch.setenv("SLOW", "bad")
+    more, ahead = locked()
+    assert ahead == plain
+    assert calls <= more <= 1.05 * calls
+
+
+def test_a_cap_that_just_suffices_is_not_spent_on_looking_ahead(eager, monkeypatch):
+    releases.lock(eager)
+    monkeypatch.setenv("SLOW", "bad")
+    worse = answers(marks(bad=good_ones(60)), "two")
+    plain = releases.gate(eager, worse, *NO_CAP, code=None)
+    capped = releases.gate(eager, worse, "--max-calls", plain["calls"], code=None)
+    assert (findings(capped), capped["cut_short"]) == (findings(plain), False)
