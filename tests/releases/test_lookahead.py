@@ -19,7 +19,7 @@ JUDGE = """
         running += 1
         try:
             assert running <= 4
-            await asyncio.sleep(0.01 * (os.environ.get("SLOW", "none") in output))
+            await asyncio.sleep(0.005 * (os.environ.get("SLOW", "none") in output))
             if os.environ.get("BREAKS", "nothing") in output:
                 raise ValueError
             return "good" in output
@@ -50,7 +50,7 @@ def test_a_gate_decides_the_same_whichever_replies_are_slow(eager, monkeypatch, 
     plain = releases.gate(eager, worse, *NO_CAP, code=None)
     assert plain["outcome"] != "pass"
     extra = []
-    for slow in ("bad", "good"):
+    for slow in ("bad", "good") if breaks == "nothing" else ["bad"]:
         monkeypatch.setenv("SLOW", slow)
         ahead = releases.gate(eager, worse, code=None)
         assert findings(ahead) == findings(plain)

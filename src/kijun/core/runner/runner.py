@@ -1,6 +1,6 @@
 """The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, tee
@@ -111,6 +111,12 @@ class Runner(Loop):
                 self.rate(*groups)
         return [found[place] for place in range(len(each))]
 
+    def ask_ahead(self, group: TaskGroup) -> None:
+        """From work on the loop, start tasks that a later round will probably need."""
+        lookahead = self._lookaheads.get(self.workspace.rater(group.judge))
+        if lookahead and (jobs := self._likely(group.judge, [group])):
+            lookahead.offer(jobs)
+
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether calls of that occasion are paid for, and their answers still to come."""
         return False
@@ -137,14 +143,14 @@ class Runner(Loop):
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
                 lookahead = await self._lookahead(judge, first[0].rater)
-                jobs = lookahead.round(chain([first], jobs), self._likely(judge, own))
+                likely = self._likely(judge, [later for group in own for later in group.then])
+                jobs = lookahead.round(chain([first], jobs), likely)
                 queues.append((jobs, partial(_row, lookahead), judge.config.most_at_once))
         complete = await together(*(run_jobs(jobs, work, save, n) for jobs, work, n in queues))
         self.cut_short |= not all(complete)
 
-    def _likely(self, judge: Judge, groups: Iterable[TaskGroup]) -> Iterator[Job] | None:
+    def _likely(self, judge: Judge, then: Sequence[TaskGroup]) -> Iterator[Job] | None:
         """What may be asked ahead. Under `--max-calls`, a wasted call could cost the decision."""
-        then = [later for group in groups for later in group.then]
         if not then or self.budget.limit is not None or not all(map(_is_steady, judge.voters)):
             return None
         return self._jobs(then, lambda _: None)
@@ -205,10 +211,10 @@ def _is_steady(judge: Judge) -> bool:
     return not may_run_alone and config.concurrency != "auto"
 
 
-def _question(job: Job) -> tuple[int, Slot]:
-    """What a job asks, on whichever occasion. An answer that was asked ahead serves only once."""
+def _question(job: Job) -> Hashable:
+    """What a job asks, wherever its output is stored. An answer asked ahead serves only once."""
     keys, task = job
-    return keys.rater, task.slot
+    return keys.rater, task.output.digest, task.step, task.presentation, task.repeat
 
 
 async def _row(lookahead: Lookahead[Job, Answer], job: Job) -> dict[str, Any]:

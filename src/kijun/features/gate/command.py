@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kijun.core.judges.columns import require_columns, seen_in_anchors
@@ -29,7 +30,7 @@ from kijun.files.lock import (
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import in_language, tr
 from kijun.records.lock import Lock, Review
-from kijun.records.outputs import Run
+from kijun.records.outputs import Output, Run
 
 
 def gate(
@@ -142,6 +143,11 @@ class _Candidate:
         """Have the judges that gate compare it with the baseline."""
         run_rounds(runner, (judge.rounds() for judge in self._gating))
 
+    def judge_ahead(self, runner: Runner, outputs: Sequence[Output]) -> None:
+        """Start on the next trial's outputs while the system is still making the rest."""
+        for judge in self._gating:
+            runner.ask_ahead(judge.on_next_trial(outputs))
+
     def so_far(self) -> Evidence:
         judges = {judge.judge.name: judge.evidence() for judge in self._gating}
         return self.evidence.model_copy(update={"judges": judges})
@@ -170,7 +176,8 @@ def _until_decided(
     while new:
         last = prepare(new, trials.look, last)
         last.compare(runner)
-        new = None if runner.cut_short else trials.after(runner, last.so_far())
+        judge_ahead = partial(last.judge_ahead, runner)
+        new = None if runner.cut_short else trials.after(runner, last.so_far(), judge_ahead)
     return last
 
 

@@ -186,6 +186,12 @@ class JudgeRounds:
             yield self._task_group(self._tasks(drawn, [0]))
             self._best.record(drawn, self._rated(drawn))
 
+    def on_next_trial(self, outputs: Iterable[Output]) -> TaskGroup:
+        """What a further trial will have it asked: all of a case that has changed already."""
+        paired_later = self.judge.criterion.subject == "pair"
+        likely = [] if paired_later else [o for o in outputs if o.case_id in self._scored]
+        return TaskGroup(self.judge, NO_OCCASION, self.judge.tasks(likely))
+
     def evidence(self) -> Comparison:
         """All that the rounds have shown so far."""
         ratings = self._ratings()

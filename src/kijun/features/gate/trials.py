@@ -23,7 +23,7 @@ from kijun.features.gate.pairing import as_shown
 from kijun.features.gate.release import read_bundle
 from kijun.features.gate.rounds import REPEATS
 from kijun.features.gate.style_shift import CONTROLS
-from kijun.features.generate import TrialMaker
+from kijun.features.generate import Arrived, TrialMaker
 from kijun.files.lock import LockedFiles
 from kijun.records.columns import must_pass
 from kijun.records.lock import ANCHOR_REPEATS
@@ -98,12 +98,13 @@ class TrialRounds:
         )
         return TaskGroup(judge, NO_OCCASION, chain(*tasks))
 
-    def add(self, runner: Runner) -> Run | None:
+    def add(self, runner: Runner, arrived: Arrived | None = None) -> Run | None:
         """The candidate with one more trial of every case, or None if calls ran out."""
-        self._made += self.maker.make(runner, [self._first + len(_numbers(self._made))])
+        trial = self._first + len(_numbers(self._made))
+        self._made += self.maker.make(runner, [trial], arrived=arrived)
         return None if runner.cut_short else self._stored()
 
-    def after(self, runner: Runner, evidence: Evidence) -> Run | None:
+    def after(self, runner: Runner, evidence: Evidence, arrived: Arrived) -> Run | None:
         """The candidate to judge next, or None where this one is the last."""
         made = len(_numbers(self._made))
         deciding = [judge for judge in evidence.judges.values() if judge.decides]
@@ -117,7 +118,7 @@ class TrialRounds:
         if made == 1 < self.most and not self._earlier and self._repeats_itself(runner, deciding):
             self._deterministic = True
             return self._run
-        return None if made == self.most or runner.cut_short else self.add(runner)
+        return None if made == self.most or runner.cut_short else self.add(runner, arrived)
 
     def finish(self, evidence: Evidence, cut_short: bool) -> Evidence:
         """The evidence with its trials, which the store and the bundle keep for the next gate.

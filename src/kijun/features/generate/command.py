@@ -152,10 +152,9 @@ async def _answering(
 
 @asynccontextmanager
 async def _placed(
-    system: System, sees: Sequence[str], runner: Runner
+    system: System, sees: Sequence[str], cluster: str | None, budget: Budget
 ) -> AsyncIterator[Call[Output, Output]]:
     """Answer here, or on a cluster. An endpoint stays here, where its retries are counted."""
-    cluster, budget = runner.workspace.cluster, runner.budget
     if cluster is None or system.config.url:
         async with _answering(system, sees, budget) as answer:
             yield answer
@@ -181,19 +180,24 @@ def call_system(
     sees: Sequence[str],
     trials: Sequence[Output],
     save: Callable[[list[Output]], None],
-) -> None:
-    """Put each trial to the system, and save its answer as it arrives."""
+) -> int:
+    """Put each trial to the system, and save its answer as it arrives. Returns the calls made."""
+    shared = runner.budget  # judges may draw on it meanwhile, but not where it has a limit
+    budget = Budget(None if shared.limit is None else shared.limit - shared.calls)
 
     def saved(outputs: list[Output]) -> None:
         save(outputs)
         advance(len(outputs))
 
     async def call_all() -> bool:
-        async with _placed(system, sees, runner) as answer:
-            return await run_jobs(trials, answer, saved, system.config.concurrency)
+        async with _placed(system, sees, runner.workspace.cluster, budget) as answer:
+            complete = await run_jobs(trials, answer, saved, system.config.concurrency)
+        shared.calls += budget.calls
+        return complete
 
     with progress(tr("Generating"), len(trials)) as advance:
         runner.cut_short = not runner.wait(call_all())
+    return budget.calls
 
 
 class Generated(Report):

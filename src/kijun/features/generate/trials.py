@@ -18,6 +18,7 @@ from kijun.records.outputs import Output, Run
 from kijun.store.runs import Drafts
 
 GivenSystem = str | Callable[..., Any]  # the name of a `[systems.NAME]` entry, or a function
+Arrived = Callable[[Sequence[Output]], None]  # is shown answers as they come, on the runner's loop
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,21 @@ class TrialMaker:
         return [trial for trial in self._wanted(trials, only) if trial.id not in done]
 
     def make(
-        self, runner: Runner, trials: Collection[int], only: Collection[str] | None = None
+        self,
+        runner: Runner,
+        trials: Collection[int],
+        only: Collection[str] | None = None,
+        arrived: Arrived | None = None,
     ) -> list[Output]:
         """The trials with these numbers, of every case or `only` some. None if calls ran out."""
+
+        def save(outputs: list[Output]) -> None:
+            self._drafts.save(outputs)
+            if arrived:
+                arrived(outputs)
+
         if missing := self.missing(trials, only):
-            spent = runner.budget.calls
-            call_system(runner, self.system, self.sees, missing, self._drafts.save)
-            runner.system_calls += runner.budget.calls - spent
+            runner.system_calls += call_system(runner, self.system, self.sees, missing, save)
         if runner.cut_short:
             return []
         done = self._drafts.keys()
