@@ -99,7 +99,7 @@ class Policy(Strict):
         0.05, description="How often a repeat may disagree, on outputs where people agree."
     )
     max_bias: Share = Field(
-        0.10, description="The largest effect that order, surface or self-preference may have."
+        0.10, description="The largest effect that order, style or self-preference may have."
     )
     recalibrate_days: PositiveInt = Field(
         90, description="How many days after its lock the judge is due to be calibrated again."
@@ -114,7 +114,7 @@ class Policy(Strict):
         0.05, description="The largest share of outputs that the judge may leave with no verdict."
     )
     may_prefer: tuple[Axis, ...] = Field(
-        (), description="Surface features that the criterion is really about, and so are no bias."
+        (), description="Style features that the criterion is really about, and so are no bias."
     )
     anchors: int = Field(
         200, ge=20, description="How many labelled outputs a lock draws as anchors."

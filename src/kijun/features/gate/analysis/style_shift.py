@@ -146,7 +146,7 @@ class StyleShift(Part):
             if move.up or move.down
         ]
         yield Table(
-            [tr("Surface"), tr("Mean change"), tr("Cases up"), tr("Cases down"), tr("Overall")],
+            [tr("Style"), tr("Mean change"), tr("Cases up"), tr("Cases down"), tr("Overall")],
             rows,
             detail=True,  # a sentence says how the answers changed
         )

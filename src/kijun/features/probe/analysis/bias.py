@@ -135,7 +135,7 @@ class Bias(Part):
     def blocks(self) -> Iterator[Block]:
         if self.order:
             yield from self.order.blocks(self.max_bias)
-        for title, shifts in ((tr("Surface"), self.surface), (tr("Your pairs"), self.own_pairs)):
+        for title, shifts in ((tr("Style"), self.surface), (tr("Your pairs"), self.own_pairs)):
             yield from surface_blocks(title, shifts, self.max_bias, self.may_prefer)
         if missing := sum(shift.unanswered for _, shift in self._shifts()):
             note = trn(
