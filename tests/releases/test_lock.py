@@ -161,3 +161,11 @@ def test_a_gate_that_could_not_work_is_refused(project, cut, message):
     config = project.root / "kijun.toml"
     config.write_text(config.read_text().partition(cut or "\0")[0])
     assert message in project.refused(*BASELINE)
+
+
+def test_a_judge_with_no_label_refuses_the_lock_before_any_call(project):
+    other = '[criteria.other]\nquestion = "?"\n[judges.other]\ncall = "marks:judge"\n[gate.other]'
+    prepare(project)
+    configure(project, more=other)
+    report = lock(project, code=4)
+    assert (list(report["judges"]), report["calls"]) == (["other"], 0)

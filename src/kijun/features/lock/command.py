@@ -141,6 +141,8 @@ def lock(
         )
         guard(outputs)
 
+        # A judge with no label refuses the lock, so the others are not worth their calls.
+        tests = [test for test in tests if test.labelled.people.is_empty()] or tests
         freezes = {judge.name: Freeze(workspace, judge, scored) for judge in to_freeze}
         groups = [group for test in tests for group in test.task_groups]
         groups += [group for freeze in freezes.values() for group in freeze.task_groups]
