@@ -34,6 +34,13 @@ def test_a_table_without_ids_gets_the_same_ones_in_any_order_and_format(project,
     assert len({output.case_id for output in old.values()}) == 2
 
 
+def test_thousands_of_questions_without_ids_stay_different_cases(project, stored):
+    project.write("kijun.toml", GOOD)
+    rows = [{"input": f"Question {i}?", "output": "Yes."} for i in range(4000)]
+    project.run("add", "outputs", project.write("a.jsonl", rows), "--run", "v1")
+    assert len({output.case_id for output in stored.outputs("v1").values()}) == len(rows)
+
+
 def test_labels_with_neither_ids_nor_texts_are_refused(ready):
     labels = ready.write("labels.csv", "label\npass\n")
     assert "no column 'id'" in ready.refused("add", "labels", labels, "--run", "v1")

@@ -8,13 +8,12 @@ from typing import Any
 from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import parse_nested, plain
-from kijun.records.base import digest
+from kijun.records.base import digest, short
 from kijun.records.outputs import ANSWERS, as_text
 
 Cells = Mapping[str, Sequence[Any]]
 
 _MAY_BE_THE_ID = re.compile(r".{1,2}id")  # uid, qid, uuid: their owner should say so
-_ID_LENGTH = 12
 
 
 def nested_values(cells: Cells, paths: Collection[str], place: str) -> Cells:
@@ -66,15 +65,20 @@ class ContentIds:
             row = {n: _words(plain(v, place), place) for n, v in zip(names, values, strict=True)}
             # The system may have retrieved the context, so that names a case only as a last resort.
             question = row["input"] or _opening(row["messages"]) or row["context"]
-            id = digest([question, row["history"], [row[name] for name in ANSWERS]])[:_ID_LENGTH]
+            id = _id("o", question, row["history"], [row[name] for name in ANSWERS])
             self._copies[id] += 1
             ids.append(id if self._copies[id] == 1 else f"{id}-{self._copies[id]}")
-            cases.append(digest([question, row["history"]])[:_ID_LENGTH] if question else ids[-1])
+            cases.append(_id("c", question, row["history"]) if question else ids[-1])
         return {"id": ids} if self._column(cells, "case_id") else {"id": ids, "case_id": cases}
 
     def _column(self, cells: Cells, name: str) -> Sequence[Any]:
         own = columns.find(name, cells, self._options)
         return cells[own] if own else ()
+
+
+def _id(letter: str, *content: Any) -> str:
+    """The letter keeps a spreadsheet from reading the digest as a number."""
+    return letter + short(digest(list(content)))
 
 
 def _words(value: Any, place: str) -> Any:
