@@ -8,6 +8,8 @@ import pytest
 import kijun
 from kijun.core.runner import lookahead
 from kijun.core.runner.runner import Runner
+from kijun.core.workspace import Workspace
+from kijun.features.gate.history import EVIDENCE
 from kijun.features.generate import TrialMaker
 from support.project import Folder
 from support.releases import answers, commit, gate, git, lock, prepare, step_of
@@ -102,6 +104,23 @@ def test_a_changed_or_mended_system_starts_afresh(app, monkeypatch):
     assert generated(app)["trials"]["earlier"] == 0
     monkeypatch.setenv("MODE", "down")
     assert not generated(app, code=1)["trials"]["carried"]
+
+
+def test_a_frozen_judge_tells_a_mended_system_too(app, monkeypatch):
+    app.run("lock", "--provisional", "--baseline", "evals/baseline.jsonl", "--reason", "A trial.")
+    monkeypatch.setenv("MODE", "worse")
+    assert generated(app, code=4)["trials"]["carried"]
+    monkeypatch.setenv("MODE", "")
+    assert generated(app)["trials"]["earlier"] == 0
+
+
+def test_a_gate_cut_short_stores_no_copy_of_earlier_trials_that_a_purge_would_miss(app):
+    generated(app, "--max-trials", 1, code=4)
+    generated(app, "--max-calls", 5, "--bundle", "../bundle.json", code=4)
+    assert "Question 77?" in (app.root / "../bundle.json").read_text()
+    app.run("db", "purge", "--case", "case-77")
+    [left] = Workspace.find(app.root).store.documents.newest(EVIDENCE, "app")
+    assert "Question 77?" not in left.body.stored()
 
 
 def test_a_deterministic_system_stops_at_once(app, monkeypatch):

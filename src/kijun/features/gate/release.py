@@ -94,7 +94,9 @@ def decide_and_save(
     documents = runner.workspace.store.documents
     attached = None
     if decision.open_to_review:
-        attached = documents.save(EVIDENCE, candidate.name, evidence)
+        # The store has the trials as a run. A purge could miss a second copy here.
+        kept = evidence.model_copy(update={"generated": []})
+        attached = documents.save(EVIDENCE, candidate.name, kept)
     documents.save(DECISION, candidate.name, decision, attached)
     if bundle:
         with private_file(Path(bundle)) as file:

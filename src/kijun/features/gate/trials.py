@@ -107,15 +107,15 @@ class TrialRounds:
     def after(self, runner: Runner, evidence: Evidence, arrived: Arrived) -> Run | None:
         """The candidate to judge next, or None where this one is the last."""
         made = len(_numbers(self._made))
-        deciding = [judge for judge in evidence.judges.values() if judge.decides]
-        if self._earlier and made == 1 and any(map(self._is_another_system, deciding)):
+        holding = [judge for judge in evidence.judges.values() if judge.can_hold]
+        if self._earlier and made == 1 and any(map(self._is_another_system, holding)):
             self._earlier = []
             return self._stored()
         if self._deterministic or not trials_may_help(evidence):
             return None
         if decide(evidence).outcome != "human_review":
             return None
-        if made == 1 < self.most and not self._earlier and self._repeats_itself(runner, deciding):
+        if made == 1 < self.most and not self._earlier and self._repeats_itself(runner, holding):
             self._deterministic = True
             return self._run
         return None if made == self.most or runner.cut_short else self.add(runner, arrived)
