@@ -75,6 +75,22 @@ def test_an_incident_that_returns_is_held_and_one_never_fixed_is_only_reported(c
         checkout.run("gate", "--replay", BUNDLE, code=code)
 
 
+def test_the_other_turns_of_a_marked_case_neither_outvote_nor_excuse_a_failing_one(checkout):
+    def talk(**changed):
+        rows = marked(answers(marks(**changed)), 20)
+        return [r | {"case_id": "talk"} if 20 <= i < 25 else r for i, r in enumerate(rows)]
+
+    configure(checkout, more=RULE + "max_drop = 0.05")
+    old = checkout.write("../talk.jsonl", talk())  # which fails its last turn
+    checkout.run("lock", "--baseline", old, "--keep-judges", "--reason", "A conversation.")
+    gate(checkout, talk())
+    report = gate(checkout, talk(bad=[22]), code=4)
+    found = step_of(report, "high_risk")["must_pass"]
+    assert [found[name]["failed"] for name in ("correct", "checks.good")] == [["talk"]] * 2
+    [held] = step_of(report, "review")["cases"]
+    assert [subject["id"] for subject in held["after"]] == ["case-22"]
+
+
 def test_marks_are_locked_with_no_gate_and_a_candidate_cannot_shed_them(checkout):
     checkout.write("../marked.jsonl", marked(answers(marks()), 20))
     assert checkout.report("lock", "--baseline", "../marked.jsonl", "--keep-judges")["calls"] == 0

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from kijun.records.base import digest
 from kijun.records.criteria import fold
-from kijun.records.outputs import as_text
+from kijun.records.outputs import Output, as_text
 
 Holds = Literal["answer", "conversation", "bookkeeping", "other"]
 
@@ -32,6 +32,11 @@ def conversation_of(row: Mapping[str, Any]) -> str | None:
     """A digest of the conversation that a row names, if it names one."""
     named = (as_text(v).strip() for c, v in row.items() if v is not None and _names_one(c))
     return next((digest(name) for name in named if name), None)
+
+
+def turn_of(output: Output) -> str:
+    """A digest of its input, which tells a case's turns apart, and which its trials share."""
+    return digest(output.question.split())
 
 
 def texts_of(row: Mapping[str, Any]) -> str | None:

@@ -1,6 +1,6 @@
 """Holding a pass rate to the baseline's, or to a floor, and the cases that must pass."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Self
 
@@ -94,16 +94,16 @@ class MustPass(Part):
     open: list[str]  # those that may have failed, since verdicts are missing
 
     @classmethod
-    def of(cls, cases: Mapping[str, tuple[Trials, Trials]]) -> Self:
-        """From each case's trials in the baseline, where a new case has none, and now."""
-        doubtful = {id: sides for id, sides in sorted(cases.items()) if may_fail(sides[1])}
-        excused = {id for id, (old, _) in doubtful.items() if _fails(old)}
-        failing = [id for id, (_, new) in doubtful.items() if _fails(new)]
+    def of(cls, turns: Sequence[tuple[str, Trials, Trials]]) -> Self:
+        """From each turn's case, its trials in the baseline, where a new one has none, and now."""
+        held = [(id, new) for id, old, new in turns if may_fail(new) and not _fails(old)]
+        failed = {id for id, new in held if _fails(new)}
+        failed_before = {id for id, old, new in turns if _fails(old) and _fails(new)}
         return cls(
-            cases=len(cases),
-            failed=[id for id in failing if id not in excused],
-            failed_before=[id for id in failing if id in excused],
-            open=[id for id in doubtful if id not in excused and id not in failing],
+            cases=len({id for id, _, _ in turns}),
+            failed=sorted(failed),
+            failed_before=sorted(failed_before - {id for id, _ in held}),
+            open=sorted({id for id, _ in held} - failed),
         )
 
 

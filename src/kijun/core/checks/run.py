@@ -32,7 +32,7 @@ from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, Persona
 from kijun.records.columns import must_pass
 from kijun.records.config import Config
 from kijun.records.findings import Finding
-from kijun.records.grouping import conversation_of
+from kijun.records.grouping import conversation_of, turn_of
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.stats.paired import LEVEL
 
@@ -187,6 +187,7 @@ def _tally(
         if by_rate:
             tally.conversations[output.key] = conversation_of(output.fields | output.slices)
             tally.answers[output.case_id].add(digest([*map(output.get, (*ANSWERS, "messages"))]))
+            tally.turns[output.key] = turn_of(output)
             if must_pass(output):
                 tally.must_pass.add(output.case_id)
         for check in checks:

@@ -12,7 +12,7 @@ from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes, same_mix
 from kijun.records.base import digest, short
 from kijun.records.columns import must_pass
-from kijun.records.grouping import clusters, conversation_of
+from kijun.records.grouping import clusters, conversation_of, turn_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.policy import Policy
 
@@ -31,6 +31,7 @@ class OutputRef:
     conversation: str | None
     trial: int | None
     must_pass: bool
+    turn: str
 
     @property
     def seen(self) -> str:
@@ -184,6 +185,7 @@ def output_refs(
             conversation,
             trial,
             must_pass(output),
+            turn_of(output),
         )
         entries[output.case_id].append(entry)
     return entries

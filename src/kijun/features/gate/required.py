@@ -1,5 +1,6 @@
 """The cases that are rated whether or not they changed: for `must_pass` and `min_pass_rate`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,20 +30,24 @@ class RequiredCases:
 
     def evidence(self, rated: pl.DataFrame) -> dict[str, Any]:
         """The fields of a `Comparison` that hold these cases."""
-        unchanged = {m.id for m in self.paired.matches if m.must_pass and not m.changed}
-        marked = self.paired.cases(self._marked, rated)
+        marked = zip(self._turns, self.paired.cases(self._marked, rated), strict=True)
         return {
-            "must_pass": [replace(c, before=c.after) if c.id in unchanged else c for c in marked],
+            "must_pass": [c if turn.changed else replace(c, before=c.after) for turn, c in marked],
             "every_case": self.paired.cases(self._whole, rated),
         }
 
     @cached_property
     def _marked(self) -> list[MatchedCase]:
-        """An unchanged case is rated on one side, so that the judge's noise cannot split it."""
+        """An unchanged turn is rated on one side, so that the judge's noise cannot split it."""
+        return [turn if turn.changed else replace(turn, old=()) for turn in self._turns]
+
+    @cached_property
+    def _turns(self) -> list[MatchedCase]:
+        """The `must_pass` cases turn by turn, so that good turns cannot outvote a failing one."""
         cases = (c for c in (*self.paired.matches, *self.paired.new_cases) if c.must_pass)
         if self.paired.criterion.subject == "pair":  # to lose against the baseline is to fail
             return [case for case in cases if case.pairs]
-        return [case if case.changed else replace(case, old=()) for case in cases]
+        return [turn for case in cases for turn in _by_turn(case)]
 
     @cached_property
     def _whole(self) -> list[MatchedCase]:
@@ -50,3 +55,10 @@ class RequiredCases:
         if self.paired.policy.min_pass_rate is None:
             return []
         return [replace(case, old=()) for case in (*self.paired.matches, *self.paired.new_cases)]
+
+
+def _by_turn(case: MatchedCase) -> Iterator[MatchedCase]:
+    """Each of the candidate's turns, as a case of its own that bears the whole case's mark."""
+    for turn in dict.fromkeys(entry.turn for entry in case.new):
+        new = [replace(entry, must_pass=True) for entry in case.new if entry.turn == turn]
+        yield replace(case, old=[entry for entry in case.old if entry.turn == turn], new=new)

@@ -87,15 +87,18 @@ class JudgeResult:
 
     @property
     def must_pass(self) -> MustPass | None:
-        cases = {case.id: case.trials() for case in self.judge.must_pass}
-        return MustPass.of(cases) if cases and not self.worse else None
+        turns = [(case.id, *case.trials()) for case in self.judge.must_pass]
+        return MustPass.of(turns) if turns and not self.worse else None
 
     @property
     def confirmed(self) -> list[str]:
         """The `must_pass` cases that fail, by people's own rulings."""
-        failed = found.failed if (found := self.must_pass) else []
-        cases = (case for case in self.judge.must_pass if case.id in failed)
-        return [case.id for case in cases if is_confirmed(case)]
+        failed = (case for case, found in self._must_pass_turns() if found.failed)
+        return [case.id for case in failed if is_confirmed(case)]
+
+    def _must_pass_turns(self) -> list[tuple[PairedCase, MustPass]]:
+        turns = [] if self.worse else self.judge.must_pass
+        return [(case, MustPass.of([(case.id, *case.trials())])) for case in turns]
 
     @property
     def floor(self) -> Floor | None:
@@ -158,15 +161,15 @@ class JudgeResult:
         return sorted(held, key=lambda c: (_ORDER[c.why], c.why != "sample" and not c.high_risk))
 
     def _held_as_must_pass(self) -> list[ReviewCase]:
-        if not (found := self.must_pass):
-            return []
-        new = {case.id for case in self.judge.new_cases}
+        paired = self.judge.criterion.subject == "pair"
         return [
             self._review_case(
-                case, "new_failure" if case.id in found.failed else "no_verdict", case.id in new
+                case,
+                "new_failure" if found.failed else "no_verdict",
+                new=not (case.before or paired),
             )
-            for case in self.judge.must_pass
-            if case.id in (*found.failed, *found.open)
+            for case, found in self._must_pass_turns()
+            if found.failed or found.open
         ]
 
     def moved(self, way: Literal["fell", "rose"]) -> list[ReviewCase]:
