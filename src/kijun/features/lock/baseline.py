@@ -89,6 +89,16 @@ def _last_generated(
     raise KijunError(tr("There is no baseline to lock."), _HOW_TO_GIVE)
 
 
+@dataclass(frozen=True, slots=True)
+class SeenOutput:
+    """An output of the baseline, and a digest of what one judge sees of it."""
+
+    key: int
+    case: str
+    trial: int | None
+    seen: str
+
+
 @dataclass
 class BaselineTrials:
     """Scores the baseline under each judge, and has `maker` add trials until there are enough.
@@ -108,6 +118,7 @@ class BaselineTrials:
         self.outputs = list(self.workspace.store.runs.outputs(self.run))
         self._given = {output.fields.get("trial") for output in self.outputs}
         self._parts = [self.run]  # the stored runs that hold `outputs`
+        self._read: dict[tuple[str, int], list[SeenOutput]] = {}  # by judge and part
 
     @property
     def count(self) -> int:
@@ -208,9 +219,8 @@ class BaselineTrials:
 
     def _round(self, judge: Judge) -> Rounds[None]:
         store, part = self.workspace.store, self._parts[-1]
-        labels, policy = self.labels[judge.name], self.workspace.config.gate[judge.name]
-        cases = output_refs(self.workspace, part, judge, policy).values()
-        names = {e.key: e.seen for entries in cases for e in entries if e.seen not in labels}
+        labels = self.labels[judge.name]
+        names = {o.key: o.seen for o in self._seen_in(part, judge) if o.seen not in labels}
         topic = digest([self.workspace.rater(judge), part.key, "baseline"])
         tasks = list(judge.tasks(store.runs.fetch(names)))
         group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks)
@@ -224,10 +234,18 @@ class BaselineTrials:
 
     def _seen(self, name: str) -> Iterator[tuple[str, int | None, str]]:
         """Each output's case, its trial, and what the judge sees of it."""
-        judge, policy = self.workspace.judges[name], self.workspace.config.gate[name]
+        judge = self.workspace.judges[name]
         for part in self._parts if self.labels[name] else ():
-            for case, entries in output_refs(self.workspace, part, judge, policy).items():
-                yield from ((case, entry.trial, entry.seen) for entry in entries)
+            yield from ((o.case, o.trial, o.seen) for o in self._seen_in(part, judge))
+
+    def _seen_in(self, part: Run, judge: Judge) -> list[SeenOutput]:
+        """A part's outputs. Reading them is slow, so it is done once for each judge."""
+        if (key := (judge.name, part.key)) not in self._read:
+            cases = output_refs(self.workspace, part, judge, self.workspace.config.gate[judge.name])
+            self._read[key] = [
+                SeenOutput(e.key, case, e.trial, e.seen) for case in cases for e in cases[case]
+            ]
+        return self._read[key]
 
     def _scores(self, name: str) -> list[dict[int | None, list[float]]]:
         """Each case's scores, by trial."""

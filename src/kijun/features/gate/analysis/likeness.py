@@ -274,6 +274,8 @@ def degeneracy_changes(old: Cases, new: Cases) -> dict[str, Degeneracy]:
 
 def same_mix(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether each item is as common in one as in the other, however many trials they hold."""
+    if len(ours) == len(theirs):  # as is usual, and far quicker than counting
+        return sorted(ours) == sorted(theirs)
     a, b = Counter(ours), Counter(theirs)
     return a.keys() == b.keys() and all(a[k] * len(theirs) == b[k] * len(ours) for k in a)
 
