@@ -79,7 +79,7 @@ def judge(output_a, output_b):
     locked(project, code, pairs, ["A", "tie", "B"] * 20, **config)
     report = gate(project, graded([3] * 150))
     judge, regression = step_of(report, "judge"), step_of(report, "regression")
-    assert judge["judges"]["quality"]["drift"]["anchors"] == 60
+    assert judge["judges"]["quality"]["drift"]["anchors"] == 40  # the small screen
     assert regression["judges"]["quality"]["changed"] == 0
     assert difference(gate(project, graded([4] * 150))) == 1
     assert difference(gate(project, graded([3] * 150, "first"))) == 0  # the orders disagree
