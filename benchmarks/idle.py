@@ -3,7 +3,8 @@
     python -m benchmarks.idle [NAME...]
 
 Each job is a whole process, start-up included, against a local server. It is run twice: as it is,
-and with a `--max-calls` too high to reach, which turns looking ahead off.
+and with a `--max-calls` too high to reach, which turns looking ahead off. The share in brackets is
+counted from the first call to the last reply.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from aiohttp import web
 
 LATENCY, SIGMA, CONCURRENCY = 0.5, 0.8, 32  # the median in seconds, of a lognormal
 LABELLED = 300
-APART = 4  # seconds between the starts of jobs, which then share the machine
+APART = 6  # seconds between the starts of jobs, which then share the machine
 JUDGE = """
 [criteria.{name}]
 question = "Is the answer {name}?"
@@ -62,7 +63,7 @@ class Server:
         try:
             await asyncio.sleep(self.slow * LATENCY * self.random.lognormvariate(0, SIGMA))
         finally:
-            self.calls.append(time.monotonic() - began)
+            self.calls.append((began, time.monotonic()))
 
     async def judge(self, request):
         verdict = "pass" if "XSOUND" in await request.text() else "fail"
@@ -141,8 +142,10 @@ async def measure(folder, server, place):
         began = time.monotonic()
         await kijun(copy, *command, *more)
         seconds = time.monotonic() - began
-        busy = sum(server.calls) / connections / seconds
-        cells += [f"{len(server.calls):,}", f"{seconds:.0f}", f"{busy:.0%}"]
+        starts, ends = zip(*server.calls, strict=True)
+        busy = (sum(ends) - sum(starts)) / connections
+        shares = f"{busy / seconds:.0%} ({busy / (max(ends) - min(starts)):.0%})"
+        cells += [f"{len(server.calls):,}", f"{seconds:.0f}", shares]
     await server.site.cleanup()
     print(f"| {folder.name} | {' | '.join(cells)} |", flush=True)
 
