@@ -40,4 +40,10 @@ def test_adding_outputs_loads_no_statistics_and_no_runner(tmp_path):
     code = "from kijun.cli import main\nmain(['add', 'outputs', 'a.jsonl', '--run', 'a'])"
     loaded = loaded_by(code, tmp_path)
     assert "kijun.store" in loaded
-    assert not loaded & {"scipy", "kijun.core.runner", "openai", "anthropic"}
+    assert not loaded & {
+        "scipy",
+        "kijun.core.runner",
+        "kijun.privacy.detector",
+        "openai",
+        "anthropic",
+    }

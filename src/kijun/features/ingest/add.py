@@ -7,10 +7,8 @@ from typing import Any, Literal
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.ingest.init import starting_project
 from kijun.features.ingest.report import Added, StoredRatings
 from kijun.features.ingest.storing import RatingsIntake, store_outputs
-from kijun.features.ingest.suggestions import for_export
 from kijun.files.exports import read_export
 from kijun.files.exports.common import Export
 from kijun.files.exports.rows import GradeReader, Row, output_rows, stored_ids
@@ -158,6 +156,10 @@ def add_export(
 
     if workspace:
         return store_in(workspace)
+    # These are slow to import, and only a new project needs them.
+    from kijun.features.ingest.init import starting_project
+    from kijun.features.ingest.suggestions import for_export
+
     with starting_project(Path(), for_export(export, reader)) as created:
         workspace = Workspace.find()
         export.notes += [

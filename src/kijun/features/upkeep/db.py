@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.upkeep.retention import purge_case, purge_expired, purge_run
 from kijun.files.backups import read_backup, write_backup
 from kijun.i18n import Translated, sentences, tr, trc, trn
 from kijun.render.blocks import Badge, Block, Headline, Next, Table, Text
@@ -204,6 +203,9 @@ def db_purge(
 
     With both, the case is purged from that run alone. Counts and verdicts stay.
     """
+    # It brings the rules for personal data, which are slow to import.
+    from kijun.features.upkeep.retention import purge_case, purge_expired, purge_run
+
     runs = {stored.name: stored for stored in workspace.store.runs.all()}
     if dry_run:
         workspace = replace(workspace, dry_run=True)
