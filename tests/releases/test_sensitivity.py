@@ -8,7 +8,8 @@ from scipy.stats import linregress
 from sklearn.metrics import cohen_kappa_score
 
 from kijun.stats.agreement import from_errors, from_kappa, sensitivity
-from support.releases import answers, configure, gate, good_ones, lock, marks, prepare, step_of
+from support.project import Folder
+from support.releases import answers, gate, good_ones, lock, marks, prepare, step_of
 
 # It errs on every seventh case, in both directions.
 BLUNT = """
@@ -49,11 +50,11 @@ def test_a_true_drop_of_max_drop_does_not_pass_a_blunt_judge(project):
     assert change(gate(project, worse, code=1))["margin"] == pytest.approx(margin)
 
 
-def test_a_looser_policy_and_a_blunter_judge_need_more_cases(project):
+def test_a_looser_policy_and_a_blunter_judge_need_more_cases(project, tmp_path):
     sharp = lock(prepare(project))["power"]["correct"]
-    configure(project, policy=LOOSE)
-    project.write("marks.py", BLUNT)
-    blunt = lock(project, "--reason", "A cheaper judge.")["power"]["correct"]
+    other = prepare(Folder(tmp_path / "other"), policy=LOOSE)  # so that it is a first try too
+    other.write("marks.py", BLUNT)
+    blunt = lock(other)["power"]["correct"]
     assert blunt["cases_to_add"] > 2 * sharp["cases_to_add"]
     assert blunt["margin_supported"] > sharp["margin_supported"]
 

@@ -37,7 +37,7 @@ def test_a_store_moves_whole_between_databases(
         assert project.report("trace", "old", "old-1") == trace
         assert project.report("score", "old")["calls"] == 0
         project.run("add", "outputs", "old.jsonl", "--run", "later")  # new keys do not collide
-        assert project.report("score", "later")["calls"] == 4
+        assert project.report("score", "later")["calls"] == 1  # only the purged case is new
         assert project.report("db", "verify")["problems"] == []
 
 
