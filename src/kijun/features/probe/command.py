@@ -50,7 +50,7 @@ def probe(
     pairs: Source | None = None,
     against: str | None = None,
 ) -> ProbeReport:
-    """Test each judge for repeatability, and for order, surface and self-preference bias.
+    """Test each judge for repeatability, and for order, style and self-preference bias.
 
     A live judge is asked afresh about `size` outputs, `repeats` times, about variants of them, and
     about errors planted in them. `pairs` is a table of your own variants. A recorded judge is
