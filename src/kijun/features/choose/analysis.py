@@ -118,7 +118,7 @@ def _standard_error(share: Floats, n: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CandidateComparison:
     """Every judge, the panels that were tried, and the one to certify."""
 
     judges: list[Candidate]
@@ -135,7 +135,9 @@ class Comparison:
 Ask = Callable[[Sequence[str], int], Sequence[Candidate] | None]
 
 
-def compare(names: Sequence[str], ask: Ask, forecast: Forecast, in_rounds: bool) -> Comparison:
+def compare(
+    names: Sequence[str], ask: Ask, forecast: Forecast, in_rounds: bool
+) -> CandidateComparison:
     """Ask the judges, and pick the cheapest judge or panel with a fair chance of acceptance.
 
     `in_rounds`, a hopeless judge is dropped before it has been asked about every subject.
@@ -145,7 +147,7 @@ def compare(names: Sequence[str], ask: Ask, forecast: Forecast, in_rounds: bool)
     n = min(_FIRST_ROUND, total) if in_rounds else total
     while True:
         if (asked := ask(names, n)) is None:
-            return Comparison([])
+            return CandidateComparison([])
         tuned = [_tuned(judge, forecast) for judge in asked]
         judges |= {judge.name: judge for judge in tuned}
         if n == total:
@@ -163,7 +165,7 @@ def compare(names: Sequence[str], ask: Ask, forecast: Forecast, in_rounds: bool)
         key=lambda c: (c.cost, bool(c.members), -chance[c.name]),
     )
     panels.sort(key=lambda panel: -chance[panel.name])
-    return Comparison(list(judges.values()), panels, finalist)
+    return CandidateComparison(list(judges.values()), panels, finalist)
 
 
 def _chances(candidates: Sequence[Candidate], forecast: Forecast) -> dict[str, float]:

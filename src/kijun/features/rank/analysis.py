@@ -40,7 +40,7 @@ class SystemOutput:
 
 
 @dataclass(frozen=True)
-class System:
+class SystemOutputs:
     name: str
     family: str | None
     outputs: Sequence[SystemOutput]
@@ -87,7 +87,7 @@ def output_scores(rated: pl.DataFrame, criterion: Criterion) -> dict[int, tuple[
 class SystemsByCase:
     """The systems, lined up on all the cases that any of them has."""
 
-    systems: Sequence[System]
+    systems: Sequence[SystemOutputs]
 
     def facts(self) -> dict[str, SystemFacts]:
         found = {}

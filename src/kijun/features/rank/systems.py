@@ -7,7 +7,7 @@ from kijun.core.degenerate import answers_in
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import has_answers
-from kijun.features.rank.analysis import System, SystemOutput
+from kijun.features.rank.analysis import SystemOutput, SystemOutputs
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.columns import COST, LATENCY, measure
@@ -18,7 +18,7 @@ from kijun.records.policy import family_of
 MOST_SYSTEMS = 50  # every pair is tested
 
 
-def systems_in(workspace: Workspace, runs: Sequence[tuple[str, Run]]) -> list[System]:
+def systems_in(workspace: Workspace, runs: Sequence[tuple[str, Run]]) -> list[SystemOutputs]:
     """The systems in these runs, each of which comes with its name."""
     found = [(title, system) for title, run in runs for system in _split(workspace, title, run)]
     if not 2 <= len(found) <= MOST_SYSTEMS:
@@ -35,14 +35,14 @@ def systems_in(workspace: Workspace, runs: Sequence[tuple[str, Run]]) -> list[Sy
         )
     names = Counter(system.name for _, system in found)
     systems = [
-        System(f"{title}/{s.name}", s.family, s.outputs) if names[s.name] > 1 else s
+        SystemOutputs(f"{title}/{s.name}", s.family, s.outputs) if names[s.name] > 1 else s
         for title, s in found
     ]
     _require_shared_cases(systems)
     return systems
 
 
-def _split(workspace: Workspace, title: str, run: Run) -> Iterator[System]:
+def _split(workspace: Workspace, title: str, run: Run) -> Iterator[SystemOutputs]:
     by_system = defaultdict(list)
     for output in workspace.store.runs.outputs(run):
         name = as_text(output.get("system")).strip() if output.has("system") else ""
@@ -63,10 +63,12 @@ def _split(workspace: Workspace, title: str, run: Run) -> Iterator[System]:
         )
     for name, outputs in sorted(by_system.items()):
         if len(by_system) > 1:
-            yield System(name, family_of(name), outputs)
+            yield SystemOutputs(name, family_of(name), outputs)
         else:
             model = as_text(run.settings.get("params", {}).get("model", ""))
-            yield System(title, family_of(model) or family_of(name) or family_of(title), outputs)
+            yield SystemOutputs(
+                title, family_of(model) or family_of(name) or family_of(title), outputs
+            )
 
 
 def _summary(workspace: Workspace, run: Run, output: Output) -> SystemOutput:
@@ -84,7 +86,7 @@ def _summary(workspace: Workspace, run: Run, output: Output) -> SystemOutput:
     )
 
 
-def _require_shared_cases(systems: Sequence[System]) -> None:
+def _require_shared_cases(systems: Sequence[SystemOutputs]) -> None:
     cases = {system.name: {output.case for output in system.outputs} for system in systems}
     fullest = max(cases, key=lambda name: len(cases[name]))
     if apart := [name for name, own in cases.items() if own.isdisjoint(cases[fullest])]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kijun.files.exports import common, traces
 from kijun.files.exports.common import Export, Keyed, first, has
-from kijun.files.exports.traces import Span
+from kijun.files.exports.traces import TraceSpan
 from kijun.i18n import tr, tr_later
 
 TOOL = "Langfuse"
@@ -92,7 +92,9 @@ def _trace(
         # A model call or a tool may have no parent, and is still only one step of the trace.
         is_step = root and _span(root).kind != "other" and traces.answering(spans)
         outer = trace if is_step else known
-        given = Span("", input=outer.get("input"), output=outer.get("output"), error=_error(outer))
+        given = TraceSpan(
+            "", input=outer.get("input"), output=outer.get("output"), error=_error(outer)
+        )
         if row := traces.trace_row(spans, given):
             row |= _columns(known, trace, root) | {common.PARTS: sorted(whole) or None}
             metadata = common.parsed(known.get("metadata"))
@@ -113,11 +115,11 @@ def _trace(
             ] += 1
 
 
-def _span(observation: Record) -> Span:
+def _span(observation: Record) -> TraceSpan:
     kind = traces.KINDS.get(observation["type"].lower(), "other")
     tokens = common.parsed(first(observation, ("usageDetails", "usage"))) or {}
     cost = (common.parsed(observation.get("costDetails")) or {}).get("total")
-    return Span(
+    return TraceSpan(
         observation["id"],
         observation.get("parentObservationId") or "",
         kind,

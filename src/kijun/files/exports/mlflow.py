@@ -6,7 +6,7 @@ from typing import Any
 
 from kijun.files.exports import common, traces
 from kijun.files.exports.common import Export, Keyed, has
-from kijun.files.exports.traces import Span
+from kijun.files.exports.traces import TraceSpan
 from kijun.files.values import parse_json
 from kijun.i18n import tr_later
 
@@ -33,7 +33,7 @@ def _unwrapped(item: Any) -> Any:
 def _trace(export: Export, info: Record, records: list[Record]) -> Iterator[Keyed]:
     records.sort(key=lambda record: record["end_time_unix_nano"] or 0)
     spans = traces.of_the_system([_span(record) for record in records])
-    root = next((span for span in spans if not span.parent), Span(""))
+    root = next((span for span in spans if not span.parent), TraceSpan(""))
     if isinstance(root.input, dict) and [*map(type, root.input.values())] == [str]:
         [root.input] = root.input.values()  # a traced function's only argument
     if not (row := traces.trace_row(spans, root)):
@@ -58,7 +58,7 @@ def _trace(export: Export, info: Record, records: list[Record]) -> Iterator[Keye
     _grade(export, info["trace_id"], root, [a for a in assessments if "expectation" not in a])
 
 
-def _span(record: Record) -> Span:
+def _span(record: Record) -> TraceSpan:
     given = {
         name.removeprefix("mlflow."): parse_json(value, TOOL)
         for name, value in record["attributes"].items()
@@ -68,7 +68,7 @@ def _span(record: Record) -> Span:
     kind = traces.KINDS.get(named.lower(), "other")
     status, tokens = record.get("status") or {}, given.get("chat.tokenUsage") or {}
     failed = status.get("code") == "STATUS_CODE_ERROR"
-    return Span(
+    return TraceSpan(
         record["span_id"],
         record["parent_span_id"] or "",
         kind,
@@ -85,7 +85,7 @@ def _expected(expectation: Record) -> Any:
     return common.parsed(packed["value"]) if packed else expectation["value"]
 
 
-def _grade(export: Export, id: str, root: Span, assessments: list[Record]) -> None:
+def _grade(export: Export, id: str, root: TraceSpan, assessments: list[Record]) -> None:
     """A judge's verdict that a person overrode stays, since calibration compares the two."""
     overridden = [(a.get("overrides"), a["source"]) for a in assessments]
     for assessment in assessments:

@@ -9,7 +9,7 @@ from typing import Any
 
 from kijun.files.exports import common, traces
 from kijun.files.exports.common import Export, Keyed, first, has
-from kijun.files.exports.traces import Span
+from kijun.files.exports.traces import TraceSpan
 from kijun.i18n import tr_later
 from kijun.records.messages import holds_call
 
@@ -111,9 +111,9 @@ def read_trace(export: Export, id: str, records: list[Record]) -> Iterator[Keyed
     yield export.output(id, row, common.parsed(known.get("metadata")))
 
 
-def _root(span: Span, attributes: Attributes, has_model: bool) -> Span:
+def _root(span: TraceSpan, attributes: Attributes, has_model: bool) -> TraceSpan:
     """What the user sent and saw. JSON there is a framework's state, so a model's words win."""
-    root = Span(span.id, error=span.error)
+    root = TraceSpan(span.id, error=span.error)
     for side in ("input", "output"):
         is_text = attributes.get(f"{side}.mime_type", "text/plain") == "text/plain"
         if is_text or not has_model:
@@ -121,9 +121,13 @@ def _root(span: Span, attributes: Attributes, has_model: bool) -> Span:
     return root
 
 
-def _span(id: str, record: Record, attributes: Attributes, logged: list[tuple[str, Any]]) -> Span:
+def _span(
+    id: str, record: Record, attributes: Attributes, logged: list[tuple[str, Any]]
+) -> TraceSpan:
     named = first(attributes, ("openinference.span.kind", "gen_ai.operation.name"))
-    span = Span(id, record.get("parentSpanId") or "", traces.KINDS.get(str(named).lower(), "other"))
+    span = TraceSpan(
+        id, record.get("parentSpanId") or "", traces.KINDS.get(str(named).lower(), "other")
+    )
     span.usage = {column: first(attributes, keys) for column, keys in _USAGE.items()}
     span.input = first(attributes, ("input.value", "gen_ai.tool.call.arguments"))
     span.output = first(attributes, ("output.value", "gen_ai.tool.call.result"))
@@ -150,7 +154,7 @@ def _span(id: str, record: Record, attributes: Attributes, logged: list[tuple[st
     return span
 
 
-def _reply(messages: list[Any], span: Span) -> list[Any]:
+def _reply(messages: list[Any], span: TraceSpan) -> list[Any]:
     """Several messages are one reply's parts, such as reasoning and answer, or else its choices."""
     if len(messages) < 2 or holds_call(messages[1:]):
         return messages

@@ -28,7 +28,7 @@ _DOCUMENT_TEXT = ("page_content", "pageContent", "content", "text")
 
 
 @dataclass(slots=True)
-class Span:
+class TraceSpan:
     """One operation in a trace. Its `input` and `output` are as the tool recorded them."""
 
     id: str
@@ -69,7 +69,7 @@ def _unpacked(record: Any) -> Any:
     return orjson.loads(zlib.decompress(record)) if isinstance(record, bytes) else record
 
 
-def of_the_system(spans: Sequence[Span]) -> list[Span]:
+def of_the_system(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     """Without what an evaluator or a guardrail did inside the trace."""
     children = defaultdict(list)
     for span in spans:
@@ -81,12 +81,12 @@ def of_the_system(spans: Sequence[Span]) -> list[Span]:
     return [span for span in spans if span.id not in graders]
 
 
-def answering(spans: Sequence[Span]) -> list[Span]:
+def answering(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     """The model calls that gave a reply."""
     return [span for span in spans if span.kind == "model" and span.output]
 
 
-def trace_row(spans: Sequence[Span], root: Span) -> dict[str, Any] | None:
+def trace_row(spans: Sequence[TraceSpan], root: TraceSpan) -> dict[str, Any] | None:
     """A trace's columns, from the system's own spans in order of time. None if it has no answer.
 
     The conversation is that of the last model call. What `root` says that the user sent and saw
@@ -126,7 +126,9 @@ def trace_row(spans: Sequence[Span], root: Span) -> dict[str, Any] | None:
     return row | {"system": model, "context": _context(spans)} | _usage(spans)
 
 
-def _other_calls(chat: list[Message], spans: Sequence[Span], earlier: list[Span]) -> list[Message]:
+def _other_calls(
+    chat: list[Message], spans: Sequence[TraceSpan], earlier: list[TraceSpan]
+) -> list[Message]:
     """The tool calls that the last model was not shown, such as those of another agent."""
     shown = Counter(call["function"]["name"] for call in _calls(chat))
     others: list[Message] = []
@@ -151,7 +153,7 @@ def _calls(chat: list[Message]) -> Iterator[dict[str, Any]]:
     return (call for message in chat for call in message.get("tool_calls", ()))
 
 
-def _context(spans: Sequence[Span]) -> list[str] | None:
+def _context(spans: Sequence[TraceSpan]) -> list[str] | None:
     """The retrieved documents, each once. Where a reranker chose among them, those that it kept."""
     for kind in ("reranker", "retriever"):
         if found := [s.output for s in spans if s.kind == kind and s.output is not None]:
@@ -172,7 +174,7 @@ def _documents(found: Any) -> Iterator[str]:
             yield as_text(found)
 
 
-def _usage(spans: Sequence[Span]) -> dict[str, Any]:
+def _usage(spans: Sequence[TraceSpan]) -> dict[str, Any]:
     """Totals over the innermost spans that give them, since outer ones repeat their sums."""
     parents, totals = {span.id: span.parent for span in spans}, {}
     for column in ("input_tokens", "output_tokens", "cost"):
