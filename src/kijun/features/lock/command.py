@@ -143,6 +143,7 @@ def lock(
 
         # A judge with no label refuses the lock, so the others are not worth their calls.
         tests = [test for test in tests if test.labelled.people.is_empty()] or tests
+        not_tested = len(to_accept) - len(tests)
         freezes = {judge.name: Freeze(workspace, judge, scored) for judge in to_freeze}
         groups = [group for test in tests for group in test.task_groups]
         groups += [group for freeze in freezes.values() for group in freeze.task_groups]
@@ -166,7 +167,7 @@ def lock(
     report_of = partial(LockReport, judges=found, kept=list(kept), baseline=run.title, cases=size)
     report_of = partial(report_of, provisional=provisional, frozen=frozen, run=run.name)
     if locked is None or runner.cut_short:
-        return runner.with_usage(report_of())
+        return runner.with_usage(report_of(not_tested=not_tested))
 
     outputs = start.finish(guard)
     checked = run_checks(workspace, run)

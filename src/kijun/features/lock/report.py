@@ -225,6 +225,7 @@ class LockReport(Report):
     provisional: bool = False
     frozen: dict[str, FrozenJudge] = {}
     kept: list[str] = []  # judges that stay as an earlier lock accepted them
+    not_tested: int = 0  # judges that were spared their calls, since another has no label
     baseline: str
     run: str = ""  # its name in the store
     cases: int
@@ -364,7 +365,8 @@ class LockReport(Report):
         return RESUME
 
     def _without(self, name: str) -> str | None:
-        if not any(judge.verdict == "accepted" for judge in self.judges.values()):
+        accepted = any(judge.verdict == "accepted" for judge in self.judges.values())
+        if not (accepted or self.not_tested):
             return None
         return tr(
             "Or remove `[gate.{name}]` from kijun.toml, so that `{name}` is only observed.",

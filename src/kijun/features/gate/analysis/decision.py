@@ -53,6 +53,7 @@ class ExampleCase(Part):
 class Decision(Report):
     """The report of `gate` and `compare`: the outcome, its cause, and the six steps behind it."""
 
+    system_calls: int = 0  # stated even when there were none, as a resumed gate may need none
     outcome: Outcome
     cause: Cause
     summary: Translated
