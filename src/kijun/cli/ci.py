@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from kijun.cli.language import Command, Group
-from kijun.cli.options import FILE, Open, reports, spends, with_options
+from kijun.cli.options import (
+    FILE,
+    Open,
+    base_option,
+    max_trials_option,
+    reports,
+    spends,
+    with_options,
+)
 from kijun.i18n import tr_later
 
 if TYPE_CHECKING:
@@ -43,12 +51,7 @@ def ci() -> None:
         "While only the reviews have changed, it replays that evidence. Exits as `gate` does."
     ),
 )
-@click.option(
-    "--base",
-    required=True,
-    metavar="REF",
-    help=tr_later("Take the lock, anchors and policy from this git ref."),
-)
+@base_option(required=True)
 @click.option(
     "--system", metavar="NAME", help=tr_later("The system to run. By default, the only one.")
 )
@@ -58,12 +61,7 @@ def ci() -> None:
     type=FILE,
     help=tr_later("By default evals/cases.jsonl, or else the baseline's cases."),
 )
-@click.option(
-    "--max-trials",
-    type=click.IntRange(1),
-    metavar="N",
-    help=tr_later("The most trials of each case that this gate makes (8)."),
-)
+@max_trials_option
 @_between_jobs
 @reports("junit")
 @spends

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from kijun.cli.language import Command
 from kijun.cli.options import (
     FILE,
-    Callback,
     Open,
     Pairs,
+    acceptance_limits,
     allow_production,
+    gathered,
     judge_option,
     pairs,
     reads_labels,
     reports,
     run_option,
+    sets_policy,
     spends,
+    threshold_option,
     with_options,
 )
 from kijun.i18n import tr, tr_later
@@ -28,41 +31,20 @@ if TYPE_CHECKING:
     from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
-LIMITS = {
-    "min_kappa": tr_later("The least kappa to accept (0.6)."),
-    "max_false_accept": tr_later("The share of failures that may pass (0.2)."),
-    "max_false_reject": tr_later("The share of passes that may fail (0.2)."),
-}
 
+class _TableOptions(NamedTuple):
+    """The options that `calibrate` and `choose` both take only with a TABLE."""
 
-def limit_options(limits: dict[str, str]) -> Callable[[Callback], Callback]:
-    """An option for each of these keys of a policy, with its help."""
-    return with_options(
-        *(
-            click.option(f"--{key.replace('_', '-')}", type=float, metavar="X", help=help)
-            for key, help in limits.items()
-        )
-    )
+    human: Sequence[str]
+    cases: str | None
+    scale: str | None
+    pass_from: str | None
+    tries: int | None
 
-
-def as_policy(limits: Mapping[str, float | None], high_risk: Pairs = ()) -> dict[str, object]:
-    """The keys of [gate.NAME] that these options set."""
-    policy: dict[str, object] = {key: limit for key, limit in limits.items() if limit is not None}
-    if high_risk:
-        policy["high_risk"] = {
-            column: [value for named, value in high_risk if named == column]
-            for column, _ in high_risk
-        }
-    return policy
-
-
-def thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    """Read each `[JUDGE=]X`. The judge of a bare X is ""."""
-    named = [text.rpartition("=") for text in given]
-    cuts = {judge: click.FLOAT(cut) for judge, _, cut in named}
-    if len(cuts) < len(named):
-        raise click.BadParameter(tr("Give one for all judges, or one for each, as in JUDGE=0.5."))
-    return cuts
+    def keywords(self) -> dict[str, Any]:
+        """As the functions of those commands take them."""
+        scale = None if self.scale is None else self.scale.split(",")
+        return self._asdict() | {"scale": scale, "tries": self.tries or 1}
 
 
 _judges_option = click.option(
@@ -72,13 +54,13 @@ _judges_option = click.option(
     metavar="NAME",
     help=tr_later("Only this judge; or, in a TABLE, a judge's column. May repeat."),
 )
-_policy_options = with_options(
+_policy_options = sets_policy(
     click.option(
         "--standard",
         type=click.Choice(["limits", "person"]),
         help=tr_later("Hold the judge to the next three limits, or to a second person."),
     ),
-    limit_options(LIMITS),
+    acceptance_limits,
     click.option(
         "--high-risk",
         multiple=True,
@@ -87,7 +69,9 @@ _policy_options = with_options(
         help=tr_later("Hold these rows to the limits on their own. May repeat."),
     ),
 )
-_for_a_table = with_options(
+_table_options = gathered(
+    "for_table",
+    _TableOptions,
     click.option(
         "--human", multiple=True, metavar="COL", help=tr_later("People's labels. May repeat.")
     ),
@@ -137,19 +121,13 @@ _for_one_judge = with_options(
 )
 @click.argument("table", type=FILE, required=False)
 @_judges_option
-@click.option(
-    "--threshold",
-    multiple=True,
-    callback=thresholds,
-    metavar="[JUDGE=]X",
-    help=tr_later("Recorded scores of this or more pass. May repeat."),
-)
+@threshold_option(tr_later("Recorded scores of this or more pass. May repeat."))
 @run_option
 @click.option(
     "--fresh", is_flag=True, help=tr_later("Ask live judges anew, even what they have rated.")
 )
 @_policy_options
-@_for_a_table
+@_table_options
 @_for_one_judge
 @reads_labels
 @reports()
@@ -161,22 +139,14 @@ def calibrate(
     threshold: dict[str, float],
     runs: Sequence[str],
     fresh: bool,
-    human: Sequence[str],
+    policy: dict[str, object],
+    for_table: _TableOptions,
     slices: Sequence[str],
-    cases: str | None,
-    scale: str | None,
-    pass_from: str | None,
-    tries: int | None,
-    standard: str | None,
-    high_risk: Pairs,
     costs: Pairs,
     options: ReadOptions,
-    **limits: float | None,
 ) -> Report:
-    policy = as_policy(limits, high_risk) | ({"standard": standard} if standard else {})
     if table is None:
-        for_a_table = (human, slices, cases, scale, pass_from, tries, costs)
-        if any(for_a_table) or options.where or options.columns:
+        if any((*for_table, slices, costs, options.where, options.columns)):
             raise click.UsageError(
                 tr(
                     "Those options need a TABLE, as in: kijun calibrate labels.csv --human human "
@@ -190,7 +160,7 @@ def calibrate(
         )
     if runs or fresh:
         raise click.UsageError(tr("--run and --fresh are for a project. Leave out the TABLE."))
-    if not (judges and human):
+    if not (judges and for_table.human):
         raise click.UsageError(
             tr(
                 "Name the columns of the TABLE with --human COL and --judge COL. For a stored run, "
@@ -202,17 +172,13 @@ def calibrate(
 
     return calibrate_table(
         table,
-        human=human,
         judge=judges,
         slices=slices,
-        cases=cases,
         threshold=threshold,
-        scale=None if scale is None else scale.split(","),
-        pass_from=pass_from,
         policy=policy,
         costs={kind: click.FLOAT(cost) for kind, cost in costs},
-        tries=tries or 1,
         options=options,
+        **for_table.keywords(),
     )
 
 
@@ -237,16 +203,10 @@ def calibrate(
     metavar="JUDGE=X",
     help=tr_later("The cost of one verdict, in any one unit. May repeat."),
 )
-@click.option(
-    "--threshold",
-    multiple=True,
-    callback=thresholds,
-    metavar="[JUDGE=]X",
-    help=tr_later("Cut scores here, and do not tune it. May repeat."),
-)
+@threshold_option(tr_later("Cut scores here, and do not tune it. May repeat."))
 @run_option
 @_policy_options
-@_for_a_table
+@_table_options
 @reads_labels
 @reports()
 @spends
@@ -258,20 +218,12 @@ def choose(
     prices: Pairs,
     threshold: dict[str, float],
     runs: Sequence[str],
-    human: Sequence[str],
-    cases: str | None,
-    scale: str | None,
-    pass_from: str | None,
-    tries: int | None,
-    standard: str | None,
-    high_risk: Pairs,
+    policy: dict[str, object],
+    for_table: _TableOptions,
     options: ReadOptions,
-    **limits: float | None,
 ) -> Report:
-    policy = as_policy(limits, high_risk) | ({"standard": standard} if standard else {})
     priced = {name: click.FLOAT(price) for name, price in prices}
-    for_a_table = any((human, cases, scale, pass_from, tries, options.where, options.columns))
-    if table is None and not for_a_table:
+    if table is None and not any((*for_table, options.where, options.columns)):
         from kijun.features.choose.command import choose as in_project
 
         return in_project(
@@ -283,7 +235,7 @@ def choose(
             threshold=threshold,
             policy=policy,
         )
-    if not (table and judges and human) or runs or criterion:
+    if not (table and judges and for_table.human) or runs or criterion:
         raise click.UsageError(
             tr(
                 "Give a TABLE with its columns, as in: kijun choose labels.csv --human human "
@@ -295,16 +247,12 @@ def choose(
 
     return in_table(
         table,
-        human=human,
         judge=judges,
         prices=priced,
-        cases=cases,
         threshold=threshold,
-        scale=None if scale is None else scale.split(","),
-        pass_from=pass_from,
         policy=policy,
-        tries=tries or 1,
         options=options,
+        **for_table.keywords(),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from kijun.i18n import tr, tr_later
 
 if TYPE_CHECKING:
     from kijun.core.workspace import Workspace
-    from kijun.files.options import DateOrder
+    from kijun.files.options import DateOrder, ReadOptions
     from kijun.render.report import Format, Report
 
 Callback = Callable[..., Any]
@@ -33,6 +34,23 @@ def with_options(*options: Callable[[Callback], Callback]) -> Callable[[Callback
         for option in reversed(options):
             command = option(command)
         return command
+
+    return decorate
+
+
+def gathered(
+    name: str, make: Callable[..., object], *options: Callback
+) -> Callable[[Callback], Callback]:
+    """Add these options. Their values go to `make`, and its result to the command, as `name`."""
+
+    def decorate(command: Callback) -> Callback:
+        @with_options(*options)
+        @wraps(command)
+        def run(**given: object) -> object:
+            own = {key: given.pop(key) for key in signature(make).parameters if key in given}
+            return command(**given, **{name: make(**own)})
+
+        return run
 
     return decorate
 
@@ -160,6 +178,75 @@ allow_production = click.option(
     metavar="CODE",
     help=tr_later("Let the production text that was shown with this code go into git."),
 )
+max_trials_option = click.option(
+    "--max-trials",
+    type=click.IntRange(1),
+    metavar="N",
+    help=tr_later("The most trials of each case that this gate makes (8)."),
+)
+
+
+def base_option(*, required: bool) -> Callback:
+    return click.option(
+        "--base",
+        required=required,
+        metavar="REF",
+        help=tr_later("Take the lock, anchors and policy from this git ref."),
+    )
+
+
+def threshold_option(help: str) -> Callback:
+    return click.option(
+        "--threshold", multiple=True, callback=_thresholds, metavar="[JUDGE=]X", help=help
+    )
+
+
+def _thresholds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    """Read each `[JUDGE=]X`. The judge of a bare X is ""."""
+    named = [text.rpartition("=") for text in given]
+    cuts = {judge: click.FLOAT(cut) for judge, _, cut in named}
+    if len(cuts) < len(named):
+        raise click.BadParameter(tr("Give one for all judges, or one for each, as in JUDGE=0.5."))
+    return cuts
+
+
+def limit_option(flag: str, help: str) -> Callback:
+    """An option for one number of a policy."""
+    return click.option(flag, type=float, metavar="X", help=help)
+
+
+acceptance_limits = with_options(
+    limit_option("--min-kappa", tr_later("The least kappa to accept (0.6).")),
+    limit_option("--max-false-accept", tr_later("The share of failures that may pass (0.2).")),
+    limit_option("--max-false-reject", tr_later("The share of passes that may fail (0.2).")),
+)
+
+
+def sets_policy(*options: Callback) -> Callable[[Callback], Callback]:
+    """Add options for keys of [gate.NAME], and pass the keys that they set as one `policy`."""
+    return gathered("policy", _policy, *options)
+
+
+def _policy(
+    max_drop: float | None = None,
+    max_flip: float | None = None,
+    min_kappa: float | None = None,
+    max_false_accept: float | None = None,
+    max_false_reject: float | None = None,
+    standard: str | None = None,
+    high_risk: Pairs = (),
+) -> dict[str, object]:
+    slices = {column: [v for c, v in high_risk if c == column] for column, _ in high_risk}
+    keys = {
+        "max_drop": max_drop,
+        "max_flip": max_flip,
+        "min_kappa": min_kappa,
+        "max_false_accept": max_false_accept,
+        "max_false_reject": max_false_reject,
+        "standard": standard,
+        "high_risk": slices or None,
+    }
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Pairs:
@@ -176,7 +263,7 @@ where_option = click.option(
     metavar="COL=VALUE",
     help=tr_later("Keep only these rows. May repeat; values for one column are alternatives."),
 )
-_OPTIONS = [
+_READING = [
     click.option(
         "--column",
         "columns",
@@ -215,35 +302,19 @@ _POLARITY = [
 ]
 
 
-def reads(command: Callback) -> Callback:
-    """Add the options for reading a table, and pass them as one `options`."""
-    return _passing_options(command, _OPTIONS)
+def _read_options(
+    columns: Pairs,
+    where: Pairs,
+    encoding: str,
+    sheet: str | None,
+    date_order: DateOrder | None,
+    reversed: Sequence[str] = (),
+    not_reversed: Sequence[str] = (),
+) -> ReadOptions:
+    from kijun.files.options import ReadOptions
+
+    return ReadOptions(dict(columns), where, encoding, sheet, date_order, reversed, not_reversed)
 
 
-def reads_labels(command: Callback) -> Callback:
-    """As `reads`, for a table that holds labels."""
-    return _passing_options(command, _OPTIONS + _POLARITY)
-
-
-def _passing_options(command: Callback, flags: Sequence[Callback]) -> Callback:
-    @with_options(*flags)
-    @wraps(command)
-    def run(
-        *,
-        columns: Pairs,
-        where: Pairs,
-        encoding: str,
-        sheet: str | None,
-        date_order: DateOrder | None,
-        reversed: Sequence[str] = (),
-        not_reversed: Sequence[str] = (),
-        **others: object,
-    ) -> object:
-        from kijun.files.options import ReadOptions
-
-        options = ReadOptions(
-            dict(columns), where, encoding, sheet, date_order, reversed, not_reversed
-        )
-        return command(options=options, **others)
-
-    return run
+reads = gathered("options", _read_options, *_READING)
+reads_labels = gathered("options", _read_options, *_READING, *_POLARITY)

@@ -7,17 +7,22 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kijun.cli.judges import LIMITS, as_policy, limit_options, thresholds
 from kijun.cli.language import Command
 from kijun.cli.options import (
     FILE,
     Open,
+    acceptance_limits,
     allow_production,
+    base_option,
     judge_option,
+    limit_option,
+    max_trials_option,
     reads,
     reports,
     run_option,
+    sets_policy,
     spends,
+    threshold_option,
 )
 from kijun.i18n import tr, tr_later
 
@@ -25,17 +30,8 @@ if TYPE_CHECKING:
     from kijun.files.options import ReadOptions
     from kijun.render.report import Report
 
-_COMPARE_LIMITS = {
-    "max_drop": tr_later("The drop to rule out (0.05)."),
-    "max_flip": tr_later("How often repeats may differ (0.05)."),
-    **LIMITS,
-}
-_threshold = click.option(
-    "--threshold",
-    multiple=True,
-    callback=thresholds,
-    metavar="[JUDGE=]X",
-    help=tr_later("Scores of this or more pass, whatever kijun.toml says. May repeat."),
+_threshold = threshold_option(
+    tr_later("Scores of this or more pass, whatever kijun.toml says. May repeat.")
 )
 _bundle = click.option(
     "--bundle",
@@ -177,16 +173,9 @@ def lock(
     type=FILE,
     help=tr_later("The cases to put to the system. By default, the baseline's."),
 )
-@click.option(
-    "--max-trials",
-    type=click.IntRange(1),
-    metavar="N",
-    help=tr_later("The most trials of each case that this gate makes (8)."),
-)
+@max_trials_option
 @_bundle
-@click.option(
-    "--base", metavar="REF", help=tr_later("Take the lock, anchors and policy from this git ref.")
-)
+@base_option(required=False)
 @click.option(
     "--replay",
     type=click.Path(dir_okay=False),
@@ -244,7 +233,11 @@ def gate(
 @click.argument("new", type=FILE)
 @judge_option
 @_threshold
-@limit_options(_COMPARE_LIMITS)
+@sets_policy(
+    limit_option("--max-drop", tr_later("The drop to rule out (0.05).")),
+    limit_option("--max-flip", tr_later("How often repeats may differ (0.05).")),
+    acceptance_limits,
+)
 @_bundle
 @reads
 @reports("junit")
@@ -255,9 +248,9 @@ def compare(
     new: str,
     judges: Sequence[str],
     threshold: dict[str, float],
+    policy: dict[str, object],
     bundle: str | None,
     options: ReadOptions,
-    **limits: float | None,
 ) -> Report:
     from kijun.features.gate.compare import compare
 
@@ -267,7 +260,7 @@ def compare(
         new,
         judges=judges,
         threshold=threshold,
-        policy=as_policy(limits),
+        policy=policy,
         bundle=bundle,
         options=options,
     )
@@ -284,7 +277,7 @@ def compare(
 @click.argument("runs", metavar="RUN_OR_FILE...", nargs=-1, required=True, type=FILE)
 @judge_option
 @_threshold
-@limit_options({"max_drop": tr_later("How far below the best a system may be (0.05).")})
+@limit_option("--max-drop", tr_later("How far below the best a system may be (0.05)."))
 @reads
 @reports()
 @spends
