@@ -7,7 +7,8 @@ from kijun.lazy import load_on_use
 if TYPE_CHECKING:
     from kijun.features.gate.analysis.cases import by_rank
     from kijun.features.gate.analysis.change import levels_at
-    from kijun.features.gate.analysis.decision import Decision, decide
+    from kijun.features.gate.analysis.decide import decide
+    from kijun.features.gate.analysis.decision import Decision
     from kijun.features.gate.analysis.judge_status import Accuracy
     from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
     from kijun.features.gate.analysis.trials import MAX_TRIALS

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from kijun.errors import KijunError
-from kijun.features.gate.analysis.decision import Decision, decide, with_approval
+from kijun.features.gate.analysis.approvals import with_approval
+from kijun.features.gate.analysis.decide import decide
+from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.judge_result import ReviewCase
 from kijun.features.gate.analysis.sensitivity import rounded

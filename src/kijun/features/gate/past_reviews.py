@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kijun.features.gate.analysis.decision import Decision, is_about
+from kijun.features.gate.analysis.approvals import is_about
+from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.records.lock import Approval, Review
 

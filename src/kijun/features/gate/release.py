@@ -13,7 +13,8 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate.analysis.change import Look, levels_at
-from kijun.features.gate.analysis.decision import Decision, decide
+from kijun.features.gate.analysis.decide import decide
+from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison, Evidence, RunSummary
 from kijun.features.gate.analysis.likeness import Cases, Likeness, by_case, other_questions
 from kijun.features.gate.history import DECISION, EVIDENCE

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from kijun.errors import KijunError
 from kijun.features.gate.analysis.cases import SubjectScores
-from kijun.features.gate.analysis.decision import Decision, decide, decide_by_rulings
+from kijun.features.gate.analysis.decide import decide, decide_by_rulings
+from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.features.gate.analysis.steps import status_badge
 from kijun.features.gate.release import read_bundle

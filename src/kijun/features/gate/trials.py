@@ -15,7 +15,7 @@ from kijun.core.judges.judge import Judge
 from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.change import Look
-from kijun.features.gate.analysis.decision import decide
+from kijun.features.gate.analysis.decide import decide
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
 from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import trials_may_help

@@ -1,24 +1,16 @@
-"""The decision on a release: a pure function of its evidence and of people's reviews."""
+"""The report of `gate` and `compare`, and the next step that it gives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from kijun.features.gate.analysis.branch import BranchChanges
-from kijun.features.gate.analysis.evidence import Evidence, RunSummary
-from kijun.features.gate.analysis.judge_result import JudgeResult, ReviewCase
-from kijun.features.gate.analysis.rules import PRECEDENCE, change_approved, six_steps
-from kijun.features.gate.analysis.steps import (
-    GateStep,
-    Outcome,
-    Steps,
-    status_badge,
-    verdict_in_words,
-)
+from kijun.features.gate.analysis.evidence import RunSummary
+from kijun.features.gate.analysis.steps import Outcome, Steps, status_badge
 from kijun.features.gate.analysis.trials import Trials
-from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_out, ways_table
-from kijun.i18n import Translated, in_language, sentences, tr, trc
-from kijun.records.lock import PROVISIONAL, Amendment, Approval, Review, Ruling
+from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_table
+from kijun.i18n import Translated, sentences, tr, trc
+from kijun.records.lock import PROVISIONAL, Amendment, Review
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text, details
 from kijun.render.figures import listed
 from kijun.render.report import RESUME, Part, Report
@@ -33,7 +25,6 @@ CAUSES: dict[Cause, str] = {
     "noise": trc("cause", "noise"),
     "undetermined": trc("cause", "undetermined"),
 }
-_EXAMPLES = 2
 _AMENDMENTS_SHOWN = 3
 
 
@@ -51,7 +42,7 @@ class ExampleCase(Part):
 
 
 class Decision(Report):
-    """The report of `gate` and `compare`: the outcome, its cause, and the six steps behind it."""
+    """The outcome of a release, its cause, and the six steps behind it."""
 
     system_calls: int = 0  # stated even when there were none, as a resumed gate may need none
     outcome: Outcome
@@ -246,7 +237,7 @@ class Decision(Report):
         return self._next_after_hidden_drop() or self._next_for_a_rule() or self._cheapest_way()
 
     def _next_for_a_rule(self) -> str | None:
-        if any(found.failed for found in self.steps.high_risk.must_pass.values()):
+        if self.steps.high_risk.fails_must_pass:
             return tr(
                 "Fix the cases that must pass. If they are in fact right, have an expert review "
                 "them in `kijun serve`, or approve this candidate with `kijun approve BUNDLE`."
@@ -288,207 +279,3 @@ class Decision(Report):
             way=ways[0],
             other=ways[1],
         )
-
-
-def decide(evidence: Evidence, reviews: Sequence[Review] = ()) -> Decision:
-    """Decide on a release, counting people's rulings and then their approval or rejection."""
-    return with_approval(decide_by_rulings(evidence, reviews), evidence.in_force(reviews))
-
-
-def decide_by_rulings(evidence: Evidence, reviews: Sequence[Review]) -> Decision:
-    """The decision with people's rulings and on a changed gate, but none on the candidate."""
-    in_force = evidence.in_force(reviews)
-    found = {r for judge in evidence.judges.values() for r in judge.rulings(in_force).values()}
-    rulings = [review for review in in_force if isinstance(review, Ruling) and review in found]
-    results = _results(evidence, rulings)
-    signed = evidence.change.approval(in_force) if evidence.change else None
-    steps = six_steps(evidence, results, signed)
-    outcome, summary = _outcome(steps), _deciding_step(steps).summary
-    if evidence.provisional and outcome == "pass":
-        summary = tr("The checks passed. Quality was not certified, since the lock is provisional.")
-    by_people = bool(rulings) and outcome != _outcome(
-        six_steps(evidence, _results(evidence, ()), signed)
-    )
-    if by_people:
-        summary = sentences(_ruled_by(rulings, outcome), summary)
-    counted: list[Review] = [*rulings]
-    if signed and outcome == "pass":
-        summary, by_people = sentences(summary, change_approved(signed)), True
-        counted.append(signed)
-    lacking = evidence.missing or evidence.likeness.incomplete
-    excusable = not (evidence.cut_short or evidence.unapproved or lacking)
-    return Decision(
-        outcome=outcome,
-        cause=_cause(outcome, steps, results),
-        summary=summary,
-        decided_by="people" if by_people else "evidence",
-        steps=steps,
-        command=evidence.command,
-        time=evidence.time,
-        baseline=evidence.baseline,
-        candidate=evidence.candidate,
-        terms=evidence.terms,
-        provisional=evidence.provisional,
-        base=evidence.base,
-        branch=evidence.branch.changes(reviews) if evidence.branch else None,
-        approvable=outcome == "human_review" and excusable,
-        reviews=counted,
-        amendments=evidence.amendments,
-        examples=_examples(evidence, steps, results),
-        trials=evidence.trials,
-        ways_out=ways_out(
-            [(r.judge, r.change) for r in results if r.counts and r.change.cases_to_add],
-            len({case.case for case in steps.review.cases}),
-            bool(evidence.trials and evidence.trials.deterministic),
-        ),
-        cut_short=evidence.cut_short,
-    )
-
-
-def with_approval(decision: Decision, reviews: Sequence[Review]) -> Decision:
-    """The decision once the approval or rejection in force, if there is one, is applied."""
-    approval = approval_in_force(decision, reviews)
-    if approval is None or approval in decision.reviews:
-        return decision
-    # People may always reject a candidate. They may pass only one that was held for them.
-    applies = decision.approvable if approval.approved else decision.outcome != "block"
-    changes = _changes_by(approval, decision) if applies else {}
-    return decision.model_copy(update={**changes, "reviews": [*decision.reviews, approval]})
-
-
-def approval_in_force(decision: Decision, reviews: Iterable[Review]) -> Approval | None:
-    """The approval or rejection in force.
-
-    An approval is for one exact candidate, baseline and change to the gate. A rejection holds for
-    as long as the judges see the same outputs, against any baseline, until someone approves them.
-    """
-    candidate, baseline, change = decision.candidate, decision.baseline, decision.steps.judge.change
-    found = None
-    for review in reviews:
-        if not (isinstance(review, Approval) and is_about(review, candidate)):
-            continue
-        exact = _is_exactly(review, candidate) and review.baseline == baseline.digest
-        if (exact and (not change or review.change == change.digest)) or not review.approved:
-            found = review
-        elif found and not found.approved:
-            found = None
-    return found
-
-
-def is_about(review: Approval, candidate: RunSummary) -> bool:
-    """Only columns seen both then and now are compared, so that a new judge lifts nothing."""
-    columns = review.seen.keys() & candidate.seen.keys()
-    alike = bool(columns) and all(review.seen[c] == candidate.seen[c] for c in columns)
-    return alike or _is_exactly(review, candidate)
-
-
-def _is_exactly(review: Approval, candidate: RunSummary) -> bool:
-    same_texts = review.texts is not None and review.texts == candidate.texts
-    return same_texts or review.candidate == candidate.digest
-
-
-def _changes_by(approval: Approval, decision: Decision) -> dict[str, object]:
-    """The fields of `decision` that an approval or a rejection replaces."""
-    outcome: Outcome = "pass" if approval.approved else "block"
-    signed = {"name": approval.name, "reason": approval.reason}
-    if not _is_exactly(approval, decision.candidate):
-        why = tr("{name} rejected a candidate with these same answers: {reason}", **signed)
-    elif approval.approved:
-        why = tr("{name} approved this exact candidate: {reason}", **signed)
-    else:
-        why = tr("{name} rejected this exact candidate: {reason}", **signed)
-    steps: dict[str, Any] = {
-        step.name: step.with_status("pass", sentences(step.summary, tr("People approved it.")))
-        for step in decision.steps
-        if approval.approved and step.status == "human_review"
-    }
-    steps["review"] = decision.steps.review.with_status(outcome, why)
-    headline = tr("People passed it.") if approval.approved else tr("People blocked it.")
-    return {
-        "outcome": outcome,
-        "cause": decision.cause if approval.approved else "system",
-        "summary": sentences(headline, why),
-        "decided_by": "people",
-        "steps": decision.steps._replace(**steps),
-        "approvable": False,
-    }
-
-
-def _results(evidence: Evidence, rulings: Sequence[Ruling]) -> list[JudgeResult]:
-    deciding = sum(judge.decides for judge in evidence.judges.values())
-    return [JudgeResult.of(name, j, rulings, deciding) for name, j in evidence.judges.items()]
-
-
-def _outcome(steps: Steps) -> Outcome:
-    return next(o for o in PRECEDENCE if any(step.status == o for step in steps))
-
-
-def _deciding_step(steps: Steps) -> GateStep:
-    """The step whose summary opens the report."""
-    if (outcome := _outcome(steps)) == "pass":
-        return steps.regression if steps.regression.status == "pass" else steps.checks
-    returned = any(found.failed for found in steps.high_risk.must_pass.values())
-    if returned and outcome == steps.high_risk.status == "human_review":
-        return steps.high_risk  # a known failure says more than an undecided mean
-    return next(step for step in steps if step.status == outcome)
-
-
-def _ruled_by(rulings: Sequence[Ruling], outcome: Outcome) -> str:
-    names = listed(sorted({ruling.name for ruling in rulings}))
-    if outcome == "pass":
-        return tr("People passed it, by the rulings of {names}.", names=names)
-    if outcome == "block":
-        return tr("People blocked it, by the rulings of {names}.", names=names)
-    return tr("People held it, by the rulings of {names}.", names=names)
-
-
-def _cause(outcome: Outcome, steps: Steps, results: Sequence[JudgeResult]) -> Cause:
-    deciding = [r for r in results if r.judge.can_hold and r.name not in steps.judge.refused]
-    worse = outcome == "block" or any(result.worse for result in deciding)
-    if any(step.status == "investigate_judge" for step in steps):
-        return "both" if worse else "judge"
-    if outcome == "human_review":
-        returned = any(found.failed for found in steps.high_risk.must_pass.values())
-        dropped = returned or any(r.dropped or (r.advises and r.worse) for r in deciding)
-        return "system" if dropped else "undetermined"
-    differences = (result.change.difference for result in deciding)
-    differs = any((d.low or 0) > 0 or (d.high or 0) < 0 for d in differences)
-    return "system" if worse or differs else "noise"
-
-
-def _examples(
-    evidence: Evidence, steps: Steps, results: Sequence[JudgeResult]
-) -> list[ExampleCase]:
-    """From the cases that fell, or else those held, or else those that rose on their style."""
-    cases = (
-        steps.regression.fell
-        or [case for case in steps.review.cases if case.why not in ("rose", "sample")]
-        or [case for r in results if r.counts and r.passes_on_style for case in r.moved("rose")]
-    )
-    examples = []
-    for case in cases[:_EXAMPLES]:
-        with in_language("en"):
-            shown = {caption: text for caption, text in _texts(evidence, case).items() if text}
-            captions = {str(caption): caption for caption in shown}
-        if shown:
-            output = evidence.output(case.worst)
-            question = output.question if output else ""
-            examples.append(
-                ExampleCase(case=case.case, texts=shown, captions=captions, question=question)
-            )
-    return examples
-
-
-def _texts(evidence: Evidence, case: ReviewCase) -> dict[str, Any]:
-    """The candidate's worst answer on a case, beside the baseline's best, by their captions."""
-    new = evidence.output(case.worst)
-    if new is None or evidence.judges[case.judge].criterion.subject == "step":
-        return {}
-    candidate = tr("Candidate: {verdict}", verdict=verdict_in_words(case.after))
-    if case.new:
-        return {candidate: new.text}
-    if not case.before:
-        return {tr("Baseline"): new.get("output_a"), tr("Candidate"): new.get("output_b")}
-    old = evidence.output(max(case.before, key=lambda subject: subject.mean() or 0))
-    baseline = tr("Baseline: {verdict}", verdict=verdict_in_words(case.before))
-    return {baseline: old and old.text, candidate: new.text}

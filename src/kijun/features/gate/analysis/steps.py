@@ -245,6 +245,10 @@ class HighRiskStep(GateStep):
     judges: dict[str, HighRiskChange] = {}
     must_pass: dict[str, MustPass] = {}  # by the judge's name, or by `checks.NAME`
 
+    @property
+    def fails_must_pass(self) -> bool:
+        return any(found.failed for found in self.must_pass.values())
+
     def blocks(self) -> Iterator[Block]:
         rows = [
             (
