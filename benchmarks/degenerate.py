@@ -13,9 +13,8 @@ from collections import Counter, defaultdict
 from itertools import permutations
 from pathlib import Path
 
-import orjson
-
 from kijun.features.gate.analysis.likeness import Likeness, by_case
+from kijun.records import json_text
 from kijun.records.outputs import Output
 
 SETS = {
@@ -41,7 +40,7 @@ def runs_of(folder, column):
     [path] = folder.glob("outputs.jsonl*")
     runs = defaultdict(list)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        for row in map(orjson.loads, file):
+        for row in map(json_text.loads, file):
             if column:
                 runs[row[column]].append(Output.from_row(row))
                 continue

@@ -12,10 +12,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import orjson
 import polars as pl
 
 from benchmarks.process import kijun
+from kijun.records import json_text
 
 WORDS = "refund order within days the policy says 返金は 購入から 30日以内です and a of".split()  # noqa: SIM905
 
@@ -42,7 +42,7 @@ def write_outputs(path, rows):
         for n in range(rows):
             row = {"id": f"{n:08}", "input": f"Question {n}?", "context": texts[n * 7 % 1000]}
             row |= {"output": f"{texts[n % 1000]} {n}", "slices": {"language": "ja"}}
-            file.write(orjson.dumps(row) + b"\n")
+            file.write(json_text.dumps(row) + b"\n")
 
 
 def measure(folder, *args):

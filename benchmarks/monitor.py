@@ -15,11 +15,11 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
-import orjson
 
 from benchmarks.process import kijun
 from kijun.core.workspace import Workspace
 from kijun.features.monitor.command import monitor
+from kijun.records import json_text
 
 CONFIG = """
 slices = ["topic"]
@@ -52,7 +52,7 @@ def rows(seed, size, failing=0.15, sentences=8):
 
 def write(path, records):
     with path.open("wb") as file:
-        file.writelines(orjson.dumps(record) + b"\n" for record in records)
+        file.writelines(json_text.dumps(record) + b"\n" for record in records)
     return path
 
 

@@ -14,10 +14,9 @@ import tempfile
 from itertools import count, islice
 from pathlib import Path
 
-import orjson
-
 from benchmarks.monitor import write
 from benchmarks.process import kijun
+from kijun.records import json_text
 
 TESTS = Path(__file__).parents[1] / "tests"
 JUDGE = """
@@ -67,7 +66,7 @@ def real(root, python, questions=500, path="traces.jsonl"):
 
 def batches(spans):
     lines = (TESTS / "files/written/openinference.jsonl").read_bytes().splitlines()
-    resources = [resource for line in lines for resource in orjson.loads(line)["resourceSpans"]]
+    resources = [resource for line in lines for resource in json_text.loads(line)["resourceSpans"]]
     real = [span for r in resources for scope in r["scopeSpans"] for span in scope["spans"]]
     traces = [
         [s for s in real if s["traceId"] == id] for id in sorted({s["traceId"] for s in real})

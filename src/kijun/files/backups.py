@@ -8,12 +8,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.files.destinations import private_file, require_unreserved
 from kijun.files.streams import GZIP, head
 from kijun.i18n import tr
+from kijun.records import json_text
 
 _OPENING = b'{"kijun_store":'
 
@@ -31,7 +30,7 @@ def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
         gzip.GzipFile(path.name, "wb", 3, raw) if zipped else nullcontext(raw) as file,
     ):
         for record in records:
-            line = orjson.dumps(record) + b"\n"
+            line = json_text.dumps(record) + b"\n"
             content.update(line)
             file.write(line)
         file.write(_closing(content.hexdigest()))
@@ -45,7 +44,7 @@ def read_backup(path: Path) -> Iterator[dict[str, Any]]:
         last = line
     if last != _closing(content.hexdigest()):
         raise _incomplete(path)
-    return (orjson.loads(line) for line in _lines(path) if line != last)
+    return (json_text.loads(line) for line in _lines(path) if line != last)
 
 
 def _is_backup(path: Path) -> bool:
@@ -56,7 +55,7 @@ def _is_backup(path: Path) -> bool:
 
 
 def _closing(digest: str) -> bytes:
-    return orjson.dumps({"sha256": digest}) + b"\n"
+    return json_text.dumps({"sha256": digest}) + b"\n"
 
 
 def _lines(path: Path) -> Iterator[bytes]:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.files.project import json_lines, nearest_root, parse_versioned, read_text, write_whole
 from kijun.files.streams import at_line
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.base import digest
 from kijun.records.lock import Anchor, Approval, Lock, Review, Ruling
 from kijun.records.outputs import Output
@@ -111,8 +110,8 @@ class LockedFiles:
                 tr("{path} is missing, and {lock} needs it.", path=path, lock=LOCK), _RESTORE
             )
         try:
-            rows = [orjson.loads(line) for line in text.split("\n") if line.strip()]
-        except orjson.JSONDecodeError:
+            rows = [json_text.loads(line) for line in text.split("\n") if line.strip()]
+        except json_text.NotJson:
             rows = None
         if rows is None or digest(rows) != expected:
             raise KijunError(
@@ -171,7 +170,7 @@ def remove_review(root: Path, key: str) -> None:
 
 def _review(line: str, place: str) -> Review:
     fix = tr("Correct or remove that line.")
-    with suppress(orjson.JSONDecodeError, TypeError):  # reported below, with its place
-        if "approved" in orjson.loads(line):
+    with suppress(json_text.NotJson, TypeError):  # reported below, with its place
+        if "approved" in json_text.loads(line):
             return parse_versioned(Approval, line, place, fix)
     return parse_versioned(Ruling, line, place, fix)

@@ -16,7 +16,6 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
-import orjson
 import polars as pl
 
 from kijun.errors import KijunError
@@ -26,6 +25,7 @@ from kijun.files.derived import ContentIds, nested_values
 from kijun.files.options import OpenFile, PandasFrame, ReadOptions, Source
 from kijun.files.values import parse_json, typed, typed_alike
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.criteria import fold
 from kijun.render.figures import listed
 
@@ -378,8 +378,8 @@ def json_values(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[i
                 if number > streams.ROWS:
                     raise streams.too_large(name, tr("{limit:,} rows", limit=streams.ROWS))
                 try:
-                    yield number, orjson.loads(line)
-                except orjson.JSONDecodeError:
+                    yield number, json_text.loads(line)
+                except json_text.NotJson:
                     if line.strip():
                         yield number, parse_json(line.rstrip(), streams.at_row(name, number))
             return

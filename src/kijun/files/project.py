@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import BaseModel, ValidationError
 
 from kijun.errors import KijunError
 from kijun.files.validation import explain
 from kijun.i18n import joined, tr
+from kijun.records import json_text
 from kijun.records.config import Config
 
 CONFIG = "kijun.toml"
@@ -55,7 +55,7 @@ def read_text(root: Path, path: str) -> str:
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
-    return b"".join(orjson.dumps(row) + b"\n" for row in rows).decode()
+    return b"".join(json_text.dumps(row) + b"\n" for row in rows).decode()
 
 
 def write_whole(texts: Mapping[Path, str]) -> None:
@@ -78,8 +78,8 @@ def parse_config(
     """The config in `text`. `amend` may add to its content before that is validated."""
     try:
         content = tomllib.loads(text)
-        orjson.dumps(content)  # tomllib takes integers past 64 bits, which no digest can hold
-    except (tomllib.TOMLDecodeError, orjson.JSONEncodeError, RecursionError) as error:
+        json_text.dumps(content)  # tomllib takes integers past 64 bits, which no digest can hold
+    except (tomllib.TOMLDecodeError, json_text.Unwritable, RecursionError) as error:
         raise KijunError(
             tr("{source} is not valid TOML: {error}.", source=source, error=error),
             tr("Correct that line."),
@@ -92,8 +92,8 @@ def parse_config(
 def parse_versioned(model: type[Model], text: str | bytes, source: str, fix: str) -> Model:
     """Parse a file in one of Kijun's own formats, and refuse a `version` that is too new."""
     try:
-        content = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
+        content = json_text.loads(text)
+    except json_text.NotJson as error:
         raise KijunError(
             tr("{source} is not valid JSON: {error}.", source=source, error=error), fix
         ) from None

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import BinaryIO
 
-import orjson
 import polars as pl
 
 from kijun.errors import KijunError
 from kijun.files.sheets import FORMULA, fitted, write_text
 from kijun.i18n import tr
+from kijun.records import json_text
 
 FORMATS = ("csv", "xlsx", "jsonl", "parquet")  # by the ending of a file's name
 _EXCEL_ROWS = 1_048_575  # below the header
@@ -27,8 +27,8 @@ def write_results(
         table.write_parquet(file)
     else:
         for row in table.iter_rows(named=True):
-            row |= {name: orjson.Fragment(row[name]) for name in nested if row[name]}
-            file.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+            row |= {name: json_text.loads(row[name]) for name in nested if row[name]}
+            file.write(json_text.dumps(row) + b"\n")
 
 
 def _csv(file: BinaryIO, table: pl.DataFrame) -> None:

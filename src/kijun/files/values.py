@@ -10,12 +10,12 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-import orjson
 import polars as pl
 
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.criteria import fold
 
 _TYPES = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
@@ -34,8 +34,8 @@ _VALUE = re.compile(  # a number, date or time, which a spreadsheet rewrites in 
 def parse_json(text: str | bytes, place: str) -> Any:
     """Parse JSON, and Python's dialect of it: NaN is null, and half a character is U+FFFD."""
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
+        return json_text.loads(text)
+    except json_text.NotJson:
         pass
     try:
         return plain(json.loads(text), place)
@@ -53,8 +53,8 @@ def parse_nested(text: str, place: str) -> Any:
     inner = text.strip()
     if inner[:1] + inner[-1:] not in ("[]", "{}"):
         return text
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(inner)
+    with suppress(json_text.NotJson):
+        return json_text.loads(inner)
     # A numpy array is written without commas, and Python would join its strings into one.
     source = _STRING_AND_GAP.sub(lambda found: found[1] + ("," if found[2] else ""), inner)
     faults = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
@@ -95,7 +95,7 @@ def typed(value: Any, place: str) -> str | None:
         return value
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    return orjson.dumps(value).decode()
+    return json_text.dumps(value).decode()
 
 
 def typed_alike(values: Sequence[Any]) -> pl.Series | None:
@@ -124,8 +124,8 @@ def same_text(cell: str, stored: Any) -> bool:
     """
     if not isinstance(stored, str):
         try:
-            return bool(orjson.loads(cell) == stored)
-        except orjson.JSONDecodeError:  # each program writes a list or an object in its own way
+            return bool(json_text.loads(cell) == stored)
+        except json_text.NotJson:  # each program writes a list or an object in its own way
             return True
     if cell == stored or _ERROR.fullmatch(cell):
         return True

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
 from kijun.privacy.detector import PersonalDataDetector, Span
+from kijun.records import json_text
 from kijun.records.outputs import Output, as_text
 from kijun.records.texts import path_text
 
@@ -118,11 +117,9 @@ def rewritten(value: Any, rewrite: Rewrite, label: str = "", path: Path = ()) ->
 
 def _json_inside(text: str) -> Any:
     try:
-        inner = orjson.loads(text) if text.lstrip().startswith(("{", "[")) else None
-        orjson.dumps(inner)  # refuses nesting too deep to walk
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return json_text.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except json_text.NotJson:
         return None
-    return inner
 
 
 def _kind_alone(kind: str, _: str) -> str:

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx2
-import orjson
 
 from kijun.errors import KijunError
 from kijun.i18n import sentences, tr
 from kijun.providers.failures import Failure
 from kijun.providers.provider import Provider, Result
 from kijun.providers.sdk import BatchEnding, SdkProvider, connection_failure, parsed
+from kijun.records import json_text
 from kijun.records.calls import Budget, Prompt
 from kijun.records.ratings import Answer
 
@@ -40,7 +40,7 @@ class Batches:
 
     async def submit(self, requests: Iterable[tuple[str, Prompt]]) -> AsyncIterator[str]:
         """Submit the named requests, and yield each batch's id as soon as it is known."""
-        lines = (orjson.dumps(self._api.line(name, prompt)) for name, prompt in requests)
+        lines = (json_text.dumps(self._api.line(name, prompt)) for name, prompt in requests)
         for group in _groups(lines):
             with self._explained():
                 batch = await self._api.create(self._writer, group)

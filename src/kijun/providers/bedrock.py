@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-import orjson
 from pydantic import JsonValue
 
 from kijun.errors import KijunError
@@ -19,6 +18,7 @@ from kijun.providers.anthropic import HostedClaudeProvider
 from kijun.providers.cloud import required_setting, signing_in
 from kijun.providers.provider import Provider
 from kijun.providers.sdk import tokens
+from kijun.records import json_text
 from kijun.records.calls import Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer, Cause
@@ -105,7 +105,7 @@ class ConverseProvider(BedrockProvider):
         import httpx2
 
         path = f"/model/{quote(self.config.model_name, safe=':')}/converse"
-        return await self.client.post(path, cast_to=httpx2.Response, content=orjson.dumps(body))
+        return await self.client.post(path, cast_to=httpx2.Response, content=json_text.dumps(body))
 
     def request(self, prompt: Prompt) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -114,7 +114,7 @@ class ConverseProvider(BedrockProvider):
             **self.params,
         }
         if self.config.structured:
-            schema = {"name": "reply", "schema": orjson.dumps(prompt.schema).decode()}
+            schema = {"name": "reply", "schema": json_text.dumps(prompt.schema).decode()}
             text_format = {"type": "json_schema", "structure": {"jsonSchema": schema}}
             body["outputConfig"] = body.get("outputConfig", {}) | {"textFormat": text_format}
         return body

@@ -12,13 +12,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.providers.access import PROXY_FAILED, setting
 from kijun.providers.failures import Failure, FailureKind, headroom, read_error, retry_after
 from kijun.providers.provider import MeteredAnswer, Provider, Result
+from kijun.records import json_text
 from kijun.records.calls import Prompt
 from kijun.records.ratings import Answer
 
@@ -83,7 +82,7 @@ class SdkProvider(Provider):
         import httpx2
 
         return await self.client.post(
-            self.path, cast_to=httpx2.Response, content=orjson.dumps(body)
+            self.path, cast_to=httpx2.Response, content=json_text.dumps(body)
         )
 
     async def send(self, prompt: Prompt) -> Result:
@@ -185,7 +184,7 @@ def connection_failure(error: BaseException) -> Failure:
 
 
 def parsed(content: bytes) -> Any:
-    """JSON, or else text. Unlike orjson, `json` takes the half characters that models can emit."""
+    """JSON, or else text. Unlike `json_text`, `json` takes the half characters that models emit."""
     text = content.decode(errors="replace")
     try:
         return json.loads(text, strict=False)

@@ -3,8 +3,9 @@
 import hashlib
 from typing import Annotated, Any
 
-import orjson
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from kijun.records import json_text
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spelled = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]  # 4 is read as "4"
@@ -24,7 +25,7 @@ class Strict(BaseModel):
 
 def canonical(content: Any) -> bytes:
     """The one JSON spelling of `content`. Locks and stores depend on it never changing."""
-    return orjson.dumps(content, option=orjson.OPT_SORT_KEYS)
+    return json_text.dumps(content, sort=True)
 
 
 def digest(content: Any) -> str:

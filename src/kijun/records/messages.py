@@ -11,10 +11,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Utterance
 
 EMPTY = tr("The arguments are empty")
@@ -362,9 +361,9 @@ def _id(entry: _Fields) -> str:
 
 def _object(text: str) -> dict[str, Any] | None:
     try:
-        parsed = orjson.loads(text)
-        orjson.dumps([[[[parsed]]]])  # it reads deeper nesting than it will write into a report
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        parsed = json_text.loads(text)
+        json_text.dumps([[[[parsed]]]])  # a report will nest it this much deeper
+    except (json_text.NotJson, json_text.Unwritable):
         return None
     return parsed if isinstance(parsed, dict) else None
 
@@ -376,7 +375,7 @@ def _text(content: Any) -> str:
 
 
 def _json(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+    return value if isinstance(value, str) else json_text.dumps(value).decode()
 
 
 def _unknown_key(key: str) -> UnknownForm:

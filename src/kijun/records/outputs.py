@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
-import orjson
-
+from kijun.records import json_text
 from kijun.records.base import digest
 from kijun.records.messages import last_reply
 
@@ -106,4 +105,4 @@ class Run:
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON that keeps Japanese readable."""
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+    return value if isinstance(value, str) else json_text.dumps(value).decode()

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import orjson
 import polars as pl
 import sqlalchemy as sa
 
+from kijun.records import json_text
 from kijun.records.outputs import Run
 from kijun.store.database import Database
 from kijun.store.schema import occasions, outputs, purges, raters, ratings, texts
@@ -70,6 +70,6 @@ def history(database: Database, output: int) -> list[dict[str, Any]]:
     return [
         row._asdict()
         | {"reason": database.unseal(row.reason), "raw": database.unseal(row.raw)}
-        | {"contract": orjson.loads(database.vault.unseal(row.contract))}
+        | {"contract": json_text.loads(database.vault.unseal(row.contract))}
         for row in database.rows(query)
     ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-import orjson
 import sqlalchemy as sa
 
+from kijun.records import json_text
 from kijun.records.outputs import NAMED_BY_USER, Run
 from kijun.store.database import Database
 from kijun.store.schema import documents, outputs, purges, ratings, runs, texts
@@ -76,7 +76,7 @@ class Purges:
         return bool(stored or any(self._mentioning(ids, _is_draft)))
 
     def _mentioning(self, ids: Collection[str], among: Where) -> Iterator[int]:
-        spellings = [orjson.dumps(id).decode() for id in ids]
+        spellings = [json_text.dumps(id).decode() for id in ids]
         for key, body in self._db.walk(documents, among & documents.c.body.is_not(None), "body"):
             text = self._db.vault.unseal(body)
             if any(spelling in text for spelling in spellings):

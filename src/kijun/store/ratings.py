@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-import orjson
 import polars as pl
 import sqlalchemy as sa
 
+from kijun.records import json_text
 from kijun.records.base import canonical, digest
 from kijun.records.outputs import Run
 from kijun.records.ratings import RATINGS, RaterKind, Slot, as_ratings
@@ -118,7 +118,7 @@ class Raters:
         ]
 
     def _contract(self, sealed: bytes) -> dict[str, Any]:
-        contract: dict[str, Any] = orjson.loads(self._db.vault.unseal(sealed))
+        contract: dict[str, Any] = json_text.loads(self._db.vault.unseal(sealed))
         return contract
 
 

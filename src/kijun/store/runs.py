@@ -7,13 +7,13 @@ from itertools import islice
 from numbers import Real
 from typing import Any, TypeVar
 
-import orjson
 import polars as pl
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
 from kijun.i18n import sentences, tr
 from kijun.privacy.vault import Vault
+from kijun.records import json_text
 from kijun.records.base import canonical, digest, short
 from kijun.records.outputs import NAMED_BY_USER, SLICE, Output, Run, as_text
 from kijun.records.ratings import OUTPUTS
@@ -135,7 +135,9 @@ class Runs:
             .where(outputs.c.run.in_([run.key for run in of]))
         )
         frame = self._db.frame(query, {**OUTPUTS, "slices": pl.String}).sort("output")
-        names = sorted({name for text in frame["slices"].unique() for name in orjson.loads(text)})
+        names = sorted(
+            {name for text in frame["slices"].unique() for name in json_text.loads(text)}
+        )
         if not names:
             return frame.drop("slices")
         slices = pl.col("slices").str.json_decode(pl.Struct(dict.fromkeys(names, pl.String)))
@@ -228,7 +230,7 @@ class Runs:
         )
         loaded = []
         for key, id, case_id, body in self._db.rows(query):
-            given, slices = orjson.loads(self._db.vault.unseal(body))
+            given, slices = json_text.loads(self._db.vault.unseal(body))
             loaded.append(Output(id, case_id, given, slices, key))
         return loaded
 
@@ -270,7 +272,7 @@ class Drafts:
         self._mine = (documents.c.kind == self._place["kind"]) & (documents.c.topic == run)
 
     def save(self, outputs: Iterable[Output]) -> None:
-        bodies = (self._db.seal(orjson.dumps(output).decode()) for output in outputs)
+        bodies = (self._db.seal(json_text.dumps(output).decode()) for output in outputs)
         rows = [self._place | {"body": body} for body in bodies]
         with self._db.write() as connection:
             connection.execute(documents.insert(), rows)
@@ -300,4 +302,4 @@ class Drafts:
             self._mine, where, documents.c.body.is_not(None)
         )
         rows = self._db.rows(query.order_by(documents.c.key).limit(PAGE))
-        return {key: Output(**orjson.loads(self._db.vault.unseal(body))) for key, body in rows}
+        return {key: Output(**json_text.loads(self._db.vault.unseal(body))) for key, body in rows}

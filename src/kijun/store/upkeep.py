@@ -11,12 +11,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.privacy.vault import Vault
+from kijun.records import json_text
 from kijun.records.base import short
 from kijun.records.outputs import NAMED_BY_USER, Run
 from kijun.store import schema
@@ -223,7 +223,7 @@ def _intact(database: Database, body: bytes | None, digest: str) -> bool:
     if body is None:
         return digest.startswith(PURGED)
     try:
-        fields, slices = orjson.loads(database.vault.unseal(body))
+        fields, slices = json_text.loads(database.vault.unseal(body))
         return output_digest(fields, slices, database.vault) == digest
     except (KijunError, ValueError, TypeError, AttributeError):
         return False

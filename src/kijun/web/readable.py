@@ -63,7 +63,7 @@ def _document(item: str | dict[str, Any]) -> SourceDocument:
 
 
 def _parsed(text: str) -> Any:
-    """The value of a JSON text, or None. Unlike orjson, `json` keeps an integer of any length."""
+    """The value of a JSON text, or None. Unlike `json_text`, `json` keeps long integers."""
     try:
         return json.loads(text, object_hook=_without_image)
     except (ValueError, RecursionError):

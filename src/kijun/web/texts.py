@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from kijun.core.agents import conversation
 from kijun.core.agents.messages import read_messages
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.outputs import ANSWERS, HISTORY, SYSTEM_ERROR, Output
 from kijun.records.trajectories import Event, Reasoning, ToolCall, ToolResult, Trajectory, Utterance
 from kijun.render.writing import clip, one_line
@@ -82,7 +81,7 @@ def pretty(value: Any) -> str:
         return value
     if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
         return "\n\n".join(value)
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    return json_text.dumps(value, indent=2).decode()
 
 
 def gist(value: Any) -> str:

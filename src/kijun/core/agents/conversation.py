@@ -3,10 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from kijun.core.agents.messages import read_messages
 from kijun.errors import KijunError
+from kijun.records import json_text
 from kijun.records.outputs import HISTORY, Output, as_text
 from kijun.records.trajectories import Utterance
 
@@ -30,8 +29,8 @@ def written(history: Any) -> str:
     """A `history` column for a person to read: messages as a transcript, and text as it is."""
     messages = history
     if isinstance(history, str):  # a spreadsheet holds messages as JSON
-        with suppress(orjson.JSONDecodeError):
-            messages = orjson.loads(history)
+        with suppress(json_text.NotJson):
+            messages = json_text.loads(history)
     said: list[Utterance] = []
     with suppress(KijunError):  # a form that is not understood is shown as it is
         said = _said(messages)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
-import orjson
 
 from kijun.errors import KijunError
 from kijun.files.project import read_text
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.agents import (
     EXPECTED,
     REPEATS,
@@ -134,8 +134,8 @@ def _whole(value: Any) -> Any:
 def read_tools(root: Path, path: str) -> dict[str, Any]:
     """Each tool's name, and the JSON Schema of its arguments."""
     try:
-        content = orjson.loads(read_text(root, path))
-    except orjson.JSONDecodeError as error:
+        content = json_text.loads(read_text(root, path))
+    except json_text.NotJson as error:
         raise KijunError(
             tr("{path} is not valid JSON: {error}.", path=path, error=error), _FIX
         ) from None

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-import orjson
 from rapidfuzz.distance import LCSseq
 
 from kijun.i18n import Translated, joined, tr, trc, trn
+from kijun.records import json_text
 from kijun.records.outputs import as_text
 from kijun.records.trajectories import (
     CallCounts,
@@ -151,7 +151,7 @@ def _differing(calls: list[Signature]) -> str | None:
     """All the arguments of one call, or those in which two differ."""
     if len(calls) == 2 and calls[0] == calls[1]:
         return None
-    parsed = (orjson.loads(arguments) for _, arguments in calls)
+    parsed = (json_text.loads(arguments) for _, arguments in calls)
     given = [each if isinstance(each, dict) else {"text": each} for each in parsed]
     values = {
         name: [as_text(each[name]) if name in each else "(none)" for each in given]

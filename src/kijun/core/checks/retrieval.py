@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.checks import Retrieval
 from kijun.records.findings import Finding, Inspect
 from kijun.records.outputs import Output, as_text
@@ -64,8 +63,8 @@ def _parsed(cell: Any) -> Any:
     """A spreadsheet holds a list as JSON, or as pandas writes one."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         for text in (cell, cell.replace("'", '"')):
-            with suppress(orjson.JSONDecodeError):
-                return orjson.loads(text)
+            with suppress(json_text.NotJson):
+                return json_text.loads(text)
         return None
     return cell
 

@@ -6,8 +6,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import orjson
-
 from kijun.core.checks import Check, CheckContext, build, retrieval
 from kijun.core.checks.report import (
     FINDINGS_KEPT,
@@ -26,6 +24,7 @@ from kijun.files.project import read_text
 from kijun.i18n import Message, tr
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import quotable, redacted
+from kijun.records import json_text
 from kijun.records.agents import CallCheck
 from kijun.records.base import digest
 from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, PersonalData, Retrieval
@@ -149,8 +148,8 @@ def _entries(workspace: Workspace) -> dict[str, CheckConfig]:
     for name, entry in entries.items():
         if isinstance(entry, JsonSchema) and isinstance(entry.shape, str):
             try:
-                schema = orjson.loads(read_text(workspace.root, entry.shape))
-            except orjson.JSONDecodeError as error:
+                schema = json_text.loads(read_text(workspace.root, entry.shape))
+            except json_text.NotJson as error:
                 raise KijunError(
                     tr("{path} is not JSON: {error}.", path=entry.shape, error=error),
                     tr("Correct it."),

@@ -10,12 +10,11 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import orjson
-
 from kijun.i18n import Message, joined, tr, trc
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in
 from kijun.privacy.masking import PLACEHOLDER
+from kijun.records import json_text
 from kijun.records.checks import Banned, Citations, MaxLength, Regex, Required, Urls
 from kijun.records.findings import Finding, Inspect
 from kijun.records.outputs import Output, as_text
@@ -301,8 +300,8 @@ def _cited_ids(mark: str, link: str | None, supplied: frozenset[str]) -> set[str
 def _source_ids(sources: Any) -> frozenset[str]:
     """The supplied sources' ids: a list's positions, an object's keys, or a text's [ID] marks."""
     if isinstance(sources, str) and sources.startswith("["):
-        with suppress(orjson.JSONDecodeError):
-            sources = orjson.loads(sources)  # a list in a spreadsheet's cell
+        with suppress(json_text.NotJson):
+            sources = json_text.loads(sources)  # a list in a spreadsheet's cell
     names: list[Any] = []
     if isinstance(sources, str) and sources.strip():
         names = _SOURCE.findall("\n" + narrow(sources)) or [1]

@@ -10,12 +10,12 @@ from operator import eq
 from typing import Any
 
 import jsonschema_rs
-import orjson
 
 from kijun.core.agents import tools as schemas
 from kijun.core.checks.text import ANSWER, InspectText, at
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.base import canonical
 from kijun.records.checks import Equals, Number, RequiredFields
 from kijun.records.findings import Finding
@@ -183,8 +183,8 @@ def number(entry: Number) -> InspectText:
 def _sorted_json(text: str) -> str:
     """An object or list in one spelling, whatever its order of keys and its spacing."""
     try:
-        return canonical(orjson.loads(text)).decode() if text.lstrip()[:1] in "{[" else text
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return canonical(json_text.loads(text)).decode() if text.lstrip()[:1] in "{[" else text
+    except json_text.NotJson:
         return text
 
 
@@ -231,8 +231,8 @@ def _field(value: Any, name: str) -> Any:
 def _on_json(inspect: Callable[[Any], Iterator[Finding]]) -> InspectText:
     def on_text(text: str, _: Output) -> Iterator[Finding]:
         try:
-            answer = orjson.loads(text)
-        except orjson.JSONDecodeError as error:
+            answer = json_text.loads(text)
+        except json_text.NotJson as error:
             if text.lstrip().startswith("```"):
                 yield Finding(tr("It is not JSON: it is inside a code fence."), at(error.pos))
             else:

@@ -11,12 +11,12 @@ from typing import Any
 from zipfile import ZipFile
 
 import httpx2
-import orjson
 
 from kijun.errors import KijunError
 from kijun.features.ci.command import BUNDLE, GATED, NotPromoted
 from kijun.features.gate import Decision
 from kijun.i18n import Translated, tr
+from kijun.records import json_text
 from kijun.render.blocks import Block, Headline, Next, Text
 from kijun.render.report import Report
 
@@ -43,7 +43,7 @@ class GitHubJob:
 
     def __init__(self, name: str, keep: Path) -> None:
         self.name, self.keep = name, keep
-        self._event = orjson.loads(Path(_variable("GITHUB_EVENT_PATH")).read_bytes())
+        self._event = json_text.loads(Path(_variable("GITHUB_EVENT_PATH")).read_bytes())
         self._repository = _variable("GITHUB_REPOSITORY")
         self._api = f"{_variable('GITHUB_API_URL')}/repos/{self._repository}"
         self._headers = {"Authorization": f"Bearer {_variable('GITHUB_TOKEN')}"}

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
 
-import orjson
-
 from kijun.core.runner.functions import Caller, FunctionCrashed
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.agents import SystemConfig
 from kijun.records.calls import Budget
 from kijun.records.columns import MUST_PASS
@@ -64,8 +63,8 @@ async def read_all(stream: ByteStream) -> bytes:
 
 def parse(body: bytes) -> Any:
     """A command's or an endpoint's reply: an object of columns, or else the answer as text."""
-    with suppress(orjson.JSONDecodeError):
-        if _has_columns(reply := orjson.loads(body)):
+    with suppress(json_text.NotJson):
+        if _has_columns(reply := json_text.loads(body)):
             return reply
     return body.decode(errors="replace").removesuffix("\n").removesuffix("\r")
 
@@ -73,12 +72,12 @@ def parse(body: bytes) -> Any:
 def as_columns(reply: Any) -> Columns:
     """The columns that a system's reply adds to its case, as plain JSON values."""
     try:
-        written = orjson.dumps([[reply]], default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
-    except orjson.JSONEncodeError as error:
+        written = json_text.dumps([[reply]], convert=_plain)
+    except json_text.Unwritable as error:
         # not translated: stored in the run
         raise CaseFailed(f"Its reply cannot be stored as JSON: {error}") from None
     _require_size(written)
-    [[reply]] = orjson.loads(written)
+    [[reply]] = json_text.loads(written)
     columns = reply if _has_columns(reply) else {"output": reply}
     if not isinstance(columns.get("messages") or [], list):
         # not translated: stored in the run
@@ -95,7 +94,19 @@ def _has_columns(reply: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """Turn an SDK's message object, which agents keep in their history, into JSON values."""
+    """JSON values for NumPy's, and for an SDK's message, which agents keep in their history."""
+    import numpy as np
+
+    if isinstance(value, np.ndarray) and value.ndim:
+        return list(value)
+    if isinstance(value, np.floating):
+        return float(str(value))  # `item` would give a float32 digits that it never had
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    if not hasattr(value, "model_dump"):
+        raise json_text.unknown_type(value)
     return value.model_dump(mode="json", exclude_none=True)
 
 
@@ -144,7 +155,7 @@ def command_sender(where: str, command: Sequence[str], root: Path, budget: Budge
     async def send(columns: Columns) -> Any:
         budget.spend()
         with tempfile.TemporaryFile() as case, tempfile.TemporaryFile() as log:
-            case.write(orjson.dumps(columns, option=orjson.OPT_APPEND_NEWLINE))
+            case.write(json_text.dumps(columns) + b"\n")
             case.seek(0)
             process = await start(case, log)
             assert process.stdout
@@ -220,7 +231,7 @@ async def endpoint_sender(where: str, config: SystemConfig, budget: Budget) -> A
     async def send(columns: Columns) -> Any:
         nonlocal answered
         for retry in range(config.retries + 1):
-            status, wait, body = await post(orjson.dumps(columns))
+            status, wait, body = await post(json_text.dumps(columns))
             if status not in _BUSY or retry == config.retries:
                 break
             await asyncio.sleep(0.5 * 2**retry if wait is None else wait)

@@ -10,8 +10,6 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.features.ingest.ready_criteria import UNCALIBRATED, ReadyCriterion, named, ready_criteria
 from kijun.features.ingest.suggestions import FAITHFUL, Suggestions, suggest
@@ -19,6 +17,7 @@ from kijun.files.options import ReadOptions, Source
 from kijun.files.project import CONFIG
 from kijun.i18n import Language, in_language, language, tr
 from kijun.privacy.names import can_find_names
+from kijun.records import json_text
 from kijun.records.criteria import Criterion
 from kijun.records.judges import UNNAMED_MODEL
 from kijun.records.outputs import HISTORY
@@ -308,7 +307,7 @@ def _toml(value: Any) -> str:
     """A value in TOML, whose strings and numbers are JSON's, but for DEL."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
-    return orjson.dumps(value).decode().replace("\x7f", "\\u007f")
+    return json_text.dumps(value).decode().replace("\x7f", "\\u007f")
 
 
 def _toml_key(name: str) -> str:

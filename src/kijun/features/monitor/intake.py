@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 
-import orjson
-
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.monitor.history import Periods
 from kijun.files.dates import parse_time
 from kijun.files.options import DateOrder
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.base import canonical, digest
 from kijun.records.config import MonitorConfig
 from kijun.records.outputs import Output, Run
@@ -70,7 +69,7 @@ def draw_sample(outputs: Iterable[Output], config: MonitorConfig) -> Sample:
 
 
 def _unpacked(packed: bytes) -> Output:
-    return Output.from_row(orjson.loads(zlib.decompress(packed)))
+    return Output.from_row(json_text.loads(zlib.decompress(packed)))
 
 
 def period_named(at: str | date, order: DateOrder | None) -> str:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
-import orjson
-
 from kijun.errors import KijunError
 from kijun.files.dates import parse_time
 from kijun.files.exports import streamed
 from kijun.files.exports.common import Export, Keyed, naming
 from kijun.files.options import DateOrder, NamedRows
 from kijun.i18n import tr, tr_later
+from kijun.records import json_text
 from kijun.records.config import MonitorConfig
 from kijun.render.progress import progress
 
@@ -68,7 +67,7 @@ class Pull:
     def _outputs(self, export: Export) -> Iterator[Keyed]:
         for id, trace in self._traces(export):
             self.began[id] = trace.began
-            spans = [orjson.loads(zlib.decompress(span)) for span in trace.spans]
+            spans = [json_text.loads(zlib.decompress(span)) for span in trace.spans]
             with naming(export, id):
                 yield from self.server.read(export, id, spans)
         if not self.began:
@@ -100,7 +99,7 @@ class Pull:
                     else:
                         trace = unfinished.setdefault(id, _OpenTrace(began, hour))
                         trace.began, trace.hour = min(trace.began, began), hour
-                        trace.spans.append(zlib.compress(orjson.dumps(span), 1))
+                        trace.spans.append(zlib.compress(json_text.dumps(span), 1))
                 for id in [id for id, trace in unfinished.items() if trace.hour < hour]:
                     if self._is_ours(trace := unfinished.pop(id)):
                         yield id, trace

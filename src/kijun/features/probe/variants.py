@@ -12,13 +12,13 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Any
 
-import orjson
 import polars as pl
 
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.ratings.verdicts import unit_score
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.base import digest
 from kijun.records.criteria import Criterion
 from kijun.records.messages import turns_of
@@ -196,8 +196,8 @@ def is_prose(value: Any) -> bool:
     if not isinstance(value, str) or not value.strip():
         return False
     try:
-        return not isinstance(orjson.loads(value), dict | list)
-    except orjson.JSONDecodeError:
+        return not isinstance(json_text.loads(value), dict | list)
+    except json_text.NotJson:
         return True
 
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import orjson
-
 from kijun.files import columns
 from kijun.files.options import ReadOptions
 from kijun.files.values import plain, typed
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.messages import UnknownForm, as_chat, holds_call, last_reply
 from kijun.records.outputs import as_text
 
@@ -225,6 +224,6 @@ def _has_role(value: Any) -> bool:
 def parsed(value: Any) -> Any:
     """The value, parsed if it is JSON inside a string, as logs often have it."""
     if isinstance(value, str) and value.startswith(("{", "[", '"')):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(value)
+        with suppress(json_text.NotJson):
+            return json_text.loads(value)
     return value

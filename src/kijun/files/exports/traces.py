@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import orjson
-
 from kijun.files.exports import common
 from kijun.files.exports.common import Message, first
 from kijun.i18n import tr
+from kijun.records import json_text
 from kijun.records.base import canonical
 from kijun.records.messages import as_chat, last_reply
 from kijun.records.outputs import NO_ANSWER, SYSTEM_ERROR, as_text
@@ -55,7 +54,7 @@ def by_trace(records: Callable[[], Iterable[tuple[str, Any]]]) -> Iterator[tuple
         held += 1
         left[trace] -= 1
         packs = held > _UNPACKED and left[trace]
-        waiting[trace].append(zlib.compress(orjson.dumps(record), 1) if packs else record)
+        waiting[trace].append(zlib.compress(json_text.dumps(record), 1) if packs else record)
         if not left[trace]:
             del left[trace]
             whole = waiting.pop(trace)
@@ -66,7 +65,7 @@ def by_trace(records: Callable[[], Iterable[tuple[str, Any]]]) -> Iterator[tuple
 
 
 def _unpacked(record: Any) -> Any:
-    return orjson.loads(zlib.decompress(record)) if isinstance(record, bytes) else record
+    return json_text.loads(zlib.decompress(record)) if isinstance(record, bytes) else record
 
 
 def of_the_system(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
