@@ -19,6 +19,7 @@ from kijun.features.gate.analysis.cases import PairedCase
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Best, Comparison
 from kijun.features.gate.analysis.hidden_drops import chance_below, is_as_good
+from kijun.features.gate.analysis.likeness import FaultShares, by_case
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import MatchedCase, rated_keys
 from kijun.files.lock import LockedFiles
@@ -46,7 +47,10 @@ class BestRounds:
         # not translated: a stored name
         old, _ = workspace.store.runs.add(Run(f"the best baseline {run}", "baseline"), outputs)
         policy = paired.policy.model_copy(update={"high_risk": {}})  # all cases are drawn alike
-        against = PairedRuns.of(workspace, old, new, paired.criterion_name, paired.judge, policy)
+        faults = FaultShares.of(*(by_case(workspace.store.runs.outputs(r)) for r in (old, new)))
+        against = PairedRuns.of(
+            workspace, old, new, paired.criterion_name, paired.judge, policy, faults.changes()
+        )
         return cls(run, against.sharing(paired))
 
     def most_tasks(self, baseline: PairedRuns) -> Iterable[Task]:

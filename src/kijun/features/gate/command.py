@@ -11,6 +11,7 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet
+from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
@@ -68,7 +69,7 @@ def gate(
             known = checkout.evidence(new)
         else:
             known = {"unapproved": gate_edits(workspace, approved), "terms": lock.terms}
-        evidence = initial_evidence(
+        evidence, degenerate = initial_evidence(
             workspace,
             "gate",
             old,
@@ -79,7 +80,8 @@ def gate(
             provisional=lock.provisional,
             **known,
         )
-        pairings, broken = ({}, {}) if evidence.checks.blocked else _pair_runs(workspace, old, new)
+        blocked = evidence.checks.blocked
+        pairings, broken = ({}, {}) if blocked else _pair_runs(workspace, old, new, degenerate)
         if pairings:
             _require_anchors_columns(workspace, approved, new)
         before = {judge.judge.name: judge for judge in (earlier.rounds if earlier else ())}
@@ -218,14 +220,16 @@ def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: R
 
 
 def _pair_runs(
-    workspace: Workspace, old: Run, new: Run
+    workspace: Workspace, old: Run, new: Run, degenerate: Mapping[str, Degeneracy]
 ) -> tuple[dict[str, PairedRuns], dict[str, str]]:
     """The runs as each judge sees them, and the errors of observed judges, which stop nothing."""
     pairings, broken = {}, {}
     for name, judge in workspace.judges.items():
         policy = workspace.config.policy_of(name)
         try:
-            pairings[name] = PairedRuns.of(workspace, old, new, judge.criterion_name, judge, policy)
+            pairings[name] = PairedRuns.of(
+                workspace, old, new, judge.criterion_name, judge, policy, degenerate
+            )
         except KijunError as error:
             if name in workspace.config.gate:
                 raise

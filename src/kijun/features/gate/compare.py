@@ -50,7 +50,8 @@ def compare(
     """
     require_bundle_path(bundle)
     runs = workspace.run(old, options), workspace.run(new, options)
-    reviews, evidence = read_reviews(workspace.root), initial_evidence(workspace, "compare", *runs)
+    reviews = read_reviews(workspace.root)
+    evidence, degenerate = initial_evidence(workspace, "compare", *runs)
     named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs))
     cuts = by_judge(
         threshold, sorted({j.name for j in named} | {r.judge for r in recorded.values()})
@@ -72,6 +73,7 @@ def compare(
             judge.criterion_name,
             live.get(name),
             policy_for(workspace, name, policy),
+            degenerate,
         )
         for name, judge in asked.items()
     }

@@ -14,7 +14,7 @@ from kijun.core.ratings.recorded import on_random_sample
 from kijun.core.ratings.verdicts import label_score, settle_labels
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
-from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, subject_scores
+from kijun.features.gate.analysis.cases import Degeneracy, PairedCase, SubjectScores, subject_scores
 from kijun.features.gate.analysis.change import ScoreChange
 from kijun.features.gate.analysis.evidence import Comparison, SliceCases
 from kijun.features.gate.analysis.style_shift import SurfaceChange
@@ -25,6 +25,17 @@ from kijun.records.outputs import NO_ANSWER, Output, Run
 from kijun.records.policy import Policy
 
 _STYLE_CASES = 2000  # a random part shows how the surface moved as well as the whole
+
+
+@dataclass(frozen=True, slots=True)
+class SliceMembers:
+    """The cases that have one value of one slice, whichever of them have been rated."""
+
+    name: str
+    value: str
+    ids: list[str]
+    changed: set[str]
+    conversations: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class PairedRuns:
     criterion_name: str
     policy: Policy
     new_cases: Sequence[MatchedCase]
+    degenerate: Mapping[str, Degeneracy]  # by the case's id, where that changed
 
     @classmethod
     def of(
@@ -48,13 +60,14 @@ class PairedRuns:
         criterion: str,
         judge: Judge | None,
         policy: Policy,
+        degenerate: Mapping[str, Degeneracy],
     ) -> Self:
         matches, pairs = match_cases(workspace, old, new, judge, policy)
         shared, added = [m for m in matches if m.old], [m for m in matches if not m.old]
         if workspace.config.criteria[criterion].subject == "pair":
             added = []  # a preference is neither a pass nor a failure
         runs = [pairs] if pairs else [old, new]
-        return cls(workspace, runs, shared, judge, criterion, policy, added)
+        return cls(workspace, runs, shared, judge, criterion, policy, added, degenerate)
 
     def sharing(self, earlier: "PairedRuns") -> Self:
         """With the `earlier` stored copy of each candidate output, so that none is rated twice."""
@@ -100,7 +113,7 @@ class PairedRuns:
             unchanged_high_risk=self._high_risk - sum(case.high_risk for case in cases),
             unseen=unseen,
             conversations=self._conversations,
-            degenerate={case.id: case.degeneracy for case in self.changed if case.degeneracy},
+            degenerate=self._degenerate,
             **known,
         )
 
@@ -108,15 +121,15 @@ class PairedRuns:
         """Each slice's cases, of which `cases` have been rated."""
         rated = {case.id for case in cases}
         return [
-            SliceCases(
-                slice=name,
-                value=value,
-                cases=len(members),
-                rated=[case.id for case in members if case.id in rated],
-                unseen=sum(case.id not in rated and case.changed for case in members),
-                conversations=conversations(members) if self._conversations else {},
+            SliceCases.model_construct(
+                slice=part.name,
+                value=part.value,
+                cases=len(part.ids),
+                rated=[id for id in part.ids if id in rated],
+                unseen=len(part.changed - rated),
+                conversations=part.conversations,
             )
-            for (name, value), members in self._by_slice.items()
+            for part in self._slices
         ]
 
     def cases(self, matches: Iterable[MatchedCase], rated: pl.DataFrame) -> list[PairedCase]:
@@ -180,12 +193,26 @@ class PairedRuns:
         return replace(subject, people=score, seen=entry.seen, trial=entry.trial)
 
     @cached_property
-    def _by_slice(self) -> Mapping[tuple[str, str], list[MatchedCase]]:
+    def _slices(self) -> list[SliceMembers]:
         members = defaultdict(list)
         for case in self.matches:
             for mark in sorted(case.slices):
                 members[mark].append(case)
-        return members
+        changed = {case.id for case in self.changed}
+        return [
+            SliceMembers(
+                name,
+                value,
+                ids=[case.id for case in own],
+                changed={case.id for case in own if case.id in changed},
+                conversations=conversations(own) if self._conversations else {},
+            )
+            for (name, value), own in members.items()
+        ]
+
+    @cached_property
+    def _degenerate(self) -> dict[str, Degeneracy]:
+        return {c.id: self.degenerate[c.id] for c in self.changed if c.id in self.degenerate}
 
     @cached_property
     def _conversations(self) -> dict[str, int]:

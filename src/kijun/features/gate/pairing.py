@@ -8,8 +8,7 @@ from itertools import cycle, islice
 from kijun.core.judges.columns import beside_the_answer, empty_columns, require_columns
 from kijun.core.judges.judge import Judge
 from kijun.core.workspace import Workspace
-from kijun.features.gate.analysis.cases import Degeneracy
-from kijun.features.gate.analysis.likeness import by_case, degeneracy_changes, same_mix
+from kijun.features.gate.analysis.likeness import same_mix
 from kijun.records.base import digest, short
 from kijun.records.columns import must_pass
 from kijun.records.grouping import clusters, conversation_of, turn_of
@@ -51,7 +50,6 @@ class MatchedCase:
     new: Sequence[OutputRef]
     pairs: Sequence[OutputRef] = ()
     slices: Collection[tuple[str, str]] = ()
-    degeneracy: Degeneracy | None = None
 
     @property
     def changed(self) -> bool:
@@ -111,21 +109,14 @@ def match_cases(
         outputs, columns = workspace.store.runs.outputs, beside_the_answer(judge)
         unseen = empty_columns(columns, outputs(old))
         require_columns(judge, [c for c in columns if c not in unseen], outputs(new), new.title)
-    degenerate = degeneracy_changes(*(by_case(workspace.store.runs.outputs(r)) for r in (old, new)))
     matches = [
-        MatchedCase(
-            id,
-            before[id],
-            entries,
-            slices=_slices(old, before[id], entries),
-            degeneracy=degenerate.get(id),
-        )
+        MatchedCase(id, before[id], entries, slices=_slices(old, before[id], entries))
         for id, entries in after.items()
     ]
     seed = digest(sorted(entry.digest for case in matches if case.old for entry in case.new))
     matches.sort(key=lambda case: digest([seed, case.id]))
-    changed = [case for case in matches if case.old and case.changed]
-    if not head_to_head(judge, new) or not changed:
+    changed = [c for c in matches if c.old and c.changed] if head_to_head(judge, new) else []
+    if not changed:
         return matches, None
     runs = workspace.store.runs
     pairs = [pair for case in changed for pair in _pairs(workspace, case)]

@@ -12,11 +12,18 @@ from kijun.core.checks.run import run_checks
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.features.gate.analysis.change import Look, levels_at
 from kijun.features.gate.analysis.decide import decide
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison, Evidence, RunSummary
-from kijun.features.gate.analysis.likeness import Cases, Likeness, by_case, other_questions
+from kijun.features.gate.analysis.likeness import (
+    Cases,
+    FaultShares,
+    Likeness,
+    by_case,
+    other_questions,
+)
 from kijun.features.gate.history import DECISION, EVIDENCE
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import has_answers, identity
@@ -39,8 +46,8 @@ def initial_evidence(
     baseline_name: str | None = None,
     look: Look = "once",
     **known: Any,
-) -> Evidence:
-    """The evidence that costs no call."""
+) -> tuple[Evidence, dict[str, Degeneracy]]:
+    """The evidence that costs no call, and the cases that became more or less degenerate."""
     baseline, before = _side(workspace, old, baseline_name or old.title)
     candidate, after = _side(workspace, new, new.title)
     if not (shared := before.keys() & after.keys()):
@@ -53,7 +60,8 @@ def initial_evidence(
         )
     if len(after) > len(shared):
         _require_risk_columns(workspace, old, new)
-    return Evidence(
+    faults = FaultShares.of(before, after)
+    evidence = Evidence(
         command=command,
         time=datetime.now(UTC).replace(microsecond=0),
         baseline=baseline,
@@ -62,9 +70,10 @@ def initial_evidence(
         missing=sorted(before.keys() - shared),
         extra=len(after) - len(shared),
         other_input=other_questions(before, after),
-        likeness=Likeness.of(before, after),
+        likeness=Likeness.of(before, after, faults),
         **known,
     )
+    return evidence, faults.changes()
 
 
 def without_candidate(workspace: Workspace, old: Run, baseline_name: str, name: str) -> Evidence:

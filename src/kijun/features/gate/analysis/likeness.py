@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, Self, get_args
 
+import numpy as np
+
 from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
 from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
@@ -108,6 +110,41 @@ class CaseContent:
 Cases = Mapping[str, CaseContent]
 
 
+@dataclass(frozen=True)
+class FaultShares:
+    """The share of each case's answers that have each fault, in the baseline and the candidate."""
+
+    before: Shares
+    after: Shares
+
+    @classmethod
+    def of(cls, old: Cases, new: Cases) -> Self:
+        """New cases are read apart, so that they do not alter what counts as identical."""
+        if not all(any(case.content for case in side.values()) for side in (old, new)):
+            return cls({}, {})  # verdicts that came without their texts
+        before, after = ({id: side[id] for id in old if id in new} for side in (old, new))
+        added = {id: case for id, case in new.items() if id not in old}
+        usual = UsualAnswers.of([answer for case in before.values() for answer in case.answers])
+        return cls(_shares(before, usual), {**_shares(after, usual), **_shares(added, usual)})
+
+    def moved(self, ids: Iterable[str]) -> list[str]:
+        """Those of the cases that both runs answer in which any share changed."""
+        return [id for id in ids if self.before[id] != self.after[id]]
+
+    def rise(self, id: str, fault: Kind) -> float:
+        return self.after[id].get(fault, 0) - self.before.get(id, {}).get(fault, 0)
+
+    def changes(self) -> dict[str, Degeneracy]:
+        """The cases in which a fault became more common, or else less, each with that fault."""
+        changes = {}
+        for id in self.moved(self.before.keys() & self.after.keys()):
+            rises = {fault: self.rise(id, fault) for fault in get_args(Fault)}
+            if moved := [f for f in rises if rises[f] > 0] or [f for f in rises if rises[f]]:
+                own = rises[moved[0]]
+                changes[id] = Degeneracy(moved[0], max(self.rise(id, None), own) or own)
+        return changes
+
+
 class DegenerateRise(Part):
     """A kind of degenerate answer that the candidate gives more often than the baseline."""
 
@@ -131,7 +168,7 @@ class Likeness(Part):
     all_crashed: bool = False
 
     @classmethod
-    def of(cls, old: Cases, new: Cases) -> Self:
+    def of(cls, old: Cases, new: Cases, faults: FaultShares) -> Self:
         pairs = {id: (old[id], new[id]) for id in sorted(old.keys() & new.keys())}
         other, few = other_questions(old, new), _FEW * len(pairs)
         emptied = {}
@@ -140,7 +177,6 @@ class Likeness(Part):
             gained = sum(was.lacks(column, now) for was, now in pairs.values())
             if len(lost) - gained > few and sign_test(len(lost), gained) <= 0.05:
                 emptied[column] = lost
-        before, after = _fault_shares(old, new)
         trials = max(len(case.trials) for case in new.values())
         return cls(
             cases=len(pairs),
@@ -149,12 +185,12 @@ class Likeness(Part):
             incomplete=[id for id, (was, now) in pairs.items() if now.falls_short_of(was, trials)],
             other_questions=other if len(other) > few else [],
             emptied=emptied,
-            degenerate=_rises(old, before, after),
+            degenerate=_rises(old, faults),
             broken_high_risk=[
                 id
-                for id in sorted(after)
+                for id in sorted(faults.after)
                 if (new[id].high_risk or (id in old and old[id].high_risk))
-                and any(after[id].get(f, 0) > before.get(id, {}).get(f, 0) for f in _BROKEN)
+                and any(faults.rise(id, fault) > 0 for fault in _BROKEN)
             ],
             all_crashed=not any(case.answers for case in new.values()),
         )
@@ -260,18 +296,6 @@ def other_questions(old: Cases, new: Cases) -> list[str]:
     return sorted(id for id in old.keys() & new.keys() if new[id].asks_other_than(old[id]))
 
 
-def degeneracy_changes(old: Cases, new: Cases) -> dict[str, Degeneracy]:
-    """The cases in which a fault became more common, or else less, each with the one that did."""
-    before, after = _fault_shares(old, new)
-    changes = {}
-    for id in before.keys() & after.keys():
-        rises = {f: after[id].get(f, 0) - before[id].get(f, 0) for f in get_args(Fault)}
-        if moved := [f for f in rises if rises[f] > 0] or [f for f in rises if rises[f]]:
-            overall = after[id].get(None, 0) - before[id].get(None, 0)
-            changes[id] = Degeneracy(moved[0], max(overall, rises[moved[0]]) or rises[moved[0]])
-    return changes
-
-
 def same_mix(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether each item is as common in one as in the other, however many trials they hold."""
     if len(ours) == len(theirs):  # as is usual, and far quicker than counting
@@ -293,10 +317,10 @@ def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     return lost > 0 and ours in (theirs[:-lost], theirs[lost:])
 
 
-def _rises(old: Cases, before: Shares, after: Shares) -> list[DegenerateRise]:
+def _rises(old: Cases, faults: FaultShares) -> list[DegenerateRise]:
     """The rises over all the cases, or else those within the baseline's slices."""
-    ids = sorted(before.keys() & after.keys())
-    if overall := list(_rises_among(ids, before, after)):
+    ids = sorted(faults.before.keys() & faults.after.keys())
+    if overall := list(_rises_among(ids, faults)):
         return overall
     members = defaultdict(list)
     for id in ids:
@@ -306,49 +330,40 @@ def _rises(old: Cases, before: Shares, after: Shares) -> list[DegenerateRise]:
     return [
         rise
         for title in tested
-        for rise in _rises_among(members[title], before, after, title, len(tested))
+        for rise in _rises_among(members[title], faults, title, len(tested))
     ]
 
 
 def _rises_among(
-    ids: Sequence[str], before: Shares, after: Shares, title: str | None = None, slices: int = 1
+    ids: Sequence[str], faults: FaultShares, title: str | None = None, slices: int = 1
 ) -> Iterator[DegenerateRise]:
     """The faults that rose among these cases. So many `slices` share the level of each test.
 
     Each fault is tested alone too, so that its rise cannot hide behind a fall in another.
     """
+    moved, sides = faults.moved(ids), (faults.before, faults.after)
     for fault, (_, (least, level)) in _KINDS.items():
-        rose = [id for id in ids if after[id].get(fault, 0) > before[id].get(fault, 0)]
+        if not (rose := [id for id in moved if faults.rise(id, fault) > 0]):
+            continue
+        was, now = ([side[id].get(fault, 0) for id in ids] for side in sides)
+        if fmean(now) - fmean(was) < least:
+            continue
         # Weighed by size, since a side with more trials has a fault in more of its cases.
-        falls = [before[id].get(fault, 0) - after[id].get(fault, 0) for id in ids]
-        if rose and Differences.whole(falls).shown_lower(level / slices):
-            was, now = (fmean(side[id].get(fault, 0) for id in ids) for side in (before, after))
-            if now - was >= least:
-                yield DegenerateRise(
-                    fault=fault, baseline=was, candidate=now, cases=rose, slice=title
-                )
-
-
-def _fault_shares(old: Cases, new: Cases) -> tuple[Shares, Shares]:
-    """The share of each case's answers that have each fault, in the baseline and the candidate.
-
-    New cases are read apart, so that they do not alter what counts as identical in the rest.
-    """
-    if not all(any(case.content for case in side.values()) for side in (old, new)):
-        return {}, {}  # verdicts that came without their texts
-    before, after = ({id: side[id] for id in old if id in new} for side in (old, new))
-    added = {id: case for id, case in new.items() if id not in old}
-    usual = UsualAnswers.of([answer for case in before.values() for answer in case.answers])
-    return _shares(before, usual), {**_shares(after, usual), **_shares(added, usual)}
+        if Differences.whole(np.subtract(was, now)).shown_lower(level / slices):
+            yield DegenerateRise(
+                fault=fault, baseline=fmean(was), candidate=fmean(now), cases=rose, slice=title
+            )
 
 
 def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
     answers = [answer for case in cases.values() for answer in case.answers]
-    counts: dict[str, Counter[Kind]] = defaultdict(Counter)
+    shares: dict[str, dict[Kind, float]] = {answer.question: {} for answer in answers}
+    counts: Counter[tuple[str, Kind]] = Counter()
     for answer, faults in zip(answers, faults_of(answers, usual), strict=True):
-        counts[answer.question].update([*faults, None] if faults else [])
-        counts[answer.question]["not_short"] += bool(faults - {"short"})
-    return {
-        id: {fault: n / len(cases[id].answers) for fault, n in found.items()}
-        for id, found in counts.items()
-    }
+        for kind in (*faults, None) if faults else ():
+            counts[answer.question, kind] += 1
+        if faults - {"short"}:
+            counts[answer.question, "not_short"] += 1
+    for (id, kind), count in counts.items():
+        shares[id][kind] = count / len(cases[id].answers)
+    return shares
