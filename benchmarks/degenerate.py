@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from itertools import permutations
 from pathlib import Path
 
-from kijun.features.gate.analysis.likeness import Likeness, by_case
+from kijun.features.gate.analysis.likeness import FaultShares, Likeness, by_case
 from kijun.records import json_text
 from kijun.records.outputs import Output
 
@@ -57,12 +57,16 @@ def spoiled(run, spoil):
         yield Output(output.id, output.case_id, answer) if i in chosen else output
 
 
+def likeness_of(old, new):
+    return Likeness.of(old, new, FaultShares.of(old, new))
+
+
 def main(data):
     caught, tried = Counter(), 0
     for name, column in SETS.items():
         runs = runs_of(data / name, column)
         cases = {system: by_case(run) for system, run in runs.items()}
-        found = {(a, b): Likeness.of(cases[a], cases[b]) for a, b in permutations(runs, 2)}
+        found = {(a, b): likeness_of(cases[a], cases[b]) for a, b in permutations(runs, 2)}
         held = {pair: likeness for pair, likeness in found.items() if any(likeness.reasons())}
         print(f"{name}: {len(held)} of {len(found)} held")
         for (old, new), likeness in held.items():
@@ -73,7 +77,7 @@ def main(data):
         for system, run in runs.items():
             tried += 1
             for kind, spoil in SPOILS.items():
-                likeness = Likeness.of(cases[system], by_case(spoiled(run, spoil)))
+                likeness = likeness_of(cases[system], by_case(spoiled(run, spoil)))
                 caught[kind] += bool(likeness.degenerate)
                 if not likeness.degenerate:
                     print(f"  missed in {system}: {kind}")

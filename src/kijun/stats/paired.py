@@ -95,7 +95,7 @@ class Differences:
     @property
     def spread(self) -> float:
         """The mean square of the differences seen: on pass/fail verdicts, the share that moved."""
-        return float(np.square([*self.known, *self.drawn]).mean())
+        return float(np.square(np.concatenate([self.known, self.drawn])).mean())
 
     @classmethod
     def clustered(cls, values: ArrayLike, clusters: ArrayLike) -> Self:
@@ -133,8 +133,10 @@ class Differences:
             return 0.5 if self.unseen else 0
         for draws in (100, 1000):  # a few usually show that it could go either way
             values, counts = self._completions(draws)
-            beyond = score(values, counts, -margin) < special.ndtri(level)
-            if 0 < (chance := float((beyond & (p_worse(values, counts) <= level)).mean())) < 1:
+            shown = p_worse(values, counts) <= level
+            if shown.any():  # the score takes far longer
+                shown &= score(values, counts, -margin) < special.ndtri(level)
+            if 0 < (chance := float(shown.mean())) < 1:
                 break
         return chance
 
