@@ -104,6 +104,29 @@ def test_a_panel_locks_gates_and_monitors_and_a_changed_member_changes_it(projec
 
 
 @pytest.mark.parametrize(
+    ("order", "broken", "why"),
+    [
+        ('"c", "a", "b"', "raise OSError('no model')", "no model"),
+        ('"a", "b", "c"', "return 'perhaps'", "member `c`"),  # with no tie, it is never asked
+    ],
+)
+def test_a_panel_with_a_member_that_never_votes_is_not_locked(project, order, broken, why):
+    prepare(project).write("others.py", f"def judge(output): {broken}")
+    config = f"""
+        criteria.correct.question = "Is the answer correct?"
+        [judges]
+        three = {{ panel = [{order}] }}
+        a = {{ criterion = "correct", call = "marks:judge" }}
+        b = {{ criterion = "correct", call = "marks:judge" }}
+        c = {{ criterion = "correct", call = "others:judge" }}
+        [gate.three]
+    """
+    project.write("kijun.toml", config)
+    assert why in project.refused("lock", "--baseline", "../baseline.jsonl")
+    assert not (project.root / "kijun.lock").exists()
+
+
+@pytest.mark.parametrize(
     ("entry", "message"),
     [
         ('panel = ["a", "b"]', "odd number"),

@@ -13,11 +13,15 @@ from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret, settle_labels
 from kijun.core.runner.runner import Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet, JudgeLabels
 from kijun.features.lock.report import Acceptance
 from kijun.features.probe import Probe, Repeats, repeatability
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, LockedJudge
+
+_MEMBER_TASKS = 5  # put to each member of a panel alone, of which it must vote on one
 
 
 @dataclass
@@ -47,11 +51,16 @@ class AcceptanceTest:
         )
         varied = [*self._probe.tasks(), *self._probe.planted.tasks()]
         self._varied = TaskGroup(judge, store.occasions.fresh("probe", topic), varied)
+        asked = [t for t in self._first.tasks if not judge.automatic_failure(t)][:_MEMBER_TASKS]
+        members = judge.voters if asked and judge.config.panel else ()
+        self._members = [
+            TaskGroup(member, store.occasions.fresh("member", topic), asked) for member in members
+        ]
 
     @property
     def task_groups(self) -> list[TaskGroup]:
         """All that may be asked."""
-        return [self._first, self._again, self._varied]
+        return [*self._members, self._first, self._again, self._varied]
 
     @property
     def likely(self) -> list[TaskGroup]:
@@ -62,6 +71,12 @@ class AcceptanceTest:
         """Gather the evidence, stopping at the first that refuses the judge or is cut short."""
         judge, policy = self.labelled.judge, self.labelled.policy
         so_far = partial(Acceptance, anchors=len(self.anchors.pairs))
+        for group in self._members:
+            yield group
+            if runner.cut_short:
+                return so_far()
+            self._require_vote(group)
+
         yield self._first
         if runner.cut_short:
             return so_far()
@@ -109,6 +124,25 @@ class AcceptanceTest:
             ),
             leans=found.bias.leans,
             tuned=[anchor.id for anchor, output in self.anchors.pairs if output.key in tuned],
+        )
+
+    def _require_vote(self, group: TaskGroup) -> None:
+        """Refuse a panel's member that never votes. The others' majority would hide it."""
+        store, member = self.workspace.store, group.judge
+        ratings = store.ratings.frame(occasion=group.occasion, rater=self.workspace.rater(member))
+        if interpret(ratings, member.criterion, member.config)["label"].count():
+            return
+        store.occasions.finish(group.occasion)  # so that it is asked anew
+        first = ratings.row(0, named=True)
+        raise KijunError(
+            tr(
+                "The panel {judge} cannot be locked: its member `{member}` gave no vote on any "
+                "output that it was tried on. The first cause: {cause}",
+                judge=self.labelled.judge.name,
+                member=member.name,
+                cause=first["reason"] or first["unanswered"] or "off_scale",
+            ),
+            tr("Correct that judge, or take it out of the panel. Then lock again."),
         )
 
     def _ratings(self) -> pl.DataFrame:
