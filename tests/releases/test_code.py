@@ -1,6 +1,7 @@
 """A function's code, with what it imports and reads, is part of its judge or check."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -184,6 +185,25 @@ def test_reads_lists_the_files_in_place_of_those_that_the_code_names(project):
     assert found == {"marks.py", "lists/a", "lists/b"}
     shutil.rmtree(project.root / "lists")
     assert "reads names 'lists/*'" in project.refused("calibrate")
+
+
+@pytest.mark.parametrize(("folder", "named"), [("lib", "lib"), ("../lib", "$PYTHONPATH")])
+def test_code_that_only_pythonpath_finds_is_part_of_the_judge(project, monkeypatch, folder, named):
+    releases.prepare(project).write("marks.py", FILES["marks.py"])
+    for name in (name for name in FILES if name.startswith("grading/")):
+        project.write(f"{folder}/{name}", FILES[name])
+    installed = project.write("../vendor/grading.py", "").parent
+    project.write("../vendor/grading-1.0.dist-info/METADATA", "")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([folder, str(installed)]))
+    monkeypatch.syspath_prepend((project.root / folder).resolve())
+    lock(project)
+    code = json.loads((project.root / "kijun.lock").read_text())["judges"]["correct"]["code"]
+    assert code.keys() == {"marks.py", *(f"{named}/{n}" for n in FILES if n.startswith("grading/"))}
+
+    project.write(f"{folder}/grading/words.py", LENIENT["grading/words.py"])
+    assert f"{named}/grading/words.py" in str(gate(project, WORSE, code=3))
+    scored = project.report("score", "../candidate.jsonl")["judges"]["correct"]
+    assert scored["labels"]["pass"] == 160  # by the new code, though the old was loaded
 
 
 def test_another_server_reuses_no_verdict(project):

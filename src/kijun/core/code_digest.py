@@ -1,6 +1,6 @@
-"""Finding the project's files that a user's function depends on, without running it.
+"""Finding the user's files that a function depends on, without running it.
 
-Only the files' text is consulted, so every machine and Python version finds the same ones.
+Only the files' text and PYTHONPATH are consulted, so every Python version finds the same ones.
 """
 
 import ast
@@ -10,10 +10,12 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from os import scandir
+from os import environ, pathsep, scandir
 from os.path import normpath
 from pathlib import Path
 
+_OUTSIDE = "$PYTHONPATH/"  # stands for a folder outside the project, which differs between machines
+_KIJUN = Path(__file__).resolve().parents[1]  # never the user's code, even on PYTHONPATH
 _LARGEST = 16 * 2**20  # bytes; a larger file counts only where `reads` names it
 _LONGEST = 256  # characters in a path
 _UNKNOWN = "*"  # the part of a path that only running the code would tell
@@ -30,19 +32,25 @@ _JOINING = ("Path", "join", "joinpath", "with_name", "glob", "resolve", "str")
 
 
 def source_digests(root: Path, module: str, reads: Sequence[str] | None) -> dict[str, str]:
-    """A digest of `module`, of the project's modules that it imports, and of the files they read.
+    """A digest of `module`, of the user's modules that it imports, and of the files they read.
 
     `reads` lists those files as patterns. Without it, they are the ones that the code names.
     """
     modules = _modules(root, module)
+    roots = [root, *(found.root for found in modules.values())]
     if reads is None:
         named = {path for found in modules.values() for path in found.files(found.paths())}
         written = {path for found in modules.values() for path in found.files(found.written())}
-        data = {path for path in named - written if _is_input(root, path)}
+        data = {path for path in named - written if _is_input(_name(path, roots), path)}
     else:
         data = {path for pattern in reads for path in files_matching(root, pattern)}
-    digests = {path.relative_to(root).as_posix(): file_digest(path) for path in {*modules, *data}}
-    return dict(sorted(digests.items()))
+    return dict(sorted((_name(path, roots), file_digest(path)) for path in {*modules, *data}))
+
+
+def places_of(root: Path, name: str) -> list[Path]:
+    """Where the file that `source_digests` gave this name may be."""
+    folders = _python_path() if name.startswith(_OUTSIDE) else [root]
+    return [folder / name.removeprefix(_OUTSIDE) for folder in folders]
 
 
 def files_matching(root: Path, pattern: str) -> list[Path]:
@@ -52,14 +60,16 @@ def files_matching(root: Path, pattern: str) -> list[Path]:
 
 def input_files(root: Path, pattern: str, start: Path) -> list[Path]:
     """The project's files that match `pattern` from `start`, and that a function may read."""
-    return [p for p in _matching(root, pattern, start) if p.is_file() and _is_input(root, p)]
+    files = filter(Path.is_file, _matching(root, pattern, start))
+    return [path for path in files if _is_input(_name(path, [root]), path)]
 
 
 @dataclass
 class _Module:
     """One source file, and the imports and paths that its text shows."""
 
-    root: Path
+    project: Path
+    root: Path  # the project, or else the folder on PYTHONPATH that holds it
     path: Path
 
     def __post_init__(self) -> None:
@@ -121,7 +131,8 @@ class _Module:
                 yield from filter(Path.is_file, self._find(known[1]))
 
     def _find(self, pattern: str) -> list[Path]:
-        return [path for up in self._folders for path in _matching(self.root, pattern, up)]
+        near = [path for up in self._folders for path in _matching(self.root, pattern, up)]
+        return near if self.root == self.project else near + _matching(self.project, pattern)
 
     def _text_of(self, node: ast.AST | None) -> str:
         """The string that `node` evaluates to, with a * for each part that is not known."""
@@ -143,21 +154,36 @@ class _Module:
 
 
 def _modules(root: Path, name: str) -> dict[Path, _Module]:
-    """The project's module `name`, and all that it imports from the project."""
-    folders = [root, root / "src"]
+    """The module `name`, and all that it imports from the project or through PYTHONPATH."""
+    folders = [*dict.fromkeys([root, root / "src", *_python_path()])]
     modules: dict[Path, _Module] = {}
     waiting = [path for folder in folders for path in _module_files(folder, name)]
     while waiting:
         if (path := waiting.pop()) not in modules:
-            module = modules[path] = _Module(root, path)
+            module = modules[path] = _Module(root, next(filter(path.is_relative_to, folders)), path)
             folders += module.search_path()
             waiting += module.imports(folders)
     return modules
 
 
+def _python_path() -> list[Path]:
+    """The folders on PYTHONPATH, but for those that hold installed packages."""
+    entries = filter(None, environ.get("PYTHONPATH", "").split(pathsep))
+    folders = (Path(entry).resolve() for entry in entries)
+    return [folder for folder in folders if not any(folder.glob("*.dist-info"))]
+
+
+def _name(path: Path, roots: Sequence[Path]) -> str:
+    """Its path from the first of `roots` that holds it. They begin with the project."""
+    root = next(filter(path.is_relative_to, roots))
+    return ("" if root == roots[0] else _OUTSIDE) + path.relative_to(root).as_posix()
+
+
 def _module_files(folder: Path, name: str) -> Iterator[Path]:
     """The files that importing `name` runs: for `a.b`, `a`'s and then `b`'s."""
     parts = name.split(".")
+    if folder / parts[0] == _KIJUN:
+        return
     for depth in range(1, len(parts) + 1):
         stem = "/".join(parts[:depth])
         yield from files_matching(folder, f"{stem}/__init__.py")
@@ -201,8 +227,7 @@ def _called(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
-def _is_input(root: Path, path: Path) -> bool:
-    name = path.relative_to(root).as_posix()
+def _is_input(name: str, path: Path) -> bool:
     return not _NO_INPUT.search(name) and path.stat().st_size <= _LARGEST
 
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from kijun.core.callable_digest import callable_digest
-from kijun.core.code_digest import file_digest, files_matching, source_digests
+from kijun.core.code_digest import file_digest, files_matching, places_of, source_digests
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.base import digest, short
@@ -31,7 +31,7 @@ class Function:
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """A digest of each file in the project that decides its answers, by path."""
+        """A digest of each of the user's files that decides its answers, by path."""
         self._require_reads()
         return source_digests(self.root, self.module, self.reads)
 
@@ -124,7 +124,8 @@ class Function:
         now = self.files | {f"{self.target} {self.reads}": self.code}  # a file may come or go
         known = _imported.get(self.root)
         if known is None or any(known.get(path, now[path]) != now[path] for path in now):
-            paths = {str(root / path) for root, files in _imported.items() for path in files}
+            loaded = ((root, name) for root, files in _imported.items() for name in files)
+            paths = {str(path) for root, name in loaded for path in places_of(root, name)}
             for name, module in list(sys.modules.items()):
                 if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in paths:
                     sys.modules.pop(name, None)
