@@ -114,6 +114,26 @@ def test_a_frozen_judge_tells_a_mended_system_too(app, monkeypatch):
     assert generated(app)["trials"]["earlier"] == 0
 
 
+@pytest.mark.parametrize("rate", ["max_drop = 0.1", ""])
+def test_checks_alone_tell_a_mended_system_too(project, monkeypatch, rate):
+    rule = f'[checks.good]\ntype = "required"\nphrases = ["good"]\n{rate}'
+    project.write("kijun.toml", rule + ENTRY)
+    project.write(
+        "app.py",
+        """
+        import os
+
+        def answer(input):
+            return f"{os.environ['MODE'] if input[-2] in '123' else 'good'} for {input[9:]}"
+        """,
+    )
+    project.run("lock", "--baseline", project.write("../old.jsonl", answers(["good"] * CASES)))
+    monkeypatch.setenv("MODE", "poor")
+    assert [generated(project, code=1)["trials"]["earlier"] for _ in range(2)] == [0, 1]
+    monkeypatch.setenv("MODE", "good")
+    assert generated(project)["trials"]["earlier"] == 0
+
+
 def test_a_gate_cut_short_stores_no_copy_of_earlier_trials_that_a_purge_would_miss(app):
     generated(app, "--max-trials", 1, code=4)
     generated(app, "--max-calls", 5, "--bundle", "../bundle.json", code=4)

@@ -11,6 +11,7 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 from statistics import fmean
 
+from kijun.core.checks.report import ChecksReport
 from kijun.core.judges.judge import Judge
 from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.core.workspace import Workspace
@@ -108,7 +109,7 @@ class TrialRounds:
         """The candidate to judge next, or None where this one is the last."""
         made = len(_numbers(self._made))
         holding = [judge for judge in evidence.judges.values() if judge.can_hold]
-        if self._earlier and made == 1 and any(map(self._is_another_system, holding)):
+        if self._earlier and made == 1 and self._is_another_system(holding, evidence.checks):
             self._earlier = []
             return self._stored()
         if self._deterministic or not trials_may_help(evidence):
@@ -149,16 +150,26 @@ class TrialRounds:
         first = [output for output in self._made if output.case_id in ids]
         return _answers(first) == _answers(again)
 
-    def _is_another_system(self, judge: Comparison) -> bool:
+    def _is_another_system(self, judges: Iterable[Comparison], checks: ChecksReport) -> bool:
         """Whether the new trial scores unlike the earlier ones, as after an endpoint's update."""
-        changes = []
-        for case in judge.cases:
-            scores = defaultdict(list)
-            for subject in case.after:
-                if (score := judge.score(subject)) is not None:
-                    scores[subject.trial == self._first].append(score)
-            if len(scores) == 2:
-                changes.append(fmean(scores[True]) - fmean(scores[False]))
+        assert self._run
+        stored = self.maker.workspace.store.runs.frame([self._run])
+        outputs = stored.select("case_id", "trial", "output").rows()
+        checked = (
+            [(case, trial, float(key not in failing)) for case, trial, key in outputs]
+            for name, failing in checks.failing.items()
+            if not checks.checks[name].alert
+        )
+        judged = ([(c.id, s.trial, j.score(s)) for c in j.cases for s in c.after] for j in judges)
+        return any(map(self._scores_unlike, chain(checked, judged)))
+
+    def _scores_unlike(self, scores: Iterable[tuple[str, int | None, float | None]]) -> bool:
+        """The test for one judge or check, given each output's case, trial and score."""
+        earlier, new = defaultdict(list), defaultdict(list)
+        for case, trial, score in scores:
+            if score is not None:
+                (new if trial == self._first else earlier)[case].append(score)
+        changes = [fmean(new[case]) - fmean(earlier[case]) for case in new if case in earlier]
         fell, rose = Differences.whole(changes), Differences.whole([-c for c in changes])
         return fell.shown_lower(_SHOWN_WORSE) or rose.shown_lower(_SHOWN_BETTER)
 
