@@ -48,6 +48,26 @@ def test_a_sheet_is_blind_and_comes_back_as_a_random_sample(ready, stored, name)
     assert len(drawn(ready, "--again", name="again.csv")) == 20
 
 
+def test_a_sheet_that_is_added_again_leaves_a_later_label_standing(ready, stored):
+    rows = passed(drawn(ready))
+    first = rows[0]["id"]
+    hand_back(ready, rows[:5])
+    ready.run("add", "labels", ready.write("fix.csv", f"id,label\n{first},fail\n"), "--run", "v1")
+    labels = hand_back(ready, rows[:8]).json["labels"]
+    assert (labels["new"], labels["corrected"], labels["unchanged"]) == (3, 0, 4)
+    assert first in labels["warnings"][0]
+    assert (first, "fail") in stored.ratings("person", "id", "label")
+    hand_back(ready, [rows[0] | {"reason": "Read it again."}])
+    assert (first, "pass") in stored.ratings("person", "id", "label")
+
+
+def test_a_sheet_may_go_back_to_its_own_earlier_label(ready, stored):
+    [row] = drawn(ready, "--size", 1)
+    for label in ("pass", "fail", "pass"):
+        hand_back(ready, [row | {"label": label}])
+        assert stored.ratings("person", "label") == [(label,)]
+
+
 def test_rows_picked_from_a_draw_are_not_random(ready):
     labels = hand_back(ready, passed(drawn(ready)[::3])).json["labels"]
     assert labels["queues"] == {"curated": 7}

@@ -174,12 +174,15 @@ class Ratings:
                 connection.execute(self._insert, copies)
 
     def add(
-        self, given: pl.DataFrame, kind: Literal["person", "unblinded", "recorded"]
+        self,
+        given: pl.DataFrame,
+        kind: Literal["person", "unblinded", "recorded"],
+        source: str = "",
     ) -> AddedCounts:
         """Store people's labels or recorded verdicts, all or none.
 
         `given` has columns of `RATINGS`, and may have `raw`. A rater's new answer on a subject
-        supersedes their old one, and the same answer again changes nothing.
+        supersedes their old one, and the same answer again changes nothing. `source` names a file.
         """
         frame = as_ratings(given).hstack(
             given.select(pl.selectors.by_name("raw", require_all=False))
@@ -196,13 +199,24 @@ class Ratings:
                 }
                 rows = changed.with_columns(
                     rater=pl.col("rater").replace_strict(keys),
-                    occasion=Occasions(self._db).new("add"),
+                    occasion=Occasions(self._db).new("add", source),
                 )
                 for page in rows.iter_slices(5000):
                     self.append(page.to_dicts())
         return AddedCounts(
             changed.height - len(outdated), len(outdated), frame.height - changed.height
         )
+
+    def replaced_since(self, given: pl.DataFrame, source: str) -> pl.DataFrame:
+        """Those of people's labels that their rater gave before, and then changed elsewhere."""
+        said = [*_SLOT, "label", "score", "reason"]
+        earlier = self._frame([raters.c.kind == "person"], reasons=True, among=ratings.c.superseded)
+        again = given.join(earlier, on=said, how="semi", nulls_equal=True)
+        own = self._db.rows(sa.select(occasions.c.key).filter_by(purpose="add", topic=source))
+        now = self.frame(kind="person", outputs_in=set(again["output"]))
+        now = now.filter(~pl.col("occasion").is_in([key for (key,) in own]))
+        again = again.join(now, on=_SLOT, how="semi")
+        return again.join(now, on=said, how="anti", nulls_equal=True)
 
     def frame(
         self,
@@ -241,9 +255,17 @@ class Ratings:
         )
         return {(o, step, shown, repeat) for o, step, shown, repeat in self._db.rows(query)}
 
-    def runs_rated_by(self, kind: RaterKind) -> set[int]:
+    def runs_rated_by(
+        self, kind: RaterKind, since: Mapping[str, datetime] | None = None
+    ) -> set[int]:
+        """The keys of the runs that it rated, or only under these criteria `since` these times."""
         by_kind = ratings.c.rater.in_(sa.select(raters.c.key).filter_by(kind=kind))
         query = sa.select(outputs.c.run).join_from(ratings, outputs).where(by_kind, _current)
+        if since is not None:
+            newer = (
+                (ratings.c.criterion == c) & (ratings.c.created >= t) for c, t in since.items()
+            )
+            query = query.where(sa.or_(sa.false(), *newer))
         return {run for (run,) in self._db.rows(query.distinct())}
 
     def served(self, rater: int, occasions_in: Collection[int]) -> list[Served]:
@@ -286,12 +308,16 @@ class Ratings:
             self.withdraw({"key": page})
 
     def _frame(
-        self, where: Sequence[sa.ColumnElement[bool]], reasons: bool, keyed: bool = False
+        self,
+        where: Sequence[sa.ColumnElement[bool]],
+        reasons: bool,
+        keyed: bool = False,
+        among: sa.ColumnElement[bool] = _current,
     ) -> pl.DataFrame:
         special = {"rater": raters.c.name, "reason": ratings.c.reason if reasons else sa.null()}
         names = [*RATINGS, "key"]
         columns = [special[name] if name in special else ratings.c[name] for name in names]
-        query = sa.select(*columns).join_from(ratings, raters).where(_current, *where)
+        query = sa.select(*columns).join_from(ratings, raters).where(among, *where)
         types = {**RATINGS, "reason": pl.Binary, "key": pl.Int64}
         frame = self._db.frame(query, types).sort("key")
         opened = pl.Series("reason", map(self._db.unseal, frame["reason"].to_list()), pl.String)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -167,7 +168,20 @@ class RatingsIntake:
         self._require_steps(given, table.name)
         interpreted = self._interpreted(given)
         warnings += self._polarity(interpreted, table)
-        added = self.workspace.store.ratings.add(given, "person" if people else "recorded")
+        ratings, file = self.workspace.store.ratings, Path(table.name).name
+        stale = ratings.replaced_since(given, file) if people else given.clear()
+        if stale.height:
+            warnings.append(
+                tr(
+                    "The rater has since changed these labels, and the later ones stand: {ids}. "
+                    "To go back to one, give its row a new `reason`.",
+                    ids=listed(sorted(set(stale["id"]))),
+                )
+            )
+        fresh = given.join(
+            stale, [*SUBJECT, "criterion", "rater", "ruling"], "anti", maintain_order="left"
+        )
+        added = ratings.add(fresh, "person" if people else "recorded", file)
         if added.corrected and people and ANYONE in given["rater"]:
             warnings.append(
                 tr(
