@@ -194,6 +194,17 @@ def test_naming_a_run_does_not_hide_the_labels_of_the_last_lock(project):
     assert "Only the runs that --run names" in project.run("calibrate", "--run", "easy").out
 
 
+def test_leaving_out_labels_that_are_newer_than_the_lock_needs_a_reason(project):
+    add(project, rows(70))
+    locked(project)
+    add(project, [row | {"label": "fail"} for row in rows(40, "hard")], "hard")
+    locked(project, code=3)
+    said = project.refused("lock", "--baseline", "../v1.jsonl", "--run", "v1")
+    assert "labels added since the last lock: hard" in said
+    locked(project, "--run", "v1", "--reason", "They follow another guideline.")
+    assert "since the last lock: hard" in (project.root / "kijun.lock").read_text()
+
+
 @pytest.mark.parametrize("what", [("labels",), ("verdicts", "--judge", "theirs")])
 def test_ratings_of_other_answers_are_refused(project, what):
     add(project, rows())

@@ -106,8 +106,9 @@ def lock(
         to_keep = (judge for judge in gating if judge not in to_test)
         kept = {j.name: _as_locked(workspace, j, before, provisional) for j in to_keep}
         to_accept, to_freeze = ([], to_test) if provisional else (to_test, [])
+        labelled_runs = _labelled_runs(workspace, runs, in_force)
         tests = _acceptance_tests(
-            workspace, to_accept, runs, in_force, _dropped(before, drop_anchors)
+            workspace, to_accept, labelled_runs, in_force, _dropped(before, drop_anchors)
         )
         declined = _declined(workspace, tests, in_force, drop_anchors)
         anchors = _anchors_after(in_force, tests, drop_anchors)
@@ -119,6 +120,7 @@ def lock(
         added = [anchor for key, anchor in anchors.items() if _is_new(anchor, in_force.get(key))]
         loosened = [*_loosened(workspace, before, provisional), *_altered(in_force, anchors)]
         loosened += lost_marks(workspace, approved, outputs) if approved else []
+        loosened += _labels_left_out(workspace, before, to_accept, labelled_runs) if runs else []
         promoted = promotion(workspace, approved, run, bundle)
         untested = _changed_on_anchors_alone(tests)
         changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
@@ -320,17 +322,34 @@ def _declined(
     return declined
 
 
+def _labelled_runs(workspace: Workspace, named: Collection[str], in_force: Anchors) -> list[Run]:
+    """The runs whose labels test the judges. Beside any `named`, the anchors' own runs count."""
+    anchored = {anchor.run for anchor in in_force.values() if named}
+    names = {*named, *filter(workspace.store.runs.find, anchored)}
+    return workspace.rated_runs("person", sorted(names))
+
+
+def _labels_left_out(
+    workspace: Workspace, before: Lock | None, judges: Iterable[Judge], tested: Iterable[Run]
+) -> list[str]:
+    """Names the runs that were labelled since the last lock, and would test no judge."""
+    locked = before.judges.values() if before and not before.provisional else ()
+    criteria, store = {judge.criterion_name for judge in judges}, workspace.store
+    since = {judge.criterion: judge.accepted for judge in locked if judge.criterion in criteria}
+    keys = store.ratings.runs_rated_by("person", since) - {run.key for run in tested}
+    if names := [run.name for run in store.runs.all() if run.key in keys]:
+        return [tr("--run leaves out labels added since the last lock: {runs}", runs=listed(names))]
+    return []
+
+
 def _acceptance_tests(
     workspace: Workspace,
     judges: Iterable[Judge],
-    runs: Collection[str],
+    labelled_runs: Collection[Run],
     in_force: Anchors,
     dropped: Collection[str],
 ) -> list[AcceptanceTest]:
-    """A test for each judge. Whatever `runs` names, the anchors' own runs count too."""
-    anchored = {anchor.run for anchor in in_force.values() if runs}
-    names = {*runs, *filter(workspace.store.runs.find, anchored)}
-    labelled_runs, tests = workspace.rated_runs("person", sorted(names)), []
+    tests = []
     for judge in judges:
         labelled = labelled_with_anchors(workspace, judge, labelled_runs, dropped)
         labelled.require_visible(labelled_runs)
