@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kijun.core.workspace import Workspace
 from kijun.features.monitor.webhook import format_for
 from support.llm import LLM, Raw, verdict
 from support.traffic import CONFIG, Production, day, traffic
@@ -80,6 +81,28 @@ def test_a_lock_that_quoted_production_keeps_none_of_it_past_retention(locked):
     assert "confidential" in lock.out
     project.run("db", "purge")
     assert b"confidential" not in (project.root / ".kijun" / "kijun.db").read_bytes()
+
+
+def test_ids_that_were_made_from_texts_go_with_the_texts(settled):
+    project = settled.project
+    rows = [
+        {"input": f"Question {i // 2}?", "output": row["output"], "language": "en"}
+        for i, row in enumerate(traffic(20, passing=0.3))
+    ]
+    report = settled.send(20, rows=rows)
+
+    def held():
+        store = Workspace.find(project.root).store
+        return store.runs.frame([store.runs.get(report["run"])])
+
+    ids = {*held()["id"], *held()["case_id"]}
+    assert report["judges"]["correct"]["first_failed"][0]["id"] in ids
+    project.run("db", "purge", "--case", held()["case_id"][0])
+    assert held()["id"].is_in(ids).sum() == len(rows) - 2
+    project.run("db", "purge")
+    stored = b"".join(path.read_bytes() for path in (project.root / ".kijun").iterdir())
+    assert not [id for id in ids if id.encode() in stored]
+    assert held()["case_id"].n_unique() == len(rows) // 2
 
 
 def test_the_webhook_gets_numbers_and_no_text(settled, monkeypatch):

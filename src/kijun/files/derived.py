@@ -77,7 +77,7 @@ class ContentIds:
 
 
 def _id(letter: str, *content: Any) -> str:
-    """The letter keeps a spreadsheet from reading the digest as a number."""
+    """A `CONTENT_ID`. The letter keeps a spreadsheet from reading the digest as a number."""
     return letter + short(digest(list(content)))
 
 

@@ -1,5 +1,6 @@
 """An output is what the system produced for a case. A run is a named, fixed list of outputs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +16,7 @@ SYSTEM_ERROR = "system_error"  # the column that says why the system gave no ans
 NO_ANSWER = "The system gave no answer."
 HISTORY = "history"  # the column that holds a conversation's earlier turns
 ANSWERS = ("output", "output_a", "output_b")
+CONTENT_ID = re.compile(r"\b[oc][0-9a-f]{12}\b")  # an output's or a case's, made from its texts
 
 # "added" runs are the user's. The rest are Kijun's copies of what a command was given.
 Role = Literal["added", "file", "anchors", "baseline", "production"]

@@ -1,14 +1,15 @@
-"""Purging removes users' text for good. Ids, slices, counts and verdicts stay."""
+"""Purging removes users' text for good. Their own ids, slices, counts and verdicts stay."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 import sqlalchemy as sa
 
 from kijun.records import json_text
-from kijun.records.outputs import NAMED_BY_USER, Run
+from kijun.records.outputs import CONTENT_ID, NAMED_BY_USER, Run
 from kijun.store.database import Database
 from kijun.store.schema import documents, outputs, purges, ratings, runs, texts
 
@@ -108,6 +109,7 @@ class Purges:
             connection.execute(documents.update().where(quoting).values(body=None))
             emptied = runs.update().where(runs.c.key.in_([run.key for run in whole]))
             connection.execute(emptied.values(purged=True))
+            self._replace_content_ids(connection, chosen)
             renamed = _forget(connection, chosen, hidden_as)
             _retire_copies(connection, purged.runs)
             if purged.outputs or purged.ratings or purged.documents or renamed:
@@ -118,6 +120,27 @@ class Purges:
             # SQLite has zeroed the text. Rewriting the whole file daily would cost ever more.
             self._db.empty_log()
         return purged
+
+    def _replace_content_ids(self, connection: sa.Connection, chosen: Where) -> None:
+        """Number the ids that were made from the texts, since one could confirm a guess at them."""
+        query = sa.select(*outputs.c["key", "id", "case_id"], runs.c.name).join(runs)
+        rows = self._db.rows(query.where(chosen))
+        rows = [row for row in rows if CONTENT_ID.match(row.id) or CONTENT_ID.match(row.case_id)]
+        if not rows:
+            return
+        ids = (
+            (id, row.key) for row in rows for id in CONTENT_ID.findall(f"{row.id} {row.case_id}")
+        )
+        numbered = {id: f"purged-{id[0]}{key}" for id, key in ids}
+        renamed = partial(CONTENT_ID.sub, lambda id: numbered.get(id[0], id[0]))
+        connection.execute(
+            outputs.update().where(outputs.c.key == sa.bindparam("row")),
+            [{"row": r.key, "id": renamed(r.id), "case_id": renamed(r.case_id)} for r in rows],
+        )
+        for key in list(self._mentioning({row.name for row in rows}, _is_period)):
+            [(body,)] = self._db.rows(sa.select(documents.c.body).filter_by(key=key))
+            sealed = self._db.seal(renamed(self._db.vault.unseal(body)))
+            connection.execute(documents.update().filter_by(key=key).values(body=sealed))
 
 
 def scrub(database: Database) -> None:
