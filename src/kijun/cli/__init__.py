@@ -50,12 +50,18 @@ for _command in (
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run the command that `args`, or else this process's arguments, name, and exit."""
-    if args is None:  # the process is ours: collecting among imports took a quarter of its start
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+    if args is None:  # the process is ours
+        _collect_garbage_seldom()
         _write_any_character()
     with in_language(chosen_language(sys.argv[1:] if args is None else args)):
         _run(args)
+
+
+def _collect_garbage_seldom() -> None:
+    """Imports make half a million objects and no garbage, so the first collection waits."""
+    gc.set_threshold(700_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
+    atexit.register(gc.freeze)
 
 
 def _write_any_character() -> None:

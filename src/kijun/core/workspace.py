@@ -12,7 +12,6 @@ from kijun.core.judges.judge import Judge
 from kijun.core.judges.panel import Panel
 from kijun.core.usercode import Function
 from kijun.errors import KijunError
-from kijun.files.exports import as_table
 from kijun.files.lock import from_disk, read_locked
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_examples, read_outputs
@@ -127,6 +126,8 @@ class Workspace:
 
     def outputs(self, source: Source, options: ReadOptions | None = None) -> Iterator[Output]:
         """The outputs in a table or in another tool's export, without storing them."""
+        from kijun.files.exports import as_table
+
         with as_table(source, self.read_options(options)) as (table, how):
             yield from read_outputs(table, how, self.config.slice_columns)
 

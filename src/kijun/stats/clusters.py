@@ -7,7 +7,8 @@ dependence inside it (Liang and Zeger, 1986). Clusters are given as small non-ne
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
+
+from kijun.stats.scipy import special
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]

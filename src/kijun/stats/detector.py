@@ -17,9 +17,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from kijun.stats.estimate import Estimate
+from kijun.stats.scipy import special
 
 Tally = dict[str, tuple[int, int]]  # for each stratum, events and observations
 Counts = NDArray[np.int64]

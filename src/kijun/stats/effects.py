@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from kijun.stats.clusters import variance
 from kijun.stats.estimate import Estimate
 from kijun.stats.paired import Differences
+from kijun.stats.scipy import special
 
 
 def mean_shift(shifts: ArrayLike) -> Estimate:

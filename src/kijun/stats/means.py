@@ -5,10 +5,10 @@ Runs that mostly share their cases are compared case by case. Others are indepen
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
+from kijun.stats.scipy import special
 from kijun.stats.significance import sign_test
 
 

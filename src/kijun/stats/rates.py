@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from kijun.stats.clusters import NO_SPREAD, Codes, Floats, cluster_size, inflation, variance
 from kijun.stats.estimate import Estimate, Rate
+from kijun.stats.scipy import special
 
 LABELS_A_BAND = 20
 MOST_BANDS = 5

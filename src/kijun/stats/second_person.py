@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
 from kijun.stats.rates import needed_with
+from kijun.stats.scipy import special
 
 _DRAWS = 4000
 _MOST_CLUSTERS = 1000  # more are pooled at random, which keeps each one whole

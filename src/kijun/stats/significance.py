@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
+
+from kijun.stats.scipy import special
 
 
 def sign_test(these: int, those: int) -> float:

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate
 from kijun.stats.rates import lower_bound, upper_bound
+from kijun.stats.scipy import special
 
 
 def all_of(hits: ArrayLike, trials: ArrayLike, k: int) -> NDArray[np.float64]:

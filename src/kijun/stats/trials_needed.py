@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean, variance
 
-from scipy import special
+from kijun.stats.scipy import special
 
 # Harmless releases that should pass by the last trial. Most then pass in two or three.
 _WANTED = 0.99

@@ -171,6 +171,9 @@ class Database:
     def _create(self, key: str | None) -> None:
         with self.write() as connection:
             if self.stored_format() is None:  # another command may have come first
+                if not self.sqlite:  # in the schema, this would import the dialect for everyone
+                    options = schema.ratings_once.dialect_options
+                    options["postgresql"]["where"] = options["sqlite"]["where"]
                 schema.metadata.create_all(connection)
                 connection.execute(schema.version.insert(), {"version_num": schema.FORMAT})
                 if key:

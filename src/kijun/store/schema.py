@@ -160,12 +160,11 @@ ratings = Table(
 )
 
 # One current rating a slot is what makes a run resumable, and safe beside a second command.
-Index(
+ratings_once = Index(
     "ratings_once",
     *ratings.c["occasion", "rater", "output", "step", "presentation", "repeat", "criterion"],
     unique=True,
     sqlite_where=~ratings.c.superseded,
-    postgresql_where=~ratings.c.superseded,
 )
 
 # Outputs that wait for a label, and the way in which they were chosen.

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from rapidfuzz.distance import LCSseq
-
 from kijun.i18n import Translated, joined, tr, trc, trn
 from kijun.records import json_text
 from kijun.records.outputs import as_text
@@ -127,6 +125,7 @@ def side_by_side(
 
 def _aligned(left: Sequence[Signature], right: Sequence[Signature]) -> Iterator[Places]:
     """Equal calls are paired first, and between them calls of the same tool."""
+    from rapidfuzz.distance import LCSseq
 
     def in_gap(lefts: range, rights: range) -> Iterator[Places]:
         tools = [left[i][0] for i in lefts], [right[j][0] for j in rights]
