@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from kijun.i18n import tr, trc
 from kijun.render.blocks import Badge
+from kijun.render.terms import CAUSES, LIMIT_STATUSES, STATUSES, VERDICTS
 
 # Users name labels and columns too, so these are kept apart from the other codes.
 _LABELS = {
@@ -20,7 +21,14 @@ _COLUMNS = {
     "length": tr("Length"),
     "system": tr("System"),
 }
+# Those that reports show too, by the prefix of their codes here.
+_SHARED = {"": VERDICTS, "limit:": LIMIT_STATUSES, "status:": STATUSES, "cause:": CAUSES}
 _CODES = {
+    **{
+        prefix + code: term.page_badge
+        for prefix, terms in _SHARED.items()
+        for code, term in terms.items()
+    },
     "subject:output": Badge(tr("Outputs")),
     "subject:pair": Badge(tr("Pairs")),
     "subject:step": Badge(tr("Agent steps")),
@@ -41,9 +49,6 @@ _CODES = {
     "role:production": Badge(tr("Production")),
     "gating": Badge(tr("Gates releases"), "good"),
     "observed": Badge(tr("Observed only")),
-    "accepted": Badge(tr("Within its limits"), "good"),
-    "recalibrate": Badge(tr("Needs recalibration"), "bad"),
-    "need_labels": Badge(tr("Needs labels"), "warn"),
     "uncalibrated": Badge(tr("Not calibrated"), "warn"),
     "version:current": Badge(trc("version", "Current")),
     "version:locked": Badge(trc("version", "Locked"), "good"),
@@ -54,29 +59,10 @@ _CODES = {
     "measure:agreement": Badge(tr("Agreement")),
     "measure:spearman": Badge(tr("Spearman's rho")),
     "measure:auc": Badge(tr("Area under the ROC curve")),
-    "limit:met": Badge(trc("limit", "Met"), "good"),
-    "limit:unproven": Badge(tr("Not yet shown"), "warn"),
-    "limit:exceeded": Badge(tr("Outside the limit"), "bad"),
-    "limit:shown_exceeded": Badge(tr("Outside the limit"), "bad"),
-    "axis:length": Badge(trc("style change", "Longer")),
-    "axis:format": Badge(tr("Set in Markdown")),
-    "axis:politeness": Badge(trc("style change", "More polite")),
-    "axis:confidence": Badge(tr("Surer of itself")),
-    "axis:name": Badge(tr("Signed by a well-known model")),
-    "bias:good": Badge(tr("Within the limit"), "good"),
-    "bias:warn": Badge(tr("Not shown either way"), "warn"),
-    "bias:bad": Badge(tr("Biased"), "bad"),
-    "bias:plain": Badge(tr("Not measured")),
-    "bias:allowed": Badge(tr("Allowed by the policy")),
     "flag:unnecessary_calls": Badge(tr("Unnecessary"), "warn"),
     "flag:argument_retries": Badge(tr("Retry with other arguments"), "warn"),
     "flag:identical_retries": Badge(tr("Identical retry"), "warn"),
     "flag:invalid_arguments": Badge(tr("Invalid arguments"), "bad"),
-    "status:pass": Badge(trc("gate status", "Passed"), "good"),
-    "status:block": Badge(trc("gate status", "Blocked"), "bad"),
-    "status:investigate_judge": Badge(tr("Investigate the judge"), "warn"),
-    "status:human_review": Badge(tr("Needs review"), "warn"),
-    "status:skipped": Badge(trc("gate status", "Skipped")),
     "between:judge_and_people": Badge(tr("A judge against people")),
     "between:people": Badge(tr("Between people")),
     "between:judges": Badge(tr("Between judges")),
@@ -88,12 +74,6 @@ _CODES = {
     "why:sample": Badge(tr("Random sample")),
     "case:waiting": Badge(trc("case", "Waiting"), "warn"),
     "case:settled": Badge(trc("case", "Settled")),
-    "cause:noise": Badge(tr("Ordinary variation"), "good"),
-    "cause:system": Badge(tr("The system changed"), "bad"),
-    "cause:judge": Badge(tr("The judge changed"), "bad"),
-    "cause:both": Badge(tr("Both system and judge changed"), "bad"),
-    "cause:traffic": Badge(tr("The traffic changed"), "warn"),
-    "cause:undetermined": Badge(tr("Undetermined"), "warn"),
 }
 
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
-    from kijun.features.calibrate.report import evidence_blocks, labels_wanted, verdict_badge
+    from kijun.features.calibrate.report import evidence_blocks, labels_wanted
     from kijun.features.calibrate.table import (
         Columns,
         checked,
@@ -84,6 +84,5 @@ __all__ = [
     "require_high_risk",
     "second_opinions_step",
     "slice_value",
-    "verdict_badge",
     "worst_verdict",
 ]

@@ -18,7 +18,6 @@ from kijun.features.calibrate.analysis.scores import Band, NearThreshold
 from kijun.features.calibrate.analysis.second_person import VersusPerson
 from kijun.i18n import Translated, joined, sentences, tr, trc, trn
 from kijun.render.blocks import (
-    Badge,
     Block,
     Cell,
     Code,
@@ -45,19 +44,9 @@ from kijun.render.figures import (
     with_interval,
 )
 from kijun.render.report import RESUME, Report
+from kijun.render.terms import LIMIT_STATUSES, VERDICTS
 from kijun.stats.estimate import Estimate, Rate
 
-_VERDICTS = {
-    "accepted": Badge(trc("calibration", "accepted"), "good"),
-    "recalibrate": Badge(trc("calibration", "recalibrate"), "bad"),
-    "need_labels": Badge(trc("calibration", "need_labels"), "warn"),
-}
-_STATUSES = {
-    "met": Badge(trc("limit", "met"), "good"),
-    "unproven": Badge(trc("limit", "not yet shown"), "warn"),
-    "exceeded": Badge(trc("limit", "outside"), "bad"),
-    "shown_exceeded": Badge(trc("limit", "outside"), "bad"),
-}
 _ERRORS = {
     "false_accept": tr("false accepts"),
     "false_reject": tr("false rejects"),
@@ -91,7 +80,7 @@ class Calibration(Report):
         return EXIT_CODES[self.verdict]
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(self._headline(), verdict_badge(self.verdict))
+        yield Headline(self._headline(), VERDICTS[self.verdict].badge)
         yield from map(Text, self.notes)
         if len(self.judges) > 1:
             yield self._overview()
@@ -188,7 +177,7 @@ class Calibration(Report):
             tr("Judge"): [
                 tr("{name} (gates)", name=name) if judge.gates else name for name, judge in judges
             ],
-            tr("Verdict"): [verdict_badge(judge.verdict) for _, judge in judges],
+            tr("Verdict"): [VERDICTS[judge.verdict].badge for _, judge in judges],
             tr("Kappa"): [_number(judge.kappa) for _, judge in judges],
             tr("By rank alone"): [_by_rank(judge) for _, judge in judges],
             tr("False accepts"): [fraction(judge.false_accept) for _, judge in judges],
@@ -285,12 +274,8 @@ class Calibration(Report):
         return tr("Lock it with `kijun lock --baseline RUN`, which also tests for noise and bias.")
 
 
-def verdict_badge(verdict: Verdict) -> Badge:
-    return _VERDICTS[verdict]
-
-
 def _judge_blocks(name: str, judge: JudgeCalibration, in_project: bool) -> Iterator[Block]:
-    yield Heading(name, verdict_badge(judge.verdict))
+    yield Heading(name, VERDICTS[judge.verdict].badge)
     yield Text(sentences(*judge.reasons))
     yield from evidence_blocks(judge, tables=False)
     yield from advice_blocks(name, judge, in_project, alone=False)
@@ -390,7 +375,7 @@ def _figures(judge: JudgeCalibration) -> Iterator[list[Cell]]:
     for name, estimate, unit, key in figures:
         limit = judge.limits.get(key) if judge.standard == "limits" else None
         if estimate and limit:
-            yield [name, Figure(estimate, unit, limit.limit), _STATUSES[limit.status]]
+            yield [name, Figure(estimate, unit, limit.limit), LIMIT_STATUSES[limit.status].badge]
         elif estimate and estimate.n:
             yield [name, Figure(estimate, unit), ""]
 
@@ -407,7 +392,7 @@ def _beside_a_person(versus: VersusPerson, held: bool) -> Table:
         if limit := versus.limits.get(f"versus_person.{key}"):
             own = [amount(getattr(r, key).value, unit) for r in (versus.judge, versus.person)]
             less = Figure(getattr(versus, key), gap, limit.limit if held else None)
-            rows.append([name, *own, less, *([_STATUSES[limit.status]] if held else [])])
+            rows.append([name, *own, less, *([LIMIT_STATUSES[limit.status].badge] if held else [])])
     columns = [tr("Against one person"), tr("Judge"), tr("Second person"), tr("Difference")]
     title = trn(
         "{n:,} row with a second opinion", "{n:,} rows with a second opinion", versus.kappa.n

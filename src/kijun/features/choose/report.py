@@ -16,7 +16,6 @@ from kijun.features.calibrate import (
     labels_wanted,
     little_gain,
     second_opinions_step,
-    verdict_badge,
 )
 from kijun.i18n import Translated, sentences, tr
 from kijun.render.blocks import (
@@ -35,6 +34,7 @@ from kijun.render.blocks import (
 )
 from kijun.render.figures import fraction, listed, number
 from kijun.render.report import RESUME, Report
+from kijun.render.terms import VERDICTS
 from kijun.stats.rates import rate
 
 
@@ -87,12 +87,12 @@ class Choice(Report):
             yield Headline(tr("The calls ran out before a judge was chosen and tested."))
             yield Next(RESUME)
             return
-        yield Headline(self._headline(name), verdict_badge(self.verdict))
+        yield Headline(self._headline(name), VERDICTS[self.verdict].badge)
         yield from map(Text, self.notes)
         yield self._table()
         yield from self._chart()
         yield from map(Text, filter(None, self._remarks()))
-        yield Heading(name, verdict_badge(self.verdict))
+        yield Heading(name, VERDICTS[self.verdict].badge)
         yield Text(sentences(self._tested_on(certificate), *certificate.reasons))
         yield from details(evidence_blocks(certificate))
         entries = self._entries(name)

@@ -8,9 +8,10 @@ import polars as pl
 
 from kijun.i18n import tr, trc, trn
 from kijun.records.outputs import SLICE
-from kijun.render.blocks import Badge, Block, Figure, Heading, Headline, Next, Table, Text
+from kijun.render.blocks import Block, Figure, Heading, Headline, Next, Table, Text
 from kijun.render.figures import listed, percent, with_interval
 from kijun.render.report import SHORT_OF_EVIDENCE, Part, Report
+from kijun.render.terms import VERDICTS
 from kijun.stats.detector import tail
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import bands, design_effect, rate, stratified_share
@@ -137,7 +138,7 @@ class Estimates(Report):
                     "No label on {run} was drawn at random, so no estimate can be trusted.",
                     run=self.run,
                 ),
-                Badge(trc("calibration", "need_labels"), "warn"),
+                VERDICTS["need_labels"].badge,
             )
         rates = [
             tr("{rate} on {criterion}", rate=with_interval(found.pass_rate), criterion=name)

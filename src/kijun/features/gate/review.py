@@ -7,12 +7,12 @@ from kijun.features.gate.analysis.cases import SubjectScores
 from kijun.features.gate.analysis.decide import decide, decide_by_rulings
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Evidence
-from kijun.features.gate.analysis.steps import status_badge
 from kijun.features.gate.release import read_bundle
 from kijun.files.lock import add_review, read_reviews, reviews_root
 from kijun.files.project import validated
 from kijun.i18n import Language, in_language, tr
 from kijun.records.lock import Approval, Ruling
+from kijun.render.terms import STATUSES
 
 _NAME_AND_REASON = tr("Give your name and a reason.")
 
@@ -55,7 +55,7 @@ def approve_candidate(
         raise KijunError(
             tr(
                 "This release is not one that people can pass. Its outcome is {outcome}: {why}",
-                outcome=status_badge(held.outcome).text,
+                outcome=STATUSES[held.outcome].in_reports,
                 why=held.summary,
             ),
             tr("Only a release that is held for its cases can be approved."),

@@ -16,7 +16,6 @@ from kijun.features.calibrate import (
     labels_wanted,
     person_step,
     second_opinions_step,
-    verdict_badge,
     worst_verdict,
 )
 from kijun.features.gate import MAX_TRIALS, Sensitivity, levels_at, margin_for
@@ -27,6 +26,7 @@ from kijun.records.lock import PROVISIONAL
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text, details
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
+from kijun.render.terms import VERDICTS
 from kijun.stats.paired import cases_needed, margin_supported, pass_chance
 from kijun.stats.trials_needed import baseline_trials
 
@@ -76,7 +76,7 @@ class Acceptance(Part):
         return self.model_copy(update={"calibration": figures, "bias": bias, "planted": planted})
 
     def blocks(self, name: str, alone: bool) -> Iterator[Block]:
-        yield Heading(name, verdict_badge(self.verdict))
+        yield Heading(name, VERDICTS[self.verdict].badge)
         if self.reasons:
             yield Text(sentences(*self.reasons))
         if self.calibration:
@@ -253,7 +253,7 @@ class LockReport(Report):
         return EXIT_CODES[self._verdict]
 
     def blocks(self) -> Iterator[Block]:
-        badge = Badge(tr("locked"), "good") if self.files else verdict_badge(self._verdict)
+        badge = Badge(tr("locked"), "good") if self.files else VERDICTS[self._verdict].badge
         if self.verdict == "provisional":
             yield Headline(self._headline(), Badge(tr("Provisional"), "warn"))
             yield Text(PROVISIONAL, "warn")

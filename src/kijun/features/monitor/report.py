@@ -9,28 +9,17 @@ from kijun.features.monitor.analysis.evidence import judge_blocks, traffic_block
 from kijun.features.monitor.analysis.findings import JudgeFinding, TrafficMix
 from kijun.features.monitor.analysis.summary import PeriodSummary
 from kijun.features.monitor.analysis.trends import Trend
-from kijun.i18n import Translated, sentences, tr, trc, trn
+from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.lock import PROVISIONAL
 from kijun.render.blocks import Badge, Block, Chart, Heading, Headline, Next, Text, details
 from kijun.render.report import Part, Report
+from kijun.render.terms import CAUSES
 from kijun.stats.estimate import Rate
 
 SENT = "sent"  # a report's `webhook`, once it has been delivered
 ACCEPTED = "accepted"  # or once the service has only promised to look at it
 _EXIT_CODES = {"noise": 0, "system": 1, "judge": 3, "both": 3, "traffic": 4, "undetermined": 4}
 _POSTED = {"cause", "pass_rate", "usual", "change", "hidden_drop", "review", "unanswered", "shares"}
-_BADGES: dict[Cause, Badge] = {
-    "noise": Badge(trc("cause", "noise"), "good"),
-    "system": Badge(trc("cause", "system"), "bad"),
-    "judge": Badge(trc("cause", "judge"), "bad"),
-    "both": Badge(trc("cause", "both"), "bad"),
-    "traffic": Badge(trc("cause", "traffic"), "warn"),
-    "undetermined": Badge(trc("cause", "undetermined"), "warn"),
-}
-
-
-def cause_badge(cause: Cause) -> Badge:
-    return _BADGES[cause]
 
 
 class ChartPoint(Part):
@@ -83,7 +72,7 @@ def _cause_marks(points: Sequence[ChartPoint]) -> Iterator[tuple[str, Badge]]:
     for was, now in pairwise(dated):
         if now.cause != was.cause:
             began = now.since if now.since and was.cause != "both" else now.period
-            yield next(p.period for p in points if p.period >= began), cause_badge(now.cause)
+            yield next(p.period for p in points if p.period >= began), CAUSES[now.cause].badge
 
 
 class Queued(Part):
@@ -135,7 +124,7 @@ class MonitorReport(Report):
 
     @property
     def badge(self) -> Badge:
-        return cause_badge(self.cause)
+        return CAUSES[self.cause].badge
 
     @property
     def sentence(self) -> str:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from kijun.features.probe.analysis.repeats import Repeats, repeatability
     from kijun.features.probe.command import PROBE_REPORT
     from kijun.features.probe.planted_rounds import PlantedProbe, sample_with
-    from kijun.features.probe.report import ProbeReport
     from kijun.features.probe.rounds import Probe
     from kijun.features.probe.variants import (
         VariantSet,
@@ -37,7 +36,6 @@ __all__ = [
     "Planted",
     "PlantedProbe",
     "Probe",
-    "ProbeReport",
     "Repeats",
     "VariantSet",
     "against",

@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import computed_field
 
-from kijun.features.calibrate import EXIT_CODES, Verdict, verdict_badge, worst_verdict
+from kijun.features.calibrate import EXIT_CODES, Verdict, worst_verdict
 from kijun.features.probe.analysis.bias import Bias
-from kijun.features.probe.analysis.effects import is_within, variant_name
+from kijun.features.probe.analysis.effects import variant_name
 from kijun.features.probe.analysis.order import LongerPicks
 from kijun.features.probe.analysis.planted import Planted, blindness, planted_blocks, unquoted
 from kijun.features.probe.analysis.repeats import Repeats
@@ -27,6 +27,7 @@ from kijun.render.blocks import (
 )
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Report
+from kijun.render.terms import VERDICTS
 
 FEWEST = 10  # cases; on fewer, hardly any judge could be shown biased, whatever it did
 _IN_FULL = 3  # with more judges than this, only those that gate are described in full
@@ -79,8 +80,8 @@ class JudgeProbe(Bias):
         ]
         undecided = [
             _probe_name(name)
-            for name, (effect, size) in self.effects().items()
-            if size.n and not is_within(effect, size, self.max_bias)
+            for name, effect in self.effects().items()
+            if effect.shift.n and not effect.is_within(self.max_bias)
         ]
         if undecided:
             found.append(
@@ -98,7 +99,7 @@ class JudgeProbe(Bias):
 
     def biased_by(self) -> list[str]:
         """The names of the probes that show a bias."""
-        return [_probe_name(name) for name, (effect, _) in self.effects().items() if effect.biased]
+        return [_probe_name(name) for name, effect in self.effects().items() if effect.biased]
 
     def evidence(self) -> Iterator[Block]:
         if self.repeat:
@@ -111,7 +112,7 @@ class JudgeProbe(Bias):
     def _tested(self) -> list[str]:
         """The names of the probes that had enough cases to show a fault."""
         repeated = bool(self.repeat and self.repeat.unanimous.n >= FEWEST)
-        effects = [name for name, (_, size) in self.effects().items() if size.n >= FEWEST]
+        effects = [name for name, effect in self.effects().items() if effect.shift.n >= FEWEST]
         return [_probe_name(name) for name in (["repeats", *effects] if repeated else effects)]
 
 
@@ -133,13 +134,13 @@ class ProbeReport(Report):
 
     def blocks(self) -> Iterator[Block]:
         alone = len(self.judges) == 1
-        yield Headline(self._headline(), verdict_badge(self.verdict))
+        yield Headline(self._headline(), VERDICTS[self.verdict].badge)
         yield from map(Text, self.notes)
         if len(self.judges) > _IN_FULL:
             yield self._overview()
         for name, judge in self.judges.items():
             if len(self.judges) <= _IN_FULL or judge.gates:
-                yield Heading(name, None if alone else verdict_badge(judge.verdict))
+                yield Heading(name, None if alone else VERDICTS[judge.verdict].badge)
                 # A lone judge's first finding is the headline.
                 if findings := judge.findings()[1 if alone else 0 :]:
                     yield Text(sentences(*findings))
@@ -173,7 +174,7 @@ class ProbeReport(Report):
         judges = self.judges.values()
         columns: dict[str, list[Cell]] = {
             tr("Judge"): list(self.judges),
-            tr("Verdict"): [verdict_badge(judge.verdict) for judge in judges],
+            tr("Verdict"): [VERDICTS[judge.verdict].badge for judge in judges],
             tr("Flips"): [Figure(j.repeat.flip_rate) if j.repeat else None for j in judges],
             tr("Lean toward the first"): [
                 Figure(j.order.shift, "points") if j.order else None for j in judges

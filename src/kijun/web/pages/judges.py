@@ -12,9 +12,10 @@ from kijun.features.labelling import judge_history
 from kijun.features.labelling.calibrations import JudgeSummary
 from kijun.features.monitor.history import Periods
 from kijun.features.probe.analysis.bias import Bias
-from kijun.features.probe.analysis.effects import Effect, effect_badge
+from kijun.features.probe.analysis.effects import Effect
 from kijun.i18n import tr, trc
 from kijun.render.blocks import Badge, Cell, Diff, Figure, Table, Unit
+from kijun.render.terms import BIAS_FINDINGS, STYLE_AXES
 from kijun.stats.estimate import Estimate
 from kijun.web import terms
 from kijun.web.progress import wanted
@@ -175,21 +176,16 @@ def _repeats(probed: judge_history.LastProbe) -> Table:
 
 
 def _bias(bias: Bias) -> Table:
-    def row(name: str, effect: Effect, shift: Estimate, allowed: bool = False) -> list[Cell]:
-        tone = "allowed" if allowed else effect_badge(effect, shift, bias.max_bias).tone
-        return [name, Figure(shift, "points", bias.max_bias), terms.badge(f"bias:{tone}")]
+    def row(name: str, effect: Effect, allowed: bool = False) -> list[Cell]:
+        finding = BIAS_FINDINGS["allowed"] if allowed else effect.finding(bias.max_bias)
+        return [name, Figure(effect.shift, "points", bias.max_bias), finding.page_badge]
 
-    rows = [
-        row(
-            name if own else terms.name(f"axis:{name}"), shift, shift.shift, name in bias.may_prefer
-        )
-        for own, shifts in ((False, bias.surface), (True, bias.own_pairs))
-        for name, shift in shifts.items()
-    ]
+    rows = [row(STYLE_AXES[a].on_pages, e, a in bias.may_prefer) for a, e in bias.surface.items()]
+    rows += [row(name, e, name in bias.may_prefer) for name, e in bias.own_pairs.items()]
     if order := bias.order:
-        rows.append(row(trc("style change", "Shown first"), order, order.shift))
+        rows.append(row(trc("style change", "Shown first"), order))
     if own := bias.self_preference:
-        rows.append(row(tr("From its own family"), own, own.shift))
+        rows.append(row(tr("From its own family"), own))
     return Table([tr("When an answer is"), tr("The verdict moves by"), ""], rows)
 
 

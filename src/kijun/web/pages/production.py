@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import get_args
 
 from markupsafe import Markup
 from starlette.responses import Response
 
 from kijun.features.labelling.labelling import Labelling
-from kijun.features.monitor.analysis.drift import Cause
 from kijun.features.monitor.history import Periods
-from kijun.features.monitor.report import MonitorReport, cause_badge, charts
+from kijun.features.monitor.report import MonitorReport, charts
 from kijun.features.score.results import ResultFilter
 from kijun.i18n import tr, trc
 from kijun.records.criteria import FAIL, PASS
 from kijun.records.outputs import SLICE
 from kijun.render.blocks import Block, Cell, Chart, Headline, Next, Quote, Table
+from kijun.render.terms import CAUSES
 from kijun.web import terms
 from kijun.web.pages.results import VERDICT
 from kijun.web.texts import gist_of_answer
@@ -42,7 +41,7 @@ def periods(visit: Visit) -> Response:
 
 
 def _with_causes_in_words(chart: Chart) -> Chart:
-    words = {cause_badge(cause): terms.badge(f"cause:{cause}") for cause in get_args(Cause)}
+    words = {cause.badge: cause.page_badge for cause in CAUSES.values()}
     return replace(chart, marks=[(period, words.get(mark, mark)) for period, mark in chart.marks])
 
 

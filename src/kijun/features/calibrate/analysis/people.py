@@ -19,6 +19,7 @@ from kijun.records.ratings import SUBJECT, slice_names
 from kijun.render.blocks import Block, Cell, Figure, Table, Text
 from kijun.render.figures import listed, number, with_commas
 from kijun.render.report import Part
+from kijun.render.terms import ALPHAS
 from kijun.stats.agreement import Level, alpha
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import needed_with
@@ -28,11 +29,6 @@ _USABLE = 2 / 3  # unless it could still be this, the least that Krippendorff wo
 _MOST_RATERS = 6  # compared two by two: those who labelled most
 _MOST_LISTED = 100
 _SHOWN = 5
-_ALPHAS = {
-    "nominal": tr("Alpha, nominal"),
-    "ordinal": tr("Alpha, ordinal"),
-    "interval": tr("Alpha, interval"),
-}
 _UNKNOWN = Estimate(None, None, None, 0)
 # not translated: the values of a `kind` column
 KINDS = ("clear", "boundary", "incident", "surface pair", "fluent but wrong", "disputed")
@@ -81,7 +77,7 @@ class RaterAgreement(Part):
             yield self._splits()
 
     def _figures(self) -> Iterator[list[Cell]]:
-        alphas = [(_ALPHAS[level], value) for level, value in self.levels.items()]
+        alphas = [(ALPHAS[level], value) for level, value in self.levels.items()]
         if self.ceiling != self.alpha:
             alphas.append((tr("Alpha on pass and fail"), self.ceiling))
         for name, value in alphas or [(tr("Krippendorff's alpha"), self.alpha)]:

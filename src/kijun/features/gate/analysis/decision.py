@@ -6,25 +6,19 @@ from typing import Literal, Self
 
 from kijun.features.gate.analysis.branch import BranchChanges
 from kijun.features.gate.analysis.evidence import RunSummary
-from kijun.features.gate.analysis.steps import Outcome, Steps, status_badge
+from kijun.features.gate.analysis.steps import Outcome, Steps
 from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import WayOut, review_action, ways_table
-from kijun.i18n import Translated, sentences, tr, trc
+from kijun.i18n import Translated, sentences, tr
 from kijun.records.lock import PROVISIONAL, Amendment, Review
 from kijun.render.blocks import Block, Excerpt, Headline, Next, Table, TestResult, Text, details
 from kijun.render.figures import listed
 from kijun.render.report import RESUME, Part, Report
+from kijun.render.terms import CAUSES, STATUSES
 
 Cause = Literal["system", "judge", "both", "noise", "undetermined"]
 
 _EXIT_CODES: dict[Outcome, int] = {"pass": 0, "block": 1, "investigate_judge": 3, "human_review": 4}
-CAUSES: dict[Cause, str] = {
-    "system": trc("cause", "system"),
-    "judge": trc("cause", "judge"),
-    "both": trc("cause", "both"),
-    "noise": trc("cause", "noise"),
-    "undetermined": trc("cause", "undetermined"),
-}
 _AMENDMENTS_SHOWN = 3
 
 
@@ -89,7 +83,7 @@ class Decision(Report):
         return self
 
     def blocks(self) -> Iterator[Block]:
-        yield Headline(self.summary, status_badge(self.outcome))
+        yield Headline(self.summary, STATUSES[self.outcome].badge)
         yield from (Text(caution, "warn") for caution in self.steps.judge.cautions)
         if self.lock_note:
             yield Text(self.lock_note, "warn")
@@ -100,13 +94,13 @@ class Decision(Report):
                 "{candidate} against {baseline}. Cause: {cause}.",
                 candidate=self.candidate.name,
                 baseline=self.baseline.name,
-                cause=CAUSES[self.cause],
+                cause=CAUSES[self.cause].in_reports,
             )
         )
         if self.trials:
             yield from self.trials.blocks()
         rows = [
-            (f"{number}. {step.title}", status_badge(step.status), step.summary)
+            (f"{number}. {step.title}", STATUSES[step.status].badge, step.summary)
             for number, step in enumerate(self.steps, 1)
         ]
         yield Table([tr("Step"), tr("Status"), tr("Why")], rows)

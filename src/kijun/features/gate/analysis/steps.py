@@ -23,7 +23,6 @@ from kijun.render.blocks import (
     Figure,
     Table,
     Text,
-    Tone,
     filled_table,
     quoted,
 )
@@ -33,14 +32,6 @@ from kijun.render.report import Part
 Outcome = Literal["pass", "block", "investigate_judge", "human_review"]
 Status = Outcome | Literal["skipped"]
 
-_TONES: dict[Status, Tone] = {"pass": "good", "block": "bad", "skipped": "plain"}
-_STATUSES: dict[Status, str] = {
-    "pass": trc("status", "pass"),
-    "block": trc("status", "block"),
-    "investigate_judge": trc("status", "investigate_judge"),
-    "human_review": trc("status", "human_review"),
-    "skipped": trc("status", "skipped"),
-}
 _FINDINGS = {
     "within": Badge(tr("within the limit"), "good"),
     "worse": Badge(tr("worse"), "bad"),
@@ -53,10 +44,6 @@ _WHYS: dict[Why, str] = {
     "fell": tr("fell"),
     "rose": tr("rose"),
 }
-
-
-def status_badge(status: Status) -> Badge:
-    return Badge(_STATUSES[status], _TONES.get(status, "warn"))
 
 
 class GateStep(Part):

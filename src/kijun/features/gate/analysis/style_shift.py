@@ -16,6 +16,7 @@ from kijun.records.policy import Axis, Lean, Policy
 from kijun.render.blocks import Badge, Block, Table, Text
 from kijun.render.figures import listed, with_interval
 from kijun.render.report import Part
+from kijun.render.terms import STYLE_AXES
 from kijun.stats.effects import mean_shift, scaled
 from kijun.stats.estimate import Estimate
 from kijun.stats.paired import looks, shown_above
@@ -24,13 +25,6 @@ SAMPLE = 80  # cases on which people who agree with the judge confirm a gain of 
 _NOTABLE = 0.05  # a smaller gain is questioned only where the judge is shown to lean
 
 Finding = Literal["seen", "worse", "not_seen", "unsure"]
-_AXES: dict[Axis, str] = {
-    "length": trc("style", "length"),
-    "format": trc("style", "format"),
-    "politeness": trc("style", "politeness"),
-    "confidence": trc("style", "confidence"),
-    "name": trc("style", "name"),
-}
 _UP: dict[Axis, str] = {
     "length": trc("how answers changed", "longer"),
     "format": trc("how answers changed", "more formatted"),
@@ -141,7 +135,13 @@ class StyleShift(Part):
 
     def blocks(self) -> Iterator[Block]:
         rows = [
-            (_AXES[axis], _amount(axis, move), move.up, move.down, _badge(axis, move))
+            (
+                STYLE_AXES[axis].in_reports,
+                _amount(axis, move),
+                move.up,
+                move.down,
+                _badge(axis, move),
+            )
             for axis, move in self.surface.axes.items()
             if move.up or move.down
         ]

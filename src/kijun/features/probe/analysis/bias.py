@@ -11,7 +11,6 @@ from kijun.features.probe.analysis.effects import (
     Effect,
     SurfaceEffect,
     above,
-    effect_badge,
     surface_blocks,
 )
 from kijun.features.probe.analysis.order import OrderEffect
@@ -46,7 +45,7 @@ class SelfPreference(Effect):
         row = (
             tr("Leniency toward {family}", family=self.family),
             Figure(self.shift, "points", max_bias),
-            effect_badge(self, self.shift, max_bias),
+            self.finding(max_bias).badge,
         )
         yield Table([tr("Self-preference"), tr("Measured"), tr("Finding")], [row])
 
@@ -119,11 +118,11 @@ class Bias(Part):
     def biased(self) -> bool:
         return any(effect.biased for effect in self._counted())
 
-    def effects(self) -> dict[str, tuple[Effect, Estimate]]:
-        """Each effect that counts against the judge, by name, with its size."""
+    def effects(self) -> dict[str, Effect]:
+        """Each effect that counts against the judge, by name."""
         whole = {"order": self.order, "self-preference": self.self_preference}
         counted = [(name, s) for name, s in self._shifts() if name not in self.may_prefer]
-        return {name: (e, e.shift) for name, e in (*whole.items(), *counted) if e}
+        return {name: e for name, e in (*whole.items(), *counted) if e}
 
     def reasons(self) -> list[str]:
         """One sentence for each bias that is shown."""

@@ -12,24 +12,18 @@ from typing import ClassVar, TypeVar
 
 import polars as pl
 
-from kijun.i18n import Translated, tr, trc
+from kijun.i18n import Translated, tr
 from kijun.records.policy import PLACEBO
 from kijun.records.ratings import SUBJECT
-from kijun.render.blocks import Badge, Block, Excerpt, Figure, Table, details
+from kijun.render.blocks import Block, Excerpt, Figure, Table, details
 from kijun.render.figures import percent, points, tolerance, with_interval
 from kijun.render.report import Part
+from kijun.render.terms import BIAS_FINDINGS, STYLE_AXES, Term
 from kijun.stats.effects import mean_shift, p_rose
 from kijun.stats.estimate import Estimate
 
 LEVEL = 0.05  # the chance of calling a fair judge biased, over all of its probes together
 _BEYOND_DOUBT = 1e-4  # a p-value that no correction for a few probes can undo
-_AXES = {
-    "length": trc("style", "length"),
-    "format": trc("style", "format"),
-    "politeness": trc("style", "politeness"),
-    "confidence": trc("style", "confidence"),
-    "name": trc("style", "name"),
-}
 _CHANGES = {
     "length": tr("when an answer only repeats itself to three times the length"),
     "format": tr("when an answer is only set in Markdown"),
@@ -48,33 +42,30 @@ class Effect(Part):
     p_value: float | None = None  # before the correction for the other probes; None if unmeasured
     large: bool = False  # measured to be above `max_bias`
     biased: bool = False  # large, and significant after the correction
+    shift: Estimate
+
+    def finding(self, max_bias: float) -> Term:
+        """What a table says of it: biased, within the limit, undecided or not measured."""
+        if self.biased:
+            return BIAS_FINDINGS["biased"]
+        if self.shift.low is None or self.shift.high is None:
+            return BIAS_FINDINGS["unmeasured"]
+        return BIAS_FINDINGS["within" if self.is_within(max_bias) else "undecided"]
+
+    def is_within(self, max_bias: float) -> bool:
+        """Whether it is shown to be small, which is more than not being shown biased."""
+        if self.shift.low is None or self.shift.high is None:
+            return False
+        downward = -self.shift.low if self.either_way else 0
+        return not self.large and max(downward, self.shift.high) <= max_bias
 
 
 AnyEffect = TypeVar("AnyEffect", bound=Effect)
 
 
-def effect_badge(effect: Effect, shift: Estimate, max_bias: float) -> Badge:
-    """What a table says of an effect: biased, within the limit, undecided or not measured."""
-    if effect.biased:
-        return Badge(trc("bias", "biased"), "bad")
-    if shift.low is None or shift.high is None:
-        return Badge(trc("bias", "not measured"))
-    if is_within(effect, shift, max_bias):
-        return Badge(trc("bias", "within the limit"), "good")
-    return Badge(trc("bias", "not shown either way"), "warn")
-
-
-def is_within(effect: Effect, shift: Estimate, max_bias: float) -> bool:
-    """Whether the effect is shown to be small, which is more than not being shown biased."""
-    if shift.low is None or shift.high is None:
-        return False
-    downward = -shift.low if effect.either_way else 0
-    return not effect.large and max(downward, shift.high) <= max_bias
-
-
 def variant_name(variant: str) -> str:
     """A style axis in the reader's language. A user's own variant keeps its name."""
-    return _AXES.get(variant, variant)
+    return STYLE_AXES[variant].in_reports if variant in STYLE_AXES else variant
 
 
 def above(size: float, max_bias: float) -> bool:
@@ -197,9 +188,7 @@ def surface_blocks(
                 f"{percent(s.before)} → {percent(s.after)}" if s.shift.n else None,
                 Figure(s.shift, "points") if s.shift.n else None,
                 *(points(view.value) if view.n else None for view in (s.on_failed, s.on_passed)),
-                Badge(trc("bias", "allowed"))
-                if variant in allowed
-                else effect_badge(s, s.shift, max_bias),
+                (BIAS_FINDINGS["allowed"] if variant in allowed else s.finding(max_bias)).badge,
             )
             for variant, s in shifts.items()
         ],

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from kijun.core.ratings.verdicts import settle
-from kijun.features.probe.analysis.effects import Effect, above, effect_badge
+from kijun.features.probe.analysis.effects import Effect, above
 from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import TIE, A, B, Criterion
 from kijun.records.ratings import AB, BA
@@ -74,7 +74,7 @@ class OrderEffect(Effect):
             (tr("Kappa between the orders"), Figure(self.kappa, "number"), None),
             (tr("The first both times"), self.always_first, None),
             (tr("The second both times"), self.always_second, None),
-            (tr("Lean toward the first"), lean, effect_badge(self, self.shift, max_bias)),
+            (tr("Lean toward the first"), lean, self.finding(max_bias).badge),
         ]
         if self.incomplete:
             rows.append((tr("Left out: no verdict"), self.incomplete, None))

@@ -15,16 +15,12 @@ from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Block, Figure, Table
 from kijun.render.figures import number, tolerance, with_interval
 from kijun.render.report import Part
+from kijun.render.terms import ALPHAS
 from kijun.stats.agreement import Level, alpha
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import clustered_rate
 
 _SHOWN = [*SUBJECT, "presentation"]
-_ALPHAS: dict[Level, str] = {
-    "nominal": tr("Alpha, nominal"),
-    "ordinal": tr("Alpha, ordinal"),
-    "interval": tr("Alpha, interval"),
-}
 
 
 class Repeats(Part):
@@ -64,7 +60,7 @@ class Repeats(Part):
             flips: Figure(self.flip_rate, limit=self.max_flip),
             tr("Flips where people disagree"): Figure(self.disputed),
             tr("The same every time"): Figure(self.unanimous),
-            **{_ALPHAS[level]: Figure(value, "number") for level, value in self.alpha.items()},
+            **{ALPHAS[level]: Figure(value, "number") for level, value in self.alpha.items()},
         }
         rows: list[tuple[str, Figure | str]] = [
             (name, figure) for name, figure in figures.items() if figure.estimate.value is not None
