@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kijun.i18n import tr, trc
 from kijun.render.blocks import Badge
-from kijun.render.terms import CAUSES, LIMIT_STATUSES, STATUSES, VERDICTS
+from kijun.render.terms import CAUSES, LIMIT_STATUSES, STATUSES, STYLE_AXES, VERDICTS
 
 # Users name labels and columns too, so these are kept apart from the other codes.
 _LABELS = {
@@ -22,7 +22,13 @@ _COLUMNS = {
     "system": tr("System"),
 }
 # Those that reports show too, by the prefix of their codes here.
-_SHARED = {"": VERDICTS, "limit:": LIMIT_STATUSES, "status:": STATUSES, "cause:": CAUSES}
+_SHARED = {
+    "": VERDICTS,
+    "limit:": LIMIT_STATUSES,
+    "status:": STATUSES,
+    "cause:": CAUSES,
+    "axis:": STYLE_AXES,
+}
 _CODES = {
     **{
         prefix + code: term.page_badge

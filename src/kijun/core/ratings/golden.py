@@ -130,6 +130,13 @@ def verdicts_of(rated: pl.DataFrame, criterion: Criterion) -> pl.DataFrame:
     )
 
 
+def basis_of(criterion: Criterion) -> Basis:
+    """What two raters who both give the criterion's labels are compared on."""
+    if criterion.passing:
+        return "pass"
+    return "pair" if criterion.subject == "pair" else "scale"
+
+
 def class_of(column: str, criterion: Criterion) -> pl.Expr:
     """A column of labels as their positions on the criterion's scale."""
     positions = {label: i for i, label in enumerate(criterion.labels)}
@@ -164,11 +171,9 @@ def _basis(rated: pl.DataFrame, criterion: Criterion, judge: JudgeConfig | None)
     uncut = rated.select((_label.is_null() & pl.col("value").is_not_null()).sum()).item()
     if uncut > rated["label"].count():
         return "rank"
-    if criterion.passing:
-        return "pass"
-    if judge and judge.threshold is not None and rated["score"].count():
+    if not criterion.passing and judge and judge.threshold is not None and rated["score"].count():
         return "rank"  # the judge passes and fails, but people's labels do not
-    return "pair" if criterion.subject == "pair" else "scale"
+    return basis_of(criterion)
 
 
 def _with_classes(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> pl.DataFrame:

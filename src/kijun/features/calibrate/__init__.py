@@ -16,14 +16,25 @@ if TYPE_CHECKING:
         advice_blocks,
         config_entry,
         gate_entry,
+        labels_wanted,
         little_gain,
         person_step,
         second_opinions_step,
+        step_before_gating,
     )
-    from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on, slice_value
+    from kijun.features.calibrate.analysis.judge import JudgeCalibration, calibrate_on
+    from kijun.features.calibrate.analysis.judge_blocks import evidence_blocks
     from kijun.features.calibrate.analysis.second_person import LEAST_KAPPA, MARGIN, label_counts
+    from kijun.features.calibrate.analysis.slices import slice_value
     from kijun.features.calibrate.analysis.tightest import REWRITE_DISCORDANCE
     from kijun.features.calibrate.anchors import AnchorSet, anchor_id
+    from kijun.features.calibrate.arguments import (
+        Columns,
+        checked,
+        policy_keys,
+        require_a_try,
+        require_high_risk,
+    )
     from kijun.features.calibrate.labels import (
         ANCHORS_ALONE,
         JudgeLabels,
@@ -33,14 +44,7 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
-    from kijun.features.calibrate.report import evidence_blocks, labels_wanted
-    from kijun.features.calibrate.table import (
-        Columns,
-        checked,
-        rated_table,
-        require_a_try,
-        require_high_risk,
-    )
+    from kijun.features.calibrate.rated_table import rated_table
     from kijun.features.calibrate.tries import Tries, Try
     from kijun.features.calibrate.tuning import record_choosing, record_tuning
 else:
@@ -76,6 +80,7 @@ __all__ = [
     "labels_wanted",
     "little_gain",
     "person_step",
+    "policy_keys",
     "rated_table",
     "record_choosing",
     "record_tuning",
@@ -84,5 +89,6 @@ __all__ = [
     "require_high_risk",
     "second_opinions_step",
     "slice_value",
+    "step_before_gating",
     "worst_verdict",
 ]

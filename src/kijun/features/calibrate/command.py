@@ -16,15 +16,12 @@ from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate.analysis.advice import little_gain
+from kijun.features.calibrate.analysis.golden_audit import audit_golden_set, judges_supported
 from kijun.features.calibrate.analysis.judge import JudgeCalibration, ProjectFacts
-from kijun.features.calibrate.analysis.people import (
-    among_people,
-    audit_golden_set,
-    judges_supported,
-)
+from kijun.features.calibrate.analysis.people import among_people
+from kijun.features.calibrate.arguments import policy_keys, require_high_risk
 from kijun.features.calibrate.labels import JudgeLabels, LabelReader, calibrate_recorded
 from kijun.features.calibrate.report import Calibration
-from kijun.features.calibrate.table import checked, require_high_risk
 from kijun.i18n import tr
 from kijun.records.lock import PROVISIONAL, Lock
 from kijun.records.outputs import NAMED_BY_USER
@@ -52,10 +49,10 @@ def calibrate(
 
     The lock's anchors count too, unless `runs` names the only runs to measure. A live judge is
     asked only about the labelled outputs that it has not rated, or with `fresh` about all of them.
-    `threshold` thresholds recorded scores: one number, or one for each judge by name. `policy`
+    `threshold` cuts recorded scores: one number, or one for each judge by name. `policy`
     is a what-if: keys of [gate.NAME] that replace each judge's own, in this report alone.
     """
-    what_if = checked(Policy, policy).model_dump(mode="json", exclude_unset=True)
+    what_if = policy_keys(policy)
 
     config, labelled_runs = workspace.config, workspace.rated_runs("person", runs)
     recorded = recorded_judges(workspace, labelled_runs)
@@ -167,7 +164,9 @@ def _report(
         examples = {judge: found.examples for judge, found in its_judges.items()}
         audits[name] = audit_golden_set(labels, strictest.with_keys(what_if), traffic, examples)
     gating = {
-        h.judge.name: (h.golden, h.policy) for h in live_labels if h.judge.name in config.gate
+        labelled.judge.name: (labelled.golden, labelled.policy)
+        for labelled in live_labels
+        if labelled.judge.name in config.gate
     }
     if unused := sorted(set(people["criterion"].unique()) - set(config.criteria)):
         notes = [

@@ -22,16 +22,16 @@ from kijun.features.calibrate import (
     LabelReader,
     Tries,
     Try,
-    checked,
     labelled_with_anchors,
     labels_for,
+    policy_keys,
     record_choosing,
     recorded_golden,
     require_high_risk,
 )
 from kijun.features.choose.analysis import Candidate, compare
 from kijun.features.choose.report import Choice
-from kijun.features.choose.split import Recorded, Split, checked_prices
+from kijun.features.choose.split import RatingsAndConfig, Split, checked_prices
 from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.judges import JudgeConfig
@@ -65,16 +65,16 @@ def choose(
     config = workspace.config
     gating = [name for name in config.gate if config.criterion_of(name) == criterion]
     policies = (config.gate[name] for name in gating)
-    limits = min(policies, key=lambda p: p.max_false_accept, default=Policy()).with_keys(
-        checked(Policy, policy).model_dump(mode="json", exclude_unset=True)
-    )
+    strictest = min(policies, key=lambda p: p.max_false_accept, default=Policy())
+    limits = strictest.with_keys(policy_keys(policy))
+
     golden = _golden_set(workspace, criterion, labelled_runs, limits)
     if not live:
         golden = recorded_golden(golden, pl.concat(judge.ratings for judge in recorded.values()))
     split, given = Split.of(criterion, golden), checked_prices(prices, names)
 
     with Runner(workspace) as runner:
-        asker = _Candidates(runner, labelled_runs, split, live, recorded, given, fixed)
+        asker = _Asker(runner, labelled_runs, split, live, recorded, given, fixed)
         if workspace.dry_run:  # at most, every judge is asked about every label
             asker.ratings(names, golden.subjects)
         compared = compare(names, asker.ask, split.forecast(limits), in_rounds=bool(live))
@@ -152,7 +152,7 @@ def _name_of(candidate: Candidate, workspace: Workspace) -> str:
 
 
 @dataclass(frozen=True)
-class _Candidates:
+class _Asker:
     """Asks the candidates, and tests the finalist."""
 
     runner: Runner
@@ -163,12 +163,12 @@ class _Candidates:
     prices: Mapping[str, float]
     fixed: Collection[str]  # the judges whose thresholds are not to be tuned
 
-    def ratings(self, names: Sequence[str], subjects: pl.DataFrame) -> dict[str, Recorded]:
+    def ratings(self, names: Sequence[str], subjects: pl.DataFrame) -> dict[str, RatingsAndConfig]:
         """Each judge's ratings, with a live one asked about any of `subjects` that it lacks."""
         live = [self.live[name] for name in names if name in self.live]
         only = {judge.name: subjects["output"].to_list() for judge in live}
         rated = ensure_rated(self.runner, live, self.runs, only)
-        found: dict[str, Recorded] = {j.name: (rated[j.name], j.config) for j in live}
+        found: dict[str, RatingsAndConfig] = {j.name: (rated[j.name], j.config) for j in live}
         return found | {name: (j.ratings, j.config) for name, j in self.recorded.items()}
 
     def ask(self, names: Sequence[str], n: int) -> list[Candidate] | None:

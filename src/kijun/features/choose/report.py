@@ -16,6 +16,7 @@ from kijun.features.calibrate import (
     labels_wanted,
     little_gain,
     second_opinions_step,
+    step_before_gating,
 )
 from kijun.i18n import Translated, sentences, tr
 from kijun.render.blocks import (
@@ -222,14 +223,8 @@ class Choice(Report):
         return sentences(step, other)
 
     def _once_chosen(self, name: str, certificate: JudgeCalibration) -> str:
-        if not self.in_project:
-            return tr(
-                "To lock the judge and gate releases on it, start a project with `kijun init`."
-            )
-        if certificate.kind == "recorded":
-            return tr(
-                "A recorded judge cannot gate. Add it to kijun.toml as a model or a function."
-            )
+        if step := step_before_gating(certificate, self.in_project):
+            return step
         replaced = [f"[gate.{other}]" for other in self.gating if other != name]
         return sentences(
             tr("Remove {gates}.", gates=listed(replaced)) if replaced else None,

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from kijun.core.ratings.golden import Basis, GoldenSet, class_of
+from kijun.core.ratings.golden import Basis, GoldenSet, basis_of, class_of
 from kijun.errors import KijunError
 from kijun.features.calibrate import JudgeCalibration, agreement_of, calibrate_on, label_counts
 from kijun.features.choose.analysis import CHOOSING, Candidate, Classes, Forecast
@@ -21,7 +21,9 @@ from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT, as_ratings
 from kijun.stats.panels import NO_VOTE, majority
 
-Recorded = tuple[pl.DataFrame, JudgeConfig | None]  # a judge's ratings, and how to read them
+RatingsAndConfig = tuple[
+    pl.DataFrame, JudgeConfig | None
+]  # a judge's ratings, and how to read them
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,7 @@ class Split:
 
     @property
     def basis(self) -> Basis:
-        criterion = self.whole.criterion
-        return "pass" if criterion.passing else "pair" if criterion.subject == "pair" else "scale"
+        return basis_of(self.whole.criterion)
 
     def forecast(self, policy: Policy) -> Forecast:
         criterion, subjects = self.whole.criterion, self.choosing.subjects
@@ -82,7 +83,9 @@ class Split:
             self.certifying.subjects.height,
         )
 
-    def candidate(self, name: str, judge: Recorded, cost: float, n: int, tune: bool) -> Candidate:
+    def candidate(
+        self, name: str, judge: RatingsAndConfig, cost: float, n: int, tune: bool
+    ) -> Candidate:
         """A judge's verdicts on the first `n` subjects that choose."""
         matched = self.choosing.match(*judge)
         rows = matched.rows.head(n)
@@ -92,7 +95,11 @@ class Split:
         return Candidate(name, _classes(rows["said"]), cost, scores)
 
     def certify_recorded(
-        self, finalist: Candidate, judges: Mapping[str, Recorded], policy: Policy, tries: int
+        self,
+        finalist: Candidate,
+        judges: Mapping[str, RatingsAndConfig],
+        policy: Policy,
+        tries: int,
     ) -> JudgeCalibration:
         """Test a recorded judge or panel on the certifying labels.
 
@@ -110,7 +117,7 @@ class Split:
         on_all = test(self.whole)
         return held_out if on_all.verdict == "accepted" else on_all
 
-    def _by_majority(self, voters: list[Recorded]) -> pl.DataFrame:
+    def _by_majority(self, voters: list[RatingsAndConfig]) -> pl.DataFrame:
         subjects = pl.concat(s.subjects for s in (self.choosing, self.certifying))
         everything = replace(self.whole, subjects=subjects)
         said = majority([_classes(everything.match(*voter).rows["said"]) for voter in voters])
@@ -143,7 +150,7 @@ def _classes(said: pl.Series) -> Classes:
     return said.fill_null(NO_VOTE).to_numpy().astype(np.intp)
 
 
-def _retuned(candidate: Candidate, judge: Recorded) -> Recorded:
+def _retuned(candidate: Candidate, judge: RatingsAndConfig) -> RatingsAndConfig:
     tuned = candidate.threshold
     return judge if tuned is None else (judge[0], JudgeConfig(threshold=tuned))
 

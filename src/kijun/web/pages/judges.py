@@ -15,7 +15,7 @@ from kijun.features.probe.analysis.bias import Bias
 from kijun.features.probe.analysis.effects import Effect
 from kijun.i18n import tr, trc
 from kijun.render.blocks import Badge, Cell, Diff, Figure, Table, Unit
-from kijun.render.terms import BIAS_FINDINGS, STYLE_AXES
+from kijun.render.terms import BIAS_FINDINGS
 from kijun.stats.estimate import Estimate
 from kijun.web import terms
 from kijun.web.progress import wanted
@@ -180,7 +180,7 @@ def _bias(bias: Bias) -> Table:
         finding = BIAS_FINDINGS["allowed"] if allowed else effect.finding(bias.max_bias)
         return [name, Figure(effect.shift, "points", bias.max_bias), finding.page_badge]
 
-    rows = [row(STYLE_AXES[a].on_pages, e, a in bias.may_prefer) for a, e in bias.surface.items()]
+    rows = [row(terms.name(f"axis:{a}"), e, a in bias.may_prefer) for a, e in bias.surface.items()]
     rows += [row(name, e, name in bias.may_prefer) for name, e in bias.own_pairs.items()]
     if order := bias.order:
         rows.append(row(trc("style change", "Shown first"), order))

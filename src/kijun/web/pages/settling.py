@@ -3,7 +3,7 @@
 import polars as pl
 from starlette.responses import Response
 
-from kijun.features.calibrate.analysis.judge import errors_in_slice, slice_value
+from kijun.features.calibrate.analysis.slices import errors_in_slice, slice_value
 from kijun.features.labelling.calibrations import CriterionSummary
 from kijun.features.labelling.disagreements import Lists, disagreements, following
 from kijun.records.ratings import SUBJECT

@@ -20,6 +20,7 @@ from kijun.records.policy import Policy
 from kijun.render.figures import percent, tolerance
 from kijun.render.report import Part
 from kijun.stats.agreement import kappa, sensitivity, weighted_kappa
+from kijun.stats.clusters import Floats
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.rates import (
     clustered_rate,
@@ -93,10 +94,16 @@ def sensitivity_of(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> fl
     """The share of a drop in people's score that shows in the judge's, as a gate scores both."""
     if basis == "rank":
         return None
-    on_scale = [label_score(label, criterion) for label in criterion.labels]
-    scores = np.array([0.0, 1.0] if basis == "pass" else on_scale)
+    scores = class_scores(criterion, basis)
     truth, said = arrays(rows.select("truth", "said").drop_nulls(), "truth", "said")
     return sensitivity(scores[truth], scores[said])
+
+
+def class_scores(criterion: Criterion, basis: Basis) -> Floats:
+    """The score from 0 to 1 of each class that is compared."""
+    if basis == "pass":
+        return np.array([0.0, 1.0])
+    return np.array([label_score(label, criterion) for label in criterion.labels])
 
 
 def at_worst(rows: pl.DataFrame, criterion: Criterion, basis: Basis) -> pl.DataFrame:

@@ -1,14 +1,15 @@
-"""What the report says of a judge that is not accepted: what limits it, and the ways forward."""
+"""What reports advise about a judge: what limits it, and the ways forward."""
 
 import json
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 
+from kijun.features.calibrate.analysis.acceptance import Class
 from kijun.features.calibrate.analysis.judge import JudgeCalibration
 from kijun.i18n import sentences, tr, trn
 from kijun.render.blocks import Block, Code, Text, details
-from kijun.render.figures import tolerance
+from kijun.render.figures import listed, tolerance
 
 _WORTH_A_PANEL = 0.05  # in kappa
 _LIMITED_BY = {
@@ -131,3 +132,49 @@ def person_step(name: str, judge: JudgeCalibration, in_project: bool) -> str:
         "kijun.toml, then calibrate again.",
         name=name,
     )
+
+
+def labels_wanted(judge: JudgeCalibration) -> str:
+    """The labels that the judge still needs, as in "9 more failures and 2 more passes"."""
+    return _labels(judge.needed) if judge.needed else tr("more outputs")
+
+
+def labels_likely(judge: JudgeCalibration) -> str | None:
+    """A warning, where the labels wanted are enough only if the judge gets them all right."""
+    likely = {limit.needs: limit.likely for limit in judge.limits.values() if limit.at_least}
+    if any(n is None for n in likely.values()):
+        return tr("That is enough only if it gets them all right: it errs right at its limit.")
+    more = {label: n for label, n in likely.items() if n and n > judge.needed.get(label, n)}
+    if not more:
+        return None
+    return tr("If it goes on erring as it has, that will take {labels}.", labels=_labels(more))
+
+
+def _labels(wanted: Mapping[Class, int]) -> str:
+    def more(label: Class, n: int) -> str:
+        if label == "fail":
+            return trn("{n:,} more failure", "{n:,} more failures", n)
+        if label == "pass":
+            return trn("{n:,} more pass", "{n:,} more passes", n)
+        return trn("{n:,} more label", "{n:,} more labels", n)
+
+    return listed([more(label, n) for label, n in wanted.items()])
+
+
+def threshold_to_try(judge: JudgeCalibration) -> str | None:
+    """A threshold worth trying, unless the judge is not what needs to change."""
+    if judge.even_threshold is None or judge.limited_by in ("labels", "rubric"):
+        return None
+    return tr(
+        "With a threshold of {score}, it would pass as many as a person does.",
+        score=judge.even_threshold,
+    )
+
+
+def step_before_gating(judge: JudgeCalibration, in_project: bool) -> str | None:
+    """What an accepted judge still needs before it can gate: a project, or to be a live one."""
+    if not in_project:
+        return tr("To lock the judge and gate releases on it, start a project with `kijun init`.")
+    if judge.kind == "recorded":
+        return tr("A recorded judge cannot gate. Add it to kijun.toml as a model or a function.")
+    return None

@@ -9,8 +9,14 @@ import numpy as np
 import polars as pl
 
 from kijun.core.ratings.golden import MatchedVerdicts, class_of
-from kijun.core.ratings.verdicts import label_score
-from kijun.features.calibrate.analysis.acceptance import Limit, Status, arrays, at_worst, verdict_of
+from kijun.features.calibrate.analysis.acceptance import (
+    Limit,
+    Status,
+    arrays,
+    at_worst,
+    class_scores,
+    verdict_of,
+)
 from kijun.features.calibrate.analysis.people import barely_agree
 from kijun.i18n import sentences, tr, trn
 from kijun.records.criteria import Criterion
@@ -68,7 +74,7 @@ class SecondOpinions(Part):
 
 @dataclass(frozen=True)
 class Opinions:
-    """Each person's own label on the subjects that a judge is matched on. A ruling is none."""
+    """People's own labels, less any ruling, on the subjects that a judge is matched on."""
 
     matched: MatchedVerdicts
     rows: pl.DataFrame  # `case`, `said`, how many `people`, and a count for each of `classes`
@@ -89,9 +95,7 @@ class Opinions:
         if rows.is_empty():
             return None
         passable = self.matched.basis == "pass"
-        scores = np.array(
-            [0.0, 1.0] if passable else [label_score(x, criterion) for x in criterion.labels]
-        )
+        scores = class_scores(criterion, self.matched.basis)
         apart = 1 - np.eye(len(scores))
         if self.matched.basis == "scale":
             apart = np.subtract.outer(scores, scores) ** 2
@@ -100,7 +104,7 @@ class Opinions:
         )
         names = list(Figures.model_fields) if passable else ["kappa"]
         of_judge, of_person = ({n: getattr(r, n) for n in names} for r in (judge, person))
-        limits = dict(limits_beside(judge, person, passable, tail)) | self._picked()
+        limits = dict(limits_beside(judge, person, passable, tail)) | self._unless_random()
         seen = person.slope.bounds(0.05)[0] > 0
         return VersusPerson(
             **{name: (of_judge[name] - of_person[name]).estimate for name in names},
@@ -144,7 +148,7 @@ class Opinions:
         needs = (opinions_needed((truth != said)[c].mean(), c.mean(), MARGIN) for c in classes)
         return max(needs, default=0)
 
-    def _picked(self) -> dict[str, Limit]:
+    def _unless_random(self) -> dict[str, Limit]:
         """A limit that no judge meets, where second opinions were given by how the judge did."""
         agreeing = pl.concat_list(self.classes).list.get(pl.col("said")) / _people
         rows = self.rows.select("case", twice=_people > 1, wrong=1 - agreeing)
