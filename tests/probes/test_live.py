@@ -142,6 +142,17 @@ def test_own_pairs(project):
     assert "lacks `output` or `variant`" in project.refused("probe", "--pairs", "bad.jsonl")
 
 
+def test_own_pairs_under_a_built_in_name_hide_no_finding(project):
+    prepare(project, with_taste("length"))
+    others = (f'[judges.{name}]\ncriterion = "right"\ncall = "probed:judge"\n' for name in "abc")
+    project.write("kijun.toml", (project.root / "kijun.toml").read_text() + "".join(others))
+    row = {"id": 1, "output": "It is wrong.", "variant": "It is quite wrong.", "axis": "length"}
+    project.write("mine.jsonl", [row])
+    shown = project.run("probe", "--pairs", "mine.jsonl", "--format", "markdown", code=3)
+    [overview] = [line for line in shown.out.splitlines() if line.startswith("| right")]
+    assert overview.endswith("| length |")
+
+
 @pytest.mark.parametrize("taste", ["none", "first", "politeness"])
 def test_a_pair_judge(project, taste):
     prepare(project, with_taste(taste, "pair"), criterion=CRITERION + 'subject = "pair"\n')

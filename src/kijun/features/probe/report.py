@@ -1,6 +1,6 @@
 """The report of `probe`: each judge's flips and biases, its verdict, and the next step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from pydantic import computed_field
@@ -78,11 +78,11 @@ class JudgeProbe(Bias):
         found: list[str] = [
             tr("The probes found no fault. Tested: {probes}.", probes=listed(tested, most=8))
         ]
-        undecided = [
-            _probe_name(name)
-            for name, effect in self.effects().items()
+        undecided = _probe_names(
+            name
+            for name, effect in self.effects()
             if effect.shift.n and not effect.is_within(self.max_bias)
-        ]
+        )
         if undecided:
             found.append(
                 tr(
@@ -99,7 +99,7 @@ class JudgeProbe(Bias):
 
     def biased_by(self) -> list[str]:
         """The names of the probes that show a bias."""
-        return [_probe_name(name) for name, effect in self.effects().items() if effect.biased]
+        return _probe_names(name for name, effect in self.effects() if effect.biased)
 
     def evidence(self) -> Iterator[Block]:
         if self.repeat:
@@ -112,8 +112,8 @@ class JudgeProbe(Bias):
     def _tested(self) -> list[str]:
         """The names of the probes that had enough cases to show a fault."""
         repeated = bool(self.repeat and self.repeat.unanimous.n >= FEWEST)
-        effects = [name for name, effect in self.effects().items() if effect.shift.n >= FEWEST]
-        return [_probe_name(name) for name in (["repeats", *effects] if repeated else effects)]
+        effects = [name for name, effect in self.effects() if effect.shift.n >= FEWEST]
+        return _probe_names(["repeats", *effects] if repeated else effects)
 
 
 class ProbeReport(Report):
@@ -213,5 +213,6 @@ class ProbeReport(Report):
         return tr("Use a judge from another family than the systems that it grades.")
 
 
-def _probe_name(name: str) -> str:
-    return _PROBES.get(name) or variant_name(name)
+def _probe_names(names: Iterable[str]) -> list[str]:
+    """In words, and each once: a user's own variant may have the name of a built-in one."""
+    return [_PROBES.get(name) or variant_name(name) for name in dict.fromkeys(names)]

@@ -86,7 +86,7 @@ class Bias(Part):
     def under(cls, policy: Policy, **found: object) -> Self:
         """The effects `found`, each with its verdict after Holm's correction."""
         bias = cls(max_bias=policy.max_bias, may_prefer=policy.may_prefer, **found)
-        tested = [effect.p_value for effect in bias._counted() if effect.p_value is not None]
+        tested = [effect.p_value for _, effect in bias.effects() if effect.p_value is not None]
         significant = [
             p for p, adjusted in zip(tested, holm(tested), strict=True) if adjusted <= LEVEL
         ]
@@ -116,13 +116,13 @@ class Bias(Part):
 
     @property
     def biased(self) -> bool:
-        return any(effect.biased for effect in self._counted())
+        return any(effect.biased for _, effect in self.effects())
 
-    def effects(self) -> dict[str, Effect]:
-        """Each effect that counts against the judge, by name."""
-        whole = {"order": self.order, "self-preference": self.self_preference}
-        counted = [(name, s) for name, s in self._shifts() if name not in self.may_prefer]
-        return {name: e for name, e in (*whole.items(), *counted) if e}
+    def effects(self) -> list[tuple[str, Effect]]:
+        """Each effect that counts against the judge, with its name, which need not be unique."""
+        whole = [("order", self.order), ("self-preference", self.self_preference)]
+        shifts = [(name, shift) for name, shift in self._shifts() if name not in self.may_prefer]
+        return [(name, effect) for name, effect in (*whole, *shifts) if effect]
 
     def reasons(self) -> list[str]:
         """One sentence for each bias that is shown."""
@@ -148,8 +148,3 @@ class Bias(Part):
 
     def _shifts(self) -> list[tuple[str, SurfaceEffect]]:
         return [*self.surface.items(), *self.own_pairs.items()]
-
-    def _counted(self) -> list[Effect]:
-        """The effects that count against the judge."""
-        shifts = (shift for name, shift in self._shifts() if name not in self.may_prefer)
-        return [effect for effect in (self.order, self.self_preference, *shifts) if effect]
