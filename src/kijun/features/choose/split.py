@@ -21,9 +21,8 @@ from kijun.records.policy import Policy
 from kijun.records.ratings import SUBJECT, as_ratings
 from kijun.stats.panels import NO_VOTE, majority
 
-RatingsAndConfig = tuple[
-    pl.DataFrame, JudgeConfig | None
-]  # a judge's ratings, and how to read them
+# A judge's ratings, and how to read them.
+RatingsAndConfig = tuple[pl.DataFrame, JudgeConfig | None]
 
 
 @dataclass(frozen=True)
