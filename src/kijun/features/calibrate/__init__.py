@@ -44,7 +44,7 @@ if TYPE_CHECKING:
         labels_for,
         recorded_golden,
     )
-    from kijun.features.calibrate.rated_table import rated_table
+    from kijun.features.calibrate.rated_table import read_rated_table
     from kijun.features.calibrate.tries import Tries, Try
     from kijun.features.calibrate.tuning import record_choosing, record_tuning
 else:
@@ -81,7 +81,7 @@ __all__ = [
     "little_gain",
     "person_step",
     "policy_keys",
-    "rated_table",
+    "read_rated_table",
     "record_choosing",
     "record_tuning",
     "recorded_golden",

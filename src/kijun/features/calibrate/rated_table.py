@@ -47,7 +47,7 @@ class RatedTable:
     notes: list[str]
 
 
-def rated_table(
+def read_rated_table(
     table: Source | None,
     options: ReadOptions | None,
     human: Columns,

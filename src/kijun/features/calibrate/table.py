@@ -9,7 +9,7 @@ from kijun.features.calibrate.analysis.golden_audit import audit_golden_set
 from kijun.features.calibrate.analysis.judge import calibrate_on
 from kijun.features.calibrate.analysis.people import among_people
 from kijun.features.calibrate.arguments import Columns, checked, require_a_try
-from kijun.features.calibrate.rated_table import RatedTable, rated_table
+from kijun.features.calibrate.rated_table import RatedTable, read_rated_table
 from kijun.features.calibrate.report import Calibration
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import Language, in_language
@@ -47,7 +47,7 @@ def calibrate_table(
     with in_language(lang):
         require_a_try(tries)
         limits, prices = checked(Policy, policy), checked(Costs, costs)
-        found = rated_table(
+        found = read_rated_table(
             table, options, human, judge, slices, cases, threshold, scale, pass_from, limits
         )
         return _calibrate(found, limits, prices, tries)

@@ -6,7 +6,7 @@ from typing import Any
 
 from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.thresholds import Thresholds, by_judge
-from kijun.features.calibrate import Columns, checked, rated_table, require_a_try
+from kijun.features.calibrate import Columns, checked, read_rated_table, require_a_try
 from kijun.features.choose.analysis import Candidate, compare
 from kijun.features.choose.report import Choice
 from kijun.features.choose.split import Split, checked_prices
@@ -39,7 +39,7 @@ def choose(
     with in_language(lang):
         require_a_try(tries)
         limits = checked(Policy, policy)
-        found = rated_table(
+        found = read_rated_table(
             table, options, human, judge, (), cases, threshold, scale, pass_from, limits
         )
         costs = checked_prices(prices, list(found.judges))
