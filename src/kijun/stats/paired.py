@@ -17,9 +17,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from kijun.stats.estimate import Estimate
+from kijun.stats.scipy import special
 
 Floats = NDArray[np.floating[Any]]
 Finding = Literal["within", "worse", "undecided"]
