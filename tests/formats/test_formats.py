@@ -3,10 +3,9 @@
 import gzip
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
@@ -19,7 +18,7 @@ from kijun.files.lock import from_disk, read_locked, read_reviews
 from kijun.records.lock import Lock, Signed
 from kijun.store import Store, migrations, schema
 from support import formats, releases
-from support.stores import store_url  # noqa: F401
+from support.stores import empty_database, store_url  # noqa: F401
 from support.web import App
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"), key=lambda folder: int(folder.name[1:]))
@@ -146,22 +145,44 @@ def test_an_encrypted_export_opens_with_its_key(checkout, monkeypatch):
     assert calibrated(checkout) == ("accepted", 60, 60)
 
 
-def layout(path):
+def layout(url):
     """Every table's columns, keys and indexes, in no order, since a migration appends."""
-    with closing(sqlite3.connect(path)) as connection:
-        indexes = {*connection.execute("SELECT sql FROM sqlite_master WHERE type = 'index'")}
-    found = sa.inspect(sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool))
-    parts = (found.get_columns, found.get_foreign_keys, found.get_unique_constraints)
-    return indexes, {
-        table: {repr(item) for part in parts for item in part(table)}
-        for table in found.get_table_names()
-    }
+    with Store(url).database.read() as connection:
+        found = sa.inspect(connection)
+        parts = (found.get_columns, found.get_foreign_keys, found.get_unique_constraints)
+        indexes = (
+            "SELECT sql FROM sqlite_master WHERE type = 'index'"
+            if connection.dialect.name == "sqlite"
+            else "SELECT replace(indexdef, schemaname, '') FROM pg_indexes "
+            "WHERE schemaname = current_schema()"
+        )
+        return {*connection.exec_driver_sql(indexes)}, {
+            table: {repr(item) for part in parts for item in part(table)}
+            for table in found.get_table_names()
+        }
 
 
 def test_a_migrated_database_has_the_tables_of_a_new_one(stored, tmp_path):
     stored.run("db", "migrate")
-    Store(f"sqlite:///{tmp_path / 'new.db'}")
-    assert layout(stored.root / ".kijun/kijun.db") == layout(tmp_path / "new.db"), NEW_FORMAT
+    old, new = stored.root / ".kijun/kijun.db", tmp_path / "new.db"
+    assert layout(f"sqlite:///{old}") == layout(f"sqlite:///{new}"), NEW_FORMAT
+
+
+@pytest.mark.parametrize("checkout", VERSIONS[:1], indirect=True, ids=["v1"])
+@pytest.mark.parametrize("store_url", ["postgresql"], indirect=True)
+def test_a_postgresql_store_is_migrated_in_place(checkout, store_url, tmp_path):  # noqa: F811
+    dump = Path(__file__).with_name("postgresql-v1.sql.gz")
+    with psycopg.connect(store_url) as connection:
+        connection.execute(gzip.decompress(dump.read_bytes()))
+        assert connection.execute("SELECT * FROM alembic_version").fetchall() == [("1",)]
+    checkout.run("db", "verify")
+    checkout.run("db", "export", "now.jsonl")
+    assert holds(*(lines(checkout.root / name)[1:-1] for name in ("now.jsonl", "export.jsonl.gz")))
+    assert held_release(checkout).evidence == read_bundle(checkout.root / "bundle.json")
+    assert calibrated(checkout) == ("accepted", 60, 0)
+    releases.gate(checkout, formats.WORSE, code=1)
+    with empty_database("postgresql", tmp_path) as new:
+        assert layout(store_url) == layout(new), NEW_FORMAT
 
 
 def test_todays_formats_have_their_migration_and_their_fixtures():
