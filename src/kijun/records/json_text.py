@@ -34,10 +34,14 @@ class Unwritable(TypeError):
     """The value has no JSON spelling."""
 
 
-def loads(text: str | bytes) -> Any:
-    """The value of strict JSON, which has no NaN. An integer past 64 bits becomes a float."""
+def loads(text: str | bytes, *, own: bool = False) -> Any:
+    """The value of strict JSON, which has no NaN. An integer past 64 bits becomes a float.
+
+    `own` says that `dumps` wrote the text, which spares the search for such numbers.
+    """
     try:
-        return _narrowed(from_json(text, allow_inf_nan=False))
+        value = from_json(text, allow_inf_nan=False, cache_strings="keys")
+        return value if own else _narrowed(value)
     except OverflowError:
         raise _too_large(_decoded(text)) from None
     except TypeError:  # how the parser refuses a `str` that holds half a character
@@ -48,12 +52,18 @@ def loads(text: str | bytes) -> Any:
         raise _located(text, error) from None
 
 
+def _refuse(value: Any) -> Any:
+    raise TypeError
+
+
 def dumps(
-    value: Any, *, sort: bool = False, indent: int | None = None, convert: Convert | None = None
+    value: Any, *, sort: bool = False, indent: int | None = None, convert: Convert = _refuse
 ) -> bytes:
-    """`value` as compact UTF-8, with NaN as null. `convert` is given what has an unknown type."""
+    """`value` as UTF-8, with NaN as null. `convert` is given each value of an unknown type."""
     try:
         return to_json(_plain(value, sort, convert), indent=indent, inf_nan_mode="null")
+    except TypeError as error:
+        raise Unwritable(str(error)) from None
     except (ValueError, RecursionError) as error:
         halved = "surrogates" in str(error)
         raise Unwritable("it holds half a character" if halved else "it nests too deep") from None
@@ -108,30 +118,29 @@ def _decoded(text: str | bytes) -> str:
     return text if isinstance(text, str) else text.decode(errors="replace")
 
 
-def _plain(value: Any, sort: bool, convert: Convert | None) -> Any:
+def _plain(value: Any, sort: bool, convert: Convert) -> Any:
     """A copy of `value` in JSON's own types."""
-    kind = type(value)
-    if kind in _LEAVES or kind is float:
-        return value
     if isinstance(value, dict):
         copy = {}
-        for key in value:
-            if not isinstance(key, str):
-                raise Unwritable(f"the key {key!r} is not text")
         for key in sorted(value) if sort else value:
+            if not isinstance(key, str):
+                raise TypeError(f"the key {key!r} is not text")
             item = value[key]
             copy[key] = item if type(item) is str else _plain(item, sort, convert)
         return copy
-    if kind is tuple or isinstance(value, list):
+    kind = type(value)
+    if isinstance(value, list) or kind is tuple:
         return [item if type(item) is str else _plain(item, sort, convert) for item in value]
+    if kind in _LEAVES or kind is float:
+        return value
     if isinstance(value, int):
         if not _LEAST <= value <= _MOST:
-            raise Unwritable("an integer exceeds 64 bits")
+            raise TypeError("an integer exceeds 64 bits")
         return value
     return _from_object(value, sort, convert)
 
 
-def _from_object(value: Any, sort: bool, convert: Convert | None) -> Any:
+def _from_object(value: Any, sort: bool, convert: Convert) -> Any:
     if isinstance(value, str | UUID):
         return value
     if isinstance(value, date | time):
@@ -141,10 +150,8 @@ def _from_object(value: Any, sort: bool, convert: Convert | None) -> Any:
     if is_dataclass(value):  # its fields keep their order, even when keys are sorted
         names = (field.name for field in fields(value) if not field.name.startswith("_"))
         return {name: _plain(getattr(value, name), sort, convert) for name in names}
-    if convert is None:
-        raise unknown_type(value)
-    return _plain(convert(value), sort, convert)
-
-
-def unknown_type(value: Any) -> Unwritable:
-    return Unwritable(f"JSON has no type for {type(value).__name__}")
+    try:
+        converted = convert(value)
+    except Exception:
+        raise TypeError(f"JSON has no type for {type(value).__name__}") from None
+    return _plain(converted, sort, convert)

@@ -230,7 +230,7 @@ class Runs:
         )
         loaded = []
         for key, id, case_id, body in self._db.rows(query):
-            given, slices = json_text.loads(self._db.vault.unseal(body))
+            given, slices = json_text.loads(self._db.vault.unseal(body), own=True)
             loaded.append(Output(id, case_id, given, slices, key))
         return loaded
 
