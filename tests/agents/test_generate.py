@@ -193,3 +193,11 @@ def test_a_broken_set_up_stores_nothing(project, system, entry, said):
     assert said in project.refused(*GENERATE)
     system(code="def answer(input): return 'fine'")
     assert project.report(*GENERATE)["calls"] == 3
+
+
+def test_a_python_command_speaks_utf8_whatever_the_code_page(project, system, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
+        monkeypatch.setenv(name, value)
+    system(command(), "import json; print(json.loads(input())['input'][0] + '疑')")
+    project.run(*GENERATE)
+    assert stored(project, "q0")["output"] == "質疑"

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
+from uuid import uuid4
 
 from kijun.errors import KijunError
 from kijun.i18n import tr
@@ -85,7 +86,9 @@ def require_writable(*paths: Path) -> None:
     for path in paths:
         try:
             folder = next(up for up in path.resolve().parents if up.exists())
-            TemporaryFile(dir=folder).close()
+            trial = folder / f".{uuid4().hex}"  # on Windows, `tempfile` retries a refusal for hours
+            trial.touch()
+            trial.unlink()
         except OSError as error:
             raise KijunError(
                 tr("{path} cannot be written: {cause}.", path=path, cause=error.strerror),

@@ -61,12 +61,28 @@ def tracked_files(root: Path, but: Sequence[str] = (LOCK, "evals")) -> dict[str,
     for path in (git(root, "ls-files", "--modified", "-z", "--", ":/") or "").split("\0"):
         if path in files:
             files[path] = (git(root, "hash-object", "--", path) or "").strip()
-    return files
+    # A name need not be UTF-8.
+    return {path.encode(errors="backslashreplace").decode(): blob for path, blob in files.items()}
 
 
 def git(root: Path, *args: str) -> str | None:
     """What a git command prints, or None if it fails."""
-    done = subprocess.run(["git", *args], cwd=root, capture_output=True, encoding="utf-8-sig")
+    try:
+        # On Windows, output that cannot be decoded would be lost, and read as a missing file.
+        done = subprocess.run(
+            ["git", *args],
+            cwd=root,
+            capture_output=True,
+            encoding="utf-8-sig",
+            errors="surrogateescape",
+        )
+    except FileNotFoundError:
+        if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+            return None
+        raise KijunError(
+            tr("{root} is in a git repository, and git is not installed.", root=root),
+            tr("Install git, or add its folder to PATH."),
+        ) from None
     return done.stdout if done.returncode == 0 else None
 
 

@@ -4,6 +4,7 @@ An export's first record gives the format. The others are `{"table": ..., "row":
 order in which nothing refers to a later row. Encrypted text stays encrypted.
 """
 
+import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -249,7 +250,8 @@ def _changed_runs(database: Database) -> Iterator[str]:
 def _exposed_text(database: Database) -> Iterator[str]:
     if database.count(purges, ~purges.c.scrubbed, purges.c.why != "retention"):
         yield tr("A purge was cut off before the files were rewritten: run `kijun db purge`.")
-    if database.sqlite and (mode := Path(database.name).stat().st_mode) & 0o077:
+    has_modes = database.sqlite and os.name == "posix"  # Windows gives every file 666
+    if has_modes and (mode := Path(database.name).stat().st_mode) & 0o077:
         yield tr(
             "Other users can read the store's file, whose mode is {mode:o}: make it 600.",
             mode=mode & 0o777,

@@ -1,5 +1,6 @@
 """The app's routes, who may use each, and starting the server."""
 
+import mimetypes
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,6 +49,8 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+# Windows' registry can call a script plain text, which a browser then refuses to run.
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 Routes = list[tuple[str, str, Audience, Page]]
 ALWAYS: Routes = [
@@ -84,6 +87,8 @@ IN_PROJECT: Routes = [
 
 def create_app(site: Site) -> Starlette:
     """The ASGI app: the pages, each behind its access check, and the static files."""
+    for ending, kind in _STATIC_TYPES.items():
+        mimetypes.add_type(kind, ending)
     table = ALWAYS + IN_PROJECT if site.has_project else ALWAYS
     pages = [Route(path, guarded(site, page, role), methods=[m]) for m, path, role, page in table]
     style = Response(stylesheet(), media_type="text/css")

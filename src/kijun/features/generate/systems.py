@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import tempfile
 from asyncio.subprocess import PIPE, Process
@@ -105,8 +106,6 @@ def _plain(value: Any) -> Any:
         return value.astype("datetime64[us]").item()
     if isinstance(value, np.integer | np.bool_):
         return value.item()
-    if not hasattr(value, "model_dump"):
-        raise json_text.unknown_type(value)
     return value.model_dump(mode="json", exclude_none=True)
 
 
@@ -131,11 +130,23 @@ def function_sender(caller: Caller, budget: Budget) -> Send:
 
 def command_sender(where: str, command: Sequence[str], root: Path, budget: Budget) -> Send:
     """Start a command for each case, with the case on its standard input."""
+    program, *arguments = command
+    if os.name == "nt":  # it starts a path from Kijun's own folder, and `npx` is `npx.cmd` there
+        is_path = Path(program).name != program
+        program = shutil.which(str(root / program) if is_path else program) or program
+    variables = {"PYTHONIOENCODING": "utf-8", **os.environ}  # and not Windows' code page
 
     async def start(case: IO[bytes], log: IO[bytes]) -> Process:
         try:
             return await asyncio.create_subprocess_exec(
-                *command, cwd=root, stdin=case, stdout=PIPE, stderr=log, start_new_session=True
+                program,
+                *arguments,
+                cwd=root,
+                env=variables,
+                stdin=case,
+                stdout=PIPE,
+                stderr=log,
+                start_new_session=True,
             )
         except OSError as error:
             raise KijunError(
@@ -177,7 +188,7 @@ def command_sender(where: str, command: Sequence[str], root: Path, budget: Budge
 
 async def _stop(process: Process) -> None:
     """Kill a command and whatever it started, which would otherwise go on spending."""
-    with suppress(ProcessLookupError):
+    with suppress(ProcessLookupError, PermissionError):  # macOS's error for a group that has ended
         if hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)
         else:
