@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from kijun.core.code_digest import source_digests
 from support import judging, releases
 from support.llm import LLM
 from support.project import Folder
@@ -227,3 +228,12 @@ def test_a_locked_model_gates_from_another_address(project):
         releases.configure(project, judge=f'model = "openai/judge"\nbase_url = "{second.url}"')
         gate(project, answers(marks()))
     assert second.requests
+
+
+def test_a_file_counts_alike_when_macos_keeps_its_name_decomposed(project):
+    project.write("marks.py", "GUIDE = open('ガイド.txt').read()")
+    file = project.write("ガイド.txt", "good")
+    composed = source_digests(project.root, "marks", None)
+    assert "ガイド.txt" in composed
+    file.rename(file.with_name("カ\u3099イト\u3099.txt"))
+    assert source_digests(project.root, "marks", None) == composed

@@ -1,3 +1,4 @@
+import mimetypes
 import re
 import socket
 import sqlite3
@@ -150,3 +151,10 @@ def test_serve_explains_what_it_cannot_do(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in project.refused("serve", "--port", taken.getsockname()[1])
     assert "has no token" in project.refused("token", "revoke", "rater-9")
+
+
+def test_the_script_keeps_its_type_whatever_the_system_calls_it(project):
+    mimetypes.add_type("text/plain", ".js")  # as Windows' registry may
+    shop.start(project, 10, labelled=5)
+    reply = App(project).stranger().get("/static/app.js")
+    assert reply.headers["content-type"].startswith("text/javascript")

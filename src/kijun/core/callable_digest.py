@@ -91,7 +91,8 @@ class _Digester:
         if not _FILE_NAME.fullmatch(text):
             return []
         paths = {path for start in self._folders for path in input_files(self._root, text, start)}
-        return [file_digest(path) for path in sorted(paths)]
+        in_order = sorted(paths, key=lambda path: path.parts)  # Windows would ignore case
+        return [file_digest(path) for path in in_order]
 
 
 def _definition(value: object) -> Iterable[object]:

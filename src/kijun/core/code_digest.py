@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from os import environ, pathsep, scandir
 from os.path import normpath
 from pathlib import Path
+from unicodedata import normalize
 
 _OUTSIDE = "$PYTHONPATH/"  # stands for a folder outside the project, which differs between machines
 _KIJUN = Path(__file__).resolve().parents[1]  # never the user's code, even on PYTHONPATH
@@ -176,7 +177,16 @@ def _python_path() -> list[Path]:
 def _name(path: Path, roots: Sequence[Path]) -> str:
     """Its path from the first of `roots` that holds it. They begin with the project."""
     root = next(filter(path.is_relative_to, roots))
-    return ("" if root == roots[0] else _OUTSIDE) + path.relative_to(root).as_posix()
+    return ("" if root == roots[0] else _OUTSIDE) + path_in(root, path)
+
+
+def path_in(root: Path, path: Path) -> str:
+    """Its path from `root`, spelled alike on every system."""
+    return _composed(path.relative_to(root).as_posix())
+
+
+def _composed(name: str) -> str:
+    return normalize("NFC", name)  # macOS can keep ガ as カ and a mark, and opens it by either name
 
 
 def _module_files(folder: Path, name: str) -> Iterator[Path]:
@@ -196,9 +206,9 @@ def _matching(root: Path, pattern: str, start: Path | None = None) -> list[Path]
     if not whole.is_relative_to(root):
         return []
     found = [root]
-    for part in whole.relative_to(root).parts:
+    for part in map(_composed, whole.relative_to(root).parts):
         inside = (entry for folder in found if folder.is_dir() for entry in scandir(folder))
-        found = [Path(entry) for entry in inside if fnmatchcase(entry.name, part)]
+        found = [Path(entry) for entry in inside if fnmatchcase(_composed(entry.name), part)]
     return sorted(found)
 
 

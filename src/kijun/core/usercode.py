@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from kijun.core.callable_digest import callable_digest
-from kijun.core.code_digest import file_digest, files_matching, places_of, source_digests
+from kijun.core.code_digest import file_digest, files_matching, path_in, places_of, source_digests
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.records.base import digest, short
@@ -147,7 +147,7 @@ class GivenFunction(Function):
         paths = [
             path for pattern in self.reads or () for path in files_matching(self.root, pattern)
         ]
-        digests = {path.relative_to(self.root).as_posix(): file_digest(path) for path in paths}
+        digests = {path_in(self.root, path): file_digest(path) for path in paths}
         try:
             return digests | {self.target: callable_digest(self.function, self.root)}
         except RecursionError:
