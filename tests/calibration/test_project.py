@@ -149,6 +149,17 @@ def test_a_row_in_the_rubric_earns_no_acceptance(project, monkeypatch):
     assert "1 in `faithful`" in report["golden_set"]["faithful"]["gaps"]["examples"]
 
 
+def test_two_judges_that_lack_labels_get_one_target_that_serves_both(project):
+    gates = "[gate.sharp]\n[gate.keen]\nmax_false_accept = 0.1"
+    set_up(project, "sharp", "keen", more=gates, failures=10)
+    judges = project.report("calibrate", code=4)["judges"]
+    less, more = (judges[name]["needed"]["fail"] for name in ("sharp", "keen"))
+    assert less < more
+    for command in ["calibrate"], ["lock", "--baseline", "golden"]:
+        said = project.run(*command, code=4).out
+        assert f"Label {more} more failures" in said and "add labels of" not in said
+
+
 @pytest.mark.parametrize(("each", "supported"), [(20, 0), (24, 1), (26, 2)])
 def test_more_gating_judges_need_more_labels(project, each, supported):
     set_up(project, "sharp", "keen", more="[gate.sharp]\n[gate.keen]", failures=each, passes=each)

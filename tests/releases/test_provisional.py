@@ -113,7 +113,7 @@ def test_promotion_keeps_it_provisional_and_labels_complete_it(clone):
     assert clone.report(*complete, code=4)["verdict"] == "need_labels"
     label(clone)
     edit(clone, ANCHORS, f"{ANCHORS}\nmax_false_reject = 0.3")  # it was never held to the old one
-    assert clone.report(*complete)["verdict"] == "accepted"
+    assert "the removal of evals/anchors/unlabelled.jsonl" in clone.run(*complete).out
     assert json.loads((clone.root / "kijun.lock").read_text())["amendments"] == []
     assert [path.name for path in (clone.root / "evals/anchors").iterdir()] == ["v1.jsonl"]
     assert not gate(clone, WORSE, code=1)["provisional"]
@@ -141,6 +141,14 @@ def test_a_branch_completes_it_with_an_approval(clone):
     assert held["approvable"] and not held["provisional"]
     clone.run(*SIGN)
     gate(clone, WORSE, *BASE, code=1)
+
+
+@pytest.mark.parametrize("flags", [(), ("--provisional",)])
+def test_a_lock_that_was_cut_short_asks_for_no_labels(project, flags):
+    command = "lock", "--baseline", "../baseline.jsonl", "--max-calls", 5, *flags
+    label(prepare(project))
+    said = project.run(*command, code=4).out
+    assert said.startswith("[cut short]") and "need_labels" not in said
 
 
 def test_a_judge_that_gives_no_label_is_not_frozen(project):

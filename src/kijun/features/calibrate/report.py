@@ -11,6 +11,7 @@ from kijun.features.calibrate.analysis.advice import (
     gate_entry,
     labels_likely,
     labels_wanted,
+    most_in_need,
     person_step,
     second_opinions_step,
     step_before_gating,
@@ -70,7 +71,8 @@ class Calibration(Report):
         yield from map(Text, self.notes)
         if len(self.judges) > 1:
             yield self._overview()
-        if self.support and self.support.short:
+        # While labels are lacking, the next step gives the one number to aim for.
+        if self.support and self.support.short and self.verdict != "need_labels":
             yield Text(self.support.sentence(), "warn")
         yield from self._weak_rubrics()
         yield from details(self._among_people(), when=bool(self.judges))
@@ -180,6 +182,8 @@ class Calibration(Report):
             return tr("Add a judge to kijun.toml, or another tool's with `kijun add verdicts`.")
         at_fault = {name: j for name, j in self._deciding.items() if j.verdict == self.verdict}
         name, judge = min(at_fault.items(), key=lambda pair: _best_first(pair[1]))
+        if judge.gates and (neediest := most_in_need(at_fault)):
+            name, judge = neediest, at_fault[neediest]
         if self.verdict == "accepted":
             return self._once_accepted(name, judge)
         if any(limit.needs != "any" and limit.limit == 0 for limit in judge.limits.values()):

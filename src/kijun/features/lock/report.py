@@ -14,12 +14,14 @@ from kijun.features.calibrate import (
     Verdict,
     evidence_blocks,
     labels_wanted,
+    most_in_need,
     person_step,
     second_opinions_step,
     worst_verdict,
 )
 from kijun.features.gate import MAX_TRIALS, Sensitivity, levels_at, margin_for
 from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted_blocks, unquoted
+from kijun.files.lock import UNLABELLED
 from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import ErrorKind
 from kijun.records.lock import PROVISIONAL
@@ -33,6 +35,7 @@ from kijun.stats.trials_needed import baseline_trials
 # The variance of a case's verdict between trials, until it is measured. Public data has up to 0.2.
 USUAL_TRIAL_NOISE = 0.18
 MOST_TRIALS = 16  # of a baseline: more would add little to a candidate's 8
+_CUT_SHORT = Badge(tr("cut short"), "warn")
 
 
 class Acceptance(Part):
@@ -76,7 +79,9 @@ class Acceptance(Part):
         return self.model_copy(update={"calibration": figures, "bias": bias, "planted": planted})
 
     def blocks(self, name: str, alone: bool) -> Iterator[Block]:
-        yield Heading(name, VERDICTS[self.verdict].badge)
+        yield Heading(
+            name, VERDICTS[self.verdict].badge if self.reasons or self.bias else _CUT_SHORT
+        )
         if self.reasons:
             yield Text(sentences(*self.reasons))
         if self.calibration:
@@ -257,6 +262,8 @@ class LockReport(Report):
         if self.verdict == "provisional":
             yield Headline(self._headline(), Badge(tr("Provisional"), "warn"))
             yield Text(PROVISIONAL, "warn")
+        elif self.cut_short and not any(judge.reasons for judge in self.judges.values()):
+            yield Headline(self._headline(), _CUT_SHORT)
         else:
             yield Headline(self._headline(), badge)
         for name, judge in self._tested.items():
@@ -343,6 +350,13 @@ class LockReport(Report):
                 files=listed(self.files),
                 run=shlex.quote(self.run),
             )
+        if UNLABELLED in self.files:
+            return tr(
+                "Commit {files}, and the removal of {unlabelled}. Then run `kijun gate CANDIDATE` "
+                "in CI.",
+                files=listed([path for path in self.files if path != UNLABELLED]),
+                unlabelled=UNLABELLED,
+            )
         if self.files:
             return tr(
                 "Commit {files}. Then run `kijun gate CANDIDATE` in CI.", files=listed(self.files)
@@ -355,13 +369,13 @@ class LockReport(Report):
                 return second_opinions_step(found, in_project=True)
         if self.verdict == "recalibrate":
             return tr("Improve the judge (`kijun improve` can propose a rubric), then lock again.")
-        for name, judge in self.judges.items():
-            if judge.calibration and judge.calibration.verdict == "need_labels":
-                label = tr(
-                    "Label {labels}, with `kijun serve` or `kijun add labels`, then lock again.",
-                    labels=labels_wanted(judge.calibration),
-                )
-                return sentences(label, self._without(name))
+        measured = {name: j.calibration for name, j in self.judges.items() if j.calibration}
+        if neediest := most_in_need(measured):
+            label = tr(
+                "Label {labels}, with `kijun serve` or `kijun add labels`, then lock again.",
+                labels=labels_wanted(measured[neediest]),
+            )
+            return sentences(label, self._without(neediest))
         return RESUME
 
     def _without(self, name: str) -> str | None:

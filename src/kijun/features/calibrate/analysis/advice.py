@@ -134,6 +134,12 @@ def person_step(name: str, judge: JudgeCalibration, in_project: bool) -> str:
     )
 
 
+def most_in_need(judges: Mapping[str, JudgeCalibration]) -> str | None:
+    """The judge that lacks the most labels. Where all must be accepted, it sets the target."""
+    lacking = {n: sum(j.needed.values()) for n, j in judges.items() if j.verdict == "need_labels"}
+    return max(lacking, key=lacking.__getitem__, default=None)
+
+
 def labels_wanted(judge: JudgeCalibration) -> str:
     """The labels that the judge still needs, as in "9 more failures and 2 more passes"."""
     return _labels(judge.needed) if judge.needed else tr("more outputs")
