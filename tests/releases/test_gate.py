@@ -37,6 +37,14 @@ def serve(project, llm, **config):
     lock(project)
 
 
+def test_the_table_of_cases_that_fell_counts_those_that_it_does_not_list(checkout):
+    mixed = answers(marks(bad=good_ones(40), good=bad_ones(8)), "two")
+    step = step_of(gate(checkout, mixed, code=1), "regression")
+    fell = step["judges"]["correct"]["fell"]
+    assert fell > len(step["fell"]) == 20
+    assert f"and {fell - 3} more rows" in checkout.run("gate", "../candidate.jsonl", code=1).out
+
+
 def test_an_unchanged_candidate_passes_on_the_anchors_alone(checkout):
     commit(checkout)
     report = gate(checkout, answers(marks()))

@@ -174,7 +174,7 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         )
         answers.append(("human_review", nothing))
     answers += [("human_review", why) for r in results if r.counts for why in _hidden_drops(r)]
-    fallen = (case for r in results if r.judge.can_hold and r.worse for case in r.moved("fell"))
+    fallen = [case for r in results if r.judge.can_hold and r.worse for case in r.moved("fell")]
     return RegressionStep(
         judges={result.name: result.change for result in results},
         missing=evidence.missing,
@@ -186,7 +186,8 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         other_input=evidence.other_input,
         likeness=evidence.likeness,
         broken=evidence.broken,
-        fell=list(fallen)[:_FALLEN_LISTED],
+        fell=fallen[:_FALLEN_LISTED],
+        more_fell=len(fallen[_FALLEN_LISTED:]),
         **_conclude(answers, _NO_JUDGE_GATES),
     )
 

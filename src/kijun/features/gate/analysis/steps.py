@@ -1,6 +1,7 @@
 """The six steps of a decision, each with its status and the evidence that it shows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
 from kijun.core.checks.rates import Floor, MustPass
@@ -158,6 +159,7 @@ class RegressionStep(GateStep):
     likeness: Likeness = Likeness()
     broken: dict[str, Translated] = {}  # observed judges that could not be run, and why
     fell: list[ReviewCase] = []  # the first few
+    more_fell: int = 0
 
     def blocks(self) -> Iterator[Block]:
         if rows := [_change_row(name, c) for name, c in self.judges.items() if c.changed]:
@@ -191,7 +193,8 @@ class RegressionStep(GateStep):
             yield Text(tr("The observed judge `{name}` could not be run.", name=name), "warn")
             yield Excerpt(name, {tr("Error"): problem})  # an exception may quote an output
         if self.fell:
-            yield _case_table(self.fell, tr("The first cases that fell"), brief=3)
+            table = _case_table(self.fell, tr("The first cases that fell"), brief=3)
+            yield replace(table, left_out=self.more_fell)
 
     def _hidden_drops(self) -> Iterator[Block]:
         slices = [(name, part) for name, parts in self.slices.items() for part in parts]
