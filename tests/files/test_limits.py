@@ -102,3 +102,10 @@ def test_damaged_exports(ready, stored, tool):
         else:
             content = json.dumps(altered(exports.one_of_each()[tool], rng)).encode()
         attempt(ready, stored, content, "export", f"r{round}")
+
+
+def test_a_list_in_a_cell_is_held_to_the_limit_of_nesting(project):
+    project.write("kijun.toml", "")
+    deep = "[" * 251 + "1" + "]" * 251
+    project.write("rows.csv", f'id,output,context\n1,a,"[{{""text"":{deep}}}]"\n')
+    assert "nested deeper" in project.refused("add", "outputs", "rows.csv", "--run", "r")

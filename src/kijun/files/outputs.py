@@ -153,7 +153,7 @@ def _as_list(text: str, place: str) -> Any:
     """The list that was written into a cell, or else its text, which "[1]" is."""
     value = parse_nested(text, place)
     is_list = isinstance(value, list) and all(isinstance(item, str | dict) for item in value)
-    return value if is_list else text
+    return plain(value, place) if is_list else text
 
 
 def _value(name: str, value: Any, place: str, options: ReadOptions) -> Any:
