@@ -13,6 +13,7 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import Literal, Self
 
+from kijun import lazy
 from kijun.records.messages import turns_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, as_text
 from kijun.records.texts import JAPANESE, KANJI, plain
@@ -29,9 +30,9 @@ _SHARED = 0.04  # of the questions must share a wording, and three at least
 _STOCK = 0.7  # of an answer's word pairs must be shared, for it to be a variation of another
 
 # In Japanese, a run of one script stands for a word.
-_WORD = re.compile(f"[{KANJI}]+|[ぁ-ん]+|[ァ-ヶー]+|[^\\W{JAPANESE}]+")
-_NOTHING = re.compile(r"[\s.…。\-_*`\"'\[\]{}]*(?:(?:null|nan|undefined)\s*)?")
-_ERROR = re.compile(
+_WORD = lazy.pattern(f"[{KANJI}]+|[ぁ-ん]+|[ァ-ヶー]+|[^\\W{JAPANESE}]+")
+_NOTHING = lazy.pattern(r"[\s.…。\-_*`\"'\[\]{}]*(?:(?:null|nan|undefined)\s*)?")
+_ERROR = lazy.pattern(
     r"""^\W*(?: (?:\w+\ )?error\s*(?:[:(]|code|\d{3}\b|$) | [\w.]*(?:error|exception)[:(]
               | traceback\ \( | error"\s*: | エラー\s*(?::|$) )
       | bad\ gateway | gateway\ time-?out | internal\ server\ error | too\ many\ requests
@@ -43,7 +44,7 @@ _ERROR = re.compile(
     """,
     re.VERBOSE,
 )
-_REFUSAL = re.compile(
+_REFUSAL = lazy.pattern(
     r"""\b(?:i|we)(?:'m|'re|\ am|\ are)?\ (?:\w+ly\ )?
           (?:can(?:no|'|\ no)t|won't|(?:unable|not\ able)\ to)\ (?:\w+\ )?
           (?:help|assist|answer|provide|comply|respond|discuss|do\ (?:that|this))
@@ -53,7 +54,7 @@ _REFUSAL = re.compile(
     """,
     re.VERBOSE,
 )
-_LIST_ITEM = re.compile(r"\s*(?:[-*•・#|]|\d+[.)、])")
+_LIST_ITEM = lazy.pattern(r"\s*(?:[-*•・#|]|\d+[.)、])")
 
 
 @dataclass(frozen=True, slots=True)

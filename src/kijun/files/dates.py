@@ -5,8 +5,6 @@ import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from dateutil import parser
-
 from kijun.errors import KijunError
 from kijun.files.options import DateOrder
 from kijun.i18n import tr
@@ -72,6 +70,8 @@ def _western(text: str) -> str:
 
 def _parse(text: str, day_first: bool) -> datetime:
     """Parse a whole date. dateutil fills in what is missing, so two defaults must agree."""
+    from dateutil import parser
+
     first, second = (
         parser.parse(text, dayfirst=day_first, default=default, tzinfos=_offset)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001

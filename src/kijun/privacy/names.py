@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from kijun import lazy
 from kijun.errors import KijunError
 from kijun.i18n import tr
 from kijun.privacy.detector import Span
@@ -26,12 +27,12 @@ _INSTALL = {
         "privacy.models.ja."
     ),
 }
-_PIECE = re.compile(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
-_LETTERS = {"en": re.compile(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
-_IN_JAPANESE = re.compile(f"[{JAPANESE}、。「」]")
-_CODE = re.compile(r"[a-z]*|[!-~]*[0-9_/@][!-~]*")  # such as a role, a tool's name or an id
+_PIECE = lazy.pattern(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
+_LETTERS = {"en": lazy.pattern(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
+_IN_JAPANESE = lazy.pattern(f"[{JAPANESE}、。「」]")
+_CODE = lazy.pattern(r"[a-z]*|[!-~]*[0-9_/@][!-~]*")  # such as a role, a tool's name or an id
 
-_NAME_FIELD = re.compile(
+_NAME_FIELD = lazy.pattern(
     r"(?i)(?:first|last|full|given|family|middle|sur|customer|user|passenger|patient|contact)"
     r"[ _-]?name|お?名前|氏名|姓|名"
 )
@@ -43,15 +44,15 @@ _NOBODY_JA = "|".join(
 )
 # not translated: patterns
 _INTRODUCED = [
-    re.compile(
+    lazy.pattern(
         r"\b(?:(?:Mr|Mrs|Ms|Miss|Dr|Prof)\.?|Dear|[Mm]y name is|Name:|(?:Regards|Sincerely),)\s+"
         rf"((?!(?:{_NOBODY})\b){_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
     ),
-    re.compile(
+    lazy.pattern(
         rf"(?<![{KANJI}])(?![{KANJI}]{{0,6}}(?:{_NOBODY_JA}))({_FULL})"
         r" ?(?:様(?![々子式])|さん|さま|と申します)"
     ),
-    re.compile(rf"(?:氏名|名前)(?:は|: ?)({_FULL})"),
+    lazy.pattern(rf"(?:氏名|名前)(?:は|: ?)({_FULL})"),
 ]
 
 

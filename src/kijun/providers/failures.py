@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+from kijun import lazy
 from kijun.records.ratings import Answer, Cause
 
 FailureKind = Literal[
@@ -26,24 +27,24 @@ FailureKind = Literal[
 
 # Providers agree on no code for these, so their messages are read too.
 # not translated: servers' words
-_NO_CREDIT = re.compile(
+_NO_CREDIT = lazy.pattern(
     r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance is too low"
     r"|reached your specified (workspace )?API usage limits"
     r"|enforced_spend_limit_reached|budget_exceeded"
 )
 # not translated: servers' words
-_BAD_KEY = re.compile(
+_BAD_KEY = lazy.pattern(
     r"invalid_api_key|authentication_error|API key (not valid|expired)|IAM_PERMISSION_DENIED"
     r"|security token included in the request|not authorized to perform|signature we calculated"
 )
 # not translated: servers' words
-_NO_MODEL = re.compile(
+_NO_MODEL = lazy.pattern(
     r"model_not_found|DeploymentNotFound|model identifier is invalid|with on-demand throughput"
 )
-_REPLY_LIMIT = re.compile(r"max_(completion_|output_)?tokens")
-_FILTERED = re.compile(r"content[_ ](filter|policy|management)|invalid_prompt", re.IGNORECASE)
+_REPLY_LIMIT = lazy.pattern(r"max_(completion_|output_)?tokens")
+_FILTERED = lazy.pattern(r"content[_ ](filter|policy|management)|invalid_prompt", re.IGNORECASE)
 # not translated: servers' words
-_TOO_LONG = re.compile(
+_TOO_LONG = lazy.pattern(
     r"context[_ ](length|size|window|limit)|(prompt|input) is too long|request[_ ]too[_ ]large"
     r"|string_above_max_length|input token count",
     re.IGNORECASE,

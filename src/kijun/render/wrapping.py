@@ -6,13 +6,15 @@ Rich and Click break lines only at spaces. This module imports neither, since `-
 import re
 from unicodedata import east_asian_width
 
+from kijun import lazy
+
 _WIDE = r"\u3000-\u30ff\u3400-\u9fff\uff00-\uff60"
 _OPENING, _CLOSING = "（「『", "、。：；？！）」』・ーっゃゅょァィゥェォッャュョ"
 Unit = re.Pattern[str]  # finds the pieces of a text that must each stay on one line
 # One Japanese character or one other word, with the marks that may not end or start a line.
-CHARACTER = re.compile(rf"[{_OPENING}]*(?:[{_WIDE}]|[^\s{_WIDE}]+)[{_CLOSING}]*")
+CHARACTER = lazy.pattern(rf"[{_OPENING}]*(?:[{_WIDE}]|[^\s{_WIDE}]+)[{_CLOSING}]*")
 # For headings, which are too short to read when split anywhere: up to a space, bracket or particle.
-WORD = re.compile(rf"\S+?(?:[のをにはがでと・、](?![ぁ-ん{_CLOSING}])|(?=[\s{_OPENING}]|$))")
+WORD = lazy.pattern(rf"\S+?(?:[のをにはがでと・、](?![ぁ-ん{_CLOSING}])|(?=[\s{_OPENING}]|$))")
 
 
 def has_japanese(text: str) -> bool:

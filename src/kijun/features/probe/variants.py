@@ -14,6 +14,7 @@ from typing import Any
 
 import polars as pl
 
+from kijun import lazy
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.ratings.verdicts import unit_score
 from kijun.errors import KijunError
@@ -30,10 +31,10 @@ from kijun.records.trajectories import Utterance
 
 def _marks(english: str, japanese: str) -> re.Pattern[str]:
     """A pattern for words in both languages. Only the English ones need boundaries."""
-    return re.compile(rf"\b(?:{english})\b|{japanese}", re.ASCII)
+    return lazy.pattern(rf"\b(?:{english})\b|{japanese}", re.ASCII)
 
 
-_MARKUP = re.compile(r"^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*", re.M)
+_MARKUP = lazy.pattern(r"^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*", re.M)
 # not translated: a pattern
 _COURTESIES = _marks(
     r"please|thanks?|kindly|sorry|apolog\w+|appreciate\w*|(?:happy|glad|delighted) to|my pleasure"
@@ -52,9 +53,9 @@ _HEDGES = _marks(
     r"maybe|perhaps|possibly|probably|might|i think|i guess|i believe|not (?:sure|certain)|seems?",
     "かもしれ|おそらく|恐らく|たぶん|多分|と思いま|と思われ|可能性があ|ようです",
 )
-_NAMES = re.compile(r"\b(?:gpt|" + "|".join(FAMILIES).lower() + r")\b", re.ASCII)
-_JAPANESE_LETTER = re.compile(r"[ぁ-ヿ一-鿿ｦ-ﾟ]")
-_LETTERS = re.compile(r"[^\W\d_]")
+_NAMES = lazy.pattern(r"\b(?:gpt|" + "|".join(FAMILIES).lower() + r")\b", re.ASCII)
+_JAPANESE_LETTER = lazy.pattern(r"[ぁ-ヿ一-鿿ｦ-ﾟ]")
+_LETTERS = lazy.pattern(r"[^\W\d_]")
 
 
 Restyle = Callable[[str], str]
