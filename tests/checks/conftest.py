@@ -1,7 +1,7 @@
 import pytest
 from pydantic import TypeAdapter
 
-from kijun.core.checks import CheckContext, build
+from kijun.core.checks.building import CheckContext, build
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.records.checks import CheckConfig
 from kijun.records.outputs import Output

@@ -96,6 +96,14 @@ def test_numbers_are_read_as_people_write_them(text, values):
     assert [value for value, _, _ in numbers_in(text)] == list(map(Decimal, values))
 
 
+PIECES = [*"0123456789 ,.-/\n。、万千円ae", "000", " million", " and so on ", "という文章です"]
+
+
+@given(st.lists(st.sampled_from(PIECES), min_size=40, max_size=120).map("".join))
+def test_the_same_numbers_are_read_from_either_end(text):
+    assert list(numbers_in(text, backwards=True)) == list(numbers_in(text))[::-1]
+
+
 @given(st.integers(1, 10**16 - 1))
 def test_any_whole_number_is_read_in_both_groupings(number):
     fours = [number // 10**power % 10**4 for power in (12, 8, 4, 0)]

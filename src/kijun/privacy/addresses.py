@@ -5,9 +5,9 @@ Every repeat in these patterns is bounded, so the time is linear in the length o
 
 # not translated: patterns
 
-import re
 from collections.abc import Iterator
 
+from kijun import lazy
 from kijun.records.texts import KANJI, LATIN
 
 _REACH = 40  # characters before a house number that may belong to the address, or introduce it
@@ -31,33 +31,38 @@ _UNIT = (
 )
 _BREAK = r"(?:,? |,?\r?\n)"
 _TOWN = rf"{_BREAK}(?:{_NAME}{_BREAK}){{1,4}}(?:[A-Z]{{2}},? \d{{5}}|[A-Z]\w{{1,3}} \d[A-Z]\w)\b"
-_HOUSE = re.compile(rf"\d(?<![\w$£€¥.:/-].)\d{{0,5}}(?:[A-Za-z]|[-/]\d{{1,4}})?,? (?=[\d{LATIN}])")
-_NAMED_STREET = re.compile(
+_HOUSE = lazy.pattern(
+    rf"\d(?<![\w$£€¥.:/-].)\d{{0,5}}(?:[A-Za-z]|[-/]\d{{1,4}})?,? (?=[\d{LATIN}])"
+)
+_NAMED_STREET = lazy.pattern(
     rf"(?:(?!(?i:{_NO_NAME}) ){_NAME} ){{1,4}}"
     rf"(?:(?i:{_STREET})|(?=[A-Z])(?i:{_STREET_OR_OTHER}))\b(?![-'’]){_COMPASS}"
 )
-_LOWER_CASE_STREET = re.compile(
+_LOWER_CASE_STREET = lazy.pattern(
     rf"(?:(?!(?:{_NO_NAME}) )(?:[a-z]{{1,20}}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,2}}(?:{_STREET})\b"
 )
-_ANY_STREET = re.compile(rf"(?!(?i:{_NO_NAME}) ){_NAME}(?: (?!{_UNIT}){_NAME}){{0,3}}(?![{LATIN}])")
-_UNIT_OR_TOWN = re.compile(rf"{_BREAK}{_UNIT}|{_TOWN}")
-_UNIT_AFTER = re.compile(rf"\.?{_BREAK}{_UNIT}")
-_UNIT_BEFORE = re.compile(rf"{_UNIT}{_BREAK}\Z")
-_INTRODUCED = re.compile(
+_ANY_STREET = lazy.pattern(
+    rf"(?!(?i:{_NO_NAME}) ){_NAME}(?: (?!{_UNIT}){_NAME}){{0,3}}(?![{LATIN}])"
+)
+_UNIT_OR_TOWN = lazy.pattern(rf"{_BREAK}{_UNIT}|{_TOWN}")
+_UNIT_AFTER = lazy.pattern(rf"\.?{_BREAK}{_UNIT}")
+_UNIT_BEFORE = lazy.pattern(rf"{_UNIT}{_BREAK}\Z")
+_INTRODUCED = lazy.pattern(
     r"(?i)(?:address(?:[ _]?(?:line)?[ _]?\d)?(?: is| to)?|street|(?:lives?|living|resides?) at"
     r"|(?:ship|deliver|mov|send|sent|mail)(?:ped|ed|e)?(?: it| them)? to|flat \w{1,4},?)"
     r"[\"']?:?\s[\"']?\Z"
 )
-_YEAR = re.compile(r"(?i)\b(?:in|the|since|until|of|a) (?:1[89]|20)\d\d,? \Z")
-_BOX = re.compile(r"(?i)\b(?:p\.? ?o\.?|post office) box #?\d{1,6}\b|私書箱第?\d{1,5}号?")
+_YEAR = lazy.pattern(r"(?i)\b(?:in|the|since|until|of|a) (?:1[89]|20)\d\d,? \Z")
+_BOX = lazy.pattern(r"(?i)\b(?:p\.? ?o\.?|post office) box #?\d{1,6}\b|私書箱第?\d{1,5}号?")
 
 _KATAKANA = "ァ-ヺー"
 _NUMERAL = "[0-9一二三四五六七八九十〇]{1,5}"
-_BLOCK = re.compile(
+_BLOCK = lazy.pattern(
     rf"(?<![0-9-])(?:(?P<worded>{_NUMERAL}(?:丁目 ?{_NUMERAL}(?:番地?)?|番地|番(?={_NUMERAL}号)))"
     rf"(?:[-の]?{_NUMERAL}号?(?!室)){{0,2}}"
     r"|[0-9]{1,4}(?:[-の][0-9]{1,4}){1,3}(?![0-9-]|[時分日月年歳人名円個件回度割万%]|で[勝敗]))"
 )
+_JOINED = lazy.pattern("[-の](?<=[0-9].)[0-9]")
 _PLACE = f"[{KANJI}{_KATAKANA}]"
 _PREFECTURE = f"(?:東京都|北海道|京都府|大阪府|(?:神奈川|和歌山|鹿児島|[{KANJI}]{{2}})県) ?"
 _CITY = f"(?:{_PLACE}{{1,7}}[市区町村郡]|さいたま市|つくば市|いわき市)"
@@ -66,12 +71,12 @@ _DISTRICT = (
     f"(?:{_PLACE}|(?<={_PLACE})[のがつ](?={_PLACE})|[0-9]{{1,2}}条"
     "|(?<=[市区])[ぁ-ん]{3,7}+(?<![はでにをとも]))"
 )
-_LOCALITY = re.compile(
+_LOCALITY = lazy.pattern(
     f"(?:{_PREFECTURE}(?:[ぁ-ん]{{2,6}}[市町])?|{_CITY}) ?{_DISTRICT}{{0,16}}+ ?\\Z"
 )
-_DISTRICT_ALONE = re.compile(f"{_DISTRICT}{{1,8}}+ ?\\Z")
-_INTRODUCED_IN_JAPANESE = re.compile("(?:住所|届け先|送り先|配送先|送付先)[はを:、 ]{1,3}\\Z")
-_BUILDING = re.compile(
+_DISTRICT_ALONE = lazy.pattern(f"{_DISTRICT}{{1,8}}+ ?\\Z")
+_INTRODUCED_IN_JAPANESE = lazy.pattern("(?:住所|届け先|送り先|配送先|送付先)[はを:、 ]{1,3}\\Z")
+_BUILDING = lazy.pattern(
     f" ?[{KANJI}{_KATAKANA}A-Za-z・]{{0,20}}+ ?[0-9]{{1,4}}"
     "(?:号室?|階|F|(?<=[0-9]{3})(?![ .(-]?[0-9]|[年円]))"
 )
@@ -93,24 +98,26 @@ _DATE = (
     rf"|{_MONTH}\.? (?:the )?{_DAY}{_BIRTH_YEAR}|{_DAY}(?: of |[ /-])?{_MONTH}{_BIRTH_YEAR})(?!\d)"
 )
 # An encyclopedia also says when someone was born, so only a form's or a speaker's words are sure.
-_WORD = re.compile(
+_WORD = lazy.pattern(
     r"(?i)(?P<sure>date[ _-]?of[ _-]?birth|birth[ _-]?date|(?<![a-z])d\.?o\.?b(?![a-z])"
     r"|\bi was born|\b(?:my|your) birthday|生年月日)|\bborn\b|birthday|\bb-?day|誕生日|生まれは"
 )
 _HINTS = ("birth", "born", "dob", "d.o.b", "bday", "b-day", "生")
 # The date is the next number of the same sentence, or of the answer to a question.
-_DATE_AFTER = re.compile(rf"(?i)(?:(?!(?<=[a-z]{{3}})\. |died)[^0-9。;]){{0,48}}?(?P<date>{_DATE})")
-_WORD_AFTER = re.compile(
+_DATE_AFTER = lazy.pattern(
+    rf"(?i)(?:(?!(?<=[a-z]{{3}})\. |died)[^0-9。;]){{0,48}}?(?P<date>{_DATE})"
+)
+_WORD_AFTER = lazy.pattern(
     f"[にの]?(?:生まれ|うまれ|出生|誕生|生(?![{KANJI}]))|[がは][^0-9。、]{{0,6}}(?:生年月日|誕生日)"
     r"|(?i: (?:is|was) [a-z' ]{0,20}(?:birth|born)| ?\((?:dob|date of birth)\))"
 )
-_DATE_BEFORE = re.compile(rf"(?i)(?P<date>{_DATE}) ?\Z")
+_DATE_BEFORE = lazy.pattern(rf"(?i)(?P<date>{_DATE}) ?\Z")
 
 
 def street_addresses(text: str) -> Iterator[tuple[int, int, bool]]:
     """The start and end of each address in `text`, and whether it surely is one."""
     yield from _english(text)
-    if not text.isascii():
+    if not text.isascii() and ("丁目" in text or "番" in text or _JOINED.search(text)):
         yield from _japanese(text)
     if "ox " in text or "OX " in text or "私書箱" in text:  # far quicker to look for
         yield from ((*box.span(), True) for box in _BOX.finditer(text))
@@ -148,7 +155,7 @@ def _japanese(text: str) -> Iterator[tuple[int, int, bool]]:
 def birth_dates(text: str) -> Iterator[tuple[int, int, bool]]:
     """The start and end of each date of birth in `text`, and whether it is a private person's."""
     lower = text.lower()
-    if not any(hint in lower for hint in _HINTS):  # far quicker to look for
+    if not any(map(lower.__contains__, _HINTS)):  # far quicker to look for
         return
     for word in _WORD.finditer(text):
         if found := _DATE_AFTER.match(text, word.end(), word.end() + _BIRTH_REACH):

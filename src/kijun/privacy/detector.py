@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from stdnum import iban, luhn
-from stdnum.jp import in_ as my_number
-from stdnum.us import ssn
-
+from kijun import lazy
 from kijun.privacy.addresses import birth_dates, street_addresses
 from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import KANJI, LATIN, Pattern, narrow
+
+iban, luhn = lazy.module("stdnum.iban"), lazy.module("stdnum.luhn")
+my_number, ssn = lazy.module("stdnum.jp.in_"), lazy.module("stdnum.us.ssn")
 
 # A kind, and whether it is sure. What is only likely is masked, but refuses and fails nothing.
 NumberKind = tuple[str, bool]
 
 # All that `_classify` can accept: a ZIP code, an IP address, or seven digits or more.
-_SHAPE = re.compile(r"(?=.{5,24}\Z)(?:\d{5}|\d+(?:\.\d+){3}|(?:\D*+\d){7}.*)")
+_SHAPE = lazy.pattern(r"(?=.{5,24}\Z)(?:\d{5}|\d+(?:\.\d+){3}|(?:\D*+\d){7}.*)")
 
 _CUES = {
     "phone": "phone|telephone|tel|mobile|cell|fax|call|called|dial|whatsapp|sms|text me|reach me"
@@ -33,7 +33,7 @@ _CUES = {
     "|build|release|firmware|section|chapter|doi"
     "|注文|伝票|追跡|受付|予約|請求|商品|製品|型番|品番|会員|管理番号|せ番号|バージョン",
 }
-_CUE = re.compile(
+_CUE = lazy.pattern(
     "|".join(
         f"(?P<{kind}>"
         + "|".join(f"(?<![a-z]){w}s?(?![a-z])" if w.isascii() else w for w in words.split("|"))
@@ -41,44 +41,47 @@ _CUE = re.compile(
         for kind, words in _CUES.items()
     )
 )
-_WORDLESS = re.compile(r"[0-9 .()+-]*")
-_NAMING = re.compile(r"(?:numbers?|num|no|id|code|is|was|番号|コード|[はがのを]|[\W\d_])*")
+_WORDLESS = lazy.pattern(r"[0-9 .()+-]*")
+_NAMING = lazy.pattern(r"(?:numbers?|num|no|id|code|is|was|番号|コード|[はがのを]|[\W\d_])*")
 # A cue stops at another number, at the placeholder of one, and at the end of its clause.
-_ELSEWHERE = re.compile(r"(?s).*(?:[0-9]{2}|_[0-9]>|[。;]|[a-z]{4}[.!?] |\", ?\")")
-_CARD = re.compile(
+_ELSEWHERE = lazy.pattern(r"(?s).*(?:[0-9]{2}|_[0-9]>|[。;]|[a-z]{4}[.!?] |\", ?\")")
+_CARD = lazy.pattern(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}"
 )
-_CARD_GROUPS = re.compile(r"\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})")
-_AMERICAN = re.compile(r"(?:(?:00)?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]?|\d{3}([.-])\d{3}\1)\d{4}")
-_JAPANESE = re.compile(r"\(?0[1-9]\d{0,3}(?:\) ?|[ .(-])\d{1,4}[ .)-]\d{3,4}|0[5789]0-?\d{8}")
-_BARE_PHONE = re.compile(r"\(?0[1-9](?:\)? ?\d){8,9}|[2-9]\d\d ?\d{3} ?\d{4}")
-_DATE = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./-])\d\d?\2\d{4}|\d+\.\d+$")
+_CARD_GROUPS = lazy.pattern(r"\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})")
+_AMERICAN = lazy.pattern(r"(?:(?:00)?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]?|\d{3}([.-])\d{3}\1)\d{4}")
+_JAPANESE = lazy.pattern(r"\(?0[1-9]\d{0,3}(?:\) ?|[ .(-])\d{1,4}[ .)-]\d{3,4}|0[5789]0-?\d{8}")
+_BARE_PHONE = lazy.pattern(r"\(?0[1-9](?:\)? ?\d){8,9}|[2-9]\d\d ?\d{3} ?\d{4}")
+_DATE = lazy.pattern(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./-])\d\d?\2\d{4}|\d+\.\d+$")
 _STATES = (
     "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ "
     "NM NY NC ND OH OK OR PA PR RI SC SD TN TX UT VT VA WA WV WI WY"
 )
-_AFTER_STATE = re.compile(f"[a-z], (?:{_STATES.replace(' ', '|')}),? $")
-_BEFORE_TOWN = re.compile(rf"\s?[{KANJI}]{{1,5}}[都道府県市区]")
+_AFTER_STATE = lazy.pattern(f"[a-z], (?:{_STATES.replace(' ', '|')}),? $")
+_BEFORE_TOWN = lazy.pattern(rf"\s?[{KANJI}]{{1,5}}[都道府県市区]")
 
 _CUE_REACH = 40  # characters before a number in which a word may say what it is
-_SHORT = 64  # characters in a text that is likely to come again, such as a key or a slice
+SHORT = 64  # characters in a text that is likely to come again, such as a key or a slice
 
 _LOCAL = f"[0-9{LATIN}._%+-]"
 DOMAIN = rf"(?:[0-9{LATIN}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
-_EMAIL = re.compile(rf"(?<!{_LOCAL}){_LOCAL}{{1,256}}(?:'{_LOCAL}{{1,64}})?(?:@|%40){DOMAIN}")
-_NUMBER = re.compile(r"[0-9+(](?:[0-9]|(?:[ .(-]|\)[ -]?| \()(?=[0-9])){4,}+")
-_WORD = re.compile(r"[^ ]+")
-_IPV6 = re.compile(r"(?<![0-9A-Za-z:])(?:[0-9A-Fa-f]{0,4}:){3,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
-_IBAN = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?")
-_POSTCODE_END = re.compile(" [0-9][A-Z]")
-_POSTCODE = re.compile(
+_EMAIL = lazy.pattern(rf"(?<!{_LOCAL}){_LOCAL}{{1,256}}(?:'{_LOCAL}{{1,64}})?(?:@|%40){DOMAIN}")
+_NUMBER = lazy.pattern(r"[0-9+(](?:[0-9]|(?:[ .(-]|\)[ -]?| \()(?=[0-9])){4,}+")
+_WORD = lazy.pattern(r"[^ ]+")
+_IPV6 = lazy.pattern(r"(?<![0-9A-Za-z:])(?:[0-9A-Fa-f]{0,4}:){3,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
+_COLONS = lazy.pattern(":[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]{0,4}:")
+_IBAN = lazy.pattern(
+    r"[A-Z](?<![A-Za-z0-9].)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?"
+)
+_POSTCODE_END = lazy.pattern(" [0-9][A-Z]")
+_POSTCODE = lazy.pattern(
     r"(?<![A-Za-z0-9])(?:[A-PR-UWYZ][A-HK-Y]?[0-9][A-Z0-9]? [0-9](?![GTP]B|[AP]M|ST|ND|RD|TH)"
     r"[ABD-HJLNP-UW-Z]{2}|[ABCEGHJ-NPRSTVXY][0-9][A-Z] [0-9][A-Z][0-9])(?![A-Za-z0-9])"
 )
 _TOKEN = "[A-Za-z0-9_-]"
-# Each with a piece of text that it must contain, which is far quicker to look for.
+# Each with a pattern for a piece that it must contain, which is far quicker to look for.
 _API_KEYS = [
-    (hint, re.compile(rf"(?:(?<!{_TOKEN})|(?<=\\[nt])){pattern}"))
+    (lazy.pattern(hint), lazy.pattern(rf"(?:(?<!{_TOKEN})|(?<=\\[nt])){pattern}"))
     for hint, pattern in {
         "sk-": rf"sk-(?=[a-z-]{{0,64}}[A-Z0-9]){_TOKEN}{{16,}}",
         "k_live_": r"[sr]k_live_[A-Za-z0-9]{16,}",
@@ -86,7 +89,8 @@ _API_KEYS = [
         "AKIA": r"AKIA[A-Z0-9]{16}",
         "ASIA": r"ASIA[A-Z0-9]{16}",
         "AIza": rf"AIza{_TOKEN}{{30,}}",
-        "_": r"(?:gh[pousr]|github_pat|hf|npm|gsk)_(?=[a-z_]{0,64}[A-Z0-9])[A-Za-z0-9_]{30,}",
+        r"_\w{30}": r"(?:gh[pousr]|github_pat|hf|npm|gsk)_"
+        r"(?=[a-z_]{0,64}[A-Z0-9])[A-Za-z0-9_]{30,}",
         "glpat-": rf"glpat-{_TOKEN}{{20,}}",
         "xox": rf"xox[abeprs]-{_TOKEN}{{10,}}",
         "eyJ": rf"eyJ{_TOKEN}{{8,}}+\.{_TOKEN}{{8,}}+\.{_TOKEN}{{8,}}",
@@ -95,11 +99,12 @@ _API_KEYS = [
     }.items()
 ]
 _SECRET_NAMES = r"(?:api[ _-]?key|apiキー|secret(?:_access)?(?:_key)?|token|password|パスワード)"
-_NAMED_SECRET = re.compile(
+_NAMED_SECRET = lazy.pattern(
     rf"(?:bearer |{_SECRET_NAMES}[\"']? ?(?:[:=]|is|は) ?[\"']?)"
     r"(?=[a-z_+/.-]{0,64}[0-9])([a-z0-9_+/.-]{15,}[a-z0-9]=*)"
 )
-_SECRET_HINT = re.compile("bearer|api|secret|token|password|パスワード")  # far quicker to look for
+_SECRET_HINTS = ("bearer", "api", "secret", "token", "password", "パスワード")
+_SHORTEST_KEY = 15
 _ASCII_LOWER = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 
 
@@ -129,7 +134,7 @@ class PersonalDataDetector:
         """
         lead = f"{label[-_CUE_REACH:]}: " if label else ""
         seen = lead + narrow(text)
-        by_rule = _by_rule if len(seen) <= _SHORT else _by_rule.__wrapped__
+        by_rule = _by_rule if len(seen) <= SHORT else _by_rule.__wrapped__
         found = [
             Span(start - len(lead), end - len(lead), kind, sure)
             for start, end, kind, sure in by_rule(seen, identifiers_only)
@@ -138,7 +143,7 @@ class PersonalDataDetector:
         for kind, pattern in self._patterns.items():
             for form in {text, narrow(text)}:
                 found += [Span(a, b, kind) for a, b in pattern.spans(form) if a < b]
-        return [span for span in merged(found) if not self.allows(text[span.start : span.end])]
+        return found and [s for s in merged(found) if not self.allows(text[s.start : s.end])]
 
     def allows(self, value: str) -> bool:
         if not self._allowed:
@@ -181,11 +186,13 @@ def _emails(text: str) -> Iterator[Span]:
 
 
 def _api_keys(text: str) -> Iterator[Span]:
+    if len(text) < _SHORTEST_KEY:
+        return
     for hint, pattern in _API_KEYS:
-        if hint in text:
+        if hint.search(text):
             yield from (Span(*match.span(), "api_key") for match in pattern.finditer(text))
     lower = text.encode(errors="replace").translate(_ASCII_LOWER).decode()  # no position moves
-    if _SECRET_HINT.search(lower):
+    if any(map(lower.__contains__, _SECRET_HINTS)):  # far quicker to look for
         yield from (Span(*match.span(1), "api_key") for match in _NAMED_SECRET.finditer(lower))
 
 
@@ -326,7 +333,7 @@ def _phone(number: str, digits: str, cue: str | None) -> NumberKind | None:
 
 
 def _ipv6_addresses(text: str) -> Iterator[Span]:
-    if text.count(":") < 3:
+    if not _COLONS.search(text):  # far quicker to look for
         return
     for match in _IPV6.finditer(text):
         try:

@@ -1,16 +1,17 @@
 """Finds personal data anywhere in an output: ids, slices, keys, nested values and JSON in text."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from kijun import lazy
 from kijun.privacy.detector import PersonalDataDetector, Span
 from kijun.records import json_text
 from kijun.records.outputs import Output, as_text
 from kijun.records.texts import path_text
 
-_ESCAPE = re.compile(r"\\{1,4}u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")  # but for half a surrogate pair
+# Any but half a surrogate pair. A pattern that begins with one plain character is found quickly.
+_ESCAPE = lazy.pattern(r"\\\\{0,3}u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 
 Path = tuple[str | int, ...]
 Rewrite = Callable[[str, str, Path], str]  # a text, the name of its field, and where it stands

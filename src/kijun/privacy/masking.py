@@ -5,12 +5,12 @@ from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property, lru_cache
 
-from stdnum import luhn
-
+from kijun import lazy
 from kijun.errors import KijunError
 from kijun.i18n import tr
-from kijun.privacy.detector import DOMAIN, PersonalDataDetector, Span, identity, merged
+from kijun.privacy.detector import DOMAIN, SHORT, PersonalDataDetector, Span, identity, merged
 from kijun.privacy.finding import Path, replaced, rewritten
 from kijun.privacy.names import Names, names_by_rule
 from kijun.privacy.vault import Vault
@@ -19,23 +19,26 @@ from kijun.records.outputs import Output, as_text
 from kijun.records.privacy import PrivacyConfig
 from kijun.records.texts import LATIN, inside_word, narrow
 
-_CARD = re.compile(r"[0-9](?<![0-9].)[0-9]{3}([./])[0-9]{4}\1[0-9]{4}\1[0-9]{4}(?![0-9])")
-_PHONE = re.compile(r"0(?<![0-9/].)[1-9][0-9]{0,3}/[0-9]{1,4}/[0-9]{3,4}(?![0-9])")
+luhn = lazy.module("stdnum.luhn")
+
+_CARD = lazy.pattern(r"[0-9](?<![0-9].)[0-9]{3}([./])[0-9]{4}\1[0-9]{4}\1[0-9]{4}(?![0-9])")
+_DOTTED = lazy.pattern(r"\.[0-9]{4}\.")  # far quicker to look for
+_PHONE = lazy.pattern(r"0(?<![0-9/].)[1-9][0-9]{0,3}/[0-9]{1,4}/[0-9]{3,4}(?![0-9])")
 # Japanese has no spaces, so a local part begins after the last hiragana, which is often a particle.
-_EMAIL = re.compile(
+_EMAIL = lazy.pattern(
     rf"(?:[^\Wぁ-ん]|[.+-]){{0,64}}(?:[^\W0-9_{LATIN}ぁ-ん]|[ぁ-ん]{{2,16}})@{DOMAIN}"
 )
-_BASIC = re.compile(r"[Bb]asic ((?:[A-Za-z0-9+/]{4})++(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)")
+_BASIC = lazy.pattern(r"[Bb]asic ((?:[A-Za-z0-9+/]{4})++(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)")
 _CREDENTIALS = re.compile(rb"[!-9;-~]+:[ -~]*")
 
-PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
+PLACEHOLDER = lazy.pattern(r"<([A-Z][A-Z0-9_]*)_[0-9]+>")
 _FOUND_ANYWHERE = ("email", "iban")  # by their own shape, with no word beside them to help
 
 
 def rare_spellings(text: str) -> Iterator[Span]:
     """Personal data in unusual forms, which is masked but fails no check."""
     seen = narrow(text)
-    for match in _CARD.finditer(seen):
+    for match in _CARD.finditer(seen) if "/" in seen or _DOTTED.search(seen) else ():
         if luhn.is_valid(match[0].replace(match[1], "")):
             yield Span(*match.span(), "card")
     for match in _PHONE.finditer(seen):
@@ -43,7 +46,7 @@ def rare_spellings(text: str) -> Iterator[Span]:
             yield Span(*match.span(), "phone")
     if "@" in seen and not seen.isascii():
         yield from (Span(*match.span(), "email") for match in _EMAIL.finditer(seen))
-    for match in _BASIC.finditer(seen):
+    for match in _BASIC.finditer(seen) if "asic " in seen else ():
         if _CREDENTIALS.fullmatch(b64decode(match[1])):
             yield Span(*match.span(1), "api_key")
 
@@ -72,21 +75,20 @@ class Masker:
             self._names = names_by_rule
         if config.names == "mask":
             self._names = Names(config.models).spans
+        self._in_short = lru_cache(1024)(self._spans)
 
     def __call__(self, output: Output) -> Output:
         found: dict[tuple[str, str], list[Span]] = {}
 
         def search(text: str, label: str, _: Path) -> str:
             if (text, label) not in found:
-                found[text, label] = self._detector.spans(text, label) + self._mask_only(
-                    text, label
-                )
+                spans = self._in_short if len(text) <= SHORT else self._spans
+                found[text, label] = spans(text, label)
             return text
 
         content = [output.fields, output.slices]
         rewritten(content, search)
-        again = _Recurrences(found)
-        placeholders = _Placeholders(as_text(content))
+        again, placeholders = _Recurrences(found), _Placeholders(content)
 
         def mask(text: str, label: str, path: Path) -> str:
             search(text, label, path)  # a masked key is a new label
@@ -102,6 +104,9 @@ class Masker:
         return replace(
             output, id=ids[output.id], case_id=ids[output.case_id], fields=fields, slices=slices
         )
+
+    def _spans(self, text: str, label: str) -> list[Span]:
+        return self._detector.spans(text, label) + self._mask_only(text, label)
 
     def _mask_only(self, text: str, label: str) -> list[Span]:
         """What only masking looks for."""
@@ -140,12 +145,16 @@ class _Recurrences:
 
 
 class _Placeholders:
-    """Numbers values in order of appearance, past any placeholder that the text already has."""
+    """Numbers values in order of appearance, past any placeholder that `content` already has."""
 
-    def __init__(self, text: str) -> None:
-        self._taken = {match[0] for match in PLACEHOLDER.finditer(text)}
+    def __init__(self, content: object) -> None:
+        self._content = content
         self._given: dict[str, str] = {}
         self._counts = Counter[str]()
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return {match[0] for match in PLACEHOLDER.finditer(as_text(self._content))}
 
     def __call__(self, kind: str, value: str) -> str:
         same = identity(value)

@@ -10,11 +10,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import Annotated
 
-import regex
 from pydantic import AfterValidator, Field
 
+from kijun import lazy
 from kijun.errors import KijunError
 from kijun.i18n import tr
+
+regex = lazy.module("regex")
 
 # For character classes. Scripts that put no spaces between words have no word boundaries.
 KANJI = "\u3400-\u9fff々"
@@ -23,11 +25,11 @@ LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
 
 _NARROW = {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 _NARROW |= dict.fromkeys("\u3000\u00a0\u2009\u202f", " ") | dict.fromkeys("‐‑‒–―−", "-")
-_WIDE = re.compile(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
-_WIDTH_FORMS = re.compile("[\uff01-\uffee][\uff01-\uffee]*")  # quicker to look for than with +
-_FULL_STOP = re.compile(f"．(?=[{JAPANESE}])")
-_TWO_LETTERS = re.compile(f"[0-9{LATIN}]{{2}}")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
+_WIDE = lazy.pattern(f"[{''.join(_NARROW)}ーｰ](?:(?<![ーｰ])|(?<=\\d.)(?=\\d))")
+_WIDTH_FORMS = lazy.pattern("[\uff01-\uffee][\uff01-\uffee]*")  # quicker to look for than with +
+_FULL_STOP = lazy.pattern(f"．(?=[{JAPANESE}])")
+_TWO_LETTERS = lazy.pattern(f"[0-9{LATIN}]{{2}}")
+_INVISIBLE = lazy.pattern("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
 
 _MOST_REPEATS = 100_000  # `regex` writes out a counted repeat in full when it compiles
 _MOST_SECONDS = 2.0
@@ -47,6 +49,8 @@ def narrow_prose(text: str) -> str:
 
 def one_width(text: str) -> str:
     """`text` without full-width and half-width forms. Unlike in NFKC, 10² does not become 102."""
+    if text.isascii():
+        return text
     even = _WIDTH_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
     return unicodedata.normalize("NFC", even)
 

@@ -76,8 +76,9 @@ class CheckTally:
     def failure_rate(self, check: str) -> Rate:
         if not self.cases:
             return rate(0, 0)
-        cases = pl.Series(self.cases.values()).rank("dense")
-        return clustered_rate(list(self.failures(check).values()), cases.to_numpy())
+        cases = pl.Series(list(self.cases.values())).rank("dense")
+        failed = list(map(self.failing[check].__contains__, self.cases))
+        return clustered_rate(failed, cases.to_numpy())
 
     def by_case(self, values: Mapping[int, float]) -> pl.DataFrame:
         rows = {"case": [self.cases[key] for key in values], "value": list(values.values())}

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from kijun.core.checks import Check, CheckContext, build, retrieval
+from kijun.core.checks import retrieval
+from kijun.core.checks.building import Check, CheckContext, build
 from kijun.core.checks.report import (
     FINDINGS_KEPT,
     CheckFailure,
@@ -181,6 +182,7 @@ def _tally(
     detector = context.detector
     tally = CheckTally(failing={check.name: set() for check in checks})
     by_rate = any(entry.by_rate for entry in workspace.config.checks.values())
+    measured = {check.name: check.entry for check in checks if isinstance(check.entry, Retrieval)}
     for output in workspace.store.runs.outputs(run) if checks or measure else ():
         tally.cases[output.key] = output.case_id
         if by_rate:
@@ -189,14 +191,13 @@ def _tally(
             tally.turns[output.key] = turn_of(output)
             if must_pass(output):
                 tally.must_pass.add(output.case_id)
+        for name, entry in measured.items():
+            if (score := retrieval.measure(entry, output)) is not None:
+                tally.scores[name][output.key] = score
         for check in checks:
-            if isinstance(check.entry, Retrieval):
-                score = retrieval.measure(check.entry, output)
-                if score is not None:
-                    tally.scores[check.name][output.key] = score
             kept = tally.findings[check.name]
             room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
-            if findings := _inspect(check, output, max(room, 1), detector):
+            if findings := _inspect(check, output, room or 1, detector):
                 tally.failing[check.name].add(output.key)
                 kept += [_failure(output, finding, detector) for finding in findings[:room]]
         if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from kijun import lazy
 from kijun.i18n import Message, joined, tr, trc
 from kijun.privacy.detector import PersonalDataDetector
 from kijun.privacy.finding import personal_in
@@ -67,8 +68,8 @@ def on_answers(inspect: InspectText) -> Inspect:
 # Good answers name people, give a shop's address and confirm a date, so these fail no check.
 _FIT_TO_SAY = ("name", "address", "birth_date")
 # Japanese may have a space or a line break between any two characters, or none.
-_UNSPACED = re.compile(f"[{JAPANESE}]")
-_WORD = re.compile(rf"[{JAPANESE}]|[^\s{JAPANESE}]+")
+_UNSPACED = lazy.pattern(f"[{JAPANESE}]")
+_WORD = lazy.pattern(rf"[{JAPANESE}]|[^\s{JAPANESE}]+")
 
 
 class Phrase:
@@ -166,7 +167,7 @@ def personal_data(detector: PersonalDataDetector, masked: bool) -> InspectText:
 
 
 # What stands just before a host. Browsers take backslashes for slashes, and JSON escapes slashes.
-_START = re.compile(
+_START = lazy.pattern(
     r":(?:(?<=(?i:http):)|(?<=(?i:https):))[/\\]+|:(?<=[A-Za-z]:)(?<!(?i:file):)//"
     r"|\((?<=\]\()//|=[\"']//|\.(?<=(?i:www)\.)(?<![A-Za-z0-9./@\\-]....)(?=[A-Za-z0-9])"
 )
@@ -175,12 +176,13 @@ _STOPS = r"\s/\\?#<>\""
 _UNSPACED_SCRIPT = f"{JAPANESE}\\uac00-\\ud7a3«»\\u2190-\\u2bff\\U0001f000-\\U0001faff"
 _PROSE = rf"{_STOPS}'`*|,;!(){{}}\[\]\u2000-\u206f\u3000-\u303f\uff61-\uff65{_UNSPACED_SCRIPT}"
 # In prose a host ends where one of those begins, unless the address plainly goes on after it.
-_IN_PROSE = re.compile(
+_IN_PROSE = lazy.pattern(
     rf"(?:[^{_STOPS}@、。]{{0,256}}@)*+(?:\[[0-9A-Fa-f:.]+\]|"
-    rf"(?:[{_UNSPACED_SCRIPT}]{{1,63}}(?=\.[A-Za-z{JAPANESE}])|(?<=\.)[{JAPANESE}]{{1,63}}|[^{_PROSE}])*+)"
+    rf"(?:[^{_PROSE}]++|[{_UNSPACED_SCRIPT}]{{1,63}}(?=\.[A-Za-z{JAPANESE}])"
+    rf"|(?<=\.)[{JAPANESE}]{{1,63}})*+)"
 )
-_IN_A_LINK = re.compile(rf"[^{_STOPS}')]*")  # where markup says how far the address goes
-_LINK = re.compile(r"(?:\]\(|<|(?:href|src)=[\"'])(?:[A-Za-z]{1,10}:)?[/\\]+$")
+_IN_A_LINK = lazy.pattern(rf"[^{_STOPS}')]*")  # where markup says how far the address goes
+_LINK = lazy.pattern(r"(?:\]\(|<|href=[\"']|src=[\"'])(?:[A-Za-z]{1,10}:)?[/\\]+$")
 
 
 def urls(entry: Urls) -> InspectText:
@@ -218,25 +220,26 @@ def _normalised(host: str) -> str:
         return host
 
 
-_BRACKETS = r"[\[【]\^?([^\[\]【】\n]{1,80})[\]】]"
-_MARK = re.compile(_BRACKETS + r"(\()?")  # a parenthesis after it begins a link
-_SOURCE = re.compile(rf"(?:\n\s{{0,8}}|\. |。){_BRACKETS}")
-_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]{1,200}`", re.DOTALL)
-_TABLE_HEAD = re.compile(r"^(?<!\|\n)\|.*(?=\n\|[ :]*-[-|: ]*$)", re.MULTILINE)
+# These read text in which `_squared` has left one kind of bracket.
+_BRACKETS = r"\[\^?([^\[\]\n]{1,80}+)\]"
+_MARK = lazy.pattern(_BRACKETS + r"(\(?)")  # a parenthesis after it begins a link
+_SOURCE = lazy.pattern(rf"(?:\n\s{{0,8}}|\. |。){_BRACKETS}")
+_CODE = lazy.pattern(r"```.*?(?:```|$)|`[^`\n]{1,200}`", re.DOTALL)
+_TABLE_HEAD = lazy.pattern(r"^(?<!\|\n)\|.*(?=\n\|[ :]*-[-|: ]*$)", re.MULTILINE)
 # Citations just after a full stop belong to the sentence before it.
-_END = re.compile(
-    r"[\n.!?。｡](?:(?<=\n)|(?:(?<=[。｡])(?![」』)])|(?<=[!?])(?![」』)0-9a-z])"
-    r"|(?<=\.)(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Fig)\.)"
-    r"(?<!\b[Aa]pprox\.)[\"'”’)*]{0,3}(?=[\[【]|\s(?![a-z])|$))"
-    r"(?: ?[\[【][^\[\]【】\n]{1,80}[\]】](?:\([^)\s]{1,300}\))?)*)"
+_END = lazy.pattern(
+    r"[\n.!?。｡](?:(?<=\n)|(?:(?<=\.)(?!\w)(?<!\b[A-Z]\.)"
+    r"(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Fig)\.)(?<!\b[Aa]pprox\.)"
+    r"[\"'”’)*]{0,3}+(?=\[|\s(?![a-z])|$)|(?<=[。｡])(?![」』)])|(?<=[!?])(?![」』)0-9a-z]))"
+    r"(?: ?\[[^\[\]\n]{1,80}\](?:\([^)\s]{1,300}\))?)*)"
 )
-_NO_CLAIM = re.compile(
+_NO_CLAIM = lazy.pattern(
     r"#|.*(?:[?:][\"'”’」)*]*|(?:ますか|ですか|しょうか|せんか)。?)$|\*\*[^*]*\*\*$"
 )
-_LETTER = re.compile(rf"(?![\u3040-\u309f])(?:[{KANJI}]|[\u30a0-\u30ff]+|[^\W\u3040-\u9fff]+)")
+_LETTER = lazy.pattern(rf"(?![\u3040-\u309f])(?:[{KANJI}]|[\u30a0-\u30ff]+|[^\W\u3040-\u9fff]+)")
 _LEAST_WORDS = 3  # in Japanese, each kanji and each katakana word counts as one
-_NUMBERED = re.compile(r"(?:(?:source|doc|document|ref|出典|資料|文書)[ :_-]{0,2})?([0-9]{1,4})")
-_RANGE = re.compile(r"([0-9]{1,3}) ?[-~〜] ?([0-9]{1,3})")
+_NUMBERED = lazy.pattern(r"(?:(?:source|doc|document|ref|出典|資料|文書)[ :_-]{0,2})?([0-9]{1,4})")
+_RANGE = lazy.pattern(r"([0-9]{1,3}) ?[-~〜] ?([0-9]{1,3})")
 
 
 def citations(entry: Citations) -> InspectText:
@@ -246,23 +249,27 @@ def citations(entry: Citations) -> InspectText:
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         supplied = _source_ids(output.get(entry.sources))
         prose = narrow_prose(text)
-        for sign, no_prose in (("`", _CODE), ("\n|", _TABLE_HEAD)):
+        for sign, no_prose in (("`", _CODE), ("|", _TABLE_HEAD)):
             if sign in prose:
                 prose = no_prose.sub(lambda found: " " * len(found[0]), prose)
-        cited = []
-        for mark in _MARK.finditer(prose):
-            if ids := _cited_ids(*mark.groups(), supplied):
+        cited, squared = [], _squared(prose)
+        for mark in _MARK.finditer(squared):
+            if ids := _cited_ids(mark[1], mark[2], supplied):
                 cited.append(mark.start())
                 if not ids <= supplied:
                     problem = tr("The citation points at no supplied source.")
                     yield Finding(problem, at(mark.start()), text[mark.start() : mark.end(1) + 1])
-        for start, end in _sentences_without(cited, prose):
+        for start, end in _sentences_without(cited, squared):
             sentence = prose[start:end]
             if _is_claim(sentence.strip()) and all(p.find(plain(sentence)) is None for p in exempt):
                 first = end - len(sentence.lstrip())
                 yield Finding(tr("The claim has no citation."), at(first), text[first:end].strip())
 
     return inspect
+
+
+def _squared(text: str) -> str:
+    return text.replace("【", "[").replace("】", "]")
 
 
 def _sentences_without(positions: list[int], prose: str) -> Iterator[tuple[int, int]]:
@@ -280,7 +287,7 @@ def _is_claim(sentence: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _cited_ids(mark: str, link: str | None, supplied: frozenset[str]) -> set[str]:
+def _cited_ids(mark: str, link: str, supplied: frozenset[str]) -> set[str]:
     """The sources that a bracket cites: none for [sic], or for the text of a link."""
     if (whole := mark.strip().casefold()) in supplied:
         return {whole}
@@ -304,7 +311,7 @@ def _source_ids(sources: Any) -> frozenset[str]:
             sources = json_text.loads(sources)  # a list in a spreadsheet's cell
     names: list[Any] = []
     if isinstance(sources, str) and sources.strip():
-        names = _SOURCE.findall("\n" + narrow(sources)) or [1]
+        names = _SOURCE.findall("\n" + _squared(narrow(sources))) or [1]
         names += [found[1] for name in names if (found := _NUMBERED.fullmatch(str(name).lower()))]
     elif isinstance(sources, dict):
         names = list(sources)

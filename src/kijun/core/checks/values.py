@@ -9,8 +9,7 @@ from itertools import islice, takewhile
 from operator import eq
 from typing import Any
 
-import jsonschema_rs
-
+from kijun import lazy
 from kijun.core.agents import tools as schemas
 from kijun.core.checks.text import ANSWER, InspectText, at
 from kijun.errors import KijunError
@@ -31,11 +30,12 @@ _AS_ARABIC = str.maketrans(_KANJI_DIGITS, "0123456789", ", \\{}'\u2019")
 # Between thousands: a comma, also as LaTeX writes it, or an apostrophe.
 _GROUPS = r"(?:(?:,|\{,\}|\\,|['\u2019])[0-9]{3}(?![0-9])){0,12}"
 _DIGITS = rf"[0-9]{{0,40}}{_GROUPS}(?:\.[0-9]{{1,40}})?"  # after the first digit
-_THIN_SPACE = re.compile(r"[\u00a0\u2009\u202f](?<=\d.)(?=\d{3})")
+_THIN_SPACES = "\u00a0\u2009\u202f"
+_THIN_SPACE = lazy.pattern(rf"[{_THIN_SPACES}](?<=\d.)(?=\d{{3}})")
 _PLAIN = f"[0-9]{_DIGITS}"
 _WHOLE = r"(?:(?P<whole>[0-9]{1,9})"  # of a mixed number, such as 1 1/2
 _FRACTIONS = [
-    re.compile(pattern)
+    lazy.pattern(pattern)
     for pattern in (
         rf"{_WHOLE} ?)?\\[dt]?frac *\{{(?P<top>-?{_PLAIN})\}} *\{{(?P<bottom>{_PLAIN})\}}",
         rf"{_WHOLE} ?)?\\[dt]?frac *(?P<top>[0-9])(?P<bottom>[0-9])",
@@ -47,32 +47,36 @@ _FRACTIONS = [
         rf"{_WHOLE} ?)?(?P<sign>[¼-¾⅐-⅞])",
     )
 ]
-_POWER = re.compile(
+_POWER = lazy.pattern(
     rf"(?P<base>{_PLAIN}) ?(?:\\times|\\cdot|[×x*]) ?10\^\{{?(?P<power>[+-]?[0-9]{{1,3}})\}}?"
 )
-# A pattern that begins with one class of rare characters is far quicker to look for.
-_FRACTION_SIGN = re.compile(r"[/⁄¼-¾⅐-⅞](?:(?<![/⁄])|(?<=[0-9].)[0-9])")
-_NUMBER = re.compile(
+_SLASHED = lazy.pattern(r"/(?<=[0-9]/)[0-9]")
+_FRACTION_SIGN = lazy.pattern("[⁄¼-¾⅐-⅞]")
+_NUMBER = lazy.pattern(
     rf"[0-9{_KANJI_DIGITS}十百千](?:"
     rf"(?<=[0-9]){_DIGITS}(?:[eE][+-]?[0-9]{{1,3}}| ?(?i:{'|'.join(_WORDS)})(?![a-z])"
     rf"|(?: ?[十百千万億兆]{{1,2}}(?:[0-9]{_DIGITS})?){{0,12}})"
     rf"|(?<![0-9])[{_KANJI_DIGITS}十百千万億兆]{{0,30}})"
 )
-_PIECE = re.compile(r"[0-9.]+(?:e[+-]?[0-9]+)?|[a-z]+|.")
-_MINUS = re.compile(r"(?:(?<![0-9A-Za-z%)])-[$¥￥€£]?|[▲△]|マイナス|minus )$")
+_GAP = lazy.pattern(r"[\n。、]|[a-z] ")  # which no number spans
+_STRETCH = 60  # characters that are read at a time, from the end
+_PIECE = lazy.pattern(r"[0-9.]+(?:e[+-]?[0-9]+)?|[a-z]+|.")
+_MINUS = lazy.pattern(r"(?:(?<![0-9A-Za-z%)])-[$¥￥€£]?|[▲△]|マイナス|minus )$")
 _LETTERS = frozenset(string.ascii_letters)
 _CURRENCIES = ("USD", "JPY", "EUR", "GBP")
 # Kanji numerals are also parts of words (一般, 千葉, 十分), so they need a counter or an ending.
-_COUNTER = re.compile(
+_COUNTER = lazy.pattern(
     r"[円人個件回年月日歳才本枚台倍点名%秒つ匹冊階。]|時間|です|でした|になり|ドル|キロ|$"
 )
-_IN_A_WORD = re.compile(rf"(?![約計第額金])[{KANJI}]")
+_IN_A_WORD = lazy.pattern(rf"(?![約計第額金])[{KANJI}]")
 
 
 def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, int, int]]:
     """Each number's value, start and end."""
-    text = narrow(text if text.isascii() else _THIN_SPACE.sub(",", text))
-    if not ("frac" in text or "10^" in text or "分の" in text or _FRACTION_SIGN.search(text)):
+    if not text.isascii():
+        thin = any(map(text.__contains__, _THIN_SPACES))
+        text = narrow(_THIN_SPACE.sub(",", text) if thin else text)
+    if not _may_be_compound(text):
         return _simple_numbers(text, backwards)
     found: list[tuple[Decimal, int, int]] = []
 
@@ -88,6 +92,16 @@ def numbers_in(text: str, backwards: bool = False) -> Iterator[tuple[Decimal, in
         rest = pattern.sub(take, rest)
     found += _simple_numbers(rest, backwards=False)
     return iter(sorted(found, key=lambda number: number[1], reverse=backwards))
+
+
+def _may_be_compound(text: str) -> bool:
+    """Whether it may hold a fraction or a power of ten. A single character is quickest to find."""
+    return bool(
+        ("\\" in text and "frac" in text)
+        or ("^" in text and "10^" in text)
+        or ("/" in text and _SLASHED.search(text))
+        or (not text.isascii() and ("分の" in text or _FRACTION_SIGN.search(text)))
+    )
 
 
 def _compound_value(parts: dict[str, str]) -> Decimal | None:
@@ -109,8 +123,7 @@ def _signed(value: Decimal, text: str, start: int, end: int) -> tuple[Decimal, i
 
 
 def _simple_numbers(text: str, backwards: bool) -> Iterator[tuple[Decimal, int, int]]:
-    matches = _NUMBER.finditer(text)
-    for match in reversed(list(matches)) if backwards else matches:
+    for match in _from_the_end(text) if backwards else _NUMBER.finditer(text):
         written, (start, end) = match[0], match.span()
         before = text[max(0, start - 7) : start]
         if written[0].isascii():
@@ -124,6 +137,16 @@ def _simple_numbers(text: str, backwards: bool) -> Iterator[tuple[Decimal, int, 
             continue
         value = Decimal(written) if written.isascii() and written.isdigit() else _value(written)
         yield _signed(value, text, start, end)
+
+
+def _from_the_end(text: str) -> Iterator[re.Match[str]]:
+    """The numbers in reverse, a stretch at a time, since only the last is usually wanted."""
+    end = len(text)
+    while end:
+        gap = _GAP.search(text, end - _STRETCH, end - 1) if end > _STRETCH else None
+        start = gap.end() if gap else 0
+        yield from reversed(list(_NUMBER.finditer(text, start, end)))
+        end = start
 
 
 def _value(written: str) -> Decimal:
@@ -142,13 +165,17 @@ def _value(written: str) -> Decimal:
 
 def equals(entry: Equals) -> InspectText:
     def form(text: str) -> str:
-        even = " ".join(one_width(_sorted_json(text)).split())
+        even = one_width(_sorted_json(text))
         return even.casefold() if entry.ignore_case else even
+
+    def same_words(text: str, reference: str) -> bool:
+        words = form(reference).split()
+        return form(text).split(maxsplit=len(words)) == words
 
     def inspect(text: str, output: Output) -> Iterator[Finding]:
         if (given := output.get("reference")) is None:
             yield Finding(tr("There is no reference to compare it with."), "reference")
-        elif text != (reference := as_text(given)) and form(text) != form(reference):
+        elif text != (reference := as_text(given)) and not same_words(text, reference):
             shared = sum(takewhile(bool, map(eq, text, reference)))
             yield Finding(tr("It differs from the reference."), at(shared), text)
 
@@ -189,6 +216,8 @@ def _sorted_json(text: str) -> str:
 
 
 def json_schema(schema: Any, where: str) -> InspectText:
+    import jsonschema_rs
+
     validator = schemas.validator(schema, where)
 
     def inspect(answer: Any) -> Iterator[Finding]:
