@@ -105,12 +105,13 @@ def decided_in_full(anchors, margin, old, new):
 
 
 def under_latency(root, recorded, release, new):
-    """Calls and seconds with no look-ahead, which any `max_calls` turns off, and then with it."""
+    """Calls and seconds with no look-ahead, and then with it."""
     figures, outcomes = [], set()
-    for most in (10**9, None):
+    for setting in ("ask_ahead = false", ""):
+        Path(root, "kijun.toml").write_text(setting + CONFIG)
         REPLAYED.begin(recorded, release, slow=True)
         began = time.monotonic()
-        gate = kijun.open(root, max_calls=most).gate(new)
+        gate = kijun.open(root).gate(new)
         figures += [gate.calls, time.monotonic() - began]
         outcomes.add(gate.outcome)
     return [*figures, len(outcomes) == 1]

@@ -1,6 +1,7 @@
 """Calls that are made ahead of their round save time, and change no finding."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
@@ -26,7 +27,16 @@ JUDGE = """
         finally:
             running -= 1
 """
-NO_CAP = "--max-calls", 10**6  # too high to reach, but it turns looking ahead off
+
+
+@contextmanager
+def in_turn(project):
+    """Nothing is asked ahead inside this block."""
+    config = project.root / "kijun.toml"
+    usual = config.read_text()
+    config.write_text("ask_ahead = false\n" + usual)
+    yield
+    config.write_text(usual)
 
 
 @pytest.fixture
@@ -47,7 +57,8 @@ def test_a_gate_decides_the_same_whichever_replies_are_slow(eager, monkeypatch, 
     releases.lock(eager)
     monkeypatch.setenv("BREAKS", f"{breaks}... answer two")
     worse = answers(marks(bad=good_ones(60)), "two")
-    plain = releases.gate(eager, worse, *NO_CAP, code=None)
+    with in_turn(eager):
+        plain = releases.gate(eager, worse, code=None)
     assert plain["outcome"] != "pass"
     extra = []
     for slow in ("bad", "good") if breaks == "nothing" else ["bad"]:
@@ -60,12 +71,13 @@ def test_a_gate_decides_the_same_whichever_replies_are_slow(eager, monkeypatch, 
 
 
 def test_a_lock_uses_what_it_asked_ahead(eager, monkeypatch):
-    def locked(*args):
-        calls = releases.lock(eager, *args)["calls"]
+    def locked():
+        calls = releases.lock(eager)["calls"]
         judge = json.loads((eager.root / "kijun.lock").read_text())["judges"]["correct"]
         return calls, [judge[key] for key in ("verdicts", "baseline", "leans", "flip_rate")]
 
-    calls, plain = locked(*NO_CAP)
+    with in_turn(eager):
+        calls, plain = locked()
     monkeypatch.setenv("SLOW", "bad")
     more, ahead = locked()
     assert ahead == plain
@@ -76,6 +88,10 @@ def test_a_cap_that_just_suffices_is_not_spent_on_looking_ahead(eager, monkeypat
     releases.lock(eager)
     monkeypatch.setenv("SLOW", "bad")
     worse = answers(marks(bad=good_ones(60)), "two")
-    plain = releases.gate(eager, worse, *NO_CAP, code=None)
+    with in_turn(eager):
+        plain = releases.gate(eager, worse, code=None)
     capped = releases.gate(eager, worse, "--max-calls", plain["calls"], code=None)
     assert (findings(capped), capped["cut_short"]) == (findings(plain), False)
+    generous = releases.gate(eager, worse, "--max-calls", 10_000, code=None)
+    assert findings(generous) == findings(plain)
+    assert generous["calls"] > plain["calls"]

@@ -6,11 +6,8 @@ import shutil
 import pytest
 
 import kijun
-from kijun.core.runner import lookahead
-from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.features.gate.history import EVIDENCE
-from kijun.features.generate import TrialMaker
 from support.project import Folder
 from support.releases import answers, commit, gate, git, lock, prepare, step_of
 
@@ -251,25 +248,3 @@ def test_blank_answers_show_against_a_baseline_with_more_trials(app):
 )
 def test_a_wrong_command_is_refused(app, args):
     app.run("gate", *args, code=2)
-
-
-def test_a_later_trial_is_judged_while_it_is_still_being_made(app, monkeypatch):
-    for name in ("SLOW", "_REACH", "_REACH_SHARE"):  # so that only new trials are asked ahead
-        monkeypatch.setattr(lookahead, name, 0)
-    config = (app.root / "kijun.toml").read_text()
-    app.write("kijun.toml", config.replace('"marks:judge"', '"marks:judge"\nconcurrency = 4'))
-    started, used, overlaps = [], [], []
-    answer, do, make = Runner._answer, lookahead.Lookahead.do, TrialMaker.make
-
-    def making(*args, **options):
-        before, made = len(started), make(*args, **options)
-        overlaps.append(len(started) - before)
-        return made
-
-    monkeypatch.setattr(Runner, "_answer", lambda *args: started.append(1) or answer(*args))
-    monkeypatch.setattr(lookahead.Lookahead, "do", lambda *args: used.append(1) or do(*args))
-    monkeypatch.setattr(TrialMaker, "make", making)
-    report = generated(app)
-    assert overlaps[0] == 0 and overlaps[-1] > 0
-    assert report["calls"] == len(started) == len(used)
-    assert report["system_calls"] == report["trials"]["count"] * CASES

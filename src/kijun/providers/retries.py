@@ -14,7 +14,7 @@ from kijun.errors import KijunError
 from kijun.i18n import sentences, tr
 from kijun.providers.failures import Failure, FailureKind
 from kijun.providers.provider import MeteredAnswer, Provider, Result, Send
-from kijun.providers.window import AutoWindow, Window
+from kijun.providers.window import Window
 from kijun.records.calls import Budget, Prompt
 from kijun.records.ratings import Answer
 
@@ -30,12 +30,11 @@ log = logging.getLogger("kijun")
 class RetryingCaller:
     """Asks one judge's model through `send`, which may run here or on a cluster."""
 
-    def __init__(self, provider: Provider, send: Send, budget: Budget) -> None:
+    def __init__(self, provider: Provider, send: Send, budget: Budget, window: Window) -> None:
         self._access, self._config = provider.access, provider.config
         self._send = send
         self._budget = budget
-        most, auto = self._config.most_at_once, self._config.concurrency == "auto"
-        self._window = AutoWindow(most, self._config.timeout) if auto else Window(most)
+        self._window = window
         self._begun = 0  # attempts are numbered from 1
         self._newest_success = 0
         self._known_good: Prompt | None = None

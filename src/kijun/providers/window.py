@@ -4,6 +4,8 @@ import asyncio
 from statistics import fmean
 from time import monotonic
 
+from kijun.records.judges import JudgeConfig
+
 OPENING = 3  # calls, until one succeeds: a wrong set-up then costs no more than these
 SLOWDOWN = 3  # replies that are this many times slower than before have waited in a queue
 TIMEOUT_SHARE = 1 / 3  # of the time limit, for the mean reply: the rest is for the slowest
@@ -125,3 +127,8 @@ class AutoWindow(Window):
         self._round_size, self._round_began = self.size, monotonic()
         self._latencies: list[float] = []
         self._filled = False  # a size that was never used is not shown to be safe
+
+
+def window_for(config: JudgeConfig) -> Window:
+    most = config.most_at_once
+    return AutoWindow(most, config.timeout) if config.concurrency == "auto" else Window(most)

@@ -38,6 +38,7 @@ class Budget:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None  # where the config has prices
+    part_of: "Budget | None" = None  # which counts these calls too, and may refuse them
 
     def require(self) -> None:
         if self.limit is not None and self.calls >= self.limit:
@@ -45,6 +46,8 @@ class Budget:
 
     def spend(self) -> None:
         self.require()
+        if self.part_of:
+            self.part_of.spend()
         self.calls += 1
 
     def count(self, answer: Answer, price: Price | None) -> None:

@@ -77,6 +77,11 @@ class LabellingConfig(Strict):
 
 
 class Config(Strict):
+    ask_ahead: bool = Field(
+        True,
+        description="Whether to save time by starting calls that will probably be needed, at the "
+        "cost of some that are not.",
+    )
     slices: tuple[str, ...] = Field(
         (), description="Columns to break results down by; a `slices` object's keys always count."
     )

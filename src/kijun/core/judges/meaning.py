@@ -1,11 +1,15 @@
 """What a rater's answers mean under a criterion: their labels, and whether they pass."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import polars as pl
 
 from kijun.records.criteria import FAIL, PASS, REVIEW, Criterion
 from kijun.records.judges import JudgeConfig
+from kijun.records.ratings import as_ratings
 
 _label, _score = pl.col("label"), pl.col("score")
 
@@ -43,6 +47,19 @@ def interpret(
     return ratings.with_columns(label=label, value=value, unanswered=cause).with_columns(
         passed=pl.when((_label != REVIEW) & bool(passing)).then(_label.is_in(list(passing)))
     )
+
+
+def interpreter(
+    criterion: Criterion, judge: JudgeConfig
+) -> Callable[[str | None, float | None], dict[str, Any]]:
+    """What gives `interpret`'s row for a single answer's label and score."""
+
+    @lru_cache(maxsize=1024)
+    def meant(label: str | None, score: float | None) -> dict[str, Any]:
+        rating = as_ratings(pl.DataFrame({"label": [label], "score": [score]}))
+        return interpret(rating, criterion, judge).row(0, named=True)
+
+    return meant
 
 
 def _cut(judge: JudgeConfig) -> pl.Expr:

@@ -12,6 +12,7 @@ from kijun.core.runner.functions import Caller, FunctionCrashed, Threads
 from kijun.core.usercode import Function
 from kijun.providers import provider_for, sending
 from kijun.providers.retries import RetryingCaller
+from kijun.providers.window import Window, window_for
 from kijun.records.calls import Budget, Prompt
 from kijun.records.criteria import Criterion
 from kijun.records.judges import JudgeConfig, hiding
@@ -22,24 +23,34 @@ Ask = Call[Task, Answer]
 View = dict[str, Any]
 
 
-def asking(judge: Judge, budget: Budget, cluster: str | None) -> AbstractAsyncContextManager[Ask]:
+def asking(
+    judge: Judge, budget: Budget, cluster: str | None, window: Window
+) -> AbstractAsyncContextManager[Ask]:
     """Open a judge for tasks. Only the call goes to a cluster: retries and counts stay here."""
-    return (_asking_function if judge.function else _asking_model)(judge, budget, cluster)
+    if judge.function:
+        return _asking_function(judge, budget, cluster)
+    return _asking_model(judge, budget, cluster, window)
 
 
 @asynccontextmanager
 async def prompting(
-    name: str, config: JudgeConfig, budget: Budget, cluster: str | None = None
+    name: str,
+    config: JudgeConfig,
+    budget: Budget,
+    cluster: str | None = None,
+    window: Window | None = None,
 ) -> AsyncIterator[Call[Prompt, Answer]]:
     """A model's raw replies, with retries and at the pace that its server allows."""
     provider = provider_for(name, config)
     async with placed(partial(sending, name, config), cluster, budget) as send:
-        yield RetryingCaller(provider, send, budget).ask
+        yield RetryingCaller(provider, send, budget, window or window_for(config)).ask
 
 
 @asynccontextmanager
-async def _asking_model(judge: Judge, budget: Budget, cluster: str | None) -> AsyncIterator[Ask]:
-    async with prompting(judge.name, judge.config, budget, cluster) as reply_to:
+async def _asking_model(
+    judge: Judge, budget: Budget, cluster: str | None, window: Window
+) -> AsyncIterator[Ask]:
+    async with prompting(judge.name, judge.config, budget, cluster, window) as reply_to:
 
         async def ask(task: Task) -> Answer:
             return replies.read_reply(await reply_to(judge.prompt(task)), judge.criterion)

@@ -49,6 +49,14 @@ class Loop:
         """Run `work` on this loop, and return its result."""
         return _wait_for(self.submit(self._tracked(work)))
 
+    def call(self, function: Callable[[], None]) -> None:
+        """Run `function` on this loop, where it may touch what the loop's work does."""
+
+        async def work() -> None:
+            function()
+
+        self.wait(work())
+
     def cancel_all(self, within: float) -> None:
         """Cancel every task, and give them `within` seconds to tidy up."""
         futures.wait([self.submit(_cancel_others())], within)

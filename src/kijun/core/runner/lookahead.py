@@ -1,12 +1,11 @@
-"""Keeping a judge's connections busy while a round waits for its slowest replies.
+"""Keeping connections busy while a round waits for its slowest replies.
 
-An answer that was asked ahead stays here until a round asks for that very task, and is then used
-whatever it says. Nothing else can see it, so no decision depends on which replies came first.
+An answer that was asked ahead stays here until a round asks for that very job, and is then used
+whatever it says. No finding can see it sooner, so none depends on which replies came first.
 """
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Generic, TypeVar
@@ -17,26 +16,52 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 SLOW = 0.2  # seconds. Where most replies are quicker, waiting costs less than a wasted call.
+_SHOWN_QUICK = 8  # replies that it takes to tell, since the quick ones come first
 _REACH = 4  # the most jobs to be ahead by, for each connection
 _REACH_SHARE = 0.2  # or this share of the jobs done so far, if that is more
 
 
 class Lookahead(Generic[Job, Result]):
-    """Does each round's jobs, and on the connections that they leave free, the likely next ones."""
+    """Does each round's jobs, and on the connections that they leave free, the likely next ones.
+
+    At `most` so many jobs run at once. One starts ahead only while fewer than `width()` do.
+    """
 
     def __init__(
-        self, work: Callable[[Job], Awaitable[Result]], key: Callable[[Job], Hashable], places: int
+        self,
+        work: Callable[[Job], Awaitable[Result]],
+        key: Callable[[Job], Hashable],
+        most: int,
+        width: Callable[[], int],
     ) -> None:
-        self._work, self._key, self._places = work, key, places
-        self._free = asyncio.Semaphore(places)
+        self.most, self._work, self._key, self._width = most, work, key, width
+        self._places = asyncio.Semaphore(most)
         self._ahead: dict[Hashable, asyncio.Task[Result]] = {}
-        self._waiting: deque[Job] = deque()
-        self._starting: asyncio.Task[None] | None = None
-        self._done = self._slow = 0
+        self._likely: dict[Hashable, Job] = {}  # to start until the next round begins
+        self._offered: dict[Hashable, Job] = {}  # to start after those, until they are withdrawn
+        self._running = self._done = self._slow = 0
 
-    def round(self, jobs: Iterable[Job], likely: Iterable[Job] | None) -> Iterator[Job]:
+    @property
+    def unused(self) -> int:
+        """How many jobs were started ahead, and have not been needed so far."""
+        return len(self._ahead)
+
+    @property
+    def is_slow(self) -> bool:
+        return 2 * self._slow > self._done
+
+    @property
+    def _is_quick(self) -> bool:
+        return self._done >= _SHOWN_QUICK and not self.is_slow
+
+    @property
+    def reach(self) -> int:
+        """How many jobs to be ahead by, where they may not be needed."""
+        return max(_REACH * self._width(), int(_REACH_SHARE * self._done))
+
+    def round(self, jobs: Iterable[Job], likely: Iterable[Job] | None = None) -> Iterator[Job]:
         """The jobs to give to `do`. Once all are under way, the `likely` ones start."""
-        self._waiting.clear()
+        self._likely.clear()
         if likely is None and not self._ahead:
             yield from jobs
             return
@@ -47,42 +72,71 @@ class Lookahead(Generic[Job, Result]):
                 under_way.append(job)  # last, since waiting for it takes no connection
             else:
                 yield job
-        reach = max(_REACH * self._places, int(_REACH_SHARE * self._done))
-        self.offer(islice((job for job in likely or () if self._key(job) not in needed), reach))
+        if likely and not self._is_quick:
+            others = (pair for pair in self._keyed(likely) if pair[0] not in needed)
+            self._likely.update(islice(others, self.reach))
+            self._fill_soon()
         yield from under_way
 
     def offer(self, jobs: Iterable[Job]) -> None:
-        """Start these jobs as connections come free, until the next round begins."""
-        if 2 * self._slow > self._done:
-            self._waiting.extend(jobs)
-            if self._starting is None or self._starting.done():
-                self._starting = asyncio.create_task(self._start())
+        """Start these jobs as connections come free, unless replies turn out to be quick."""
+        self._offered.update(self._keyed(jobs))
+        self._fill_soon()
+
+    def withdraw(self) -> None:
+        """Start no more of the jobs that were offered."""
+        self._offered.clear()
 
     async def do(self, job: Job) -> Result:
-        if self._ahead and (asked := self._ahead.pop(self._key(job), None)):
-            return await asked
-        async with self._free:
-            return await self._timed(job)
+        if self._ahead or self._offered:
+            self._offered.pop(key := self._key(job), None)
+            if asked := self._ahead.pop(key, None):
+                return await asked
+        self._running += 1
+        return await self._run(job)
+
+    async def settle(self) -> None:
+        """Start nothing more, and let what is under way end."""
+        self._stop()
+        await asyncio.gather(*self._ahead.values(), return_exceptions=True)
 
     async def close(self) -> None:
         """Give up what no round came to need."""
-        await cancel([*filter(None, [self._starting]), *self._ahead.values()])
+        self._stop()
+        await cancel(list(self._ahead.values()))
 
-    async def _start(self) -> None:
-        while self._waiting:
-            await self._free.acquire()
-            if (
-                self._waiting
-                and (key := self._key(job := self._waiting.popleft())) not in self._ahead
-            ):
-                self._ahead[key] = asyncio.create_task(self._timed(job))
-                self._ahead[key].add_done_callback(lambda _: self._free.release())
-            else:
-                self._free.release()
+    def _keyed(self, jobs: Iterable[Job]) -> Iterator[tuple[Hashable, Job]]:
+        return ((self._key(job), job) for job in jobs)
 
-    async def _timed(self, job: Job) -> Result:
-        began = time.monotonic()
-        result = await self._work(job)
+    def _stop(self) -> None:
+        self._likely.clear()
+        self._offered.clear()
+
+    def _fill_soon(self) -> None:
+        """Not at once, so that a round's own next job has the first claim on a free connection."""
+        if self._likely or self._offered:
+            asyncio.get_running_loop().call_soon(self._fill)
+
+    def _fill(self) -> None:
+        while self._running < self._width() and not self._is_quick:
+            if not (waiting := (self.is_slow and self._likely) or self._offered):
+                return
+            job = waiting.pop(key := next(iter(waiting)))
+            if key not in self._ahead:
+                self._running += 1
+                self._ahead[key] = asyncio.create_task(self._run(job))
+
+    async def _run(self, job: Job) -> Result:
+        try:
+            async with self._places:
+                began = time.monotonic()
+                result = await self._work(job)
+        except BaseException:
+            self._stop()
+            raise
+        finally:
+            self._running -= 1
         self._done += 1
         self._slow += time.monotonic() - began >= SLOW
+        self._fill_soon()
         return result

@@ -1,9 +1,20 @@
 """The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
 
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence, Sized
+import math
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Generator,
+    Hashable,
+    Iterable,
+    Iterator,
+    Sequence,
+    Sized,
+)
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, tee
+from itertools import chain, starmap, tee
 from typing import Any, TypeVar
 
 from kijun.core.judges.judge import Judge, Task
@@ -14,7 +25,9 @@ from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, plan_for
 from kijun.core.runner.voting import voting
 from kijun.core.workspace import Workspace
+from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.providers.window import Window, window_for
 from kijun.records.calls import Budget, Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer, Slot
@@ -23,6 +36,7 @@ from kijun.render.report import Report, TokenUsage
 
 AnyReport = TypeVar("AnyReport", bound=Report)
 T = TypeVar("T")
+R = TypeVar("R")
 
 NO_OCCASION = 0  # it holds no answers, so none of its tasks is skipped
 
@@ -36,6 +50,13 @@ class TaskGroup:
     tasks: Iterable[Task]
     size: int | None = None  # how many, where `tasks` is lazy
     then: Sequence["TaskGroup"] = ()  # what this judge is likely to be asked next, in order
+    version_of: str | None = None  # the judge whose connections it shares
+    on_error: Callable[[KijunError], None] | None = None  # so that other judges go on
+
+    @property
+    def pool(self) -> str:
+        """Whose connections it uses."""
+        return self.version_of or self.judge.name
 
 
 Rounds = Generator[TaskGroup, None, T]  # goes on once the group is rated, and returns its finding
@@ -64,6 +85,7 @@ class RatingKeys:
 
 
 Job = tuple[RatingKeys, Task]
+Jobs = Iterator[Job]
 
 
 class Runner(Loop):
@@ -74,48 +96,103 @@ class Runner(Loop):
         self.workspace = workspace
         self.budget = Budget(workspace.max_calls)
         self.cut_short = False
-        self.system_calls = 0  # those in the budget that went to the system under test
+        self.system_budget = Budget(part_of=self.budget)  # the calls to the system under test
+        self.watch: Callable[[Judge, Task, Answer], None] | None = None  # sees every answer
         self._asks: dict[int, Ask] = {}  # by rater
-        self._lookaheads: dict[int, Lookahead[Job, Answer]] = {}  # by rater
+        self._windows: dict[int, Window] = {}  # by rater
+        self._pools: dict[str, Lookahead[Job, Answer]] = {}
+        self._lookaheads: list[Lookahead[Any, Any]] = []  # the pools, and the system's
+        self._spare = math.inf if self.budget.limit is None else 0  # answers that may go unused
+
+    @property
+    def needs_plan(self) -> bool:
+        """Whether `plan` has any use, since listing all that a command might ask takes time."""
+        return self.workspace.dry_run or self.budget.limit is not None
+
+    @property
+    def has_spare_calls(self) -> bool:
+        """Whether `--max-calls` leaves more than the command could need."""
+        return self._spare > sum(lookahead.unused for lookahead in self._lookaheads)
+
+    @property
+    def asks_ahead(self) -> bool:
+        return self.workspace.config.ask_ahead and self.has_spare_calls
 
     def expect(self, *groups: TaskGroup, system_calls: int = 0) -> None:
         """On a dry run, stop here with the plan. A command that rates in stages names them all."""
         if self.workspace.dry_run:
             raise DryRun(plan_for(chain(*map(self._estimate, groups)), system_calls))
 
-    def rate(self, *groups: TaskGroup) -> None:
-        """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set."""
+    def plan(self, *groups: TaskGroup, system_calls: int = 0) -> None:
+        """`expect`, for a command that asks ahead.
+
+        Only what `--max-calls` leaves beyond the plan may be wasted, so no waste costs a decision.
+        """
+        self.expect(*groups, system_calls=system_calls)
+        if self.budget.limit is not None:
+            most = system_calls + sum(len(g.judge.voters) for g in groups for _ in g.tasks)
+            dearest = max((len(group.judge.voters) for group in groups), default=1)
+            self._spare = (self.budget.limit - self.budget.calls - most) // dearest
+
+    def rate(self, *groups: TaskGroup, likely: Sequence[TaskGroup] = ()) -> None:
+        """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set.
+
+        Connections that it leaves free go to their judge's `likely` tasks.
+        """
         self.expect(*groups)
         sizes = [len(g.tasks) if isinstance(g.tasks, Sized) else g.size for g in groups]
         total = None if None in sizes else sum(size or 0 for size in sizes)
+        followed = [
+            replace(g, then=[*g.then, *(later for later in likely if later.pool == g.pool)])
+            for g in groups
+        ]
         with progress(tr("Judging"), total) as advance:
-            self.wait(self._rate(groups, advance))
+            self.wait(self._rate(followed, advance))
 
     def side_by_side(self, each: Sequence[Rounds[T]], likely: Sequence[TaskGroup] = ()) -> list[T]:
-        """Run several judges' rounds together, and return what each found.
-
-        Connections that a round leaves free go to its judge's `likely` tasks.
-        """
+        """Run several judges' rounds together, and return what each found."""
         found: dict[int, T] = {}
         while len(found) < len(each):
             groups = []
             for place in sorted(set(range(len(each))).difference(found)):
                 try:
-                    group = next(each[place])
+                    groups.append(next(each[place]))
                 except StopIteration as end:
                     found[place] = end.value
-                else:
-                    then = [later for later in likely if later.judge.name == group.judge.name]
-                    groups.append(replace(group, then=then))
             if groups:
-                self.rate(*groups)
+                self.rate(*groups, likely=likely)
         return [found[place] for place in range(len(each))]
 
-    def ask_ahead(self, group: TaskGroup) -> None:
+    def connect(self, judge: Judge) -> None:
+        """Open a judge before its first round, so that tasks can be offered to it."""
+        self.wait(self._pool(TaskGroup(judge, NO_OCCASION, ())))
+
+    def offer(self, judge: Judge, tasks: Iterable[Task]) -> None:
         """From work on the loop, start tasks that a later round will probably need."""
-        lookahead = self._lookaheads.get(self.workspace.rater(group.judge))
-        if lookahead and (jobs := self._likely(group.judge, [group])):
-            lookahead.offer(jobs)
+        if pool := self._pools.get(judge.name):
+            keys = RatingKeys(judge, NO_OCCASION, self.workspace.rater(judge))
+            pool.offer((keys, task) for task in tasks)
+
+    def withdraw(self, judge: Judge) -> None:
+        """From work on the loop, start no more of what was offered."""
+        if pool := self._pools.get(judge.name):
+            pool.withdraw()
+
+    async def keep_open(self, connection: AbstractAsyncContextManager[T]) -> T:
+        return await self._connections.enter_async_context(connection)
+
+    def lookahead(
+        self,
+        work: Callable[[T], Awaitable[R]],
+        key: Callable[[T], Hashable],
+        most: int,
+        width: Callable[[], int],
+    ) -> Lookahead[T, R]:
+        """A `Lookahead` that keeps to this runner's spare calls, and ends with it."""
+        made = Lookahead(work, key, most, lambda: width() if self.asks_ahead else 0)
+        self._lookaheads.append(made)
+        self._connections.push_async_callback(made.close)
+        return made
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether calls of that occasion are paid for, and their answers still to come."""
@@ -123,9 +200,9 @@ class Runner(Loop):
 
     def with_usage(self, report: AnyReport) -> AnyReport:
         """`report` with what this runner spent."""
-        spent = self.budget
+        spent, system = self.budget, self.system_budget.calls
         tokens = TokenUsage(input=spent.input_tokens, output=spent.output_tokens)
-        calls = {"calls": spent.calls - self.system_calls, "system_calls": self.system_calls}
+        calls = {"calls": spent.calls - system, "system_calls": system}
         usage = calls | {"tokens": tokens, "cost": spent.cost}
         return report.model_copy(update=usage | {"cut_short": self.cut_short})
 
@@ -136,31 +213,41 @@ class Runner(Loop):
             self.workspace.store.ratings.append(rows)
             advance(len(rows))
 
+        async def run(own: list[TaskGroup], pool: Lookahead[Job, Answer], jobs: Jobs) -> None:
+            then = [later for group in own for later in group.then]
+            likely = self._jobs(then, lambda _: None) if then and self.asks_ahead else None
+            with _errors_of(own[0]):
+                work = partial(_row, pool)
+                complete = await run_jobs(pool.round(jobs, likely), work, save, pool.most)
+                self.cut_short |= not complete
+
         queues = []
-        for name, judge in {group.judge.name: group.judge for group in groups}.items():
-            own = [group for group in groups if group.judge.name == name]
+        for name in dict.fromkeys(group.pool for group in groups):
+            own = [group for group in groups if group.pool == name]
             jobs = self._jobs(own, advance)
             # A missing key must show before any judge is paid, and only if there is work for it.
             if first := next(jobs, None):
-                lookahead = await self._lookahead(judge, first[0].rater)
-                likely = self._likely(judge, [later for group in own for later in group.then])
-                jobs = lookahead.round(chain([first], jobs), likely)
-                queues.append((jobs, partial(_row, lookahead), judge.config.most_at_once))
-        complete = await together(*(run_jobs(jobs, work, save, n) for jobs, work, n in queues))
-        self.cut_short |= not all(complete)
+                with _errors_of(own[0]):
+                    pools = [await self._pool(group) for group in own]
+                    queues.append((own, pools[0], chain([first], jobs)))
+        await together(*starmap(run, queues))
 
-    def _likely(self, judge: Judge, then: Sequence[TaskGroup]) -> Iterator[Job] | None:
-        """What may be asked ahead. Under `--max-calls`, a wasted call could cost the decision."""
-        if not then or self.budget.limit is not None or not all(map(_is_steady, judge.voters)):
-            return None
-        return self._jobs(then, lambda _: None)
+    async def _pool(self, group: TaskGroup) -> Lookahead[Job, Answer]:
+        """Open the group's judge, and give what shares out its connections."""
+        judge = group.judge
+        await self._connect(judge, self.workspace.rater(judge))
+        if group.pool not in self._pools:
+            most = judge.config.most_at_once
+            models = [
+                self._windows[self.workspace.rater(v)] for v in judge.voters if v.config.model
+            ]
+            free = 0 if any(map(_may_run_alone, judge.voters)) else most
 
-    async def _lookahead(self, judge: Judge, rater: int) -> Lookahead[Job, Answer]:
-        if rater not in self._lookaheads:
-            await self._connect(judge, rater)
-            self._lookaheads[rater] = Lookahead(self._answer, _question, judge.config.most_at_once)
-            self._connections.push_async_callback(self._lookaheads[rater].close)
-        return self._lookaheads[rater]
+            def width() -> int:
+                return min([free, *(window.size for window in models)])
+
+            self._pools[group.pool] = self.lookahead(self._answer, _question, most, width)
+        return self._pools[group.pool]
 
     async def _answer(self, job: Job) -> Answer:
         keys, task = job
@@ -168,6 +255,8 @@ class Runner(Loop):
         answer = keys.judge.automatic_failure(task) or await ask(task)
         if task.borrows_text:  # a purge of the other output would not find it quoted here
             answer.reason = answer.raw = None
+        if self.watch:
+            self.watch(keys.judge, task, answer)
         return answer
 
     async def _connect(self, judge: Judge, rater: int) -> Ask:
@@ -177,8 +266,9 @@ class Runner(Loop):
             asks = [await self._connect(m, self.workspace.rater(m)) for m in judge.members]
             self._asks[rater] = voting(judge, asks)
         else:
-            opening = asking(judge, self.budget, self.workspace.cluster)
-            self._asks[rater] = await self._connections.enter_async_context(opening)
+            self._windows[rater] = window = window_for(judge.config)
+            opening = asking(judge, self.budget, self.workspace.cluster, window)
+            self._asks[rater] = await self.keep_open(opening)
         return self._asks[rater]
 
     def _jobs(self, groups: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
@@ -204,11 +294,19 @@ class Runner(Loop):
             yield judge.name, voter.config, _prompts(voter, its_tasks)
 
 
-def _is_steady(judge: Judge) -> bool:
-    """Whether `most_at_once` calls really run at once. If fewer do, no connection is free."""
-    config = judge.config
-    may_run_alone = judge.function and "concurrency" not in config.model_fields_set
-    return not may_run_alone and config.concurrency != "auto"
+def _may_run_alone(judge: Judge) -> bool:
+    """Whether its calls may take turns whatever `most_at_once` is, so no connection is free."""
+    return bool(judge.function) and "concurrency" not in judge.config.model_fields_set
+
+
+@contextmanager
+def _errors_of(group: TaskGroup) -> Iterator[None]:
+    try:
+        yield
+    except KijunError as error:
+        if group.on_error is None:
+            raise
+        group.on_error(error)
 
 
 def _question(job: Job) -> Hashable:

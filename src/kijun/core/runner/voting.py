@@ -2,16 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from functools import lru_cache
-
-import polars as pl
 
 from kijun.core.judges.judge import Task
-from kijun.core.judges.meaning import interpret
+from kijun.core.judges.meaning import interpreter
 from kijun.core.judges.panel import SERVED_BY, Panel
 from kijun.core.runner.calls import Ask
 from kijun.records.criteria import FAIL, PASS, REVIEW
-from kijun.records.ratings import Answer, as_ratings
+from kijun.records.ratings import Answer
 from kijun.stats.panels import NO_VOTE, majority
 
 
@@ -20,11 +17,10 @@ def voting(panel: Panel, asks: Sequence[Ask]) -> Ask:
     criterion, members = panel.criterion, panel.members
     classes = (FAIL, PASS) if criterion.passing else criterion.labels
     places = [asyncio.Semaphore(member.config.most_at_once) for member in members]
+    meanings = [interpreter(criterion, member.config) for member in members]
 
-    @lru_cache(maxsize=1024)
     def vote(member: int, label: str | None, score: float | None) -> str | None:
-        rating = as_ratings(pl.DataFrame({"label": [label], "score": [score]}))
-        meant = interpret(rating, criterion, members[member].config).row(0, named=True)
+        meant = meanings[member](label, score)
         cast: str | None = meant["label"] if meant["passed"] is None else classes[meant["passed"]]
         return cast
 

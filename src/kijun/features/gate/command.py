@@ -1,16 +1,17 @@
 """`gate`: decide on a release, from a checkout, the candidate's outputs and a key."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from kijun.core.judges.columns import require_columns, seen_in_anchors
 from kijun.core.lock_changes import require_lock, with_frozen
-from kijun.core.runner.runner import Runner
+from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet
+from kijun.features.gate.ahead import TrialsAhead
 from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import Decision
@@ -31,7 +32,7 @@ from kijun.files.lock import (
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import in_language, tr
 from kijun.records.lock import Lock, Review
-from kijun.records.outputs import Output, Run
+from kijun.records.outputs import Run
 
 
 def gate(
@@ -93,20 +94,22 @@ def gate(
         if system is None:
             assert candidate is not None
             last = prepare(workspace.run(candidate, options), "in_rounds")
-            if workspace.dry_run:
-                runner.expect(*(judge.at_most() for judge in last.rounds))
-            last.compare(runner)
+            if runner.needs_plan:
+                runner.plan(*(judge.at_most() for judge in last.rounds))
+            last.compare(runner, observed_too=runner.has_spare_calls)
             evidence = last.finish(runner)
         else:
             rows = approved.baseline() if cases is None else workspace.outputs(cases, options)
             maker = TrialMaker.of(workspace, system, rows, "gate")
             trials = TrialRounds(maker, max_trials or MAX_TRIALS, bundle)
-            trials.expect(runner, approved)
-            last = _until_decided(runner, trials, prepare) or _Candidate(
+            trials.plan(runner, approved)
+            ahead = TrialsAhead(runner, maker, approved, old)
+            last = _until_decided(runner, trials, ahead, prepare) or _Candidate(
                 Run(maker.system.name),
                 without_candidate(workspace, old, _baseline_name(lock), maker.system.name),
             )
             evidence = trials.finish(last.finish(runner), runner.cut_short)
+            maker.settle(runner)
     pairings = {judge.judge.name: judge.paired for judge in last.rounds}
     return decide_and_save(runner, evidence, pairings, reviews, last.run, bundle)
 
@@ -141,45 +144,57 @@ class _Candidate:
     def _gating(self) -> list[JudgeRounds]:
         return [judge for judge in self.rounds if judge.gates]
 
-    def compare(self, runner: Runner) -> None:
-        """Have the judges that gate compare it with the baseline."""
-        run_rounds(runner, (judge.rounds() for judge in self._gating))
+    @cached_property
+    def _observing(self) -> list[Iterator[TaskGroup]]:
+        """The observed judges' rounds, which run once, in `compare` or else in `finish`."""
+        return [self._until_broken(judge) for judge in self.rounds if not judge.gates]
 
-    def judge_ahead(self, runner: Runner, outputs: Sequence[Output]) -> None:
-        """Start on the next trial's outputs while the system is still making the rest."""
-        for judge in self._gating:
-            runner.ask_ahead(judge.on_next_trial(outputs))
+    def _until_broken(self, observed: JudgeRounds) -> Iterator[TaskGroup]:
+        def note(error: KijunError) -> None:
+            self.broken[observed.judge.name] = error.problem
+
+        try:
+            for group in observed.rounds():
+                yield replace(group, on_error=note)
+                if observed.judge.name in self.broken:
+                    return
+        except KijunError as error:
+            note(error)
+
+    def compare(self, runner: Runner, observed_too: bool = False) -> None:
+        """Have the judges that gate compare it with the baseline."""
+        gating = [judge.rounds() for judge in self._gating]
+        run_rounds(runner, [*gating, *self._observing] if observed_too else gating)
 
     def so_far(self) -> Evidence:
         judges = {judge.judge.name: judge.evidence() for judge in self._gating}
         return self.evidence.model_copy(update={"judges": judges})
 
     def finish(self, runner: Runner) -> Evidence:
-        """Finish the judges that gate, then run each observed one, and add what they found."""
-        judges, broken = _finished(runner, self._gating), dict(self.broken)
-        for observed in (judge for judge in self.rounds if not judge.gates):
-            try:
-                run_rounds(runner, [observed.rounds()])
-                judges |= _finished(runner, [observed])
-            except KijunError as error:
-                broken[observed.judge.name] = error.problem
+        """Finish the judges that gate, then the observed ones, and add what they found."""
+        judges = _finished(runner, self._gating)
+        run_rounds(runner, self._observing)
+        observed = [j for j in self.rounds if not j.gates and j.judge.name not in self.broken]
+        judges |= _finished(runner, observed)
         if not runner.cut_short:
             runner.workspace.store.occasions.finish(*(judge.occasion for judge in self.rounds))
+        broken = dict(sorted(self.broken.items()))
         return self.evidence.model_copy(update={"judges": judges, "broken": broken})
 
 
 def _until_decided(
     runner: Runner,
     trials: TrialRounds,
+    ahead: TrialsAhead,
     prepare: Callable[[Run, Look, _Candidate | None], _Candidate],
 ) -> _Candidate | None:
     """Generate and judge in turn. None if calls ran out before the first trial was complete."""
-    last, new = None, trials.add(runner)
+    last, new = None, trials.add(runner, ahead)
     while new:
         last = prepare(new, trials.look, last)
         last.compare(runner)
-        judge_ahead = partial(last.judge_ahead, runner)
-        new = None if runner.cut_short else trials.after(runner, last.so_far(), judge_ahead)
+        new = None if runner.cut_short else trials.after(runner, last.so_far(), ahead)
+    ahead.end()
     return last
 
 

@@ -159,8 +159,7 @@ def output_refs(
         crashed, whole = bool(output.fields.get(SYSTEM_ERROR)), identity(run, output)
         view = whole
         if judge:
-            shown = _side_by_side(output, output) if alone else output
-            view = digest([crashed, *map(judge.view, judge.tasks([shown]))])
+            view = view_of(judge, output, alone)
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
         slices = tuple(output.sliced(sliced_by).items())
         conversation = conversation_of(output.fields | output.slices)
@@ -180,6 +179,12 @@ def output_refs(
         )
         entries[output.case_id].append(entry)
     return entries
+
+
+def view_of(judge: Judge, output: Output, alone: bool = False) -> str:
+    """A digest of all that the judge is shown. A pair judge sees an answer `alone` twice."""
+    shown = _side_by_side(output, output) if alone else output
+    return digest([bool(output.fields.get(SYSTEM_ERROR)), *map(judge.view, judge.tasks([shown]))])
 
 
 def _pairs(workspace: Workspace, case: MatchedCase) -> Iterator[Output]:

@@ -117,7 +117,7 @@ class JudgeRounds:
         return self._anchor_scores == ANCHOR_REPEATS
 
     def at_most(self) -> TaskGroup:
-        """All that it might ask, for a dry run."""
+        """All that it might ask."""
         noisy = self._locked and self._locked.flip_rate > 0
         repeated = [c for c in self.paired.changed if self.gates and (noisy or c.high_risk)]
         repeated += [c for c in self.paired.new_cases if self.gates and c.high_risk]
@@ -186,12 +186,6 @@ class JudgeRounds:
             yield self._task_group(self._tasks(drawn, [0]))
             self._best.record(drawn, self._rated(drawn))
 
-    def on_next_trial(self, outputs: Iterable[Output]) -> TaskGroup:
-        """What a further trial will have it asked: all of a case that has changed already."""
-        paired_later = self.judge.criterion.subject == "pair"
-        likely = [] if paired_later else [o for o in outputs if o.case_id in self._scored]
-        return TaskGroup(self.judge, NO_OCCASION, self.judge.tasks(likely))
-
     def evidence(self) -> Comparison:
         """All that the rounds have shown so far."""
         ratings = self._ratings()
@@ -259,16 +253,11 @@ class JudgeRounds:
         ratings = self._workspace.store.ratings.frame(occasion=self.occasion, outputs_in=keys)
         return self._interpret(ratings)
 
-    @property
-    def _shuffled_anchors(self) -> list[tuple[Anchor, Output]]:
-        return sorted(self._anchors.pairs, key=lambda pair: digest(pair[0].id))
-
     def _small_screen(self) -> Iterator[Iterable[Task]]:
-        yield AnchorSet(self._shuffled_anchors[:SMALL_SCREEN]).tasks(self.judge, [0])
+        yield AnchorSet(_shuffled(self._anchors)[:SMALL_SCREEN]).tasks(self.judge, [0])
 
     def _first_anchor_tasks(self) -> Iterator[Iterable[Task]]:
-        for place, pair in enumerate(self._shuffled_anchors):
-            yield AnchorSet([pair]).tasks(self.judge, range(2 if place < ASKED_TWICE else 1))
+        return first_anchor_tasks(self.judge, self._anchors)
 
     def _in_doubt(self) -> bool:
         ratings = self._ratings()
@@ -396,6 +385,16 @@ class JudgeRounds:
             value=pl.when(labelled).then("value"),
             unanswered=pl.coalesce("unanswered", pl.when(~labelled).then(pl.lit("off_scale"))),
         )
+
+
+def first_anchor_tasks(judge: Judge, anchors: AnchorSet) -> Iterator[Iterable[Task]]:
+    """The first round's tasks on each anchor."""
+    for place, pair in enumerate(_shuffled(anchors)):
+        yield AnchorSet([pair]).tasks(judge, range(2 if place < ASKED_TWICE else 1))
+
+
+def _shuffled(anchors: AnchorSet) -> list[tuple[Anchor, Output]]:
+    return sorted(anchors.pairs, key=lambda pair: digest(pair[0].id))
 
 
 def run_rounds(runner: Runner, judges: Iterable[Iterator[TaskGroup]]) -> None:

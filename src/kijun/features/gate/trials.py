@@ -15,6 +15,7 @@ from kijun.core.checks.report import ChecksReport
 from kijun.core.judges.judge import Judge
 from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.core.workspace import Workspace
+from kijun.features.gate.ahead import TrialsAhead
 from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decide import decide
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
@@ -24,7 +25,7 @@ from kijun.features.gate.pairing import as_shown
 from kijun.features.gate.release import read_bundle
 from kijun.features.gate.rounds import REPEATS
 from kijun.features.gate.style_shift import CONTROLS
-from kijun.features.generate import Arrived, TrialMaker
+from kijun.features.generate import TrialMaker
 from kijun.files.lock import LockedFiles
 from kijun.records.columns import must_pass
 from kijun.records.lock import ANCHOR_REPEATS
@@ -66,12 +67,12 @@ class TrialRounds:
         """A system that gives the same answers again is tested as a file is."""
         return "in_rounds" if self._deterministic else self.summary.count
 
-    def expect(self, runner: Runner, approved: LockedFiles) -> None:
-        """On a dry run, stop with the most that the system and the judges might be asked."""
-        if (workspace := self.maker.workspace).dry_run:
+    def plan(self, runner: Runner, approved: LockedFiles) -> None:
+        """Tell the runner the most that the system and the judges might be asked."""
+        if runner.needs_plan:
             calls = len(self.maker.missing(range(self._first, self._first + self.most)))
-            groups = (self._most_tasks(judge, approved) for judge in workspace.judges.values())
-            runner.expect(*groups, system_calls=calls)
+            judges = self.maker.workspace.judges.values()
+            runner.plan(*(self._most_tasks(j, approved) for j in judges), system_calls=calls)
 
     def _most_tasks(self, judge: Judge, approved: LockedFiles) -> TaskGroup:
         """All that the judge might be asked, with the baseline as a stand-in."""
@@ -99,14 +100,16 @@ class TrialRounds:
         )
         return TaskGroup(judge, NO_OCCASION, chain(*tasks))
 
-    def add(self, runner: Runner, arrived: Arrived | None = None) -> Run | None:
+    def add(self, runner: Runner, ahead: TrialsAhead) -> Run | None:
         """The candidate with one more trial of every case, or None if calls ran out."""
-        trial = self._first + len(_numbers(self._made))
-        self._made += self.maker.make(runner, [trial], arrived=arrived)
+        made = len(_numbers(self._made))
+        ahead.begin(self._first + made, self.summary.count + 1, is_last=made + 1 == self.most)
+        self._made += self.maker.make(runner, [self._first + made])
         return None if runner.cut_short else self._stored()
 
-    def after(self, runner: Runner, evidence: Evidence, arrived: Arrived) -> Run | None:
+    def after(self, runner: Runner, evidence: Evidence, ahead: TrialsAhead) -> Run | None:
         """The candidate to judge next, or None where this one is the last."""
+        ahead.learn(evidence.judges)
         made = len(_numbers(self._made))
         holding = [judge for judge in evidence.judges.values() if judge.can_hold]
         if self._earlier and made == 1 and self._is_another_system(holding, evidence.checks):
@@ -119,7 +122,7 @@ class TrialRounds:
         if made == 1 < self.most and not self._earlier and self._repeats_itself(runner, holding):
             self._deterministic = True
             return self._run
-        return None if made == self.most or runner.cut_short else self.add(runner, arrived)
+        return None if made == self.most or runner.cut_short else self.add(runner, ahead)
 
     def finish(self, evidence: Evidence, cut_short: bool) -> Evidence:
         """The evidence with its trials, which the store and the bundle keep for the next gate.

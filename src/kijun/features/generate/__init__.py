@@ -6,8 +6,8 @@ from kijun.lazy import load_on_use
 
 if TYPE_CHECKING:
     from kijun.features.generate.command import cases_among
-    from kijun.features.generate.trials import Arrived, GivenSystem, TrialMaker
+    from kijun.features.generate.trials import GivenSystem, TrialMaker
 else:
     __getattr__ = load_on_use(__name__)
 
-__all__ = ["Arrived", "GivenSystem", "TrialMaker", "cases_among"]
+__all__ = ["GivenSystem", "TrialMaker", "cases_among"]

@@ -7,12 +7,14 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Itera
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from kijun.core.runner.cluster import Call, placed
 from kijun.core.runner.concurrency import run_jobs
 from kijun.core.runner.functions import Caller, Threads
+from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, Plan, PlannedCalls
 from kijun.core.runner.runner import Runner
 from kijun.core.usercode import Function, worker_root
@@ -174,30 +176,42 @@ def _on_a_worker(
     return _answering(replace(system, root=worker_root(system.root)), sees, Budget())
 
 
-def call_system(
+def open_system(
     runner: Runner,
     system: System,
     sees: Sequence[str],
+    budget: Budget,
+    arrived: Callable[[Output], None] | None = None,
+) -> Lookahead[Output, Output]:
+    """What answers trials until the runner ends. `arrived` sees each answer, on its loop."""
+    answer = runner.wait(runner.keep_open(_placed(system, sees, runner.workspace.cluster, budget)))
+
+    async def shown(trial: Output) -> Output:
+        output = await answer(trial)
+        if arrived:
+            arrived(output)
+        return output
+
+    most = system.config.concurrency
+    return runner.lookahead(shown, attrgetter("id"), most, lambda: most)
+
+
+def call_system(
+    runner: Runner,
+    calls: Lookahead[Output, Output],
     trials: Sequence[Output],
     save: Callable[[list[Output]], None],
-) -> int:
-    """Put each trial to the system, and save its answer as it arrives. Returns the calls made."""
-    shared = runner.budget  # judges may draw on it meanwhile, but not where it has a limit
-    budget = Budget(None if shared.limit is None else shared.limit - shared.calls)
+) -> None:
+    """Put each trial to the system, and save its answer as it arrives."""
 
     def saved(outputs: list[Output]) -> None:
         save(outputs)
         advance(len(outputs))
 
-    async def call_all() -> bool:
-        async with _placed(system, sees, runner.workspace.cluster, budget) as answer:
-            complete = await run_jobs(trials, answer, saved, system.config.concurrency)
-        shared.calls += budget.calls
-        return complete
-
     with progress(tr("Generating"), len(trials)) as advance:
-        runner.cut_short = not runner.wait(call_all())
-    return budget.calls
+        runner.cut_short = not runner.wait(
+            run_jobs(calls.round(trials), calls.do, saved, calls.most)
+        )
 
 
 class Generated(Report):
@@ -307,7 +321,8 @@ def generate(
         raise DryRun(Plan(planned=PlannedCalls(calls=len(missing)), judges={}))
     with Runner(workspace) as runner:
         if missing:
-            call_system(runner, tested, sees, missing, drafts.save)
+            calls = open_system(runner, tested, sees, runner.budget)
+            call_system(runner, calls, missing, drafts.save)
             done = drafts.keys()
         keys = [done[trial.id] for trial in wanted if trial.id in done]
         if not (stored or runner.cut_short):

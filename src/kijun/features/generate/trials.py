@@ -1,16 +1,25 @@
 """Trials of the system under test, made as they are needed: for `gate --system` and `lock`."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from os.path import isfile
 from typing import Any, Self
 
 from kijun.core.code_digest import file_digest, source_digests
+from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.runner import Runner
 from kijun.core.usercode import GivenFunction
 from kijun.core.workspace import Workspace
-from kijun.features.generate.command import System, call_system, cases_among, find_system, trial_of
+from kijun.features.generate.command import (
+    System,
+    call_system,
+    cases_among,
+    find_system,
+    open_system,
+    trial_of,
+)
 from kijun.files.lock import tracked_files
 from kijun.records.agents import SystemConfig
 from kijun.records.base import digest, short
@@ -18,10 +27,9 @@ from kijun.records.outputs import Output, Run
 from kijun.store.runs import Drafts
 
 GivenSystem = str | Callable[..., Any]  # the name of a `[systems.NAME]` entry, or a function
-Arrived = Callable[[Sequence[Output]], None]  # is shown answers as they come, on the runner's loop
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrialMaker:
     """One system and the cases to put to it. Answers are kept as drafts, so work resumes."""
 
@@ -30,6 +38,9 @@ class TrialMaker:
     cases: Sequence[Output]
     sees: Sequence[str]
     purpose: str  # keeps one command's drafts apart from another's
+    arrived: Callable[[Output], None] | None = None  # sees each answer, on the runner's loop
+    _calls: Lookahead[Output, Output] | None = None
+    _had: set[str] = field(default_factory=set)  # the ids of the answers so far
 
     @classmethod
     def of(
@@ -60,25 +71,34 @@ class TrialMaker:
         return [trial for trial in self._wanted(trials, only) if trial.id not in done]
 
     def make(
-        self,
-        runner: Runner,
-        trials: Collection[int],
-        only: Collection[str] | None = None,
-        arrived: Arrived | None = None,
+        self, runner: Runner, trials: Collection[int], only: Collection[str] | None = None
     ) -> list[Output]:
         """The trials with these numbers, of every case or `only` some. None if calls ran out."""
-
-        def save(outputs: list[Output]) -> None:
-            self._drafts.save(outputs)
-            if arrived:
-                arrived(outputs)
-
         if missing := self.missing(trials, only):
-            runner.system_calls += call_system(runner, self.system, self.sees, missing, save)
+            self._calls = self._calls or open_system(
+                runner, self.system, self.sees, runner.system_budget, self._arrived
+            )
+            call_system(runner, self._calls, missing, self._drafts.save)
         if runner.cut_short:
             return []
         done = self._drafts.keys()
         return list(self._drafts.fetch([done[trial.id] for trial in self._wanted(trials, only)]))
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether its answers take long enough for other work to be worth starting meanwhile."""
+        return bool(self._calls and self._calls.is_slow)
+
+    def offer(self, trials: Iterable[Output]) -> None:
+        """On the runner's loop, start the first of these ahead, and no more of any others."""
+        if self._calls:
+            self._calls.withdraw()
+            self._calls.offer(t for t in islice(trials, self._calls.reach) if t.id not in self._had)
+
+    def settle(self, runner: Runner) -> None:
+        """Let calls that were not needed end, since an agent may be halfway through an action."""
+        if self._calls:
+            runner.wait(self._calls.settle())
 
     def store(self, outputs: Iterable[Output]) -> Run:
         """Store outputs as a run of this system."""
@@ -89,6 +109,11 @@ class TrialMaker:
     def finish(self) -> None:
         """Forget the drafts, so that the next command makes trials of its own."""
         self._drafts.discard()
+
+    def _arrived(self, output: Output) -> None:
+        self._had.add(output.id)
+        if self.arrived:
+            self.arrived(output)
 
     def _wanted(self, trials: Iterable[int], only: Collection[str] | None) -> list[Output]:
         cases = [case for case in self.cases if only is None or case.case_id in only]

@@ -125,14 +125,14 @@ class BaselineTrials:
         """How many trials it has."""
         return len({output.fields.get("trial") for output in self.outputs})
 
-    def expect(self, runner: Runner, judges: Sequence[Judge], *others: TaskGroup) -> None:
-        """On a dry run, stop with the most that this and the `others` might ask."""
-        if not self.workspace.dry_run:
+    def plan(self, runner: Runner, judges: Sequence[Judge], *others: TaskGroup) -> None:
+        """Tell the runner the most that this and the `others` might ask."""
+        if not runner.needs_plan:
             return
         most = self._numbers((self.trials or MOST_TRIALS) - self.count)
         more = len(self.maker.missing(most)) if self.maker else 0
         stand_ins = list(islice(cycle(self.outputs), len(self.outputs) + more))
-        runner.expect(*others, *_scoring(judges, stand_ins), system_calls=more + self.unmade)
+        runner.plan(*others, *_scoring(judges, stand_ins), system_calls=more + self.unmade)
 
     def likely(self, judges: Sequence[Judge]) -> list[TaskGroup]:
         """The first tasks that these judges will get once they are accepted."""
@@ -202,6 +202,15 @@ class BaselineTrials:
     def _add_trials(self, runner: Runner, wanted: int, judges: Sequence[Judge]) -> None:
         if self.maker is None or wanted <= self.count or runner.cut_short:
             return
+        scoring = [judge for judge in judges if _keeps_verdicts(judge)]
+
+        def score_ahead(output: Output) -> None:
+            for judge in scoring:
+                runner.offer(judge, judge.tasks([output]))
+
+        for judge in scoring:
+            runner.connect(judge)
+        self.maker.arrived = score_ahead
         if fresh := self.maker.make(runner, self._numbers(wanted - self.count)):
             self.outputs = [*self.outputs, *fresh]
             self._parts.append(self.maker.store(fresh))

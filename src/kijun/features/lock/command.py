@@ -151,7 +151,7 @@ def lock(
         groups += [group for freeze in freezes.values() for group in freeze.task_groups]
         require_writable(*(workspace.root / path for path in (LOCK, BASELINE, anchors_path(1))))
         to_score = gating if start.maker else to_test
-        start.expect(runner, to_score, *groups)
+        start.plan(runner, to_score, *groups)
         likely = [group for test in tests for group in test.likely]
         likely += [group for freeze in freezes.values() for group in freeze.task_groups]
         likely += start.likely(to_test)

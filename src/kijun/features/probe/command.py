@@ -75,7 +75,7 @@ def probe(
     ]
     orders = Orders()
     with Runner(workspace) as runner:
-        runner.expect(*(each.tasks for each in probes))
+        runner.plan(*(each.tasks for each in probes))
         likely = [each.probe.likely(each.tasks.occasion) for each in probes]
         probed = runner.side_by_side([each.rounds(runner, orders) for each in probes], likely)
     found = {each.probe.judge.name: seen for each, seen in zip(probes, probed, strict=True)}
