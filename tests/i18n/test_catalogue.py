@@ -62,9 +62,12 @@ def untranslated(source):
                 return
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             return
-        children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in translations.KEYWORDS:
-            keys = node.args[: 1 if node.func.id == "tr" else 2]
+        called = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+        # A key's description feeds only the English reference and schema.
+        spared = [k for k in node.keywords if k.arg == "description"] if called == "Field" else []
+        children = [child for child in ast.iter_child_nodes(node) if child not in spared]
+        if called in translations.KEYWORDS:
+            keys = node.args[: 1 if called == "tr" else 2]
             if not all(isinstance(key, ast.Constant) for key in keys):
                 yield node.lineno, "The English must be a literal, or it is not extracted."
             children = [child for child in children if child not in keys]
@@ -88,6 +91,11 @@ def test_no_sentence_bypasses_the_catalogue():
 def test_the_search_finds_a_plain_sentence_and_a_message_that_is_no_literal():
     source = 'import x\nfail(f"The {a} is not here.", tr("It is fine here."))\ntr(f"{b}")\n'
     assert [line for line, _ in untranslated(source)] == [2, 3]
+
+
+def test_the_search_spares_only_the_description_of_a_key():
+    source = 'import x\nField(description="It is a key.")\nfail(description="It is not here.")\n'
+    assert [line for line, _ in untranslated(source)] == [3]
 
 
 def untranslated_in_template(source):

@@ -1,7 +1,5 @@
 """The entries of `kijun.toml` for agents: `[agents]`, checks on calls, and `[systems.NAME]`."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 from typing import Literal, Self
 from urllib.parse import urlsplit
 

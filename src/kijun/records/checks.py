@@ -1,7 +1,5 @@
 """A check's entry in `kijun.toml`: `[checks.NAME]`."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (

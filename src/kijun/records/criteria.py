@@ -1,7 +1,5 @@
 """A criterion is a question and its scale. A label is one answer on that scale."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 import unicodedata
 from typing import Literal, Self
 
@@ -16,6 +14,7 @@ REVIEW = "review"  # a judge's "cannot tell": an answer, but on no scale
 
 ErrorKind = Literal["number", "name", "negation", "unsupported", "off_topic", "empty"]
 
+# not translated: what people type as a label
 _SPELLINGS = {
     PASS: "pass passed yes y true 1 ok ○ 〇 ◯ ⭕ ✓ ✔ ✅ 合格 はい",
     FAIL: "fail failed no n false 0 ng × ✕ ✗ ✘ ✖ ❌ 不合格 いいえ",

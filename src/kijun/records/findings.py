@@ -1,7 +1,5 @@
 """A check is a rule that an output must keep. A finding is one place where it does not."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self

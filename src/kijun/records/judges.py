@@ -1,7 +1,5 @@
 """A judge's entry in `kijun.toml`, `[judges.NAME]`, which must hold no key."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 import os
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The limits that a judge, and a release under it, must meet: `[gate.NAME]`."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 import re
 from collections.abc import Mapping
 from typing import Literal, get_args

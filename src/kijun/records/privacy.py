@@ -1,7 +1,5 @@
 """The entry `[privacy]` of `kijun.toml`."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, field_validator
