@@ -104,7 +104,7 @@ def test_a_broken_function_is_refused(project, source, message):
 
 
 def test_a_function_with_no_signature_is_refused(project):
-    configure(project, 'call = "builtins:bool"')
+    configure(project, 'call = "builtins:dict"')
     write_outputs(project, 1)
     assert "no function with named parameters" in project.refused("score", OUTPUTS)
 
