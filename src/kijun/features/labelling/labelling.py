@@ -1,20 +1,20 @@
 """Labelling and ruling: everything that people do to the store from a browser."""
 
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Generic, TypeVar, get_args
+from typing import get_args
 
 import polars as pl
 
 from kijun.core.agents import steps
 from kijun.core.ratings.label_order import draw_at_random, second_opinions
 from kijun.core.workspace import Workspace
-from kijun.features.labelling.calibrations import Calibrations, CriterionSummary, LabelCache
+from kijun.features.labelling.background import BackgroundResult
+from kijun.features.labelling.calibrations import Calibrations, CriterionSummary
+from kijun.features.labelling.label_cache import LabelCache
 from kijun.features.labelling.memory import LabelKind, PersonMemory, Undoable
 from kijun.features.labelling.queues import QueueChoice, QueueState, Subject, read_together
 from kijun.features.score import RunContent, RunResults
@@ -23,46 +23,7 @@ from kijun.records.outputs import Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, Queue, subject_frame
 from kijun.store.browsing import Browsing
 
-T = TypeVar("T")
-_SLOW = 0.5  # seconds; after work this long, the machine gets as long again for other things
 _NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
-
-
-class BackgroundResult(Generic[T]):
-    """Runs `work` in the background whenever the version of its inputs has changed."""
-
-    def __init__(self, work: Callable[[], T]) -> None:
-        self._work = work
-        self._worker, self._lock = ThreadPoolExecutor(1), threading.Lock()
-        self._job: Future[None] | None = None
-        self._done: tuple[T, Hashable] | None = None
-        self._rested = 0.0
-
-    def get(self, version: Hashable, timeout: float) -> tuple[T, bool]:
-        """The result, and whether it is up to date. Only the first is waited for without end.
-
-        With no `timeout`, no work is begun that would compete with the caller's own.
-        """
-        deadline = time.monotonic() + timeout
-        while self._done is None or (timeout and self._done[1] != version):
-            if self._rested > deadline:
-                break
-            time.sleep(max(0, self._rested - time.monotonic()))
-            with self._lock:
-                if self._job is None or self._job.done():
-                    self._job = self._worker.submit(self._run, version)
-                job = self._job
-            if not wait([job], self._done and max(0, deadline - time.monotonic())).done:
-                break
-            job.result()
-        assert self._done is not None
-        return self._done[0], self._done[1] == version
-
-    def _run(self, version: Hashable) -> None:
-        began = time.monotonic()
-        self._done = self._work(), version
-        if (took := time.monotonic() - began) > _SLOW:
-            self._rested = time.monotonic() + took
 
 
 class Labelling:
@@ -87,7 +48,7 @@ class Labelling:
             lambda name, purges: RunContent(workspace, self.store.runs.get(name))
         )
         self._results = lru_cache(2)(lambda content, version: RunResults(content))
-        self._numbers: dict[tuple[str, int], list[int]] = {}
+        self._steps: dict[tuple[str, int], list[int]] = {}
 
     def summaries(self, timeout: float) -> tuple[dict[str, CriterionSummary], bool]:
         """By criterion, and whether they include the newest ratings after `timeout` seconds."""
@@ -118,10 +79,10 @@ class Labelling:
         asked = self.criteria[criterion]
         if asked.subject != "step":
             return [WHOLE] if self.output(key) else []
-        if (criterion, key) not in self._numbers:
+        if (criterion, key) not in self._steps:
             output = self.output(key)
-            self._numbers[criterion, key] = steps.numbers(output, asked.steps) if output else []
-        return self._numbers[criterion, key]
+            self._steps[criterion, key] = steps.numbers(output, asked.steps) if output else []
+        return self._steps[criterion, key]
 
     def asks(self, criterion: str, subject: Subject) -> bool:
         """Whether this subject can be labelled under the criterion."""
@@ -135,7 +96,7 @@ class Labelling:
         return run.key in self._purged
 
     def order(self, choice: QueueChoice) -> pl.DataFrame:
-        """Subjects; or, under a step criterion, outputs whose steps are to be labelled in turn."""
+        """The queue's subjects in order, or outputs whose steps are all to be labelled in turn."""
         criterion, run = self.criteria[choice.criterion], self.run(choice.run)
         if run is None:
             keys = self._in_production(criterion)
@@ -152,8 +113,10 @@ class Labelling:
         if not (run and choice.queue == "informative"):
             return order
         rated = self.summaries(0)[0][choice.criterion].informative.get(run.name)
-        if rated is None or not whole:
-            return order if rated is None else rated
+        if rated is None:
+            return order
+        if not whole:
+            return rated
         return pl.concat([rated, order.filter(~pl.col("output").is_in(rated["output"].implode()))])
 
     def asked(self, choice: QueueChoice) -> list[str]:
@@ -187,13 +150,12 @@ class Labelling:
         keys, name = self.order(choice)["output"], choice.criterion
         if choice.queue == "second":
             return len(keys)
-        done = self.readings(choice)["output"]
+        read = self.readings(choice)
+        done = read["output"]
         if self.criteria[name].subject == "step":
-            counts = dict(
-                self.readings(choice).group_by("output").agg(pl.col("step").n_unique()).rows()
-            )
+            counts = dict(read.group_by("output").agg(pl.col("step").n_unique()).rows())
             # An output is known to have no step only once a queue has reached it.
-            met = counts.keys() | {key for asked, key in list(self._numbers) if asked == name}
+            met = counts.keys() | {key for asked, key in list(self._steps) if asked == name}
             ended = [key for key in met if counts.get(key, 0) >= len(self.steps(name, key))]
             keys, done = keys.unique(), pl.Series(ended, dtype=pl.Int64)
         return int((~keys.is_in(done.implode())).sum())
