@@ -10,7 +10,8 @@ from kijun.errors import KijunError
 from kijun.features.monitor.analysis.state import MonitorState
 from kijun.features.monitor.history import Periods, SavedState
 from kijun.features.monitor.intake import Intake, draw_sample, period_named
-from kijun.features.monitor.period import PeriodAnalysis, select_judges
+from kijun.features.monitor.judges import select_judges
+from kijun.features.monitor.period import PeriodAnalysis
 from kijun.features.monitor.pull import Pull
 from kijun.features.monitor.report import MonitorReport, WrittenBack
 from kijun.features.monitor.servers import server_named

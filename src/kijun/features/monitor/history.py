@@ -55,8 +55,8 @@ class Periods:
 
     def state(self) -> SavedState:
         """The state after the last period that was counted."""
-        for document in self._store.documents.newest(_STATE, ""):
-            return SavedState(document.key, *document.body)
+        if found := self._store.documents.newest(_STATE, ""):
+            return SavedState(found[0].key, *found[0].body)
         return SavedState(0, "", MonitorState())
 
     def state_before_last(self) -> MonitorState:

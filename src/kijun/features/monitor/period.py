@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -11,21 +11,14 @@ from kijun.core.checks.report import ChecksReport
 from kijun.core.checks.run import definitions, run_checks
 from kijun.core.checks.tool_use import observe
 from kijun.core.degenerate import UsualAnswers, answers_in, faults_of
-from kijun.core.judges.columns import empty_columns, require_columns, seen_in_anchors
 from kijun.core.lock_changes import reading
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
-from kijun.errors import KijunError
-from kijun.features.calibrate import AnchorSet
 from kijun.features.monitor import labelling
 from kijun.features.monitor.analysis.drift import (
     Cause,
     JudgeState,
     PeriodCounts,
-    by_slice,
-    coarse_slices,
-    in_unseen_slices,
-    strata_of,
     update_judge,
     update_mix,
     worst_cause,
@@ -40,94 +33,24 @@ from kijun.features.monitor.analysis.findings import (
 )
 from kijun.features.monitor.analysis.shares import update_shares
 from kijun.features.monitor.analysis.state import MonitorState
+from kijun.features.monitor.analysis.strata import (
+    by_slice,
+    coarse_slices,
+    in_unseen_slices,
+    strata_of,
+)
 from kijun.features.monitor.analysis.trends import Series, Trend, TrendState, update_trend
-from kijun.features.monitor.intake import Intake, period_of
+from kijun.features.monitor.intake import Intake
+from kijun.features.monitor.judges import PeriodJudges
 from kijun.features.monitor.report import MonitorReport, Queued
-from kijun.features.monitor.scoring import PeriodScoring, outcomes_of, sample_tasks
-from kijun.files.lock import LOCK, LockedFiles
-from kijun.i18n import sentences, tr, trn
+from kijun.features.monitor.scoring import PeriodScoring, outcomes_of
+from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.outputs import Run
 from kijun.records.ratings import slice_names
 from kijun.stats.detector import DetectorState
 
 _ENOUGH_ANSWERS = 30  # to show what the usual ones are like
-
-
-@dataclass(frozen=True)
-class PeriodJudges:
-    """Who rates a period. Locked judges can raise an alarm, and observed ones only warn."""
-
-    locked: list[PeriodScoring]
-    observed: list[TaskGroup]
-    notes: list[str]
-
-    @property
-    def task_groups(self) -> list[TaskGroup]:
-        return [*(group for each in self.locked for group in each.task_groups), *self.observed]
-
-
-def select_judges(workspace: Workspace, files: LockedFiles, run: Run) -> PeriodJudges:
-    """Choose the judges that can rate this traffic, with a note on each that cannot."""
-    locked, anchors = files.lock.judges, files.scored_anchors()
-    judges = [judge for judge in workspace.judges.values() if judge.criterion.subject != "pair"]
-    scorings, observed = [], []
-    notes: list[str] = [
-        tr(
-            "The judge {judge} is in {lock} but no longer in kijun.toml, so it was not asked.",
-            judge=name,
-            lock=LOCK,
-        )
-        for name in locked
-        if name not in workspace.judges
-    ]
-    traffic = partial(workspace.store.runs.outputs, run)
-    for judge in judges:
-        empty = empty_columns(seen_in_anchors(judge, anchors), traffic())
-        if column := judge.lacks(run.columns) or next(iter(empty), None):
-            notes.append(
-                tr(
-                    "The judge {judge} was not asked: the traffic has no `{column}`.",
-                    judge=judge.name,
-                    column=column,
-                )
-            )
-        elif judge.name in locked:
-            own = AnchorSet.stored(workspace, anchors, locked[judge.name].criterion)
-            scorings.append(PeriodScoring(workspace, judge, locked[judge.name], own, run))
-        else:
-            observed.append(sample_tasks(workspace, judge, run))
-    if not scorings:
-        for judge in (judge for judge in judges if judge.name in locked):
-            judge.require(run.columns, tr("the traffic"))
-            require_columns(judge, seen_in_anchors(judge, anchors), traffic(), tr("the traffic"))
-        raise KijunError(
-            tr("No judge of single outputs or steps is in both {lock} and kijun.toml.", lock=LOCK),
-            tr(
-                "Give one a [gate.NAME] entry, then run `kijun lock`. Its anchors tell a change in "
-                "the judge from a change in the system."
-            ),
-        )
-    asked = (scoring.judge for scoring in scorings)
-    if waiting := labelling.unanchored_failures(workspace, files, asked, period_of(run)):
-        notes.append(_unanchored_note(waiting, workspace.config.privacy.retention_days))
-    return PeriodJudges(scorings, observed, notes)
-
-
-def _unanchored_note(periods: Sequence[str], retention_days: int) -> str:
-    return sentences(
-        trn(
-            "Not among the anchors yet: {n:,} output that people failed, from {period} on.",
-            "Not among the anchors yet: {n:,} outputs that people failed, from {period} on.",
-            len(periods),
-            period=min(periods),
-        ),
-        trn(
-            "Run `kijun lock` before their text is purged, after {n:,} day.",
-            "Run `kijun lock` before their text is purged, after {n:,} days.",
-            retention_days,
-        ),
-    )
 
 
 class PeriodAnalysis:
@@ -289,11 +212,10 @@ class PeriodAnalysis:
         traffic = mix_of(self._was.mix, mix, counts, self._slices, present)
         causes: list[Cause] = [found.cause for found in judges.values()]
         cause = worst_cause([*causes, "traffic"] if traffic.since and counted else causes)
-        onsets = [since for f in judges.values() for since in (f.system_since, f.judge_since)]
-        onsets += [share.since for f in judges.values() for share in f.shares.values()]
+        onsets = [since for found in judges.values() for since in found.onsets]
         return MonitorReport(
             cause=cause,
-            since=traffic.since if cause == "traffic" else min(filter(None, onsets), default=None),
+            since=traffic.since if cause == "traffic" else min(onsets, default=None),
             period=self._period,
             run=self._run.name,
             product_version=self._run.product_version,

@@ -134,13 +134,11 @@ class MonitorReport(Report):
         """This period's point on each judge's chart."""
         for name, found in self.judges.items():
             mix_alone = found.cause == "noise" and self.traffic.since
-            onsets = [found.system_since, found.judge_since]
-            onsets += [share.since for share in found.shares.values()]
             yield ChartPoint(
                 period=self.period,
                 judge=name,
                 cause="traffic" if mix_alone else found.cause,
-                since=self.traffic.since if mix_alone else max(filter(None, onsets), default=None),
+                since=self.traffic.since if mix_alone else max(found.onsets, default=None),
                 production=found.pass_rate,
                 anchors=found.anchors.pass_rate,
                 product_version=self.product_version,

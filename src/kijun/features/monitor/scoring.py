@@ -14,9 +14,10 @@ from kijun.core.ratings.verdicts import interpret, outcomes
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.features.calibrate import AnchorSet
-from kijun.features.monitor.analysis.drift import Rescored, strata_of
+from kijun.features.monitor.analysis.drift import Rescored
 from kijun.features.monitor.analysis.findings import LISTED, FailedOutput, PeriodVerdicts, passes_of
 from kijun.features.monitor.analysis.shares import count_shares
+from kijun.features.monitor.analysis.strata import strata_of
 from kijun.features.monitor.intake import period_of
 from kijun.i18n import tr
 from kijun.records.base import digest, short
@@ -120,9 +121,8 @@ class PeriodScoring:
 
     def first_error(self) -> str | None:
         """Why the first unanswered call had no verdict."""
-        ratings = (
-            self.workspace.store.ratings.frame(occasion=s.occasion) for s in self.task_groups
-        )
+        store = self.workspace.store
+        ratings = (store.ratings.frame(occasion=group.occasion) for group in self.task_groups)
         reasons = pl.concat(ratings).drop_nulls(["unanswered", "reason"])["reason"]
         return reasons[0] if len(reasons) else None
 

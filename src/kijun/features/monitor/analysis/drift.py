@@ -7,15 +7,13 @@ A *bridge* has the current judge score earlier outputs again, which tells the fi
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from kijun.records.outputs import SLICE
-from kijun.records.ratings import slice_names
+from kijun.features.monitor.analysis.strata import JOIN, by_slice
 from kijun.stats.detector import (
     SUDDEN,
     Alarm,
@@ -36,20 +34,10 @@ from kijun.stats.rates import lower_bound
 Cause = Literal["system", "judge", "both", "traffic", "noise", "undetermined"]
 
 DOWN, UP, FLIPS = "down", "up", "flips"
-JOIN = "\t"  # between the slices in a stratum's name, each as NAME=VALUE
 # Beyond so many outputs, days differ by more than their samples do: in pass rate, and in mix.
 PERIOD_WORTH, MIX_WORTH = 500, 300
 COLLAPSE = 0.25  # a fall in pass rate that no ordinary day shows
 JUDGE_ERRORS, SYSTEM_ERRORS = 2.58, 2.33  # standard errors at which a bridge names each
-
-MOST_STRATA = 40
-
-
-def by_slice(counts: Tally) -> Tally:
-    """Regroup counts by stratum into counts for each NAME=VALUE on its own."""
-    return pooled(
-        {part: n} for stratum, n in counts.items() for part in stratum.split(JOIN) if part
-    )
 
 
 def _anchor_tails(history: Tally, seen: Tally) -> dict[str, Tail]:
@@ -169,11 +157,15 @@ class JudgeState:
             return self
         start = period if self.judge_since else self.comparable_from
         first = period if self.lock else ""
-        production, version = self.production, self.version
-        fresh = JudgeState(
-            DetectorState(anchors), production, lock, first, version, comparable_from=start
+        return JudgeState(
+            anchors=DetectorState(anchors),
+            production=self.production,
+            lock=lock,
+            locked_from=first,
+            version=self.version,
+            comparable_from=start,
+            shares=self.shares,
         )
-        return replace(fresh, shares=self.shares)
 
 
 def update_judge(was: JudgeState, seen: PeriodCounts, rescore: Rescore) -> JudgeState:
@@ -284,34 +276,3 @@ def _rebase(
         each_period = fall * math.sqrt(totals(sample)[1] / totals(new)[1])
         return calm.against(history, Alarm(DOWN, since, new, each_period))
     return PRODUCTION.look(calm.against(history), period, sample)
-
-
-def coarse_slices(outputs: pl.DataFrame) -> tuple[str, ...]:
-    """As many slices as leave each stratum something to compare with, fewest values first."""
-    values = {name: outputs[SLICE + name].n_unique() for name in slice_names(outputs)}
-    most, chosen = min(MOST_STRATA, max(12, outputs.height // 3)), list[str]()
-    for name in sorted(values, key=values.__getitem__):
-        recurs = values[name] <= max(2, outputs.height // 2)
-        if recurs and outputs.n_unique([SLICE + n for n in (*chosen, name)]) <= most:
-            chosen.append(name)
-    return tuple(sorted(chosen))
-
-
-def strata_of(outputs: pl.DataFrame, slices: Sequence[str]) -> dict[int, str]:
-    """Each output's stratum, by its key."""
-    parts = [
-        f"{name}=" + pl.col(SLICE + name).str.replace_all(JOIN, " ", literal=True)
-        for name in slices
-        if SLICE + name in outputs.columns
-    ]
-    stratum = pl.concat_str(parts, separator=JOIN, ignore_nulls=True) if parts else pl.lit("")
-    return dict(outputs.select("output", stratum.alias("stratum")).iter_rows())
-
-
-def in_unseen_slices(strata: Mapping[int, str], seen: Mapping[str, object]) -> list[int]:
-    """The outputs with a slice whose value is not among those `seen`."""
-    return [
-        key
-        for key, stratum in strata.items()
-        if any(part and part not in seen for part in stratum.split(JOIN))
-    ]

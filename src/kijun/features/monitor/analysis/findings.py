@@ -18,11 +18,11 @@ from kijun.features.monitor.analysis.drift import (
     Bridge,
     Cause,
     JudgeState,
-    by_slice,
     unsteady,
     worst_cause,
 )
 from kijun.features.monitor.analysis.shares import DOUBTFUL, WatchedShare, shares_of
+from kijun.features.monitor.analysis.strata import by_slice
 from kijun.i18n import Translated
 from kijun.records.criteria import PASS, REVIEW
 from kijun.records.policy import Policy
@@ -183,6 +183,12 @@ class JudgeFinding(AnswerCounts):
     first_degenerate: list[str] = []  # ids, while their share is in alarm
     first_failed: list[FailedOutput] = []
     first_error: str | None = None  # where it is silent; this too may hold users' text
+
+    @property
+    def onsets(self) -> list[str]:
+        """The period in which each of its standing alarms began."""
+        shares = (share.since for share in self.shares.values())
+        return [since for since in (self.system_since, self.judge_since, *shares) if since]
 
     def risen(self, kind: str) -> WatchedShare | None:
         """That share, if it is in alarm."""

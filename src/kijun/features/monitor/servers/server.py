@@ -72,7 +72,7 @@ class TraceServer(ABC):
             busy = tr("Run the same command again later. No call will be paid for twice.")
             raise KijunError(
                 tr("A request to {tool} failed with {error}.", tool=self.tool, error=why),
-                busy if status and _passes(status) else self.advice,
+                busy if status and _is_temporary(status) else self.advice,
             ) from None
 
 
@@ -91,7 +91,7 @@ class RetryingClient(httpx.Client):
                 named = ""
             else:
                 self._reached, named = True, reply.headers.get("retry-after", "")
-                if not _passes(reply.status_code):
+                if not _is_temporary(reply.status_code):
                     return reply
                 if named.isdecimal() and int(named) > _LONGEST_WAIT:
                     return reply
@@ -101,6 +101,6 @@ class RetryingClient(httpx.Client):
         return super().send(request, **options)
 
 
-def _passes(status: int) -> bool:
+def _is_temporary(status: int) -> bool:
     """Whether it is a failure that waiting may end."""
     return status in (408, 429, 500, 502, 503, 504)
