@@ -11,12 +11,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from kijun.features.calibrate import LEAST_KAPPA, MARGIN
 from kijun.records.policy import Policy
 from kijun.stats.clusters import Floats
 from kijun.stats.panels import NO_VOTE, majority
+from kijun.stats.scipy import special
 
 Classes = NDArray[np.intp]
 

@@ -1,7 +1,7 @@
 """Each system's score and rank under one judge, and whether it is shown to be near the best."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -92,8 +92,8 @@ class SystemsByCase:
     def facts(self) -> dict[str, SystemFacts]:
         found = {}
         for a, system in enumerate(self.systems):
-            latencies = _measured((o.latency_ms, o.crashed) for o in system.outputs)
-            costs = _measured((o.cost, o.crashed) for o in system.outputs)
+            latencies = _measured([(o.latency_ms, o.crashed) for o in system.outputs])
+            costs = _measured([(o.cost, o.crashed) for o in system.outputs])
             found[system.name] = SystemFacts(
                 outputs=len(system.outputs),
                 missing=int((self._present[a] < 1).sum()),
@@ -242,8 +242,8 @@ def _mean(scores: Floats, groups: Codes) -> Estimate:
     return bounded(mean, (scores - mean) / len(scores), groups, 0, len(scores))
 
 
-def _measured(amounts: Iterable[tuple[float | None, bool]]) -> list[float]:
+def _measured(amounts: Sequence[tuple[float | None, bool]]) -> list[float]:
     """The amounts, or none if any is missing but for a crash, since it could be the largest."""
-    needed = [amount for amount, crashed in amounts if amount is not None or not crashed]
-    known = [amount for amount in needed if amount is not None]
-    return known if len(known) == len(needed) else []
+    if any(amount is None and not crashed for amount, crashed in amounts):
+        return []
+    return [amount for amount, _ in amounts if amount is not None]

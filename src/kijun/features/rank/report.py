@@ -190,12 +190,12 @@ class Ranking(Report):
                 "can be held to `max_drop`. Give it a `--threshold`.",
                 judge=judge,
             )
-        kin = [name for name, facts in self.systems.items() if facts.family == basis.family]
-        if basis.family and kin:
+        same_family = [name for name, facts in self.systems.items() if facts.family == basis.family]
+        if basis.family and same_family:
             yield tr(
                 "`{judge}` is of the same family of models as {names}, and may favour its own.",
                 judge=judge,
-                names=_named(kin),
+                names=_named(same_family),
             )
 
     def _under(self, judge: str) -> Iterator[Block]:
@@ -287,11 +287,11 @@ class Ranking(Report):
         )
         most = self.systems[chosen].cost or 0
         cheaper = [n for n, f in self.systems.items() if f.cost is not None and f.cost < most]
-        if not (hopeful := [name for name in cheaper if self._may_be_within(name)]):
+        if not (possible := [name for name in cheaper if self._may_be_within(name)]):
             return gate
         more = tr(
             "More cases or trials could show that {names} would do, at a lower cost.",
-            names=_named(hopeful),
+            names=_named(possible),
         )
         return sentences(gate, more)
 
