@@ -40,7 +40,7 @@ PORT = 8765
     help=tr_later("Review the evidence that `kijun gate --bundle` saved. Needs no project."),
 )
 def serve(port: int, host: str, url: str | None, bundle: Path | None) -> None:
-    from kijun.web.app import serve
+    from kijun.web.server import serve
 
     serve(host, port, url, bundle, announce=click.echo)
 
