@@ -29,7 +29,7 @@ from benchmarks import process
 from benchmarks.web import answers
 from kijun.core.workspace import Workspace
 from kijun.web.app import create_app
-from kijun.web.visit import Site
+from kijun.web.site import Site
 
 GOLDEN = 300  # labelled outputs, whatever the size
 CONFIG = """

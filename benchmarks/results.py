@@ -19,7 +19,7 @@ from benchmarks.web import OUTPUTS, answers, kijun
 from kijun.core.workspace import Workspace
 from kijun.files.results import FORMATS
 from kijun.web.app import create_app
-from kijun.web.visit import Site
+from kijun.web.site import Site
 
 CONFIG = """
 slices = ["language", "risk"]

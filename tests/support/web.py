@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 
 from kijun.core.workspace import Workspace
 from kijun.web.app import create_app
-from kijun.web.visit import Site
+from kijun.web.site import Site
 
 ADDRESS = "http://127.0.0.1:8765"  # nothing listens: the client calls the app directly
 

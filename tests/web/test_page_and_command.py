@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from kijun.core.workspace import Workspace
 from kijun.web.app import create_app
-from kijun.web.visit import Site
+from kijun.web.site import Site
 from support import shop
 from support.browser import chromium, violations
 from support.stores import row_counts

@@ -15,7 +15,8 @@ from kijun.errors import KijunError
 from kijun.features.upkeep.tokens import LONGEST_NAME, checked_name
 from kijun.i18n import in_language, tr
 from kijun.store.tokens import Role
-from kijun.web.visit import Site, Visit, redirect
+from kijun.web.site import Site
+from kijun.web.visit import Visit, redirect
 
 Page = Callable[[Visit], Response]
 Audience = Role | Literal["anyone"]  # who may open a page, besides an admin

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kijun.render.html import stylesheet
 from kijun.web.access import Audience, Page, guarded, sign_out, welcome
 from kijun.web.pages import (
+    cases,
     home,
     judges,
     labelling,
@@ -26,7 +27,8 @@ from kijun.web.pages import (
     runs,
     settling,
 )
-from kijun.web.visit import Site, Visit
+from kijun.web.site import Site
+from kijun.web.visit import Visit
 
 _LARGEST_FORM = 100_000  # bytes
 _HEADERS = {
@@ -48,8 +50,8 @@ ALWAYS: Routes = [
     ("POST", "/sign-out", "anyone", sign_out),
     ("GET", "/releases/{release}", "viewer", releases.release_page),
     ("POST", "/releases/{release}", "admin", releases.approve),
-    ("GET", "/releases/{release}/{case}", "viewer", releases.case_page),
-    ("POST", "/releases/{release}/{case}", "admin", releases.rule),
+    ("GET", "/releases/{release}/{case}", "viewer", cases.case_page),
+    ("POST", "/releases/{release}/{case}", "admin", cases.rule),
 ]
 IN_PROJECT: Routes = [
     ("GET", "/label", "rater", labelling.choose),

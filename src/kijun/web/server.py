@@ -16,7 +16,7 @@ from kijun.files.lock import REVIEWS
 from kijun.files.project import nearest_root
 from kijun.i18n import tr
 from kijun.web.app import create_app
-from kijun.web.visit import Site
+from kijun.web.site import Site
 
 
 def serve(

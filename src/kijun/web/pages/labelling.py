@@ -80,9 +80,8 @@ def ask(visit: Visit) -> Response:
     """Show the person's next subject."""
     labelling, choice = visit.labelling, _choice(visit)
     subject, memory = labelling.next(visit.person, choice), labelling.memories[visit.person]
-    names = (subject and labelling.unanswered(visit.person, choice, subject)) or labelling.asked(
-        choice
-    )
+    unanswered = labelling.unanswered(visit.person, choice, subject) if subject else []
+    names = unanswered or labelling.asked(choice)
     judges = [j for j in labelling.workspace.judges.values() if j.criterion_name in names]
     texts, note, blind = None, "", True
     if subject and (output := labelling.output(subject[0])):

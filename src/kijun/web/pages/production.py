@@ -12,7 +12,7 @@ from kijun.features.monitor.report import MonitorReport, charts
 from kijun.features.score.results import ResultFilter
 from kijun.i18n import tr, trc
 from kijun.records.criteria import FAIL, PASS
-from kijun.records.outputs import SLICE
+from kijun.records.outputs import SLICE, Run
 from kijun.render.blocks import Block, Cell, Chart, Headline, Next, Quote, Table
 from kijun.render.terms import CAUSES
 from kijun.web import terms
@@ -30,12 +30,13 @@ def periods(visit: Visit) -> Response:
     by_period = {report.period: report for report in reports}
     shown = by_period[visit.one_of("period", by_period, reports[-1].period)]
     drawn = charts([point for report in reports for point in report.points()])
+    labelling, run = visit.labelling, visit.labelling.store.runs.find(shown.run)
     return visit.page(
         "production.html",
         shown=shown,
         charts=[_with_causes_in_words(chart) for chart in drawn],
-        evidence=list(_evidence(visit, shown)),
-        verdict_links=list(_verdict_links(visit.labelling, shown)),
+        evidence=list(_evidence(labelling, shown, run)),
+        verdict_links=list(_verdict_links(labelling, shown, run)) if run else [],
         reports=reports,
     )
 
@@ -45,10 +46,10 @@ def _with_causes_in_words(chart: Chart) -> Chart:
     return replace(chart, marks=[(period, words.get(mark, mark)) for period, mark in chart.marks])
 
 
-def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
+def _evidence(labelling: Labelling, report: MonitorReport, run: Run | None) -> Iterator[Block]:
     """The report's evidence, in which outputs, slices and anchors lead to their rows."""
-    labelling = visit.labelling
-    failures, slices = dict(_failures(labelling, report)), dict(_slices(labelling, report))
+    failures = _failures(labelling, report, run) if run else {}
+    slices = _slices(labelling, run) if run else {}
     turned = {a.id for found in report.judges.values() for a in found.anchors.first_turned}
     for block in report.blocks():
         if isinstance(block, Table) and block.rows:
@@ -65,25 +66,24 @@ def _evidence(visit: Visit, report: MonitorReport) -> Iterator[Block]:
             yield block
 
 
-def _verdict_links(labelling: Labelling, report: MonitorReport) -> Iterator[Markup]:
+def _verdict_links(labelling: Labelling, report: MonitorReport, run: Run) -> Iterator[Markup]:
     """Links to the period's sample, and to the outputs in it that each judge failed."""
-    if run := labelling.store.runs.find(report.run):
-        page = f"/runs/{run.key}"
-        yield link(tr("The whole sample: {n:,}", n=run.size), page)
-        results = labelling.results(run)
-        for name in sorted(report.judges.keys() & results.judges.keys()):
-            if n := results.matching(ResultFilter(verdicts={name: FAIL})).sum():
-                text = tr("Failed by {judge}: {n:,}", judge=name, n=n)
-                yield link(text, page, **{VERDICT + name: FAIL})
+    page, results = f"/runs/{run.key}", labelling.results(run)
+    yield link(tr("The whole sample: {n:,}", n=run.size), page)
+    for name in sorted(report.judges.keys() & results.judges.keys()):
+        if n := results.matching(ResultFilter(verdicts={name: FAIL})).sum():
+            text = tr("Failed by {judge}: {n:,}", judge=name, n=n)
+            yield link(text, page, **{VERDICT + name: FAIL})
 
 
-def _slices(labelling: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, Cell]]:
+def _slices(labelling: Labelling, run: Run) -> dict[Cell, Cell]:
     """A link for each slice that the report may name, as NAME=VALUE."""
-    if run := labelling.store.runs.find(report.run):
-        for column, values in labelling.results(run).content.groups.items():
-            for value in values:
-                name = f"{column.removeprefix(SLICE)}={value}"
-                yield name, link(name, f"/runs/{run.key}", **{column: value})
+    links: dict[Cell, Cell] = {}
+    for column, values in labelling.results(run).content.groups.items():
+        for value in values:
+            name = f"{column.removeprefix(SLICE)}={value}"
+            links[name] = link(name, f"/runs/{run.key}", **{column: value})
+    return links
 
 
 def _turned_anchors(labelling: Labelling, report: MonitorReport) -> Iterator[Table]:
@@ -106,12 +106,11 @@ def _turned_anchors(labelling: Labelling, report: MonitorReport) -> Iterator[Tab
             yield Table([tr("Anchor"), trc("this period", "Now")], rows, title)
 
 
-def _failures(labelling: Labelling, report: MonitorReport) -> Iterator[tuple[Cell, list[Cell]]]:
+def _failures(labelling: Labelling, report: MonitorReport, run: Run) -> dict[Cell, list[Cell]]:
     """A row for each first failure. The history keeps only ids, so texts come from the store."""
-    if run := labelling.store.runs.find(report.run):
-        ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)
-        for output in labelling.store.runs.fetch(
-            filter(None, (labelling.store.runs.output_key(run, i) for i in ids))
-        ):
-            opened = link(output.id, f"/outputs/{output.key}")
-            yield output.id, [opened, Quote(gist_of_answer(output))]
+    runs = labelling.store.runs
+    ids = (failure.id for judge in report.judges.values() for failure in judge.first_failed)
+    return {
+        output.id: [link(output.id, f"/outputs/{output.key}"), Quote(gist_of_answer(output))]
+        for output in runs.fetch(filter(None, (runs.output_key(run, id) for id in ids)))
+    }

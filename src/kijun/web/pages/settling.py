@@ -80,9 +80,7 @@ def rule(visit: Visit) -> Response:
 
 
 def _list(visit: Visit) -> dict[str, str]:
-    return {key: visit.given.get(key, "") for key in LIST} | {
-        "view": visit.given.get("view", "people")
-    }
+    return {key: visit.given.get(key, "people" if key == "view" else "") for key in LIST}
 
 
 def _chosen(visit: Visit, summary: CriterionSummary, lists: Lists) -> pl.DataFrame:
