@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kijun.errors import KijunError
+from kijun.files.cells import read_labels, read_scores
 from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions
 from kijun.files.outputs import read_outputs
-from kijun.files.tables import read_labels, read_scores, read_table
+from kijun.files.tables import read_table
 from kijun.records.criteria import PASS_FAIL
 from support import shared
 from support.tables import FORMATS, workbook

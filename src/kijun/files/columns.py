@@ -90,9 +90,8 @@ def missing_column(
 def not_found(source: str, name: str, among: Collection[str], options: ReadOptions) -> KijunError:
     """The error for a column that `find` did not find, with the `--column` that would mend it."""
     sought = options.columns.get(name, name)
-    if (
-        sought in _JAPANESE and name not in _JAPANESE and name in among
-    ):  # its keys are Kijun's names
+    kijuns_own = _JAPANESE.keys()
+    if sought in kijuns_own and name not in kijuns_own and name in among:
         flag = f"--column {sought}={name}"
         fix = tr("Kijun's name comes first, and then yours: {flag}", flag=flag)
     else:

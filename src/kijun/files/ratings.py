@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from kijun.errors import KijunError
-from kijun.files import tables
+from kijun.files import cells
 from kijun.files.columns import NONE, key, missing_column
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import KNOWN
@@ -96,10 +96,10 @@ class RatingsReader:
         likely = [
             name
             for name in table.headers
-            if key(name) not in reserved and tables.partly_labels(table.frame[name], criterion)
+            if key(name) not in reserved and cells.partly_labels(table.frame[name], criterion)
         ]
         for name in likely:  # to pass over such a column would lose a rater's labels unseen
-            tables.read_labels(
+            cells.read_labels(
                 table,
                 name,
                 criterion,
@@ -120,7 +120,7 @@ class RatingsReader:
         for (name,), rows in groups.items():
             known, group = self.config.criteria.get(name), replace(table, frame=rows)
             if known and known.labels == PASS_FAIL.labels:
-                tables.require_direction(group, column, name)
+                cells.require_direction(group, column, name)
             parts.append(self._ratings(group, column, known))
         return pl.concat(parts, how="diagonal")
 
@@ -170,7 +170,7 @@ class RatingsReader:
         if self.by == "judge":
             answers = _verdicts(table, column, criterion)
         elif criterion:
-            answers = {"label": tables.read_labels(table, column, criterion)}
+            answers = {"label": cells.read_labels(table, column, criterion)}
         else:
             answers = {"label": table.frame[column]}
         return (
@@ -185,7 +185,7 @@ class RatingsReader:
                 criterion="#criterion",
                 step=_steps(table, criterion),
                 presentation=_orders(table),
-                repeat=tables.read_counts(table, "repeat").fill_null(0) if "repeat" in table else 0,
+                repeat=cells.read_counts(table, "repeat").fill_null(0) if "repeat" in table else 0,
             )
             .with_columns(pl.col("step", "repeat").cast(pl.Int64))
         )
@@ -224,18 +224,18 @@ def _verdicts(table: TextTable, column: str, criterion: Criterion | None) -> dic
     """A judge's labels and scores. One off the scale is kept: the judge failed, not the file."""
     typed = table.frame[column]
     nothing = typed.clear(len(typed))
-    labels = tables.known_labels(table, column, criterion, review=True) if criterion else typed
-    numbers = tables.known_scores(table, column)
+    labels = cells.known_labels(table, column, criterion, review=True) if criterion else typed
+    numbers = cells.known_scores(table, column)
     if column == "score" or (column != "label" and numbers.count() > labels.count()):
-        return {"label": nothing, "score": tables.read_scores(table, column)}
+        return {"label": nothing, "score": cells.read_scores(table, column)}
     if criterion and not labels.count() and "score" not in table:
         fix = tr(
             "Use {names}. If the column holds scores, add --column score={header}.",
-            names=tables.either(criterion.labels),
+            names=cells.either(criterion.labels),
             header=table.headers[column],
         )
         table.refuse_labels(typed.is_not_null(), column, fix)
-    scores = tables.read_scores(table, "score") if "score" in table else nothing.cast(pl.Float64)
+    scores = cells.read_scores(table, "score") if "score" in table else nothing.cast(pl.Float64)
     return {"label": labels.fill_null(typed), "score": scores}
 
 
@@ -245,7 +245,7 @@ def _steps(table: TextTable, criterion: Criterion | None) -> pl.Series | int:
         table.require("step")
     if "step" not in table:
         return WHOLE
-    steps = tables.read_counts(table, "step").fill_null(WHOLE)
+    steps = cells.read_counts(table, "step").fill_null(WHOLE)
     if stepwise:
         fix = tr("This criterion rates steps, which count from 1.")
         table.require_filled("step", fix)

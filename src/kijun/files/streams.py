@@ -86,6 +86,10 @@ def too_large(name: str, limit: str) -> KijunError:
     )
 
 
+def too_many_rows(name: str) -> KijunError:
+    return too_large(name, tr("{limit:,} rows", limit=ROWS))
+
+
 def name_of(source: Source) -> str:
     """What messages call the source."""
     if isinstance(source, NamedRows | OpenFile):

@@ -16,7 +16,7 @@ from kijun.features.calibrate.arguments import (
     require_high_risk,
     sequences_as_table,
 )
-from kijun.files import tables as cells
+from kijun.files import cells
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import Page
 from kijun.files.tables import ROW, TextTable, read_table

@@ -15,13 +15,14 @@ from kijun.features.ingest.report import StoredOutputs, StoredRatings, count_by_
 from kijun.features.ingest.similar_criterion import step_to_use
 from kijun.features.labelling import MOST_SKIPPED
 from kijun.files import columns
+from kijun.files.cells import check_polarity
 from kijun.files.columns import respelled
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
 from kijun.files.pages import accepted_values
 from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
 from kijun.files.sheets import ROW_CODE, RowCode
-from kijun.files.tables import ROW, TextTable, check_polarity, narrowed
+from kijun.files.tables import ROW, TextTable, narrowed
 from kijun.files.values import same_text, typed
 from kijun.i18n import tr
 from kijun.records.config import Config

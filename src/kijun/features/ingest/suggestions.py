@@ -14,6 +14,7 @@ import polars as pl
 
 from kijun.features.probe import in_japanese
 from kijun.files import columns, streams
+from kijun.files.cells import mostly_labels, names_a_fault
 from kijun.files.exports import recognised
 from kijun.files.exports.common import Export, Grade
 from kijun.files.exports.rows import OVERALL, GradeReader, output_rows
@@ -21,7 +22,6 @@ from kijun.files.options import NamedRows, ReadOptions, Source
 from kijun.files.outputs import KNOWN, TEXTS
 from kijun.files.pages import read_pages
 from kijun.files.ratings import RATING_COLUMNS
-from kijun.files.tables import mostly_labels, names_a_fault
 from kijun.i18n import Language
 from kijun.records.config import Config
 from kijun.records.criteria import PASS_FAIL, REVIEW, Criterion, fold

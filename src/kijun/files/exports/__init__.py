@@ -29,8 +29,9 @@ from kijun.files.exports import (
 )
 from kijun.files.exports.common import Export, Keyed, has, parsed
 from kijun.files.exports.rows import output_rows
+from kijun.files.grids import delimited_rows
 from kijun.files.options import NamedRows, OpenFile, ReadOptions, Source
-from kijun.files.pages import delimited_rows, json_values
+from kijun.files.pages import json_values
 from kijun.i18n import sentences, tr, translated
 from kijun.records.messages import UnknownForm
 from kijun.render.progress import notice

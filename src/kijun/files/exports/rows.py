@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kijun.errors import KijunError
-from kijun.files import tables
+from kijun.files import cells
 from kijun.files.columns import NONE, key
 from kijun.files.exports.common import PARTS, Export, Grade, part_key
 from kijun.files.options import NamedRows, ReadOptions
@@ -128,7 +128,7 @@ class GradeReader:
                 yield from (_reversed(export, grade) for grade in grades)
             elif all(grade.directed for grade in grades):
                 yield from grades
-            elif tables.names_a_fault(name) and name not in self.options.not_reversed:
+            elif cells.names_a_fault(name) and name not in self.options.not_reversed:
                 self._question_direction(export, name, grades)
                 yield from grades
             elif {grade.score for grade in grades} <= {0, 1, None}:
@@ -144,8 +144,8 @@ class GradeReader:
             source=export.source,
         )
         used = self.config.criteria.get(self.criterion_of(grades[0]))
-        if used and used.labels == (FAIL, PASS) and tables.open_to_doubt(filter(None, words)):
-            raise KijunError(why, tables.how_to_settle(name))
+        if used and used.labels == (FAIL, PASS) and cells.open_to_doubt(filter(None, words)):
+            raise KijunError(why, cells.how_to_settle(name))
         export.notes.append(
             sentences(
                 why, tr("If more of it is worse, add it again with `--reversed {name}`.", name=name)
@@ -174,7 +174,7 @@ class GradeReader:
 
 
 def _reversed(export: Export, grade: Grade) -> Grade:
-    label = grade.label and tables.OPPOSITE.get(PASS_FAIL.read(grade.label))
+    label = grade.label and cells.OPPOSITE.get(PASS_FAIL.read(grade.label))
     if (grade.label and not label) or not 0 <= (grade.score or 0) <= 1:
         raise KijunError(
             tr(
