@@ -39,7 +39,7 @@ def turn_of(output: Output) -> str:
     return digest(output.question.split())
 
 
-def texts_of(row: Mapping[str, Any]) -> str | None:
+def texts_digest(row: Mapping[str, Any]) -> str | None:
     """A digest of all that an unknown judge may have seen, or None for a row with no answer.
 
     Ids, times, remarks and measurements such as a latency do not tell two rows apart.

@@ -1,16 +1,11 @@
-"""What was seen of an agent's tool calls in a run, and the report on them."""
+"""The report on an agent's tool calls and trials."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-
-import polars as pl
+from collections.abc import Iterator
 
 from kijun.core.agents.trajectory_tables import SideBySide
-from kijun.core.agents.trials import CASE, NEXT_CALLS, Reliability, VarianceSplit, variation_by_case
+from kijun.core.agents.trials import NEXT_CALLS, Reliability, VarianceSplit
 from kijun.i18n import sentences, tr, trc, trn
 from kijun.records.agents import EXPECTED, REPEATS
-from kijun.records.trajectories import CallCounts
 from kijun.render.blocks import Block, Figure, Heading, Table, Text
 from kijun.render.figures import number, with_interval
 from kijun.render.report import Part
@@ -30,13 +25,6 @@ _MORE = {
     "trials": tr("more trials"),
     "repeats": tr("more repeats of the judge"),
 }
-_COMPARED = [
-    "unnecessary_calls",
-    "argument_retries",
-    "tool_calls",
-]  # the surest sign of waste first
-
-Measures = dict[str, dict[int, float]]  # by name, then by each output's key
 
 
 class FlaggedStep(Part):
@@ -264,65 +252,3 @@ def _variance(name: str, split: VarianceSplit) -> Iterator[Block]:
             advice, tr("With only these cases, spend them on {best}.", best=_MORE[other])
         )
     yield Text(advice)
-
-
-@dataclass(frozen=True)
-class ObservedCalls:
-    """The counts of every trial in one run."""
-
-    trials: pl.DataFrame  # a frame of trials
-    conduct: Mapping[int, CallCounts]  # of the outputs that have messages, by key
-    unnecessary_by: str  # the rule or the judge
-
-    @cached_property
-    def varied(self) -> pl.DataFrame:
-        return variation_by_case(self.trials, {k: found.path for k, found in self.conduct.items()})
-
-    @property
-    def unstable(self) -> pl.DataFrame:
-        return self.varied.filter(pl.col("variation") > 0)
-
-    @cached_property
-    def counts(self) -> pl.DataFrame:
-        """The counts of each trial that finished. A crash would pass for making few calls."""
-        rows = [
-            (key, len(found.unnecessary_calls), len(found.argument_retries), len(found.path))
-            for key, found in self.conduct.items()
-        ]
-        counted = pl.DataFrame(rows, dict.fromkeys(["output", *_COMPARED], pl.Int64), orient="row")
-        finished = self.trials.filter(~pl.col("crashed")).select("output", "case_id")
-        return finished.join(counted, on="output", maintain_order="left")
-
-    def variation(self) -> dict[int, float]:
-        """The variation of each output's case, by the output's key."""
-        each = self.trials.join(self.varied, on=CASE, nulls_equal=True, maintain_order="left")
-        return dict(each.select("output", "variation").iter_rows())
-
-    def measures(self) -> Measures:
-        """The measures that raise an alert when they move."""
-        counts = {name: dict(self.counts.select("output", name).iter_rows()) for name in _COMPARED}
-        every = counts | {"variation": self.variation()}
-        return {name: values for name, values in every.items() if values}
-
-
-def most_worsened(old: ObservedCalls, new: ObservedCalls) -> tuple[str, tuple[int, int]] | None:
-    """The case whose counts rose most, with its worst trial of each run. None if none rose."""
-
-    def by_case(run: ObservedCalls) -> pl.DataFrame:
-        return (
-            run.counts.sort(*_COMPARED, "output")
-            .group_by("case_id")
-            .agg(pl.last("output"), pl.mean(*_COMPARED))
-        )
-
-    rises = (
-        by_case(old)
-        .join(by_case(new), on="case_id", suffix="_new")
-        .with_columns(**{name: pl.col(f"{name}_new") - pl.col(name) for name in _COMPARED})
-        .filter(pl.any_horizontal(pl.col(_COMPARED) > 0))
-        .sort(*_COMPARED, -pl.col("output"), descending=True)
-    )
-    if rises.is_empty():
-        return None
-    case, before, now = rises.select("case_id", "output", "output_new").row(0)
-    return case, (before, now)

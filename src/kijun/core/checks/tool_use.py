@@ -8,7 +8,8 @@ from functools import partial
 import polars as pl
 
 from kijun.core.agents import counts, messages
-from kijun.core.agents.report import CountExamples, Measures, ObservedCalls, most_worsened
+from kijun.core.agents.observed import Measures, ObservedCalls, most_worsened
+from kijun.core.agents.report import CountExamples
 from kijun.core.agents.tools import Tools, read_tools
 from kijun.core.agents.trajectory_tables import (
     SideBySide,
@@ -102,7 +103,7 @@ def compared(
     def side(caption: str, key: int, observed: ObservedCalls) -> TrajectorySide:
         [output] = workspace.store.runs.fetch([key])
         calls = counts.in_order(counts.signed(messages.read_messages(output).calls, tools))
-        return TrajectorySide(caption, output.id, calls, observed.conduct[key])
+        return TrajectorySide(caption, output.id, calls, observed.by_output[key])
 
     left, right = (side(*each) for each in sides)
     redact = partial(redacted, detector=PersonalDataDetector(workspace.config.privacy))

@@ -21,7 +21,7 @@ from kijun.features.calibrate.tuning import tuned_on
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.criteria import fold
-from kijun.records.grouping import conversation_of, texts_of
+from kijun.records.grouping import conversation_of, texts_digest
 from kijun.records.lock import Lock
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy
@@ -161,7 +161,11 @@ class LabelReader:
         """The labelled `outputs`, each with its `conversation` and the `digest` of its texts."""
         labelled = outputs.join(people, on="output", how="semi").drop("digest")
         rows = [
-            (output.key, texts_of(output.fields), conversation_of(output.fields | output.slices))
+            (
+                output.key,
+                texts_digest(output.fields),
+                conversation_of(output.fields | output.slices),
+            )
             for output in self._unread(labelled, self._texts)
         ]
         self._texts = pl.concat([self._texts, pl.DataFrame(rows, _TEXTS, orient="row")])

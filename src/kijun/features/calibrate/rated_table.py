@@ -22,7 +22,7 @@ from kijun.files.pages import Page
 from kijun.files.tables import ROW, TextTable, read_table
 from kijun.i18n import tr, trn
 from kijun.records.criteria import PASS, PASS_FAIL, Criterion
-from kijun.records.grouping import conversation_of, holds, texts_of
+from kijun.records.grouping import conversation_of, holds, texts_digest
 from kijun.records.outputs import SLICE
 from kijun.records.policy import Policy
 from kijun.records.ratings import OUTPUTS, as_ratings
@@ -153,7 +153,7 @@ def _grouping(read: Sequence[str], page: Page) -> dict[str, pl.Series]:
     if {"answer", "conversation"} & set(map(holds, names.values())):
         rows = pl.DataFrame({name: page.texts(own) for own, name in names.items()}).to_dicts()
     return {
-        "#digest": pl.Series([texts_of(row) if row else None for row in rows], dtype=pl.String),
+        "#digest": pl.Series([texts_digest(row) if row else None for row in rows], dtype=pl.String),
         "#conversation": pl.Series(
             [conversation_of(row) if row else None for row in rows], dtype=pl.String
         ),

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from kijun.core.agents import trials
-from kijun.core.agents.report import COUNTS, AgentsReport, FlaggedStep, ObservedCalls, UnstableCase
+from kijun.core.agents.observed import ObservedCalls
+from kijun.core.agents.report import COUNTS, AgentsReport, FlaggedStep, UnstableCase
 from kijun.core.agents.trajectory_tables import SideBySide
 from kijun.core.ratings.verdicts import ALL_PASSED, settle
 from kijun.records.criteria import Criterion
@@ -43,7 +44,7 @@ def assess_agents(
         if (found := trials.reliability(outputs, passed, varied, erratic))
     }
     return AgentsReport(
-        **(_counts(observed) if observed.conduct else {}),
+        **(_counts(observed) if observed.by_output else {}),
         unnecessary_by=observed.unnecessary_by,
         crashed=int(outputs["crashed"].sum()),
         variation=trials.over_cases(varied, varied["variation"]),
@@ -60,17 +61,17 @@ def assess_agents(
 
 
 def _counts(observed: ObservedCalls) -> dict[str, Any]:
-    conduct, ids = observed.conduct, dict(observed.trials.select("output", "id").iter_rows())
+    by_output, ids = observed.by_output, dict(observed.trials.select("output", "id").iter_rows())
 
     def places(name: str) -> list[FlaggedStep]:
-        flags = ((key, flag) for key, found in conduct.items() for flag in getattr(found, name))
+        flags = ((key, flag) for key, found in by_output.items() for flag in getattr(found, name))
         return [
             FlaggedStep(id=ids[key], step=flag.step, tool=flag.tool[:100], earlier=flag.earlier)
             for key, flag in islice(flags, LISTED_STEPS)
         ]
 
     return {
-        "tool_calls": sum(len(found.path) for found in conduct.values()),
-        **{name: sum(len(getattr(found, name)) for found in conduct.values()) for name in COUNTS},
+        "tool_calls": sum(len(found.path) for found in by_output.values()),
+        **{name: sum(len(getattr(found, name)) for found in by_output.values()) for name in COUNTS},
         "steps": {name: places(name) for name in COUNTS},
     }
