@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import kijun
-from kijun.features.calibrate import gate_entry
+from kijun.render import toml
 
 CONFIG = """
 [criteria.good]
@@ -109,7 +109,7 @@ def test_the_tightest_policy_is_met_and_no_tighter_one_is(labels):
     def under(policy):
         return kijun.calibrate(human=human, judge=judge, policy=policy).judges["judge"]
 
-    policy = tomllib.loads(gate_entry("a b", under({}).tightest.policy))["gate"]["a b"]
+    policy = tomllib.loads(toml.table("gate", "a b", under({}).tightest.policy))["gate"]["a b"]
     assert under(policy).verdict == "accepted"
     for key, limit in policy.items():
         tighter = limit + (0.01 if key == "min_kappa" else -0.01)

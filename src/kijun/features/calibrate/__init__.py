@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     )
     from kijun.features.calibrate.analysis.advice import (
         advice_blocks,
-        config_entry,
-        gate_entry,
         labels_wanted,
         little_gain,
         most_in_need,
@@ -72,9 +70,7 @@ __all__ = [
     "calibrate_on",
     "calibrate_recorded",
     "checked",
-    "config_entry",
     "evidence_blocks",
-    "gate_entry",
     "label_counts",
     "labelled_with_anchors",
     "labels_for",

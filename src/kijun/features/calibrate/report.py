@@ -8,7 +8,6 @@ from pydantic import computed_field
 from kijun.features.calibrate.analysis.acceptance import EXIT_CODES, Verdict, worst_verdict
 from kijun.features.calibrate.analysis.advice import (
     advice_blocks,
-    gate_entry,
     labels_likely,
     labels_wanted,
     most_in_need,
@@ -22,6 +21,7 @@ from kijun.features.calibrate.analysis.judge import JudgeCalibration
 from kijun.features.calibrate.analysis.judge_blocks import evidence_blocks
 from kijun.features.calibrate.analysis.people import RaterAgreement
 from kijun.i18n import Translated, sentences, tr, trn
+from kijun.render import toml
 from kijun.render.blocks import (
     Block,
     Cell,
@@ -124,7 +124,7 @@ class Calibration(Report):
 
     def _to_adopt(self) -> Iterator[Block]:
         if self.what_if and self.verdict == "accepted":
-            entries = (gate_entry(name, self.what_if) for name in self._deciding)
+            entries = (toml.table("gate", name, self.what_if) for name in self._deciding)
             yield Code(tr("To adopt this policy"), "\n".join(entries))
 
     @property

@@ -11,7 +11,6 @@ from kijun.features.calibrate import (
     JudgeCalibration,
     Verdict,
     advice_blocks,
-    config_entry,
     evidence_blocks,
     labels_wanted,
     little_gain,
@@ -19,6 +18,7 @@ from kijun.features.calibrate import (
     step_before_gating,
 )
 from kijun.i18n import Translated, sentences, tr
+from kijun.render import toml
 from kijun.render.blocks import (
     Block,
     Cell,
@@ -98,7 +98,7 @@ class Choice(Report):
         yield from details(evidence_blocks(certificate))
         entries = self._entries(name)
         if self.chosen:
-            entries.append(config_entry("gate", name, self.policy))
+            entries.append(toml.table("gate", name, self.policy))
         if entries and (self.chosen or certificate.tightest):
             yield Code(tr("For kijun.toml"), "\n\n".join(entries))
         yield from advice_blocks(name, certificate, self.in_project)
@@ -188,9 +188,9 @@ class Choice(Report):
         for voter in found.panel or [name]:
             cut = self.fixed.get(voter, self.candidates[voter].threshold)
             if cut is not None:
-                entries.append(config_entry("judges", voter, {"threshold": cut}))
+                entries.append(toml.table("judges", voter, {"threshold": cut}))
         if found.panel:
-            entries.append(config_entry("judges", name, {"panel": found.panel}))
+            entries.append(toml.table("judges", name, {"panel": found.panel}))
         return entries
 
     def _next(self, name: str, certificate: JudgeCalibration) -> str:

@@ -1,13 +1,12 @@
 """What reports advise about a judge: what limits it, and the ways forward."""
 
-import json
-import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 
 from kijun.features.calibrate.analysis.acceptance import Class
 from kijun.features.calibrate.analysis.judge import JudgeCalibration
 from kijun.i18n import sentences, tr, trn
+from kijun.render import toml
 from kijun.render.blocks import Block, Code, Text, details
 from kijun.render.figures import listed, tolerance
 
@@ -39,7 +38,8 @@ def advice_blocks(
 def _tightest_policy(name: str, judge: JudgeCalibration) -> Iterator[Block]:
     if tightest := judge.tightest:
         yield Code(
-            tr("The tightest policy that this judge meets"), gate_entry(name, tightest.policy)
+            tr("The tightest policy that this judge meets"),
+            toml.table("gate", name, tightest.policy),
         )
         cases = trn("{n:,} case", "{n:,} cases", tightest.cases)
         if tightest.max_drop is None:
@@ -54,16 +54,6 @@ def _tightest_policy(name: str, judge: JudgeCalibration) -> Iterator[Block]:
                     max_drop=tightest.max_drop,
                 )
             )
-
-
-def gate_entry(name: str, policy: Mapping[str, object]) -> str:
-    """These keys of a policy, as lines of kijun.toml."""
-    return config_entry("gate", name, policy)
-
-
-def config_entry(section: str, name: str, keys: Mapping[str, object]) -> str:
-    lines = (f"{key} = {_value(value)}" for key, value in keys.items())
-    return "\n".join([f"[{section}.{_key(name)}]", *lines])
 
 
 def little_gain(
@@ -82,16 +72,6 @@ def little_gain(
         best=best,
         alone=known[best],
     )
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(k)} = {_value(v)}" for k, v in value.items()) + " }"
-    return f"{value:.15g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def second_opinions_step(judge: JudgeCalibration, in_project: bool) -> str:
