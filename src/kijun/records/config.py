@@ -1,7 +1,5 @@
 """`kijun.toml` as a whole."""
 
-# not translated: the keys' descriptions feed only the English reference and schema
-
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
