@@ -91,6 +91,22 @@ def test_the_other_turns_of_a_marked_case_neither_outvote_nor_excuse_a_failing_o
     assert [subject["id"] for subject in held["after"]] == ["case-22"]
 
 
+@pytest.mark.parametrize(("trial", "failed"), [({}, ["talk"]), ({0: 0, 1: 1, 2: 2}, [])])
+def test_the_users_messages_tell_turns_apart_but_not_numbered_trials(checkout, trial, failed):
+    def talk(**changed):
+        rows = answers(marks(**changed))
+        for n, row in enumerate(rows[20:23]):
+            said = [{"role": "user", "content": f"And {turn}?"} for turn in range(n + 1)]
+            row |= {"case_id": "talk", "input": "Help.", "messages": said, "trial": trial.get(n)}
+        return marked(rows, 20)
+
+    configure(checkout, more=RULE + "max_drop = 0.05")
+    old = checkout.write("../talk.jsonl", talk())
+    checkout.run("lock", "--baseline", old, "--keep-judges", "--reason", "A conversation.")
+    found = step_of(gate(checkout, talk(bad=[21]), code=None), "high_risk")["must_pass"]
+    assert [found[name]["failed"] for name in ("correct", "checks.good")] == [failed] * 2
+
+
 def test_marks_are_locked_with_no_gate_and_a_candidate_cannot_shed_them(checkout):
     checkout.write("../marked.jsonl", marked(answers(marks()), 20))
     assert checkout.report("lock", "--baseline", "../marked.jsonl", "--keep-judges")["calls"] == 0

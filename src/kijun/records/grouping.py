@@ -1,13 +1,16 @@
 """Which outputs are not independent evidence: copies, and the turns of one conversation."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
 from kijun.records.base import digest
 from kijun.records.criteria import fold
+from kijun.records.messages import turns_of
 from kijun.records.outputs import Output, as_text
+from kijun.records.trajectories import Utterance
 
 Holds = Literal["answer", "conversation", "bookkeeping", "other"]
 
@@ -34,9 +37,27 @@ def conversation_of(row: Mapping[str, Any]) -> str | None:
     return next((digest(name) for name in named if name), None)
 
 
-def turn_of(output: Output) -> str:
-    """A digest of its input, which tells a case's turns apart, and which its trials share."""
-    return digest(output.question.split())
+def turn_digests(outputs: Iterable[Output]) -> dict[int, str]:
+    """By each output's key, a digest that tells a case's turns apart, and that its trials share.
+
+    The user's messages count only where they differ within a trial: a simulated user may word each
+    trial anew.
+    """
+    turns, said_in = [], defaultdict(set)
+    for output in outputs:
+        said = digest([text.split() for text in users_turns(output)])
+        said_in[output.case_id, output.fields.get("trial")].add(said)
+        turns.append((output.key, output.case_id, digest(output.question.split()), said))
+    several = {case for (case, _), said in said_in.items() if len(said) > 1}
+    return {key: asked + said if case in several else asked for key, case, asked, said in turns}
+
+
+def users_turns(output: Output) -> Iterator[str]:
+    """What the user said in each message. A tool's result under the user's role is no turn."""
+    messages = output.fields.get("messages")
+    for _, events in turns_of(messages) if isinstance(messages, list) else ():
+        if said := [e.text for e in events if isinstance(e, Utterance) and e.role == "user"]:
+            yield "\n".join(said)
 
 
 def texts_digest(row: Mapping[str, Any]) -> str | None:

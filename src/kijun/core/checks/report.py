@@ -49,7 +49,7 @@ class CheckTally:
     # The rest is kept only where a check gates on its rate.
     conversations: dict[int, str | None] = field(default_factory=dict)
     answers: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # digests
-    turns: dict[int, str] = field(default_factory=dict)
+    turns: dict[int, str] = field(default_factory=dict)  # of the cases that must pass
     must_pass: set[str] = field(default_factory=set)
 
     def trials(self, check: str) -> dict[str, Trials]:
@@ -62,8 +62,8 @@ class CheckTally:
     def trials_by_turn(self, check: str) -> dict[tuple[str, str], Trials]:
         """Whether each output passed, by its case and turn."""
         passed = defaultdict(list)
-        for key, case in self.cases.items():
-            passed[case, self.turns[key]].append(key not in self.failing[check])
+        for key, turn in self.turns.items():
+            passed[self.cases[key], turn].append(key not in self.failing[check])
         return dict(passed)
 
     def mean_score(self, check: str) -> Estimate | None:
@@ -313,11 +313,8 @@ def _floor(name: str, least: float | None, now: CheckTally) -> Floor | None:
 
 def _must_pass(name: str, before: CheckTally, now: CheckTally) -> MustPass | None:
     old = before.trials_by_turn(name) if name in before.failing else {}
-    marked = before.must_pass | now.must_pass
     turns = [
-        (id, old.get((id, turn), ()), new)
-        for (id, turn), new in now.trials_by_turn(name).items()
-        if id in marked
+        (id, old.get((id, turn), ()), new) for (id, turn), new in now.trials_by_turn(name).items()
     ]
     return MustPass.of(turns) if turns else None
 

@@ -32,7 +32,7 @@ from kijun.records.checks import CheckConfig, FunctionCheck, JsonSchema, Persona
 from kijun.records.columns import must_pass
 from kijun.records.config import Config
 from kijun.records.findings import Finding
-from kijun.records.grouping import conversation_of, turn_of
+from kijun.records.grouping import conversation_of, turn_digests
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.stats.paired import LEVEL
 
@@ -72,6 +72,11 @@ def run_checks(
         old_measures, new_measures, examples = watch(workspace, run, baseline)
         before.measures |= old_measures
         now.measures |= new_measures
+    tallies = [now, before] if before else [now]
+    marked = {case for tally in tallies for case in tally.must_pass}
+    for tally in tallies:
+        keys = (key for key, case in tally.cases.items() if case in marked)
+        tally.turns = turn_digests(workspace.store.runs.fetch(keys))
     config = workspace.config
     tests = config.rate_tests + sum(1 + bool(policy.high_risk) for policy in config.gate.values())
     return checks_report(
@@ -188,7 +193,6 @@ def _tally(
         if by_rate:
             tally.conversations[output.key] = conversation_of(output.fields | output.slices)
             tally.answers[output.case_id].add(digest([*map(output.get, (*ANSWERS, "messages"))]))
-            tally.turns[output.key] = turn_of(output)
             if must_pass(output):
                 tally.must_pass.add(output.case_id)
         for name, entry in measured.items():

@@ -11,7 +11,7 @@ from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.likeness import same_mix
 from kijun.records.base import digest, short
 from kijun.records.columns import must_pass
-from kijun.records.grouping import clusters, conversation_of, turn_of
+from kijun.records.grouping import clusters, conversation_of
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.policy import Policy
 
@@ -30,7 +30,6 @@ class OutputRef:
     conversation: str | None
     trial: int | None
     must_pass: bool
-    turn: str
 
     @property
     def seen(self) -> str:
@@ -175,7 +174,6 @@ def output_refs(
             conversation,
             trial,
             must_pass(output),
-            turn_of(output),
         )
         entries[output.case_id].append(entry)
     return entries

@@ -1,6 +1,6 @@
 """The cases that are rated whether or not they changed: for `must_pass` and `min_pass_rate`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 from kijun.core.checks.rates import may_fail
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import MatchedCase
+from kijun.records.grouping import turn_digests
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,13 @@ class RequiredCases:
     @cached_property
     def _turns(self) -> list[MatchedCase]:
         """The `must_pass` cases turn by turn, so that good turns cannot outvote a failing one."""
-        cases = (c for c in (*self.paired.matches, *self.paired.new_cases) if c.must_pass)
+        cases = [c for c in (*self.paired.matches, *self.paired.new_cases) if c.must_pass]
         if self.paired.criterion.subject == "pair":  # to lose against the baseline is to fail
             return [case for case in cases if case.pairs]
-        return [turn for case in cases for turn in _by_turn(case)]
+        fetch = self.paired.workspace.store.runs.fetch
+        turns = turn_digests(fetch(entry.key for case in cases for entry in case.old))
+        turns |= turn_digests(fetch(entry.key for case in cases for entry in case.new))
+        return [turn for case in cases for turn in _by_turn(case, turns)]
 
     @cached_property
     def _whole(self) -> list[MatchedCase]:
@@ -57,8 +61,8 @@ class RequiredCases:
         return [replace(case, old=()) for case in (*self.paired.matches, *self.paired.new_cases)]
 
 
-def _by_turn(case: MatchedCase) -> Iterator[MatchedCase]:
+def _by_turn(case: MatchedCase, turns: Mapping[int, str]) -> Iterator[MatchedCase]:
     """Each of the candidate's turns, as a case of its own that bears the whole case's mark."""
-    for turn in dict.fromkeys(entry.turn for entry in case.new):
-        new = [replace(entry, must_pass=True) for entry in case.new if entry.turn == turn]
-        yield replace(case, old=[entry for entry in case.old if entry.turn == turn], new=new)
+    for turn in dict.fromkeys(turns[entry.key] for entry in case.new):
+        new = [replace(entry, must_pass=True) for entry in case.new if turns[entry.key] == turn]
+        yield replace(case, old=[entry for entry in case.old if turns[entry.key] == turn], new=new)

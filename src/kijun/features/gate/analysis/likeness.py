@@ -13,10 +13,9 @@ from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.columns import must_pass
-from kijun.records.messages import turns_of
+from kijun.records.grouping import users_turns
 from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, as_text
 from kijun.records.policy import Policy
-from kijun.records.trajectories import Utterance
 from kijun.render.blocks import Block, Cell, filled_table
 from kijun.render.figures import listed, percent
 from kijun.render.report import Part
@@ -75,8 +74,8 @@ class CaseContent:
         self.questions |= {
             (name, digest(as_text(fields[name]).split())) for name in _QUESTION if output.has(name)
         }
-        if isinstance(messages := fields.get("messages"), list):
-            self.turns.append(tuple(map(digest, _users_turns(messages))))
+        if isinstance(fields.get("messages"), list):
+            self.turns.append(tuple(map(digest, users_turns(output))))
         self.filled.update(name for name in columns if output.has(name))
 
     def answers_as(self, other: Self) -> bool:
@@ -302,13 +301,6 @@ def same_mix(ours: Sequence[str], theirs: Sequence[str]) -> bool:
         return sorted(ours) == sorted(theirs)
     a, b = Counter(ours), Counter(theirs)
     return a.keys() == b.keys() and all(a[k] * len(theirs) == b[k] * len(ours) for k in a)
-
-
-def _users_turns(messages: list[object]) -> Iterator[str]:
-    """What the user said in each message. A tool's result under the user's role is no turn."""
-    for _, events in turns_of(messages):
-        if said := [e.text for e in events if isinstance(e, Utterance) and e.role == "user"]:
-            yield "\n".join(said)
 
 
 def _part_of(ours: Sequence[str], theirs: Sequence[str]) -> bool:
