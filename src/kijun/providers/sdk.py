@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 CONNECT_WITHIN = 10  # seconds
 _STAND_IN = "withheld"
+_ACCOUNT = {"OpenAI-Organization", "OpenAI-Project"}  # headers that hold no key
 
 
 class SdkProvider(Provider):
@@ -70,9 +71,12 @@ class SdkProvider(Provider):
             http_client=self.sdk.DefaultAioHttpClient(
                 limits=httpx2.Limits(max_connections=self.config.most_at_once),
                 follow_redirects=False,
-                event_hooks={"request": [self._restore_key] if withheld else []},
+                event_hooks={"request": [self._restore_key] if set(withheld) - _ACCOUNT else []},
             ),
         )
+        # Joining these is a tenth of a call's CPU. A cloud's own client must see the bare path.
+        joins = type(self.client).__name__ == "AsyncOpenAI"
+        self._url = f"{self.client.base_url}{self.path.lstrip('/')}" if joins else self.path
 
     async def close(self) -> None:
         await self.client.close()
@@ -81,8 +85,10 @@ class SdkProvider(Provider):
         """The response. The untyped `post` skips the SDK's slow and strict models."""
         import httpx2
 
+        # The client's own settings. For each one left out, the SDK deep-copies a default.
+        same = {"max_retries": 0, "timeout": self.client.timeout, "headers": {}, "params": {}}
         return await self.client.post(
-            self.path, cast_to=httpx2.Response, content=json_text.dumps(body)
+            self._url, cast_to=httpx2.Response, content=json_text.dumps(body), options=same
         )
 
     async def send(self, prompt: Prompt) -> Result:
@@ -121,7 +127,7 @@ class SdkProvider(Provider):
             return {}
         lines = setting(f"{maker}_CUSTOM_HEADERS").split("\n")
         custom = (line.partition(":")[0].strip().lower() for line in lines if ":" in line)
-        withheld = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], self.sdk.omit)
+        withheld = dict.fromkeys([*_ACCOUNT, *custom], self.sdk.omit)
         if self.package == "openai" and "authorization" in withheld:
             withheld["authorization"] = _STAND_IN  # this SDK builds no request without one
         return withheld

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import islice
-from numbers import Real
 from typing import Any, TypeVar
 
 import polars as pl
@@ -35,7 +34,7 @@ def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
 
 def output_digest(fields: dict[str, Any], slices: dict[str, str], vault: Vault) -> str:
     # A number is text in a CSV file, and the same rows must be the same run in any format.
-    numbers = {name: as_text(value) for name, value in fields.items() if isinstance(value, Real)}
+    numbers = {name: as_text(v) for name, v in fields.items() if isinstance(v, (int, float))}
     return vault.blind(digest([fields | numbers, slices]))
 
 

@@ -7,6 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from copy import deepcopy
 from functools import cache, partial
 from inspect import isawaitable, iscoroutinefunction, signature
@@ -19,7 +20,7 @@ from kijun.errors import KijunError
 from kijun.i18n import tr
 
 T = TypeVar("T")
-Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]  # None ends its thread
+Inbox = SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]  # None ends its thread
 
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)
 _CANCEL_WITHIN = 1  # seconds for async functions to tidy up as the process exits
@@ -50,17 +51,16 @@ class Threads:
     async def run(self, work: Callable[[], T], timeout: float | None = None) -> T:
         """The result of `work`. The wait for a free thread does not count towards `timeout`."""
         async with self._places:
-            inbox, outcome = self._take(), Future[T]()
-            outcome.set_running_or_notify_cancel()
+            inbox, outcome = self._take(), asyncio.Future[T]()
             inbox.put((work, outcome))
             try:
                 async with asyncio.timeout(timeout):
-                    return await asyncio.wrap_future(outcome)
+                    return await outcome
             finally:
-                if outcome.done():
-                    self._idle.append(inbox)
-                else:
+                if outcome.cancelled():
                     inbox.put(None)
+                else:
+                    self._idle.append(inbox)
 
     def _take(self) -> Inbox:
         try:
@@ -98,10 +98,12 @@ class Caller:
         self.named = [p.name for p in named]
         self.required = [p.name for p in named if p.default is p.empty]
         self.takes_all = bool(sees) or any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self._accepted: tuple[str, ...] | None = None  # the columns that `require` last let pass
 
     def require(self, columns: Iterable[str], fix: str | None = None) -> None:
         """Refuse a function that cannot be called when these columns are on offer."""
-        offered = [*columns]
+        if (offered := tuple(columns)) == self._accepted:
+            return
         try:
             self._signature.bind(**dict.fromkeys(filter(self._takes, offered)) | self._params)
         except TypeError as error:
@@ -116,6 +118,7 @@ class Caller:
                 names=", ".join([*offered, *self._params]),
             )
             raise KijunError(problem, fix or usual_fix) from None
+        self._accepted = offered
 
     async def call(self, columns: Mapping[str, Any]) -> Any:
         """Call the function without blocking the running event loop."""
@@ -180,9 +183,16 @@ def _users_loop() -> Loop:
 def _serve(inbox: Inbox) -> None:
     for work, outcome in iter(inbox.get, None):
         try:
-            outcome.set_result(work())
+            settle = partial(outcome.set_result, work())
         except BaseException as error:
-            outcome.set_exception(error)
+            settle = partial(outcome.set_exception, error)
+        with suppress(RuntimeError):  # its loop has closed meanwhile
+            outcome.get_loop().call_soon_threadsafe(_unless_cancelled, outcome, settle)
+
+
+def _unless_cancelled(outcome: asyncio.Future[Any], settle: Callable[[], None]) -> None:
+    if not outcome.cancelled():
+        settle()
 
 
 if hasattr(os, "register_at_fork"):  # a forked process has none of these threads
