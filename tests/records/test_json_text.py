@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from kijun.features.generate.systems import CaseFailed, as_columns
+from kijun.features.generate.senders import CaseFailed, as_columns
 from kijun.records.base import canonical, digest
 from kijun.records.json_text import NotJson, Unwritable, dumps, loads
 

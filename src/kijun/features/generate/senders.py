@@ -1,4 +1,4 @@
-"""Calling the system under test: a Python function, a command, or an HTTP endpoint."""
+"""Sending one case to a Python function, a command or an HTTP endpoint, and reading its reply."""
 
 import asyncio
 import os
