@@ -1,46 +1,21 @@
 """`generate`: put cases to the system under test, and store what it says as a run."""
 
-from collections.abc import Callable, Sequence
-from operator import attrgetter
-
-from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, Plan, PlannedCalls
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.generate.cases import cases_among, trial_of
 from kijun.features.generate.report import Generated
-from kijun.features.generate.system import System, _placed, call_system, find_system
+from kijun.features.generate.system import call_system, find_system, open_system
 from kijun.files.options import ReadOptions, Source
 from kijun.files.outputs import read_outputs
 from kijun.i18n import tr
 from kijun.records.base import digest, short
-from kijun.records.calls import Budget
-from kijun.records.outputs import SYSTEM_ERROR, Output, Run, as_text
+from kijun.records.outputs import SYSTEM_ERROR, Run, as_text
 from kijun.store.runs import Drafts
 
 _ERRORS_LISTED = 20
 MAX_OUTPUTS = 1_000_000
-
-
-def open_system(
-    runner: Runner,
-    system: System,
-    sees: Sequence[str],
-    budget: Budget,
-    arrived: Callable[[Output], None] | None = None,
-) -> Lookahead[Output, Output]:
-    """What answers trials until the runner ends. `arrived` sees each answer, on its loop."""
-    answer = runner.wait(runner.keep_open(_placed(system, sees, runner.workspace.cluster, budget)))
-
-    async def shown(trial: Output) -> Output:
-        output = await answer(trial)
-        if arrived:
-            arrived(output)
-        return output
-
-    most = system.config.concurrency
-    return runner.lookahead(shown, attrgetter("id"), most, lambda: most)
 
 
 def generate(

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -124,6 +125,26 @@ def find_system(workspace: Workspace, name: str) -> System:
             tr('Add it, with call = "module:function", command = ["PROGRAM", ...] or url = "...".'),
         )
     return System(name, systems[name], workspace.root)
+
+
+def open_system(
+    runner: Runner,
+    system: System,
+    sees: Sequence[str],
+    budget: Budget,
+    arrived: Callable[[Output], None] | None = None,
+) -> Lookahead[Output, Output]:
+    """What answers trials until the runner ends. `arrived` sees each answer, on its loop."""
+    answer = runner.wait(runner.keep_open(_placed(system, sees, runner.workspace.cluster, budget)))
+
+    async def shown(trial: Output) -> Output:
+        output = await answer(trial)
+        if arrived:
+            arrived(output)
+        return output
+
+    most = system.config.concurrency
+    return runner.lookahead(shown, attrgetter("id"), most, lambda: most)
 
 
 def call_system(

@@ -13,8 +13,7 @@ from kijun.core.runner.runner import Runner
 from kijun.core.usercode import GivenFunction
 from kijun.core.workspace import Workspace
 from kijun.features.generate.cases import cases_among, trial_of
-from kijun.features.generate.command import open_system
-from kijun.features.generate.system import System, call_system, find_system
+from kijun.features.generate.system import System, call_system, find_system, open_system
 from kijun.files.lock import tracked_files
 from kijun.records.agents import SystemConfig
 from kijun.records.base import digest, short
