@@ -13,13 +13,12 @@ from kijun.files.streams import at_line
 from kijun.i18n import tr
 from kijun.records import json_text
 from kijun.records.base import digest
-from kijun.records.lock import Anchor, Approval, Lock, Review, Ruling
+from kijun.records.lock import UNLABELLED, Anchor, Approval, Lock, Review, Ruling
 from kijun.records.outputs import Output
 
 LOCK = "kijun.lock"
 BASELINE = "evals/baseline.jsonl"
 BEST = "evals/best.jsonl"
-UNLABELLED = "evals/anchors/unlabelled.jsonl"
 CASES = "evals/cases.jsonl"
 REVIEWS = "evals/reviews.jsonl"
 _RESTORE = tr("Restore it from git. Only `kijun lock` changes it.")

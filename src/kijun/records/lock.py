@@ -19,6 +19,7 @@ from kijun.records.outputs import Output
 from kijun.records.policy import Lean, Policy
 
 ANCHOR_REPEATS = 3
+UNLABELLED = "evals/anchors/unlabelled.jsonl"  # the anchors of a provisional lock
 PROVISIONAL = tr(
     "The lock is provisional: no judge has been accepted against people's labels. To complete it, "
     "label some outputs, then run `kijun lock --baseline evals/baseline.jsonl`."

@@ -32,11 +32,19 @@ from kijun.features.lock.provisional import Freeze, unlabelled_anchors, with_jud
 from kijun.features.lock.report import Acceptance, LockReport
 from kijun.features.lock.uncaught import uncaught
 from kijun.files.destinations import require_writable
-from kijun.files.lock import BASELINE, BEST, LOCK, UNLABELLED, anchors_path, write_locked
+from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import joined, sentences, tr, trn
 from kijun.records.base import digest
-from kijun.records.lock import Amendment, Anchor, AnchorFile, Baseline, Lock, LockedJudge
+from kijun.records.lock import (
+    UNLABELLED,
+    Amendment,
+    Anchor,
+    AnchorFile,
+    Baseline,
+    Lock,
+    LockedJudge,
+)
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
 from kijun.render.figures import listed

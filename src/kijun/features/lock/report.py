@@ -21,10 +21,9 @@ from kijun.features.calibrate import (
 )
 from kijun.features.gate import MAX_TRIALS, Sensitivity, levels_at, margin_for
 from kijun.features.probe import Bias, Planted, Repeats, kinds_in_words, planted_blocks, unquoted
-from kijun.files.lock import UNLABELLED
 from kijun.i18n import Translated, sentences, tr, trn
 from kijun.records.criteria import ErrorKind
-from kijun.records.lock import PROVISIONAL
+from kijun.records.lock import PROVISIONAL, UNLABELLED
 from kijun.render.blocks import Badge, Block, Heading, Headline, Next, Table, Text, details
 from kijun.render.figures import listed, tolerance, with_commas
 from kijun.render.report import RESUME, Part, Report
