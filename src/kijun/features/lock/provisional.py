@@ -1,7 +1,6 @@
 """Freezing judges for a provisional lock, by their verdicts on unlabelled anchors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -16,11 +15,12 @@ from kijun.errors import KijunError
 from kijun.features.calibrate import AnchorSet, anchor_id
 from kijun.features.lock.acceptance import lock_entry
 from kijun.features.lock.report import FrozenJudge
-from kijun.features.probe import PlantedProbe, repeatability
+from kijun.features.probe import PlantedProbe, against, repeatability
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, Anchor, Lock, LockedJudge
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
+from kijun.records.ratings import AS_STORED
 from kijun.render.figures import by_cause, with_commas
 
 
@@ -58,10 +58,7 @@ def unlabelled_anchors(
 def _as_pairs(outputs: Sequence[Output]) -> list[Output]:
     """Each answer beside another case's, since a baseline holds no pairs."""
     others = [*outputs[1:], *outputs[:1]]
-    return [
-        replace(own, fields=own.fields | {"output_a": own.text, "output_b": other.text})
-        for own, other in zip(outputs, others, strict=True)
-    ]
+    return [against(own, other) for own, other in zip(outputs, others, strict=True)]
 
 
 class Freeze:
@@ -121,4 +118,4 @@ class Freeze:
     def _ratings(self) -> pl.DataFrame:
         """Those on the anchors, without the planted errors'."""
         ratings = self._workspace.store.ratings.frame(occasion=self._occasion)
-        return ratings.filter(~pl.col("presentation").str.starts_with(":"))
+        return ratings.filter(AS_STORED)
