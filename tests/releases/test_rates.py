@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.releases import answers, configure, gate, good_ones, marks, step_of
+from support.web import App, links
 
 BUNDLE = "../bundle.json"
 KEEP = ("lock", "--baseline", "evals/baseline.jsonl", "--keep-judges")
@@ -141,3 +142,17 @@ def test_an_approval_outlasts_generating_the_same_answers_with_another_latency(c
         checkout.run("gate", run, "--bundle", BUNDLE, code=code)
         if code:
             checkout.run("approve", BUNDLE, "--name", "expert-1", "--reason", "Read it.")
+
+
+def test_a_marked_case_that_did_not_change_can_be_ruled_on_in_its_page(checkout):
+    rows = marked(answers(marks(unsure=[20])), 20)
+    checkout.write("../marked.jsonl", rows)
+    checkout.run("lock", "--baseline", "../marked.jsonl", "--keep-judges", "--reason", "Marked.")
+    assert "no verdict" in gate(checkout, rows, code=4)["summary"]
+    admin = App(checkout).person("expert-1", "admin")
+    release = links(admin.read("/releases"), "/releases/")[0]
+    page = admin.read(f"{release}/1")
+    assert "Question 20?" in page
+    ruled = admin.submit(f"{release}/1", page, reason="I read it.", **{"label-1": "pass"})
+    assert "Passed" in ruled
+    assert "Settled" in ruled

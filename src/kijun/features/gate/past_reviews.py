@@ -46,7 +46,7 @@ def _places(
     for judge in evidence.judges.values():
         earlier = judge.best.comparison.cases if judge.best else ()
         new: Side = "pair" if judge.criterion.subject == "pair" else "candidate"
-        for case in (*earlier, *judge.cases, *judge.new_cases):
+        for case in (*earlier, *judge.must_pass, *judge.cases, *judge.new_cases):
             for scores in case.subjects:
                 side: Side = new if scores in case.after else "baseline"
                 for key in filter(None, (scores.digest, scores.seen)):

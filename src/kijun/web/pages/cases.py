@@ -111,9 +111,13 @@ def _key(listed: ReviewCase) -> str:
 
 
 def _judged(evidence: Evidence, listed: ReviewCase) -> PairedCase:
-    """The case as the judge left it, whatever has been ruled since."""
+    """The case as the judge left it, whatever has been ruled since.
+
+    A `must_pass` case is held even where it was not compared, and then by one of its turns.
+    """
     judge = evidence.judges[listed.judge]
-    return next(case for case in (*judge.cases, *judge.new_cases) if case.id == listed.case)
+    turns = (turn for turn in judge.must_pass if turn.after[0].digest == listed.after[0].digest)
+    return next(case for case in (*judge.cases, *judge.new_cases, *turns) if case.id == listed.case)
 
 
 def _shown(
