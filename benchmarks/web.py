@@ -130,7 +130,8 @@ def serve(folder, rounds):
             link = next(line.strip() for line in server.stdout if "?token=" in line)
             print(f"Ready in {time.perf_counter() - began:.1f} s; load {os.getloadavg()[0]:.1f}.")
             address = link.partition("/?")[0]
-            with httpx2.Client(base_url=address, follow_redirects=True, trust_env=False) as client:
+            options = {"follow_redirects": True, "trust_env": False, "timeout": 60}
+            with httpx2.Client(base_url=address, **options) as client:
                 client.get(link)
                 client.post("/welcome", data={"name": "rater-3"})
                 return measure(client, rounds)

@@ -83,13 +83,16 @@ def test_filters_follow_the_store_and_the_project(scored):
     second = [{"id": "row-1", "label": "fail", "rater": "rater-2"}]
     scored.run("add", "labels", scored.write("more.jsonl", second), "--run", "first")
     assert found(disagreement="people") == [1]
+    verdicts = [{"id": "row-1", "label": "fail", "judge": "other"}]
+    scored.run("add", "verdicts", scored.write("verdicts.jsonl", verdicts), "--run", "first")
+    assert found(disagreement="judges") == [1]
     assert found(check="polite") == [4]
     scored.write("manners.py", "def check(output): return '11' not in output")
     assert found(check="polite") == [11]
     scored.write("manners.py", "def check(output): raise ValueError('broken')")
     assert len(found()) == 12
     assert all("crashed" in viewer.read(path) for path in ("/runs/1", "/outputs/1"))
-    for unknown in ("slice:colour", "verdict:other", "disagreement"):
+    for unknown in ("slice:colour", "verdict:absent", "disagreement"):
         viewer.read("/runs/1", 404, **{unknown: "x"})
 
 

@@ -87,6 +87,8 @@ def write_sheet(
 
 def fitted(text: str) -> str:
     """The text, cut where a cell cannot hold it."""
+    if 2 * len(text) <= CELL_CHARACTERS:  # a character is one unit of UTF-16, or two
+        return text
     units = text.encode("utf-16-le")
     if len(units) <= 2 * CELL_CHARACTERS:
         return text

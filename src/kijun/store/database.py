@@ -86,7 +86,7 @@ class Database:
 
     def rows(self, query: sa.Executable) -> list[sa.Row[*tuple[Any, ...]]]:
         with self.read() as connection:
-            return list(connection.execute(query))
+            return list(connection.execute(query).all())
 
     def frame(self, query: sa.Executable, columns: Mapping[str, Any]) -> pl.DataFrame:
         with self.read() as connection, connection.execute(query) as result:

@@ -23,6 +23,13 @@ T = TypeVar("T")
 PAGE = 250
 _RUN_FIELDS = [field.name for field in fields(Run)]
 _DRAFT_FORMAT = 1
+_PAGE_OF_TEXTS = (
+    sa.select(outputs.c.key, outputs.c.id, outputs.c.case_id, texts.c.body)
+    .join_from(outputs, texts)
+    .where(texts.c.body.is_not(None))
+    .order_by(outputs.c.key)
+    .limit(PAGE)
+)
 
 
 def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
@@ -220,15 +227,8 @@ class Runs:
         return [replace(Run(*row), columns=tuple(row.columns)) for row in self._db.rows(query)]
 
     def _load(self, where: sa.ColumnElement[bool]) -> list[Output]:
-        query = (
-            sa.select(outputs.c.key, outputs.c.id, outputs.c.case_id, texts.c.body)
-            .join_from(outputs, texts)
-            .where(where, texts.c.body.is_not(None))
-            .order_by(outputs.c.key)
-            .limit(PAGE)
-        )
         loaded = []
-        for key, id, case_id, body in self._db.rows(query):
+        for key, id, case_id, body in self._db.rows(_PAGE_OF_TEXTS.where(where)):
             given, slices = json_text.loads(self._db.vault.unseal(body), own=True)
             loaded.append(Output(id, case_id, given, slices, key))
         return loaded

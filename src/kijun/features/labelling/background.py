@@ -18,30 +18,38 @@ class BackgroundResult(Generic[T]):
         self._worker, self._lock = ThreadPoolExecutor(1), threading.Lock()
         self._job: Future[None] | None = None
         self._done: tuple[T, Hashable] | None = None
-        self._rested = 0.0
+        self._took = self._rested = 0.0
 
     def get(self, version: Hashable, timeout: float) -> tuple[T, bool]:
         """The result, and whether it is up to date. Only the first is waited for without end.
 
-        With no `timeout`, no work is begun that would compete with the caller's own.
+        With no `timeout`, no work is begun that would compete with the caller's own. Work that
+        last took longer than `timeout` is begun, and not waited for.
         """
         deadline = time.monotonic() + timeout
         while self._done is None or (timeout and self._done[1] != version):
-            if self._rested > deadline:
+            too_slow = self._done is not None and self._took > timeout
+            if self._rested > (time.monotonic() if too_slow else deadline):
                 break
             time.sleep(max(0, self._rested - time.monotonic()))
             with self._lock:
                 if self._job is None or self._job.done():
                     self._job = self._worker.submit(self._run, version)
                 job = self._job
-            if not wait([job], self._done and max(0, deadline - time.monotonic())).done:
+            left = self._done and max(0, deadline - time.monotonic())
+            if too_slow or not wait([job], left).done:
                 break
             job.result()
         assert self._done is not None
         return self._done[0], self._done[1] == version
 
     def _run(self, version: Hashable) -> None:
-        began = time.monotonic()
-        self._done = self._work(), version
-        if (took := time.monotonic() - began) > _SLOW:
-            self._rested = time.monotonic() + took
+        if self._done and self._done[1] == version:  # the last job ended just as this was asked
+            return
+        began, first = time.monotonic(), self._done is None
+        try:
+            self._done = self._work(), version
+        finally:  # the first time reads everything, so it says little of the next
+            self._took = 0 if first else time.monotonic() - began
+        if self._took > _SLOW:
+            self._rested = time.monotonic() + self._took

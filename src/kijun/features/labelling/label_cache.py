@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Collection
+from typing import get_args
 
 import polars as pl
 
+from kijun.features.labelling.memory import LabelKind
 from kijun.records.outputs import Run
 from kijun.store import Store
 from kijun.store.browsing import Browsing
@@ -41,6 +43,12 @@ class LabelCache:
             kept = self.labels.filter(~pl.col("output").is_in(list(outputs)))
             self.labels = pl.concat([kept, fresh], rechunk=kept.n_chunks() > 50)
             self.version += 1
+
+    @property
+    def judged(self) -> int:
+        """The key of the newest rating by a judge."""
+        people = get_args(LabelKind)
+        return max((key for (kind, _), key in self.newest.items() if kind not in people), default=0)
 
     def under(self, criterion: str) -> pl.DataFrame:
         return self.labels.filter(pl.col("criterion") == criterion)

@@ -17,7 +17,7 @@ from kijun.features.labelling.calibrations import Calibrations, CriterionSummary
 from kijun.features.labelling.label_cache import LabelCache
 from kijun.features.labelling.memory import LabelKind, PersonMemory, Undoable
 from kijun.features.labelling.queues import QueueChoice, QueueState, Subject, read_together
-from kijun.features.score import RunContent, RunResults
+from kijun.features.score import RunContent, RunResults, judges_on
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, Queue, subject_frame
@@ -47,7 +47,10 @@ class Labelling:
         self._content = lru_cache(2)(
             lambda name, purges: RunContent(workspace, self.store.runs.get(name))
         )
-        self._results = lru_cache(2)(lambda content, version: RunResults(content))
+        self._judges = lru_cache(2)(lambda content, judged: judges_on(content))
+        self._results = lru_cache(2)(
+            lambda content, version: RunResults(content, self._judges(content, self.cache.judged))
+        )
         self._steps: dict[tuple[str, int], list[int]] = {}
 
     def summaries(self, timeout: float) -> tuple[dict[str, CriterionSummary], bool]:
@@ -63,7 +66,7 @@ class Labelling:
         return next((run for run in self.cache.runs if run.key == key), None)
 
     def results(self, run: Run) -> RunResults:
-        """A run's results, read again only once the store has changed."""
+        """A run's results, read again once the store has changed. A label spares the judges'."""
         return self._results(self._content(run.name, self.cache.purges), self.cache.version)
 
     def keys(self, run: Run) -> pl.Series:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from kijun.lazy import load_on_use
 
 if TYPE_CHECKING:
-    from kijun.features.score.results import RunContent, RunResults
+    from kijun.features.score.results import RunContent, RunResults, judges_on
 else:
     __getattr__ = load_on_use(__name__)
 
-__all__ = ["RunContent", "RunResults"]
+__all__ = ["RunContent", "RunResults", "judges_on"]

@@ -121,6 +121,11 @@ class OutputVerdicts:
         score = pl.when(scored).then("value").alias("score")
         return cls(rated, rows.select("label", "passed", score, "reason", "unanswered", "dissent"))
 
+    @cached_property
+    def searched(self) -> pl.Series:
+        """The reasons, folded for searching."""
+        return _folded(self.rows["reason"])
+
     def differs_from(self, other: "OutputVerdicts") -> pl.Series:
         """Where both gave a verdict, and not the same. Degrees of passing do not count."""
         column = "passed" if self.rated.criterion.passing else "label"
@@ -142,15 +147,12 @@ class ResultFilter:
 class RunResults:
     """The stored verdicts and labels on a run. It makes no call, and stores nothing."""
 
-    def __init__(self, content: RunContent) -> None:
+    def __init__(
+        self, content: RunContent, judges: dict[str, OutputVerdicts] | None = None
+    ) -> None:
+        """`judges` is what `judges_on` gave, if no judge has rated anything since."""
         self.content, workspace, run = content, content.workspace, content.run
-        rated = {
-            name: JudgeRatings.by(judge, stored_ratings(workspace, judge, [run]))
-            for name, judge in workspace.judges.items()
-        }
-        rated = {name: r for name, r in rated.items() if r.ratings.height}
-        rated |= recorded_judges(workspace, [run])
-        self.judges = {name: OutputVerdicts.of(content, r) for name, r in rated.items()}
+        self.judges = judges_on(content) if judges is None else judges
         self.people = {
             name: OutputVerdicts.of(content, r) for name, r in labels_on(workspace, run).items()
         }
@@ -168,7 +170,8 @@ class RunResults:
         if wanted.disagreement:
             kept &= self.disagreements[wanted.disagreement]
         if sought := _folded(pl.Series([wanted.text.strip()]))[0]:
-            found = (texts.str.contains(sought, literal=True) for texts in self._searched)
+            searched = [*self.content.searched, *(j.searched for j in self.judges.values())]
+            found = (texts.str.contains(sought, literal=True) for texts in searched)
             kept &= _any(outputs.height, found)
         return kept.fill_null(False)
 
@@ -236,11 +239,6 @@ class RunResults:
                 if rows["reason"].count():
                     yield f"note:{name}:{person}", rows["reason"]
 
-    @cached_property
-    def _searched(self) -> list[pl.Series]:
-        reasons = (_folded(judge.rows["reason"]) for judge in self.judges.values())
-        return [*self.content.searched, *reasons]
-
     @staticmethod
     def _gave(rows: pl.DataFrame, verdict: str) -> pl.Series:
         if verdict == NO_VERDICT:
@@ -248,6 +246,18 @@ class RunResults:
         if verdict in (PASS, FAIL) and rows["passed"].count():  # on a scale, by its pass mark
             return rows["passed"] == (verdict == PASS)
         return rows["label"] == verdict
+
+
+def judges_on(content: RunContent) -> dict[str, OutputVerdicts]:
+    """The verdicts of each live or recorded judge that has rated the run."""
+    workspace, run = content.workspace, content.run
+    rated = {
+        name: JudgeRatings.by(judge, stored_ratings(workspace, judge, [run]))
+        for name, judge in workspace.judges.items()
+    }
+    rated = {name: r for name, r in rated.items() if r.ratings.height}
+    rated |= recorded_judges(workspace, [run])
+    return {name: OutputVerdicts.of(content, r) for name, r in rated.items()}
 
 
 def labels_on(workspace: Workspace, run: Run) -> dict[str, JudgeRatings]:
@@ -295,7 +305,10 @@ def _series(values: list[Any], kinds: Collection[type]) -> pl.Series:
 
 
 def _folded(texts: pl.Series) -> pl.Series:
-    return texts.cast(pl.String).str.normalize("NFKC").str.to_lowercase()
+    """The texts without width or case. ASCII needs no normalising, which is most of the time."""
+    texts = texts.cast(pl.String)
+    wide = texts.set(texts.str.len_bytes() == texts.str.len_chars(), None)
+    return wide.str.normalize("NFKC").fill_null(texts).str.to_lowercase()
 
 
 def _any(height: int, tests: Iterator[pl.Series]) -> pl.Series:

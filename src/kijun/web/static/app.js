@@ -90,6 +90,6 @@ async function refresh(part) {
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const newer = page.querySelector(".progress");
   part.replaceWith(newer);
-  if (newer.dataset.refresh) setTimeout(refresh, 2000, newer);
+  if (newer.dataset.refresh) setTimeout(refresh, 1000, newer);
 }
 all("[data-refresh]").forEach(refresh);
