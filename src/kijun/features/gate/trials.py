@@ -164,11 +164,11 @@ class TrialRounds:
             if not checks.checks[name].alert
         )
         judged = ([(c.id, s.trial, j.score(s)) for c in j.cases for s in c.after] for j in judges)
-        return any(map(self._scores_unlike, chain(checked, judged)))
+        return any(map(self._scores_unlike, checked)) or any(map(self._scores_unlike, judged))
 
     def _scores_unlike(self, scores: Iterable[tuple[str, int | None, float | None]]) -> bool:
         """The test for one judge or check, given each output's case, trial and score."""
-        earlier, new = defaultdict(list), defaultdict(list)
+        earlier, new = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
         for case, trial, score in scores:
             if score is not None:
                 (new if trial == self._first else earlier)[case].append(score)

@@ -167,8 +167,6 @@ class RatingsIntake:
         given = self._queued(given) if people else self._recorded(given)
         given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
         self._require_steps(given, table.name)
-        interpreted = self._interpreted(given)
-        warnings += self._polarity(interpreted, table)
         ratings, file = self.workspace.store.ratings, Path(table.name).name
         stale = ratings.replaced_since(given, file) if people else given.clear()
         if stale.height:
@@ -182,6 +180,8 @@ class RatingsIntake:
         fresh = given.join(
             stale, [*SUBJECT, "criterion", "rater", "ruling"], "anti", maintain_order="left"
         )
+        interpreted = self._interpreted(fresh)
+        warnings += self._polarity(interpreted, table)
         added = ratings.add(fresh, "person" if people else "recorded", file)
         if added.corrected and people and ANYONE in given["rater"]:
             warnings.append(
