@@ -66,6 +66,11 @@ def with_commas(items: Iterable[str]) -> str:
     return joined(trc("between the items of a list", ", "), items)
 
 
+def subject_name(id: str, step: int) -> str:
+    """An output's id, with the step if it is one that is meant: q7, step 2"""
+    return tr("{id}, step {step}", id=id, step=step) if step else id
+
+
 def by_cause(unanswered: Mapping[str, int], review: int = 0) -> list[str]:
     """3 timed out, 1 review"""
     counts = {**unanswered, **({"review": review} if review else {})}

@@ -7,7 +7,7 @@ from kijun.core.agents.trials import NEXT_CALLS, Reliability, VarianceSplit
 from kijun.i18n import sentences, tr, trc, trn
 from kijun.records.agents import EXPECTED, REPEATS
 from kijun.render.blocks import Block, Figure, Heading, Table, Text
-from kijun.render.figures import number, with_interval
+from kijun.render.figures import number, subject_name, with_interval
 from kijun.render.report import Part
 from kijun.stats.estimate import Estimate
 
@@ -186,7 +186,7 @@ def _definition(by: str) -> str:
 def _place(at: FlaggedStep) -> str:
     if at.earlier:
         return tr("{id}, step {step} (after {earlier})", id=at.id, step=at.step, earlier=at.earlier)
-    return tr("{id}, step {step}", id=at.id, step=at.step)
+    return subject_name(at.id, at.step)
 
 
 def _lucky_passes(rater: str, found: Reliability) -> Table:

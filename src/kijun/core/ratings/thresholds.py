@@ -1,7 +1,7 @@
 """Thresholds that a command is given: checking them, and putting them in place of a judge's own."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, TypeVar
@@ -50,6 +50,18 @@ def by_judge(thresholds: Thresholds, judges: Collection[str]) -> dict[str, float
                 tr("Give one such as 0.5."),
             )
     return {name: given.get(name, given.get("", 0)) for name in judges if {name, ""} & given.keys()}
+
+
+def with_thresholds(
+    thresholds: Thresholds, live: Sequence["Judge"], recorded: Mapping[str, "JudgeRatings"]
+) -> tuple[list["Judge"], dict[str, "JudgeRatings"]]:
+    """The live and the recorded judges, each with the threshold that it is given, if any."""
+    names = {judge.name for judge in live} | {rated.judge for rated in recorded.values()}
+    cuts = by_judge(thresholds, sorted(names))
+    return (
+        [cut_at(judge, cuts.get(judge.name)) for judge in live],
+        {name: cut_at(rated, cuts.get(rated.judge)) for name, rated in recorded.items()},
+    )
 
 
 def cut_at(judge: _Judge, threshold: float | None) -> _Judge:

@@ -9,7 +9,7 @@ import polars as pl
 from kijun.core.judges.judge import Judge
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
 from kijun.core.ratings.scoring import ensure_rated
-from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
+from kijun.core.ratings.thresholds import Thresholds, with_thresholds
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -53,11 +53,8 @@ def compare(
     reviews = read_reviews(workspace.root)
     evidence, degenerate = initial_evidence(workspace, "compare", *runs)
     named, recorded = named_judges(workspace, judges, _recorded_on_both(workspace, runs))
-    cuts = by_judge(
-        threshold, sorted({j.name for j in named} | {r.judge for r in recorded.values()})
-    )
-    live = {judge.name: cut_at(judge, cuts.get(judge.name)) for judge in named}
-    recorded = {name: cut_at(rated, cuts.get(rated.judge)) for name, rated in recorded.items()}
+    named, recorded = with_thresholds(threshold, named, recorded)
+    live = {judge.name: judge for judge in named}
     if not judges and recorded:  # runs that came with their verdicts may have come without texts
         live = {name: judge for name, judge in live.items() if _can_see(judge, runs)}
     if not (live or recorded or workspace.config.checks):

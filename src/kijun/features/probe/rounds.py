@@ -26,11 +26,11 @@ from kijun.features.probe.variants import (
     surface_variants,
     variant_scores,
 )
-from kijun.i18n import tr
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
 from kijun.records.policy import AXES, PLACEBO, Axis, Lean, Policy, family_of
 from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.render.figures import subject_name
 
 SIZE = 100
 REPEATS = 3
@@ -147,9 +147,7 @@ class Probe:
         )
         before, after = (verdicts.filter(variant=v).row(0, named=True) for v in (PLACEBO, variant))
         return ChangedVerdict(
-            id=tr("{id}, step {step}", id=subject.output.id, step=step)
-            if step
-            else subject.output.id,
+            id=subject_name(subject.output.id, step),
             people={True: "passed", False: "failed", None: None}[subject.good],
             question=_excerpt(subject.output.question),
             before=_excerpt(subject.text()),

@@ -7,7 +7,7 @@ from kijun.core.agents import steps
 from kijun.core.judges.judge import Judge
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, random_labels, recorded_judges
 from kijun.core.ratings.scoring import ensure_rated, stored_ratings
-from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
+from kijun.core.ratings.thresholds import Thresholds, with_thresholds
 from kijun.core.runner.runner import Runner
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -37,12 +37,7 @@ def rank(
     """
     titled = _titled(runs, [workspace.run(source, options) for source in runs])
     stored, lined_up = [run for _, run in titled], SystemsByCase(systems_in(workspace, titled))
-    live, recorded = _judges(workspace, stored, lined_up, judges)
-    cuts = by_judge(
-        threshold, sorted({j.name for j in live} | {r.judge for r in recorded.values()})
-    )
-    live = [cut_at(judge, cuts.get(judge.name)) for judge in live]
-    rated = {name: cut_at(given, cuts.get(given.judge)) for name, given in recorded.items()}
+    live, rated = with_thresholds(threshold, *_judges(workspace, stored, lined_up, judges))
     limits = {} if max_drop is None else {"max_drop": max_drop}
     policies = {n: policy_for(workspace, n, limits) for n in (*(j.name for j in live), *rated)}
     with Runner(workspace) as runner:

@@ -61,17 +61,17 @@ def assess_agents(
 
 
 def _counts(observed: ObservedCalls) -> dict[str, Any]:
-    by_output, ids = observed.by_output, dict(observed.trials.select("output", "id").iter_rows())
+    counted, ids = observed.by_output, dict(observed.trials.select("output", "id").iter_rows())
 
     def places(name: str) -> list[FlaggedStep]:
-        flags = ((key, flag) for key, found in by_output.items() for flag in getattr(found, name))
+        flags = ((key, flag) for key, found in counted.items() for flag in getattr(found, name))
         return [
             FlaggedStep(id=ids[key], step=flag.step, tool=flag.tool[:100], earlier=flag.earlier)
             for key, flag in islice(flags, LISTED_STEPS)
         ]
 
     return {
-        "tool_calls": sum(len(found.path) for found in by_output.values()),
-        **{name: sum(len(getattr(found, name)) for found in by_output.values()) for name in COUNTS},
+        "tool_calls": sum(len(found.path) for found in counted.values()),
+        **{name: sum(len(getattr(found, name)) for found in counted.values()) for name in COUNTS},
         "steps": {name: places(name) for name in COUNTS},
     }

@@ -26,7 +26,7 @@ from kijun.render.blocks import (
     filled_table,
     quoted,
 )
-from kijun.render.figures import by_cause, cause_name, percent, with_commas
+from kijun.render.figures import by_cause, cause_name, percent, subject_name, with_commas
 from kijun.render.report import Part, Report
 from kijun.stats.estimate import Estimate, Rate
 from kijun.stats.means import mean
@@ -53,7 +53,7 @@ _REMEDIES = {  # for each cause that has one
 }
 
 
-class Verdict(Part):
+class ListedVerdict(Part):
     """One failed or unanswered output or step, as the report lists it."""
 
     id: str
@@ -94,8 +94,8 @@ class JudgeScore(GroupScore):
     coverage: Rate
     served: tuple[str, ...] = ()  # the models that answered, with their fingerprints
     served_before: tuple[str, ...] = ()  # the last time that this contract was used
-    first_failed: list[Verdict]
-    first_unanswered: list[Verdict]
+    first_failed: list[ListedVerdict]
+    first_unanswered: list[ListedVerdict]
     systems: dict[str, GroupScore] = {}  # where the run holds several
     slices: list[SliceScore] = []
 
@@ -139,8 +139,8 @@ def score_judge(
         coverage=rate(answered.height, rows.height + not_asked),
         served=served,
         served_before=served_before,
-        first_failed=_first(rows.filter(~pl.col("passed")), "label"),
-        first_unanswered=_first(rows.drop_nulls("unanswered"), "unanswered"),
+        first_failed=_first_listed(rows.filter(~pl.col("passed")), "label"),
+        first_unanswered=_first_listed(rows.drop_nulls("unanswered"), "unanswered"),
     )
 
 
@@ -166,9 +166,9 @@ def _summed_up(answered: pl.DataFrame, graded: bool) -> dict[str, Any]:
     }
 
 
-def _first(rows: pl.DataFrame, verdict: str) -> list[Verdict]:
+def _first_listed(rows: pl.DataFrame, verdict: str) -> list[ListedVerdict]:
     listed = rows.head(_LISTED).select("id", "step", "reason", verdict=verdict)
-    return [Verdict(**row) for row in listed.iter_rows(named=True)]
+    return [ListedVerdict(**row) for row in listed.iter_rows(named=True)]
 
 
 class Scores(Report):
@@ -348,10 +348,10 @@ def _figures(judge: JudgeScore) -> list[Cell]:
     ]
 
 
-def _listing(title: str, verdicts: list[Verdict], word: Callable[[str], str] = str) -> Table:
+def _listing(title: str, verdicts: list[ListedVerdict], word: Callable[[str], str] = str) -> Table:
     rows = [
         (
-            tr("{id}, step {step}", id=v.id, step=v.step) if v.step else v.id,
+            subject_name(v.id, v.step),
             word(v.verdict),
             quoted(v.reason),
         )

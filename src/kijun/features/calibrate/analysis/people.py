@@ -12,7 +12,7 @@ from kijun.i18n import tr, trc, trn
 from kijun.records.criteria import Criterion
 from kijun.records.ratings import SUBJECT
 from kijun.render.blocks import Block, Cell, Figure, Table, Text
-from kijun.render.figures import number, with_commas
+from kijun.render.figures import number, subject_name, with_commas
 from kijun.render.report import Part
 from kijun.render.terms import ALPHAS
 from kijun.stats.agreement import Level, alpha
@@ -78,7 +78,7 @@ class RaterAgreement(Part):
     def _splits(self) -> Table:
         rows = [
             [
-                tr("{id}, step {step}", id=split.id, step=split.step) if split.step else split.id,
+                subject_name(split.id, split.step),
                 with_commas(f"{rater}: {label}" for rater, label in split.labels.items()),
             ]
             for split in self.splits[:_SHOWN]
