@@ -15,7 +15,7 @@ from kijun.core.checks.report import (
     CheckTally,
     checks_report,
 )
-from kijun.core.checks.tool_use import toolkit, variation, watch
+from kijun.core.checks.tool_use import measures_of_both, project_tools, variation
 from kijun.core.runner.cluster import spread
 from kijun.core.runner.functions import FunctionCrashed
 from kijun.core.usercode import Function
@@ -69,7 +69,7 @@ def run_checks(
         compared = [check for check in checks if check.entry.alert or check.entry.by_rate]
         compared = [c for c in compared if not (_optional(c, run) and c.lacks(baseline.columns))]
         before = _tally(workspace, baseline, compared, context, measure=True)
-        old_measures, new_measures, examples = watch(workspace, run, baseline)
+        old_measures, new_measures, examples = measures_of_both(workspace, run, baseline)
         before.measures |= old_measures
         now.measures |= new_measures
     tallies = [now, before] if before else [now]
@@ -141,7 +141,7 @@ def definitions(workspace: Workspace) -> dict[str, dict[str, Any]]:
         if isinstance(entry, FunctionCheck):
             defined[name]["code"] = workspace.check_function(name).files
         if isinstance(entry, CallCheck):
-            defined[name]["agents"] = toolkit(workspace).definition(entry)
+            defined[name]["agents"] = project_tools(workspace).definition(entry)
         if isinstance(entry, PersonalData):
             privacy = workspace.config.privacy
             defined[name] |= privacy.model_dump(mode="json", include={"allow", "patterns"})
@@ -169,7 +169,11 @@ def _context(
 ) -> CheckContext:
     detector = PersonalDataDetector(workspace.config.privacy)
     return CheckContext(
-        workspace.check_function, toolkit(workspace), detector, masked, variation(workspace, runs)
+        workspace.check_function,
+        project_tools(workspace),
+        detector,
+        masked,
+        variation(workspace, runs),
     )
 
 

@@ -31,7 +31,7 @@ from kijun.records.outputs import SYSTEM_ERROR, Output, Run
 from kijun.records.trajectories import CallCounts, Flag
 
 
-def toolkit(workspace: Workspace) -> Tools:
+def project_tools(workspace: Workspace) -> Tools:
     """The project's `[agents]` entry, with the file of tools that it names."""
     config = workspace.config.agents
     step_judges = [
@@ -57,12 +57,11 @@ def observe(
 
     `unnecessary` has the `output` and `step` of each call that the chosen judge failed.
     """
-    runs, tools = workspace.store.runs, toolkit(workspace)
+    runs, tools = workspace.store.runs, project_tools(workspace)
     judged = defaultdict(set)
-    for key, step in (
-        () if unnecessary is None else unnecessary.select("output", "step").iter_rows()
-    ):
-        judged[key].add(step)
+    if unnecessary is not None:
+        for key, step in unnecessary.select("output", "step").iter_rows():
+            judged[key].add(step)
     found, crashed = {}, []
     for output in runs.outputs(run) if {"messages", SYSTEM_ERROR} & {*run.columns} else ():
         if output.fields.get(SYSTEM_ERROR):
@@ -75,7 +74,7 @@ def observe(
     return ObservedCalls(trials, found, rule if unnecessary is None else tools.config.unnecessary)
 
 
-def watch(
+def measures_of_both(
     workspace: Workspace, run: Run, baseline: Run
 ) -> tuple[Measures, Measures, CountExamples | None]:
     """The baseline's measures, the run's, and what best shows how they differ."""
@@ -86,7 +85,9 @@ def watch(
     if worst := most_worsened(old, new):
         case, keys = worst
         sides = zip((tr("Baseline"), tr("Now")), keys, (old, new), strict=True)
-        shown = compared(workspace, tr("Where the counts rose most: {case}", case=case), sides)
+        shown = two_trajectories(
+            workspace, tr("Where the counts rose most: {case}", case=case), sides
+        )
     return (
         old.measures(),
         new.measures(),
@@ -94,11 +95,11 @@ def watch(
     )
 
 
-def compared(
+def two_trajectories(
     workspace: Workspace, title: str, sides: Iterable[tuple[str, int, ObservedCalls]]
 ) -> SideBySide:
     """Two trajectories side by side. A side is a caption, an output's key and its run's calls."""
-    tools = toolkit(workspace)
+    tools = project_tools(workspace)
 
     def side(caption: str, key: int, observed: ObservedCalls) -> TrajectorySide:
         [output] = workspace.store.runs.fetch([key])
@@ -117,7 +118,7 @@ def steps_of(workspace: Workspace, output: Output) -> list[TrajectoryEvent]:
 
 def calls_of(workspace: Workspace, output: Output) -> CallCounts:
     """One output's calls as `score` counts them, by the stored verdicts where a judge decides."""
-    tools, failed = toolkit(workspace), None
+    tools, failed = project_tools(workspace), None
     if judge := workspace.judges.get(tools.config.unnecessary):
         rated = JudgeRatings.by(judge, stored_ratings(workspace, judge, outputs=[output.key]))
         failed = set(rated.failed()["step"])

@@ -7,7 +7,7 @@ import polars as pl
 from kijun.core.agents.report import AgentsReport
 from kijun.core.checks.report import ChecksReport
 from kijun.core.checks.run import run_checks
-from kijun.core.checks.tool_use import compared, observe
+from kijun.core.checks.tool_use import observe, two_trajectories
 from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import served
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
@@ -159,7 +159,9 @@ def _agents_report(
     if observed.unstable.height:
         case, keys = observed.unstable.select("case_id", "farthest").row(0)
         sides = (("", key, observed) for key in keys)
-        shown = compared(workspace, tr("The two most different trials of {case}", case=case), sides)
+        shown = two_trajectories(
+            workspace, tr("The two most different trials of {case}", case=case), sides
+        )
     scores = {name: by_repeat(rated.interpreted()) for name, rated in judges.items()}
     return assess_agents(observed, verdicts, scores, config.erratic, shown)
 
