@@ -33,6 +33,14 @@ def test_a_bad_table_is_refused_in_japanese():
         assert "使ってください" in str(raised.value)
 
 
+@pytest.mark.parametrize("given", [{"policy": {"min_kappa": 2}}, {"costs": {"reviews": 1}}])
+def test_a_bad_limit_or_cost_is_refused_in_japanese(given):
+    with pytest.raises(KijunError) as raised:
+        kijun.calibrate(human=PEOPLE, judge=SCORES, lang="ja", **given)
+    with in_language("ja"):
+        assert english_in(str(raised.value)) == []
+
+
 def test_calibrating_a_table_loads_no_store_or_sdk(tmp_path):
     (tmp_path / "t.csv").write_text("human,judge\npass,pass\nfail,fail\n")
     command = ["-m", "kijun", "calibrate", "t.csv", "--human", "human", "--judge", "judge"]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from kijun.core.ratings.verdicts import high_risk
 from kijun.errors import KijunError
+from kijun.files.validation import explain
 from kijun.i18n import tr
 from kijun.records.policy import Policy
 from kijun.render.figures import listed, with_commas
@@ -22,9 +23,8 @@ def checked(model: type[_Model], given: Mapping[str, Any] | None) -> _Model:
     try:
         return model.model_validate(given or {})
     except ValidationError as error:
-        first = error.errors()[0]
         raise KijunError(
-            f"{model.__name__.lower()}: {'.'.join(map(str, first['loc']))}: {first['msg']}.",
+            f"{model.__name__.lower()}: " + explain(model, error.errors()[0]),
             tr("Correct it. The keys are: {keys}.", keys=with_commas(model.model_fields)),
         ) from None
 
