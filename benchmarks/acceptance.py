@@ -77,7 +77,7 @@ def assessed(good, said, **slices):
         as_ratings(keys.with_columns(label=pl.Series(np.where(passed, "pass", "fail"))))
         for passed in (good, said)
     )
-    outputs = pl.concat([OUTPUTS.to_frame(), outputs], how="diagonal")
+    outputs = pl.concat([pl.DataFrame(schema=OUTPUTS), outputs], how="diagonal")
     return calibrate_judge(outputs, people, judge, Criterion(question=""), None, Policy())
 
 

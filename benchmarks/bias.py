@@ -17,7 +17,8 @@ import numpy as np
 from kijun.core.workspace import Workspace
 from kijun.features.gate.analysis.style_shift import SAMPLE
 from kijun.features.gate.compare import compare
-from kijun.features.ingest.add import add_labels, add_outputs
+from kijun.features.ingest.add import add_labels
+from kijun.features.ingest.outputs import add_outputs
 from kijun.features.probe.command import probe
 from kijun.records.config import Config
 from kijun.records.policy import AXES

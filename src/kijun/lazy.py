@@ -7,7 +7,9 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
+
+__all__ = ["OnUse", "load_on_use", "module", "pattern", "pl"]
 
 
 class OnUse:
@@ -26,6 +28,13 @@ class OnUse:
 def module(name: str) -> Any:
     """A module that is imported at its first use."""
     return OnUse(partial(import_module, name))
+
+
+# For the modules that every command loads, since some commands need no frame.
+if TYPE_CHECKING:
+    import polars as pl
+else:
+    pl = module("polars")
 
 
 def pattern(source: str, flags: int = 0) -> re.Pattern[str]:

@@ -31,6 +31,7 @@ from kijun.features.generate.command import generate
 from kijun.features.improve.command import improve
 from kijun.features.ingest import add
 from kijun.features.ingest.cases import add_cases
+from kijun.features.ingest.outputs import add_outputs
 from kijun.features.ingest.sheet import sheet
 from kijun.features.lock.command import lock
 from kijun.features.monitor.command import monitor
@@ -107,7 +108,7 @@ class Project(Generic[Planned]):
     judges: Callables = field(default_factory=dict, hash=False)
     checks: Callables = field(default_factory=dict, hash=False)
 
-    add_outputs = _method(add.add_outputs)
+    add_outputs = _method(add_outputs)
     add_labels = _method(add.add_labels)
     add_verdicts = _method(add.add_verdicts)
     add_export = _method(add.add_export)

@@ -34,14 +34,16 @@ def test_a_features_package_loads_none_of_its_modules(tmp_path):
     assert ours == {"kijun", "kijun.lazy", "kijun.features", *FEATURES}
 
 
-def test_adding_outputs_loads_no_statistics_and_no_runner(tmp_path):
+def test_adding_outputs_loads_no_frames_no_statistics_and_no_runner(tmp_path):
     (tmp_path / "kijun.toml").write_text('criteria.right.question = "Is it right?"')
     (tmp_path / "a.jsonl").write_text('{"id": "1", "input": "Hello?", "output": "Hello."}\n')
     code = "from kijun.cli import main\nmain(['add', 'outputs', 'a.jsonl', '--run', 'a'])"
     loaded = loaded_by(code, tmp_path)
     assert "kijun.store" in loaded
     assert not loaded & {
-        "scipy",
+        "numpy",
+        "polars",
+        "sqlalchemy.dialects.postgresql",
         "kijun.core.runner",
         "kijun.privacy.detector",
         "openai",

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from playwright.sync_api import expect
 
 from kijun.core.workspace import Workspace
-from kijun.features.ingest.storing import store_outputs
+from kijun.features.ingest.outputs import store_outputs
 from kijun.files.options import ReadOptions
 from kijun.records.outputs import Run
 from support import shop

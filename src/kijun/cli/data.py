@@ -151,7 +151,7 @@ def outputs(
     settings: Pairs,
     options: ReadOptions,
 ) -> Report:
-    from kijun.features.ingest.add import add_outputs
+    from kijun.features.ingest.outputs import add_outputs
 
     return add_outputs(
         workspace,

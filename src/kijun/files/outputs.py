@@ -9,8 +9,7 @@ from kijun.errors import KijunError
 from kijun.files import columns, streams
 from kijun.files.dates import parse_time
 from kijun.files.options import ReadOptions, Source
-from kijun.files.pages import Page, accepted_values, read_pages
-from kijun.files.tables import nothing_kept
+from kijun.files.pages import Page, accepted_values, nothing_kept, read_pages
 from kijun.files.values import parse_json, parse_nested, plain, typed
 from kijun.i18n import tr
 from kijun.records.calls import Example

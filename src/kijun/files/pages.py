@@ -3,6 +3,8 @@
 Every reader of tables starts here, so each format is understood in one place.
 """
 
+from __future__ import annotations
+
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,15 +15,14 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
-import polars as pl
-
 from kijun.errors import KijunError
 from kijun.files import columns, streams
 from kijun.files.derived import ContentIds, nested_values
 from kijun.files.grids import TOP, Row, delimited_rows, find_header, sheet_rows
 from kijun.files.options import OpenFile, PandasFrame, ReadOptions, Source
 from kijun.files.values import parse_json, typed, typed_alike
-from kijun.i18n import tr
+from kijun.i18n import sentences, tr
+from kijun.lazy import pl
 from kijun.records import json_text
 from kijun.records.criteria import fold
 
@@ -88,6 +89,15 @@ def accepted_values(where: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     for name, value in where:
         accepted.setdefault(name, set()).add(fold(value))
     return accepted
+
+
+def nothing_kept(source: str, where: Sequence[tuple[str, str]], detail: str = "") -> KijunError:
+    """The error for a `--where` that matches no row."""
+    flags = " ".join(f"--where {name}={value}" for name, value in where)
+    return KijunError(
+        sentences(tr("No row of {source} matches {flags}.", source=source, flags=flags), detail),
+        tr("Check the values."),
+    )
 
 
 def read_pages(

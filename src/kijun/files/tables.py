@@ -10,7 +10,7 @@ import polars as pl
 from kijun.errors import KijunError
 from kijun.files import columns
 from kijun.files.options import ReadOptions, Source
-from kijun.files.pages import Page, accepted_values, read_pages
+from kijun.files.pages import Page, accepted_values, nothing_kept, read_pages
 from kijun.files.streams import at_row, name_of
 from kijun.i18n import sentences, tr
 from kijun.records.criteria import fold
@@ -131,15 +131,6 @@ def narrowed(table: TextTable, where: Sequence[tuple[str, str]]) -> TextTable:
                 table.name, where, tr("{name} is {values}.", name=name, values=values)
             )
     return replace(table, frame=frame)
-
-
-def nothing_kept(source: str, where: Sequence[tuple[str, str]], detail: str = "") -> KijunError:
-    """The error for a `--where` that matches no row."""
-    flags = " ".join(f"--where {name}={value}" for name, value in where)
-    return KijunError(
-        sentences(tr("No row of {source} matches {flags}.", source=source, flags=flags), detail),
-        tr("Check the values."),
-    )
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,7 @@
 """Cells: JSON as other programs write it, any value as text, and a spreadsheet's changes."""
 
+from __future__ import annotations
+
 import ast
 import json
 import math
@@ -10,15 +12,13 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-import polars as pl
-
 from kijun.errors import KijunError
 from kijun.files import streams
 from kijun.i18n import tr
+from kijun.lazy import pl
 from kijun.records import json_text
 from kijun.records.criteria import fold
 
-_TYPES = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _STRING_AND_GAP = re.compile(rf"""({_STRING})(\s+(?=['"]))?""")
 
@@ -101,12 +101,13 @@ def typed(value: Any, place: str) -> str | None:
 def typed_alike(values: Sequence[Any]) -> pl.Series | None:
     """`typed` for a whole column at once, where its values are all of one simple type."""
     kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) > 1 or not kinds <= {*_TYPES, float}:
+    if len(kinds) > 1 or not kinds <= {str, int, bool, float}:
         return None
     if kinds == {float}:
         numbers = pl.Series(values, dtype=pl.Float64).fill_nan(None)
         return numbers.cast(pl.String).str.strip_suffix(".0")
-    return pl.Series(values, dtype=_TYPES[kinds.pop() if kinds else str]).cast(pl.String)
+    types = {str: pl.String, int: pl.Int64, bool: pl.Boolean}
+    return pl.Series(values, dtype=types[kinds.pop() if kinds else str]).cast(pl.String)
 
 
 def _whole_characters(text: str) -> str:

@@ -4,12 +4,13 @@ A subject is an output (a pair is an output with two texts), or one of its steps
 one at a time, as an `Answer`, and analysed many at a time, as a frame with the columns `RATINGS`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-import polars as pl
-
+from kijun.lazy import pl
 from kijun.records.outputs import SLICE
 
 # Why a judge gave no verdict.
@@ -37,43 +38,43 @@ AB, BA = "AB", "BA"  # a pair's presentations: which stored output was shown fir
 WHOLE = 0  # the `step` of a rating on a whole output; steps count from 1
 SUBJECT = ["output", "step"]
 Slot = tuple[int, int, str, int]  # output, step, presentation, repeat: what one call fills
-AS_STORED = pl.col("presentation").is_in(["", AB, BA])  # and not one of a probe's variants
 
-RATINGS = pl.Schema(
-    {
-        "output": pl.Int64,  # Output.key
-        "step": pl.Int64,
-        "criterion": pl.String,
-        "rater": pl.String,  # the person's or judge's name
-        "occasion": pl.Int64,  # the occasion on which it was made; later ones are larger
-        "presentation": pl.String,  # "" as stored, AB or BA, or the name of a probe's variant
-        "repeat": pl.Int64,
-        "label": pl.String,  # for a pair, the stored output and never the position
-        "score": pl.Float64,
-        "unanswered": pl.String,  # a Cause
-        "reason": pl.String,
-        "queue": pl.String,  # people only
-        "kind": pl.String,  # people only: clear, boundary, incident and so on
-        "ruling": pl.Boolean,  # people only: this label settles a disagreement
-    }
-)
+RATINGS: dict[str, type] = {
+    "output": int,  # Output.key
+    "step": int,
+    "criterion": str,
+    "rater": str,  # the person's or judge's name
+    "occasion": int,  # the occasion on which it was made; later ones are larger
+    "presentation": str,  # "" as stored, AB or BA, or the name of a probe's variant
+    "repeat": int,
+    "label": str,  # for a pair, the stored output and never the position
+    "score": float,
+    "unanswered": str,  # a Cause
+    "reason": str,
+    "queue": str,  # people only
+    "kind": str,  # people only: clear, boundary, incident and so on
+    "ruling": bool,  # people only: this label settles a disagreement
+}
 
-OUTPUTS = pl.Schema(  # followed by a column `slice:NAME` for each slice
-    {
-        "output": pl.Int64,
-        "run": pl.String,
-        "id": pl.String,
-        "case_id": pl.String,
-        "system": pl.String,
-        "trial": pl.Int64,
-        "length": pl.Int64,  # of the answer, in characters
-        "digest": pl.String,  # equal where everything but the ids is equal
-    }
-)
+OUTPUTS: dict[str, type] = {  # followed by a column `slice:NAME` for each slice
+    "output": int,
+    "run": str,
+    "id": str,
+    "case_id": str,
+    "system": str,
+    "trial": int,
+    "length": int,  # of the answer, in characters
+    "digest": str,  # equal where everything but the ids is equal
+}
+
+
+def without_variants(ratings: pl.DataFrame) -> pl.DataFrame:
+    """The ratings of outputs as they are stored, and not of a probe's variants."""
+    return ratings.filter(pl.col("presentation").is_in(["", AB, BA]))
 
 
 def subject_frame(subjects: Iterable[tuple[int, int]] = ()) -> pl.DataFrame:
-    return pl.DataFrame(list(subjects), dict.fromkeys(SUBJECT, pl.Int64), orient="row")
+    return pl.DataFrame(list(subjects), dict.fromkeys(SUBJECT, int), orient="row")
 
 
 def slice_names(outputs: pl.DataFrame) -> list[str]:
@@ -88,7 +89,7 @@ def as_ratings(frame: pl.DataFrame) -> pl.DataFrame:
         .cast(dtype)
         .alias(name)
         for name, dtype in RATINGS.items()
-    ).select(RATINGS.names())
+    ).select(*RATINGS)
 
 
 @dataclass(slots=True)

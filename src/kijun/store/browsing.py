@@ -1,10 +1,12 @@
 """Small questions about a large store: for a page, or about one output."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
 
+from kijun.lazy import pl
 from kijun.records import json_text
 from kijun.records.outputs import Run
 from kijun.store.database import Database

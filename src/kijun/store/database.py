@@ -1,5 +1,7 @@
 """One connection pool to SQLite or PostgreSQL, its transactions, and its vault."""
 
+from __future__ import annotations
+
 import os
 import threading
 import weakref
@@ -9,13 +11,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import Insert
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from kijun.errors import KijunError
 from kijun.i18n import tr
+from kijun.lazy import pl
 from kijun.privacy.vault import KeyedVault, Vault
 from kijun.store import schema
 

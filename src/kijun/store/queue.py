@@ -1,16 +1,18 @@
 """Outputs that wait for a label, each with the way in which it was chosen."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 
-import polars as pl
 import sqlalchemy as sa
 
+from kijun.lazy import pl
 from kijun.records.outputs import Run
 from kijun.records.ratings import Queue
 from kijun.store.database import Database
 from kijun.store.schema import outputs, queued, texts
 
-QUEUED = pl.Schema({"output": pl.Int64, "queue": pl.String, "why": pl.String, "run": pl.Int64})
+QUEUED = {"output": int, "queue": str, "why": str, "run": int}
 
 
 class Queues:

@@ -1,13 +1,15 @@
 """Ratings, who gave them, and on which occasion. A correction supersedes; only a purge deletes."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-import polars as pl
 import sqlalchemy as sa
 
+from kijun.lazy import pl
 from kijun.records import json_text
 from kijun.records.base import canonical, digest
 from kijun.records.outputs import Run
@@ -246,7 +248,7 @@ class Ratings:
         if outputs_in is None:
             return self._frame(where, reasons)
         parts = [self._frame([*where, ratings.c.output.in_(p)], reasons) for p in pages(outputs_in)]
-        return pl.concat([RATINGS.to_frame(), *parts])
+        return pl.concat([pl.DataFrame(schema=RATINGS), *parts])
 
     def filled(self, occasion: int, rater: int) -> set[Slot]:
         """The slots that this rater has answered on this occasion."""
@@ -321,4 +323,4 @@ class Ratings:
         types = {**RATINGS, "reason": pl.Binary, "key": pl.Int64}
         frame = self._db.frame(query, types).sort("key")
         opened = pl.Series("reason", map(self._db.unseal, frame["reason"].to_list()), pl.String)
-        return frame.with_columns(opened).select(names if keyed else RATINGS.names())
+        return frame.with_columns(opened).select(names if keyed else list(RATINGS))

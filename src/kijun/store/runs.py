@@ -1,16 +1,18 @@
 """Runs and their outputs, and the outputs of a run that is still being generated."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import islice
 from typing import Any, TypeVar
 
-import polars as pl
 import sqlalchemy as sa
 
 from kijun.errors import KijunError
 from kijun.i18n import sentences, tr
+from kijun.lazy import pl
 from kijun.privacy.vault import Vault
 from kijun.records import json_text
 from kijun.records.base import canonical, digest, short

@@ -12,7 +12,7 @@ from kijun.core.ratings.verdicts import interpret, settle
 from kijun.records.criteria import REVIEW, TIE, Criterion
 from kijun.records.grouping import clusters
 from kijun.records.judges import JudgeConfig
-from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.records.ratings import SUBJECT, without_variants
 
 # What a judge and people are compared on. "rank" is for scores that no rule turns into labels.
 Basis = Literal["pass", "scale", "pair", "rank"]
@@ -71,7 +71,7 @@ class GoldenSet:
 
     def match(self, ratings: pl.DataFrame, judge: JudgeConfig | None = None) -> "MatchedVerdicts":
         """Put a judge's verdicts beside people's. A subject that it never rated is unanswered."""
-        rated = interpret(ratings.filter(AS_STORED), self.criterion, judge)
+        rated = interpret(without_variants(ratings), self.criterion, judge)
         scored = rated["score"].count() > 0
         if scored:  # a score orders subjects more finely than the label beside it
             score = pl.when(pl.col("unanswered").is_null()).then(pl.coalesce("score", "value"))

@@ -10,7 +10,7 @@ from kijun.core.ratings.verdicts import interpret
 from kijun.records.criteria import REVIEW, Criterion
 from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import Run
-from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.records.ratings import SUBJECT, without_variants
 
 _label = pl.col("label")
 
@@ -66,7 +66,7 @@ def _doubts(ratings: pl.DataFrame, judge: JudgeConfig | None, criterion: Criteri
 
     The signs are a review, repeats or orders that differ, and a score close to the threshold.
     """
-    as_stored = ratings.filter(AS_STORED)
+    as_stored = without_variants(ratings)
     verdicts = verdicts_of(interpret(as_stored, criterion, judge), criterion)
     signs = [(_label == REVIEW).cast(pl.Float64), 2 * pl.col("dissent") / pl.col("votes").clip(1)]
     if judge and judge.threshold is not None:

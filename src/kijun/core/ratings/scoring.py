@@ -38,7 +38,7 @@ def stored_ratings(
 ) -> pl.DataFrame:
     """This version of the judge's ratings on each subject, from the last time that it rated it."""
     if (rater := workspace.known_rater(judge)) is None:
-        return RATINGS.to_frame()
+        return pl.DataFrame(schema=RATINGS)
     ratings = workspace.store.ratings.frame(
         rater=rater, runs=runs, outputs_in=outputs, purposes=_PURPOSES, reasons=reasons
     )

@@ -97,7 +97,7 @@ class AnchorSet:
         given = pl.DataFrame(
             rows, schema_overrides={"conversation": pl.String}, infer_schema_length=None
         )
-        return pl.concat([OUTPUTS.to_frame(), given], how="diagonal")
+        return pl.concat([pl.DataFrame(schema=OUTPUTS), given], how="diagonal")
 
     def outside_policy(
         self, workspace: Workspace, judge: Judge, policy: Policy, ratings: pl.DataFrame

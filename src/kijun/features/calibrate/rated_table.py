@@ -327,7 +327,7 @@ def _outputs(table: TextTable, slices: Sequence[str], named: Collection[str]) ->
         "digest": pl.col("#digest"),
     }
     return table.frame.select(
-        *(known.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in OUTPUTS.items()),
+        *(known.get(name, pl.lit(None).cast(dtype)).alias(name) for name, dtype in OUTPUTS.items()),
         *(table.frame[name].alias(SLICE + name) for name in slices),
         conversation="#conversation",
     )

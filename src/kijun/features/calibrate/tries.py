@@ -16,7 +16,7 @@ from kijun.core.ratings.golden import verdicts_of
 from kijun.core.ratings.verdicts import interpret
 from kijun.core.workspace import Workspace
 from kijun.records.base import digest, short
-from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.records.ratings import SUBJECT, without_variants
 from kijun.store.documents import DocumentKind
 
 
@@ -29,7 +29,7 @@ class Try:
 
     @classmethod
     def of(cls, judge: Judge, ratings: pl.DataFrame, runs: Iterable[str]) -> Self:
-        rated = interpret(ratings.filter(AS_STORED), judge.criterion, judge.config)
+        rated = interpret(without_variants(ratings), judge.criterion, judge.config)
         verdicts = verdicts_of(rated, judge.criterion).select(*SUBJECT, "label").sort(SUBJECT)
         return cls([version_mark(judge), short(digest(verdicts.rows()))], sorted(runs))
 

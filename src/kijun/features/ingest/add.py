@@ -1,14 +1,15 @@
-"""`add`: store outputs, labels, verdicts and other tools' exports, each whole or not at all."""
+"""`add labels`, `add verdicts` and `add export`, which store each file whole or not at all."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
+from kijun.features.ingest.outputs import store_outputs
 from kijun.features.ingest.report import Added, StoredRatings
-from kijun.features.ingest.storing import RatingsIntake, store_outputs
+from kijun.features.ingest.storing import RatingsIntake
 from kijun.files.exports import read_export
 from kijun.files.exports.common import Export
 from kijun.files.exports.rows import GradeReader, Row, output_rows, stored_ids
@@ -68,25 +69,6 @@ def store_export(
             notes=export.notes,
             created=list(created),
         )
-
-
-def add_outputs(
-    workspace: Workspace,
-    source: Source,
-    run: str,
-    *,
-    product_version: str | None = None,
-    dataset_version: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-    options: ReadOptions = _DEFAULT_OPTIONS,
-) -> Added:
-    """Store a file, frame or list of outputs as the fixed run `run`.
-
-    `settings` records how they were generated. The same outputs again change nothing, and other
-    outputs under a used name are refused.
-    """
-    described = Run(run, "added", product_version, dataset_version, dict(settings or {}))
-    return Added(run=run, outputs=store_outputs(workspace, described, source, options))
 
 
 def add_labels(

@@ -4,8 +4,6 @@ import shlex
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-import polars as pl
-
 from kijun.i18n import Translated, sentences, tr, translated, trn
 from kijun.records.outputs import SYSTEM_ERROR
 from kijun.render.blocks import Block, Cell, Headline, Next, Table, Text
@@ -160,26 +158,6 @@ class Added(Report):
             command=command,
             run=run,
         )
-
-
-def count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:
-    """The counts of the first 200 pairs of a rater and a criterion."""
-    groups = ratings.sort("criterion", "rater").group_by("rater", "criterion", maintain_order=True)
-    return [
-        RaterCount(
-            rater=rater,
-            criterion=criterion,
-            count=rows.height,
-            unanswered=rows["unanswered"].count(),
-            labels=_commonest(rows.filter(pl.col("unanswered").is_null())["label"]),
-        )
-        for (rater, criterion), rows in islice(groups, 200)
-    ]
-
-
-def _commonest(labels: pl.Series) -> dict[str, int]:
-    counts = labels.drop_nulls().str.head(40).value_counts()
-    return dict(sorted(counts.top_k(7, by=["count", "label"]).iter_rows()))
 
 
 def _outputs(n: int) -> str:

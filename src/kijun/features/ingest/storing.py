@@ -1,6 +1,6 @@
-"""Storing what users bring: outputs as a run, and ratings from a table or a sheet."""
+"""Storing the ratings that users bring in a table or a sheet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -11,14 +11,14 @@ from kijun.core.agents import steps
 from kijun.core.ratings.verdicts import interpret, settle
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.ingest.report import StoredOutputs, StoredRatings, count_by_rater
+from kijun.features.ingest.outputs import first_ids_of, left_out_of
+from kijun.features.ingest.report import RaterCount, StoredRatings
 from kijun.features.ingest.similar_criterion import step_to_use
 from kijun.features.labelling import MOST_SKIPPED
 from kijun.files import columns
 from kijun.files.cells import check_polarity
 from kijun.files.columns import respelled
 from kijun.files.options import ReadOptions, Source
-from kijun.files.outputs import read_outputs
 from kijun.files.pages import accepted_values
 from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
 from kijun.files.sheets import ROW_CODE, RowCode
@@ -27,15 +27,10 @@ from kijun.files.values import same_text, typed
 from kijun.i18n import tr
 from kijun.records.config import Config
 from kijun.records.criteria import A, B, fold
-from kijun.records.outputs import ANSWERS, Output, Run
+from kijun.records.outputs import ANSWERS, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
 from kijun.render.figures import listed, with_commas
-from kijun.render.progress import Advance, progress
-from kijun.store.documents import DocumentKind
 
-_LEFT_OUT = DocumentKind(
-    "left_out/1", list[str]
-)  # for each run, the ids that --where kept out of it
 _QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
 
 
@@ -100,33 +95,6 @@ def _row_codes(rows: pl.DataFrame) -> dict[str, RowCode]:
     return {text: code for text in texts if (code := RowCode.read(text))}
 
 
-def store_outputs(
-    workspace: Workspace, run: Run, source: Source, options: ReadOptions, others: Sequence[str] = ()
-) -> StoredOutputs:
-    """Store a source as a run. `others` are the ids that a `--where` has already left out."""
-    if not run.name.strip() or not run.name.isprintable() or len(run.name) > 200:
-        raise KijunError(
-            tr("{run!r} cannot name a run.", run=run.name[:80]),
-            tr("Give --run a name of up to 200 printable characters, such as v1."),
-        )
-    store, left_out = workspace.store, list(others)
-    outputs = read_outputs(
-        source, workspace.read_options(options), workspace.config.slice_columns, left_out
-    )
-    with store.database.write(), progress(tr("Storing outputs"), None) as advance:
-        stored, new = store.runs.add(run, _counted(outputs, advance))
-        if set(left_out) - _left_out_of(workspace, stored):
-            store.documents.save(_LEFT_OUT, str(stored.key), left_out)
-    return StoredOutputs(
-        count=stored.size,
-        new=new,
-        digest=stored.digest,
-        columns=stored.columns,
-        first_ids=_first_ids(workspace, stored),
-        left_out=len(left_out),
-    )
-
-
 @dataclass(frozen=True)
 class RatingsIntake:
     """Checks a table of labels or verdicts against a run, and stores it whole or not at all."""
@@ -147,7 +115,7 @@ class RatingsIntake:
                 tr("{source} holds no labels or verdicts.", source=table.name),
                 tr("Fill some in first."),
             )
-        sample = with_commas(map(repr, _first_ids(self.workspace, self.run)))
+        sample = with_commas(map(repr, first_ids_of(self.workspace, self.run)))
         table.refuse(
             pl.col("#output").is_null() & pl.col(ROW).is_in(read[ROW].implode()),
             "id",
@@ -203,7 +171,7 @@ class RatingsIntake:
             queues=_counts(given["queue"]),
             unused=_counts(unused["criterion"]),
             to_use=step_to_use(unused, self.workspace.config.criteria),
-            raters=count_by_rater(interpreted),
+            raters=_count_by_rater(interpreted),
             warnings=warnings,
         )
 
@@ -217,7 +185,7 @@ class RatingsIntake:
         if ROW_CODE in table:
             table = _with_coded_ids(table, self.run, held["id"])
         of_the_run = [(name, value) for name, value in where if name not in table]
-        left_out = _left_out_of(self.workspace, self.run)
+        left_out = left_out_of(self.workspace, self.run)
         left_out |= outside(self.workspace, self.run, of_the_run)
         unmatched = table.frame.join(held, "id", how="anti")["id"].drop_nulls()
         spellings = {}
@@ -362,20 +330,25 @@ def outside(workspace: Workspace, run: Run, where: Sequence[tuple[str, str]]) ->
     }
 
 
-def _counted(outputs: Iterable[Output], advance: Advance) -> Iterator[Output]:
-    for output in outputs:
-        yield output
-        advance(1)
-
-
-def _first_ids(workspace: Workspace, run: Run) -> list[str]:
-    return [output.id for output in islice(workspace.store.runs.outputs(run), 3)]
-
-
-def _left_out_of(workspace: Workspace, run: Run) -> set[str]:
-    documents = workspace.store.documents.newest(_LEFT_OUT, str(run.key), limit=None)
-    return {id for document in documents for id in document.body}
-
-
 def _counts(values: pl.Series) -> dict[str, int]:
     return dict(sorted(values.drop_nulls().value_counts().iter_rows())[:200])
+
+
+def _count_by_rater(ratings: pl.DataFrame) -> list[RaterCount]:
+    """The counts of the first 200 pairs of a rater and a criterion."""
+    groups = ratings.sort("criterion", "rater").group_by("rater", "criterion", maintain_order=True)
+    return [
+        RaterCount(
+            rater=rater,
+            criterion=criterion,
+            count=rows.height,
+            unanswered=rows["unanswered"].count(),
+            labels=_commonest(rows.filter(pl.col("unanswered").is_null())["label"]),
+        )
+        for (rater, criterion), rows in islice(groups, 200)
+    ]
+
+
+def _commonest(labels: pl.Series) -> dict[str, int]:
+    counts = labels.drop_nulls().str.head(40).value_counts()
+    return dict(sorted(counts.top_k(7, by=["count", "label"]).iter_rows()))

@@ -92,7 +92,7 @@ class Calibrations:
     def _start_again(self) -> None:
         """Forget all that was read, as after a purge."""
         self._purges = self._cache.purges
-        self._outputs, self._runs = OUTPUTS.to_frame(), set[int]()
+        self._outputs, self._runs = pl.DataFrame(schema=OUTPUTS), set[int]()
         self._ratings: dict[str, tuple[int, pl.DataFrame]] = {}
         self._orders: dict[str, dict[str, pl.DataFrame]] = {}
         self._reader = LabelReader(self._workspace, read_only=True)

@@ -6,7 +6,7 @@ import polars as pl
 
 from kijun.features.labelling.calibrations import CriterionSummary
 from kijun.features.labelling.queues import Subject
-from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.records.ratings import SUBJECT, without_variants
 
 # By view ("people", "judge" or "ruled"), and by the judge's name or else "".
 Lists = dict[tuple[str, str], pl.DataFrame]
@@ -37,7 +37,7 @@ def following(waiting: pl.DataFrame, subject: Subject) -> Subject:
 def latest_verdicts(ratings: pl.DataFrame) -> pl.DataFrame:
     """Each judge's latest ratings of one output. Repeats that agree are one row, with `times`."""
     by = ["rater", "criterion", "step", "presentation"]
-    as_stored = ratings.filter(AS_STORED)
+    as_stored = without_variants(ratings)
     last = as_stored.filter(pl.col("occasion") == pl.col("occasion").max().over(by))
     return last.group_by(*by, "label", "score", "unanswered", maintain_order=True).agg(
         pl.col("reason").first(), times=pl.len()

@@ -20,7 +20,7 @@ from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import ANCHOR_REPEATS, Anchor, Lock, LockedJudge
 from kijun.records.outputs import SYSTEM_ERROR, Output, Run
-from kijun.records.ratings import AS_STORED
+from kijun.records.ratings import without_variants
 from kijun.render.figures import by_cause, with_commas
 
 
@@ -118,4 +118,4 @@ class Freeze:
     def _ratings(self) -> pl.DataFrame:
         """Those on the anchors, without the planted errors'."""
         ratings = self._workspace.store.ratings.frame(occasion=self._occasion)
-        return ratings.filter(AS_STORED)
+        return without_variants(ratings)

@@ -31,7 +31,7 @@ from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.outputs import Output, Run, as_text
 from kijun.records.policy import Policy, family_of
-from kijun.records.ratings import AS_STORED
+from kijun.records.ratings import without_variants
 from kijun.render.figures import listed
 from kijun.store.documents import DocumentKind
 
@@ -152,7 +152,7 @@ class _LiveProbe:
         require_working(workspace, judge, workspace.store.ratings.frame(occasion=occasion))
         bias = yield from probe.rounds(runner, occasion, self.policy)
         planted = yield from probe.planted.rounds(runner, occasion)
-        scored = probe.scores(workspace, occasion).filter(AS_STORED)
+        scored = without_variants(probe.scores(workspace, occasion))
         if (both := probe.orders(scored)) is not None:
             orders[judge.name] = both
         return JudgeProbe(

@@ -29,7 +29,7 @@ from kijun.features.probe.variants import (
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, as_text
 from kijun.records.policy import AXES, PLACEBO, Axis, Lean, Policy, family_of
-from kijun.records.ratings import AS_STORED, SUBJECT
+from kijun.records.ratings import SUBJECT, without_variants
 from kijun.render.figures import subject_name
 
 SIZE = 100
@@ -120,7 +120,7 @@ class Probe:
         if self.judge.criterion.subject != "pair":
             return None
         drawn = pl.col("output").is_in([subject.output.key for subject in self._drawn])
-        return both_orders(scored.filter(AS_STORED, drawn), self.judge.criterion, scored)
+        return both_orders(without_variants(scored).filter(drawn), self.judge.criterion, scored)
 
     def _interpret(self, ratings: pl.DataFrame) -> pl.DataFrame:
         return interpret(ratings, self.judge.criterion, self.judge.config)
@@ -175,7 +175,7 @@ class Probe:
             return None
         keys = [output.key for output in self.outputs]
         ratings = workspace.store.ratings.frame(rater=workspace.rater(self.judge), outputs_in=keys)
-        rated = self._interpret(ratings.filter(AS_STORED))
+        rated = self._interpret(without_variants(ratings))
         answers = scores_by_author(self.outputs, rated, self.people, self.judge.criterion)
         return self_preference(answers, model, policy.max_bias)
 

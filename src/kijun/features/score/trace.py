@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from kijun.core.agents import trajectory_tables
-from kijun.core.checks.tool_use import steps_of
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.i18n import tr, trc, trn
@@ -127,6 +126,11 @@ def trace(workspace: Workspace, run: str, id: str) -> Trace:
             tr("Give an `id` from its file."),
         )
     output = next(store.runs.fetch([key]), None)
+    steps = []
+    if output and output.get("messages"):
+        from kijun.core.checks.tool_use import steps_of  # slow to import, and only agents need it
+
+        steps = steps_of(workspace, output)
     return Trace(
         run=run,
         id=id,
@@ -134,6 +138,6 @@ def trace(workspace: Workspace, run: str, id: str) -> Trace:
         dataset_version=stored.dataset_version,
         settings=stored.settings,
         output=output and output.row,
-        steps=steps_of(workspace, output) if output else [],
+        steps=steps,
         ratings=[TracedRating(**row) for row in history(store.database, key)],
     )

@@ -11,7 +11,7 @@ from kijun.files.columns import NONE, key
 from kijun.files.exports.common import PARTS, Export, Grade, part_key
 from kijun.files.options import NamedRows, ReadOptions
 from kijun.files.outputs import no_id, read_rows
-from kijun.files.tables import nothing_kept
+from kijun.files.pages import nothing_kept
 from kijun.i18n import sentences, tr, tr_later
 from kijun.records.config import Config
 from kijun.records.criteria import FAIL, PASS, PASS_FAIL
