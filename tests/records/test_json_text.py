@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from kijun.features.generate.senders import CaseFailed, as_columns
-from kijun.records.base import canonical, digest
+from kijun.records.base import canonical, digest, digest_of_list
 from kijun.records.json_text import NotJson, Unwritable, dumps, loads
 
 
@@ -145,3 +145,10 @@ def test_a_system_may_reply_with_numpy_values_but_not_with_a_set():
     assert as_columns(reply) == {"output": [[[0.1, None]], 2, True, "1970-01-01T00:00:00"]}
     with pytest.raises(CaseFailed, match="no type for set"):
         as_columns({"a"})
+
+
+@pytest.mark.parametrize("size", [0, 1, 50])
+def test_a_list_has_the_same_digest_item_by_item(size):
+    rng = random.Random(size)
+    items = [drawn(rng) for _ in range(size)]
+    assert digest_of_list(iter(items)) == digest(items)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -25,6 +25,8 @@ from kijun.records.base import digest, short
 from kijun.records.lock import Anchor
 from kijun.records.outputs import ANSWERS, Output, as_text
 from kijun.records.privacy import PrivacyConfig
+
+Name = TypeVar("Name")
 
 _CONVERSATION = ("input", "messages", *ANSWERS)
 
@@ -48,15 +50,13 @@ def guard_lock(
 ) -> None:
     """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
     privacy, tracked = workspace.config.privacy, _tracked(approved)
-    rows: dict[str, Output] = {
-        tr("the baseline's row {id}", id=output.id): output for output in baseline
-    }
-    rows |= {
-        tr("the anchor {id}", id=anchor.id): Output.from_row(anchor.output) for anchor in anchors
-    }
+    rows = {(output.id, False): output for output in baseline}
+    rows |= {(anchor.id, True): Output.from_row(anchor.output) for anchor in anchors}
     unchanged = {output.digest for output in tracked}
-    new = {name: output for name, output in rows.items() if output.digest not in unchanged}
-    unread = {name: new[name].row for name in _from_production(workspace, new, tracked)}
+    new = (
+        {key: row for key, row in rows.items() if row.digest not in unchanged} if tracked else rows
+    )
+    unread = {_named(*key): new[key].row for key in _from_production(workspace, new, tracked)}
     refusals = [
         _personal_data_refusal(
             privacy, private_values(privacy, [*new.values()], tracked), personal_code
@@ -75,6 +75,10 @@ def guard_lock(
             raise refusal
         case [first, second]:
             raise KijunError(first.problem + "\n" + first.fix + "\n\n" + second.problem, second.fix)
+
+
+def _named(id: str, is_anchor: bool) -> str:
+    return tr("the anchor {id}", id=id) if is_anchor else tr("the baseline's row {id}", id=id)
 
 
 def guard_cases(cases: Sequence[Output], code: str | None) -> None:
@@ -135,8 +139,8 @@ def without_private_values(
 
 
 def _from_production(
-    workspace: Workspace, rows: Mapping[str, Output], tracked: Sequence[Output] = ()
-) -> list[str]:
+    workspace: Workspace, rows: Mapping[Name, Output], tracked: Sequence[Output] = ()
+) -> list[Name]:
     """The names of the `rows` that hold production text which no `tracked` row holds.
 
     A row is known by its case id and its text, so a copy in a file or another run counts too.

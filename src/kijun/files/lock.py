@@ -1,18 +1,19 @@
 """Reading and writing what git holds: `kijun.lock`, the anchors, the baseline and the reviews."""
 
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kijun.errors import KijunError
-from kijun.files.project import json_lines, nearest_root, parse_versioned, read_text, write_whole
+from kijun.files.project import json_line, nearest_root, parse_versioned, read_text, write_whole
 from kijun.files.streams import at_line
 from kijun.i18n import tr
 from kijun.records import json_text
-from kijun.records.base import digest
+from kijun.records.base import digest_of_list
 from kijun.records.lock import UNLABELLED, Anchor, Approval, Lock, Review, Ruling
 from kijun.records.outputs import Output
 
@@ -111,6 +112,14 @@ class LockedFiles:
         return [*map(Anchor.model_validate, self._rows(UNLABELLED, self.lock.unlabelled))]
 
     def baseline(self) -> list[Output]:
+        """The baseline's outputs, which are read once and then stay in memory."""
+        return list(self._baseline)
+
+    @cached_property
+    def _baseline(self) -> list[Output]:
+        return self.read_baseline()
+
+    def read_baseline(self) -> list[Output]:
         return [Output.from_row(row) for row in self._rows(BASELINE, self.lock.baseline.digest)]
 
     def best(self, judge: str) -> list[Output]:
@@ -128,7 +137,7 @@ class LockedFiles:
             rows = [json_text.loads(line) for line in text.split("\n") if line.strip()]
         except json_text.NotJson:
             rows = None
-        if rows is None or digest(rows) != expected:
+        if rows is None or digest_of_list(rows) != expected:
             raise KijunError(
                 tr("{path} has been changed since {lock} was written.", path=path, lock=LOCK),
                 _RESTORE,
@@ -142,9 +151,11 @@ def read_locked(read: Read) -> LockedFiles | None:
     return None if text is None else LockedFiles(parse_versioned(Lock, text, LOCK, _RESTORE), read)
 
 
-def write_locked(root: Path, lock: Lock, files: dict[str, list[dict[str, Any]]]) -> list[str]:
+def write_locked(
+    root: Path, lock: Lock, files: Mapping[str, Iterable[dict[str, Any]]]
+) -> list[str]:
     """Write the lock and the rows of its new `files`, and list the paths."""
-    texts = {path: json_lines(rows) for path, rows in files.items()}
+    texts: dict[str, Iterable[str]] = {path: map(json_line, rows) for path, rows in files.items()}
     texts[LOCK] = lock.model_dump_json(indent=2) + "\n"
     write_whole({root / path: text for path, text in texts.items()})
     if not lock.provisional and (root / UNLABELLED).exists():

@@ -55,16 +55,21 @@ def read_text(root: Path, path: str) -> str:
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
-    return b"".join(json_text.dumps(row) + b"\n" for row in rows).decode()
+    return "".join(map(json_line, rows))
 
 
-def write_whole(texts: Mapping[Path, str]) -> None:
-    """Write every file beside its place first, so that a full disk leaves the old ones whole."""
+def json_line(row: Mapping[str, Any]) -> str:
+    return json_text.dumps(row).decode() + "\n"
+
+
+def write_whole(texts: Mapping[Path, str | Iterable[str]]) -> None:
+    """Write each text, or its lines, beside its place first: a full disk then harms no old file."""
     drafts = {path.with_name(path.name + ".part"): path for path in texts}
     try:
-        for draft, path in drafts.items():
+        for (draft, path), text in zip(drafts.items(), texts.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(texts[path], encoding="utf-8", newline="\n")
+            with draft.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines([text] if isinstance(text, str) else text)
         for draft, path in drafts.items():
             draft.replace(path)
     finally:

@@ -1,6 +1,7 @@
 """What all records share: strict parsing, and one way to hash content."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
@@ -30,6 +31,15 @@ def canonical(content: Any) -> bytes:
 
 def digest(content: Any) -> str:
     return "sha256:" + hashlib.sha256(canonical(content)).hexdigest()
+
+
+def digest_of_list(items: Iterable[Any]) -> str:
+    """`digest(list(items))`, with one item in memory at a time."""
+    whole = hashlib.sha256(b"[")
+    for place, item in enumerate(items):
+        whole.update(b"," + canonical(item) if place else canonical(item))
+    whole.update(b"]")
+    return "sha256:" + whole.hexdigest()
 
 
 def short(content_digest: str) -> str:

@@ -55,6 +55,10 @@ class Output:
             return last_reply(self.fields.get("messages"))
         return as_text(answer)
 
+    @property
+    def trial(self) -> int | None:
+        return number if isinstance(number := self.fields.get("trial"), int) else None
+
     def get(self, column: str) -> Any:
         """Any column's value, or None. A slice counts as a column."""
         if column in ("id", "case_id"):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from statistics import fmean, variance
 
 from kijun.stats.scipy import special
@@ -12,7 +13,8 @@ _WANTED = 0.99
 
 def trial_noise(cases: Iterable[Sequence[float]]) -> float | None:
     """The mean variance among a case's scores. None unless some case has two."""
-    variances = [variance(scores) for scores in cases if len(scores) > 1]
+    exact = cache(variance)  # it is slow, and most cases have the same few scores
+    variances = [exact(tuple(scores)) for scores in cases if len(scores) > 1]
     return fmean(variances) if variances else None
 
 

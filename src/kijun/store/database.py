@@ -24,6 +24,7 @@ from kijun.store import schema
 _WRITER_LOCK = 0x6B696A756E  # "kijun"; PostgreSQL's advisory locks are named by number
 _BUSY_SECONDS = 300  # a second command waits this long for a large `add`
 _PAGE = 500
+_FRAME_PAGE = 5000  # as tuples, rows take far more memory than in a frame
 
 
 class Database:
@@ -93,7 +94,10 @@ class Database:
     def frame(self, query: sa.Executable, columns: Mapping[str, Any]) -> pl.DataFrame:
         with self.read() as connection, connection.execute(query) as result:
             # The driver's own tuples skip a Python object a row, which is most of the time.
-            return pl.DataFrame(result.cursor.fetchall(), schema=dict(columns), orient="row")
+            parts = []
+            while page := result.cursor.fetchmany(_FRAME_PAGE):
+                parts.append(pl.DataFrame(page, schema=dict(columns), orient="row"))
+        return pl.concat(parts, rechunk=True) if parts else pl.DataFrame(schema=dict(columns))
 
     def count(self, table: sa.Table, *where: sa.ColumnElement[bool]) -> int:
         return int(self.rows(sa.select(sa.func.count()).select_from(table).where(*where))[0][0])

@@ -16,7 +16,13 @@ if TYPE_CHECKING:
     from kijun.features.gate.command import gate
     from kijun.features.gate.history import Releases
     from kijun.features.gate.measure import measure_live, measure_recorded, policy_for
-    from kijun.features.gate.pairing import columns_shown, has_answers, identity, output_refs
+    from kijun.features.gate.pairing import (
+        columns_shown,
+        has_answers,
+        identity,
+        seen_digest,
+        view_of,
+    )
     from kijun.features.gate.release import read_bundle
 else:
     __getattr__ = load_on_use(__name__)
@@ -39,7 +45,8 @@ __all__ = [
     "margin_for",
     "measure_live",
     "measure_recorded",
-    "output_refs",
     "policy_for",
     "read_bundle",
+    "seen_digest",
+    "view_of",
 ]

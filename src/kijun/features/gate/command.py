@@ -223,7 +223,7 @@ def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
         dataset_version=locked.dataset_version,
         settings=locked.settings,
     )
-    return workspace.store.runs.add(run, approved.baseline())[0]
+    return workspace.store.runs.add(run, approved.read_baseline())[0]
 
 
 def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: Run) -> None:

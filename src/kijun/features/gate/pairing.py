@@ -33,8 +33,7 @@ class OutputRef:
 
     @property
     def seen(self) -> str:
-        """What a ruling is tied to, so that it outlasts a change that the judge cannot see."""
-        return short(digest([self.id, self.view]))
+        return seen_digest(self.id, self.view)
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +161,6 @@ def output_refs(
         risky = policy.is_high_risk(output.sliced(policy.high_risk))
         slices = tuple(output.sliced(sliced_by).items())
         conversation = conversation_of(output.fields | output.slices)
-        trial = number if isinstance(number := output.fields.get("trial"), int) else None
         entry = OutputRef(
             output.key,
             output.id,
@@ -172,7 +170,7 @@ def output_refs(
             crashed,
             slices,
             conversation,
-            trial,
+            output.trial,
             must_pass(output),
         )
         entries[output.case_id].append(entry)
@@ -183,6 +181,11 @@ def view_of(judge: Judge, output: Output, alone: bool = False) -> str:
     """A digest of all that the judge is shown. A pair judge sees an answer `alone` twice."""
     shown = _side_by_side(output, output) if alone else output
     return digest([bool(output.fields.get(SYSTEM_ERROR)), *map(judge.view, judge.tasks([shown]))])
+
+
+def seen_digest(id: str, view: str) -> str:
+    """What a ruling is tied to, so that it outlasts a change that the judge cannot see."""
+    return short(digest([id, view]))
 
 
 def _pairs(workspace: Workspace, case: MatchedCase) -> Iterator[Output]:

@@ -12,7 +12,7 @@ from kijun.core.ratings.verdicts import interpret, label_score
 from kijun.core.runner.runner import NO_OCCASION, Rounds, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.gate import Releases, Sensitivity, output_refs, read_bundle
+from kijun.features.gate import Releases, Sensitivity, read_bundle, seen_digest, view_of
 from kijun.features.generate import GivenSystem, TrialMaker
 from kijun.features.lock.report import MOST_TRIALS, SuitePower
 from kijun.files.lock import LockedFiles
@@ -163,12 +163,13 @@ class BaselineTrials:
 
     def _power(self, name: str, locked: LockedJudge) -> SuitePower:
         criterion = self.workspace.judges[name].criterion
+        repeated = self._scores(name) if self.count > 1 else []
         return SuitePower.of(
             len({output.case_id for output in self.outputs}),
             locked.policy.max_drop,
             Sensitivity.of(locked.evidence, criterion),
             self.count,
-            trial_noise([[*map(fmean, case.values())] for case in self._scores(name)]),
+            trial_noise([[*map(fmean, case.values())] for case in repeated]),
         )
 
     def finish(self, guard: Callable[[Sequence[Output]], None]) -> list[Output]:
@@ -218,8 +219,7 @@ class BaselineTrials:
 
     def _numbers(self, count: int) -> range:
         """The numbers of the next trials."""
-        had = (output.fields.get("trial") for output in self.outputs)
-        first = 1 + max((trial for trial in had if isinstance(trial, int)), default=0)
+        first = 1 + max((o.trial for o in self.outputs if o.trial is not None), default=0)
         return range(first, first + count)
 
     def _score(self, runner: Runner, judges: Sequence[Judge]) -> None:
@@ -231,11 +231,11 @@ class BaselineTrials:
         labels = self.labels[judge.name]
         names = {o.key: o.seen for o in self._seen_in(part, judge) if o.seen not in labels}
         topic = digest([self.workspace.rater(judge), part.key, "baseline"])
-        tasks = list(judge.tasks(store.runs.fetch(names)))
-        group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks)
+        tasks = judge.tasks(store.runs.fetch(names))
+        group = TaskGroup(judge, store.occasions.fresh("lock", topic), tasks, len(names))
         yield group
         self.groups.append(group)
-        ratings = store.ratings.frame(occasion=group.occasion)
+        ratings = store.ratings.frame(occasion=group.occasion, reasons=False)
         rated = interpret(ratings, judge.criterion, judge.config)
         for key, label in rated.select("output", "label").iter_rows():
             if key in names and label in judge.criterion.labels:
@@ -250,9 +250,9 @@ class BaselineTrials:
     def _seen_in(self, part: Run, judge: Judge) -> list[SeenOutput]:
         """A part's outputs. Reading them is slow, so it is done once for each judge."""
         if (key := (judge.name, part.key)) not in self._read:
-            cases = output_refs(self.workspace, part, judge, self.workspace.config.gate[judge.name])
             self._read[key] = [
-                SeenOutput(e.key, case, e.trial, e.seen) for case in cases for e in cases[case]
+                SeenOutput(o.key, o.case_id, o.trial, seen_digest(o.id, view_of(judge, o)))
+                for o in self.workspace.store.runs.outputs(part)
             ]
         return self._read[key]
 

@@ -27,7 +27,7 @@ from kijun.features.probe import Planted
 from kijun.files.destinations import require_writable
 from kijun.files.lock import BASELINE, BEST, LOCK, anchors_path, write_locked
 from kijun.files.options import ReadOptions, Source
-from kijun.records.base import digest
+from kijun.records.base import digest, digest_of_list
 from kijun.records.lock import UNLABELLED, Amendment, AnchorFile, Baseline, Lock, LockedJudge
 from kijun.records.outputs import Output, Run
 from kijun.records.policy import Policy
@@ -197,10 +197,11 @@ def _contents(
     now: datetime,
     amended: Sequence[Amendment],
     best: BestToLock,
-) -> tuple[Lock, dict[str, list[dict[str, Any]]]]:
+) -> tuple[Lock, dict[str, Iterable[dict[str, Any]]]]:
     """The new lock, and the rows of each file that is written with it."""
-    before, rows = plan.before, [output.row for output in start.outputs]
-    files, versions = {BASELINE: rows}, list(before.anchors if before else ())
+    before, outputs = plan.before, start.outputs
+    files: dict[str, Iterable[dict[str, Any]]] = {BASELINE: (output.row for output in outputs)}
+    versions = list(before.anchors if before else ())
     if best.record or (before and before.best):
         files[BEST] = best.rows
     if plan.added or plan.dropped:
@@ -212,7 +213,7 @@ def _contents(
     new_lock = Lock(
         created=now,
         amendments=[*(before.amendments if before else ()), *amended],
-        baseline=_baseline(start.run, digest(rows), before),
+        baseline=_baseline(start.run, digest_of_list(o.row for o in outputs), before),
         best=best.record,
         anchors=versions,
         unlabelled=digest(files[UNLABELLED]) if plan.provisional else None,

@@ -35,11 +35,12 @@ def promotion(
         )
     if approved is None:
         return Promotion()
-    new = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
-    old = digest(sorted(output.digest for output in intact_baseline(approved) or ()))
-    sides = workspace.store.runs.outputs(run), intact_baseline(approved) or ()
+    was, outputs = intact_baseline(approved) or (), workspace.store.runs.outputs
+    sides = outputs(run), was
     if len({digest_without([MUST_PASS], (o.row for o in side)) for side in sides}) == 1:
         return Promotion()
+    new = digest(sorted(identity(run, output) for output in outputs(run)))
+    old = digest(sorted(output.digest for output in was))
     wanted = new, old, approved.lock.terms
     bundled = [_from_bundle(workspace, bundle, run, wanted)] if bundle else []
     stored = Releases(workspace.root, workspace.store.documents, None).every()

@@ -352,8 +352,8 @@ def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
     shares: dict[str, dict[Kind, float]] = {answer.question: {} for answer in answers}
     counts: Counter[tuple[str, Kind]] = Counter()
     for answer, faults in zip(answers, faults_of(answers, usual), strict=True):
-        for kind in (*faults, None) if faults else ():
-            counts[answer.question, kind] += 1
+        if faults:
+            counts.update((answer.question, kind) for kind in (*faults, None))
         if faults - {"short"}:
             counts[answer.question, "not_short"] += 1
     for (id, kind), count in counts.items():
