@@ -36,7 +36,7 @@ _MOST_SECONDS = 2.0
 _SECONDS_A_TEXT, _SECONDS_A_CHARACTER = 1e-3, 2e-6
 
 
-@lru_cache(maxsize=4)  # several checks read the same text in turn
+@lru_cache(maxsize=64)  # several checks read the same few dozen texts in turn
 def narrow(text: str) -> str:
     """`text` with full-width letters, digits and dashes as ASCII. Every position stays the same."""
     return text if text.isascii() else _WIDE.sub(lambda wide: _NARROW.get(wide[0], "-"), text)
@@ -55,7 +55,7 @@ def one_width(text: str) -> str:
     return unicodedata.normalize("NFC", even)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=64)
 def plain(text: str) -> str:
     """`text` without width, case, curly apostrophes or invisible characters. Positions may move."""
     if text.isascii():

@@ -37,6 +37,7 @@ from kijun.records.outputs import ANSWERS, SYSTEM_ERROR, Output, Run, as_text
 from kijun.stats.paired import LEVEL
 
 _FINDINGS_AN_OUTPUT = 3
+_OUTPUTS_IN_A_ROW = 32  # for one check: changing checks at every output is a seventh slower
 _OUTPUTS_A_TASK = 10
 _QUOTE_LENGTH = 200
 
@@ -188,29 +189,41 @@ def _tally(
     for check in checks:
         check.require(run.columns, tr("the run {name}", name=run.name))
     checks = [_on_cluster(workspace, run, check) for check in checks]
-    detector = context.detector
     tally = CheckTally(failing={check.name: set() for check in checks})
     by_rate = any(entry.by_rate for entry in workspace.config.checks.values())
-    measured = {check.name: check.entry for check in checks if isinstance(check.entry, Retrieval)}
-    for output in workspace.store.runs.outputs(run) if checks or measure else ():
-        tally.cases[output.key] = output.case_id
-        if by_rate:
-            tally.conversations[output.key] = conversation_of(output.fields | output.slices)
-            tally.answers[output.case_id].add(digest([*map(output.get, (*ANSWERS, "messages"))]))
-            if must_pass(output):
-                tally.must_pass.add(output.case_id)
-        for name, entry in measured.items():
-            if (score := retrieval.measure(entry, output)) is not None:
-                tally.scores[name][output.key] = score
+    outputs = iter(workspace.store.runs.outputs(run) if checks or measure else ())
+    while page := list(islice(outputs, _OUTPUTS_IN_A_ROW)):
+        for output in page:
+            tally.cases[output.key] = output.case_id
+            if by_rate:
+                _note_for_rates(tally, output)
+            if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):
+                tally.measures["length"][output.key] = len(output.text)
         for check in checks:
-            kept = tally.findings[check.name]
-            room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
-            if findings := _inspect(check, output, room or 1, detector):
-                tally.failing[check.name].add(output.key)
-                kept += [_failure(output, finding, detector) for finding in findings[:room]]
-        if measure and output.text is not None and not output.fields.get(SYSTEM_ERROR):
-            tally.measures["length"][output.key] = len(output.text)
+            _note_findings(tally, check, page, context.detector)
     return tally
+
+
+def _note_for_rates(tally: CheckTally, output: Output) -> None:
+    tally.conversations[output.key] = conversation_of(output.fields | output.slices)
+    tally.answers[output.case_id].add(digest([*map(output.get, (*ANSWERS, "messages"))]))
+    if must_pass(output):
+        tally.must_pass.add(output.case_id)
+
+
+def _note_findings(
+    tally: CheckTally, check: Check, page: list[Output], detector: PersonalDataDetector
+) -> None:
+    if isinstance(check.entry, Retrieval):
+        for output in page:
+            if (score := retrieval.measure(check.entry, output)) is not None:
+                tally.scores[check.name][output.key] = score
+    failing, kept = tally.failing[check.name], tally.findings[check.name]
+    for output in page:
+        room = min(_FINDINGS_AN_OUTPUT, FINDINGS_KEPT - len(kept))
+        if findings := _inspect(check, output, room or 1, detector):
+            failing.add(output.key)
+            kept += [_failure(output, finding, detector) for finding in findings[:room]]
 
 
 def _on_cluster(workspace: Workspace, run: Run, check: Check) -> Check:
