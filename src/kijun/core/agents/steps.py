@@ -42,9 +42,8 @@ def describe(output: Output, step: int) -> str:
 
 def transcript(output: Output, before: int | None = None, *, width: int) -> str:
     """The whole run, or what came `before` a step, with each event cut to `width` characters."""
-    events = (
-        read_messages(output).events if before is None else read_messages(output).up_to(before)[:-1]
-    )
+    trajectory = read_messages(output)
+    events = trajectory.events if before is None else trajectory.up_to(before)[:-1]
     written = [_shorten(_line(event), width) for event in events]
     if before is None and (error := output.fields.get(SYSTEM_ERROR)):
         written.append(_shorten(f"{_NO_ANSWER} {error}", width))

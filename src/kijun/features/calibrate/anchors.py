@@ -72,10 +72,8 @@ class AnchorSet:
         rows = []
         for anchor, output in self.pairs:
             for step, label in anchor.labels.items():
-                subject, opinions = (
-                    (output.key, step, anchor.criterion),
-                    anchor.opinions.get(step, ()),
-                )
+                subject = output.key, step, anchor.criterion
+                opinions = anchor.opinions.get(step, ())
                 rows.append((*subject, "people", label, bool(opinions)))
                 rows += [(*subject, str(i), own, False) for i, own in enumerate(opinions, 1)]
         columns = [*SUBJECT, "criterion", "rater", "label", "ruling"]

@@ -69,12 +69,9 @@ def tuned_on(workspace: Workspace, judge: Judge) -> pl.Expr:
     store, outputs = workspace.store, set[int]()
     marks = {m for voter in judge.voters for m in (short(voter.digest), *_sentence_digests(voter))}
     topic = f"criterion {judge.criterion_name}"
-    for document in store.documents.newest(_TUNING, topic, limit=None):
-        if (
-            marks.intersection(document.body.marks)
-            and version_mark(judge) not in document.body.spared
-        ):
-            outputs.update(document.body.outputs)
+    for tuning in (document.body for document in store.documents.newest(_TUNING, topic, None)):
+        if marks.intersection(tuning.marks) and version_mark(judge) not in tuning.spared:
+            outputs.update(tuning.outputs)
     return pl.col("case_id").is_in({output.case_id for output in store.runs.fetch(outputs)})
 
 

@@ -127,16 +127,11 @@ def sheet(
     stored = workspace.store.runs.get(run)
     names = _criteria(workspace, stored, criterion)
     name, shown = names[0], _shown(workspace, stored, names, show)
-    asked = workspace.config.criteria[name]
-    columns = {
-        label_column(n) if names[1:] else "label": workspace.config.criteria[n] for n in names
-    }
+    criteria, several = workspace.config.criteria, len(names) > 1
+    asked = criteria[name]
+    columns = {label_column(n) if several else "label": criteria[n] for n in names}
     # Read back, a column that is named like a criterion would pass for its labels.
-    renamed = [
-        c
-        for c in shown
-        if c in _OWN or (names[1:] and key(c) in map(key, workspace.config.criteria))
-    ]
+    renamed = [c for c in shown if c in _OWN or (several and key(c) in map(key, criteria))]
     headers = {f"own_{c}" if c in renamed else c: c for c in shown}
     chosen: Queue = "curated" if where and queue == "random" else queue
     keys = _waiting(workspace, stored, names, chosen, where, again).head(size).to_list()
@@ -146,7 +141,7 @@ def sheet(
     for output in (outputs[k] for k in keys if k in outputs):  # a purged one has no text
         code = RowCode(chosen, place + 1, RowCode.digest_of(stored.digest, output.id))
         own = dict.fromkeys([*columns, "reason"], "") | {"id": output.id}
-        own |= ({} if names[1:] else {"criterion": name}) | {ROW_CODE: str(code)}
+        own |= ({} if several else {"criterion": name}) | {ROW_CODE: str(code)}
         texts = list(_texts(output, asked, headers, code.swapped))
         rows += [row | own for row in texts]
         place += bool(texts)

@@ -55,7 +55,7 @@ def choose(visit: Visit) -> Response:
     cards = [
         (
             names,
-            None if names[1:] else progress_of(visit, names[0], 0),
+            None if len(names) > 1 else progress_of(visit, names[0], 0),
             offers(labelling, names[0], len(names) > 1, summaries[names[0]]),
         )
         for names in sets
