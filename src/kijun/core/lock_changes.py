@@ -1,6 +1,6 @@
 """The project's lock, and how today's judges and checks differ from those that it holds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -53,6 +53,15 @@ def with_frozen(workspace: Workspace, lock: Lock) -> Workspace:
     return with_gates(workspace, lock.judges if lock.provisional else ())
 
 
+def with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
+    """A slice that was approved is tested, whether or not the config still declares it."""
+    declared = workspace.config.slices
+    if set(slices) <= set(declared):
+        return workspace
+    both = {"slices": tuple(sorted({*declared, *slices}))}
+    return replace(workspace, config=workspace.config.model_copy(update=both))
+
+
 def reading(judge: Judge) -> dict[str, Any]:
     """What turns the judge's answers into passes. A change here needs a new lock, but no call."""
     band = judge.config.review_band
@@ -93,6 +102,15 @@ def due_because(judge: Judge, locked: LockedJudge, policy: Policy) -> list[str]:
             )
         )
     return why
+
+
+def gate_edits(workspace: Workspace, approved: LockedFiles) -> list[str]:
+    """How the config and its code differ from a lock, in ways that need a new one."""
+    return [
+        *policy_changes(workspace, approved.lock),
+        *loosened_checks(workspace, approved.lock),
+        *unrecorded_edits(workspace, approved),
+    ]
 
 
 def policy_changes(workspace: Workspace, lock: Lock) -> list[str]:

@@ -14,11 +14,10 @@ from typing import Any, Self
 from kijun.core.baseline_marks import intact_baseline, lost_marks
 from kijun.core.lock_changes import (
     contract_changes,
-    loosened_checks,
+    gate_edits,
     no_looser,
-    policy_changes,
-    unrecorded_edits,
     with_frozen,
+    with_slices,
 )
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -294,24 +293,6 @@ class Checkout:
             proposed.anchors(),
             self.own.judges[name].criterion,
         )
-
-
-def gate_edits(workspace: Workspace, approved: LockedFiles) -> list[str]:
-    """How the config and its code differ from a lock, in ways that need a new one."""
-    return [
-        *policy_changes(workspace, approved.lock),
-        *loosened_checks(workspace, approved.lock),
-        *unrecorded_edits(workspace, approved),
-    ]
-
-
-def with_slices(workspace: Workspace, slices: Sequence[str]) -> Workspace:
-    """A slice that was approved is tested, whether or not the config still declares it."""
-    declared = workspace.config.slices
-    if set(slices) <= set(declared):
-        return workspace
-    both = {"slices": tuple(sorted({*declared, *slices}))}
-    return replace(workspace, config=workspace.config.model_copy(update=both))
 
 
 def _tightened(policy: Policy, other: Policy | None) -> Policy:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kijun.core.judges.columns import require_columns, seen_in_anchors
-from kijun.core.lock_changes import require_lock, with_frozen
+from kijun.core.lock_changes import gate_edits, require_lock, with_frozen, with_slices
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
@@ -17,7 +17,7 @@ from kijun.features.gate.analysis.change import Look
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
 from kijun.features.gate.analysis.trials import MAX_TRIALS
-from kijun.features.gate.base import Checkout, gate_edits, with_slices
+from kijun.features.gate.base import Checkout
 from kijun.features.gate.best_baseline import BestRounds
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.release import decide_and_save, initial_evidence, without_candidate
@@ -25,10 +25,7 @@ from kijun.features.gate.rounds import JudgeRounds, run_rounds
 from kijun.features.gate.trials import TrialRounds
 from kijun.features.generate import GivenSystem, TrialMaker
 from kijun.files.destinations import require_bundle_path
-from kijun.files.lock import (
-    LockedFiles,
-    read_reviews,
-)
+from kijun.files.lock import LockedFiles, read_reviews
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import in_language, tr
 from kijun.records.lock import Lock, Review
