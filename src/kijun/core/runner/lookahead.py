@@ -19,6 +19,7 @@ SLOW = 0.2  # seconds. Where most replies are quicker, waiting costs less than a
 _SHOWN_QUICK = 8  # replies that it takes to tell, since the quick ones come first
 _REACH = 4  # the most jobs to be ahead by, for each connection
 _REACH_SHARE = 0.2  # or this share of the jobs done so far, if that is more
+_SURE_REACH = 4  # times as many, where they are nearly sure to be needed
 
 
 class Lookahead(Generic[Job, Result]):
@@ -39,6 +40,7 @@ class Lookahead(Generic[Job, Result]):
         self._ahead: dict[Hashable, asyncio.Task[Result]] = {}
         self._likely: dict[Hashable, Job] = {}  # to start until the next round begins
         self._offered: dict[Hashable, Job] = {}  # to start after those, until they are withdrawn
+        self._taken_up: set[Hashable] = set()  # the offered jobs among those ahead
         self._running = self._done = self._slow = 0
 
     @property
@@ -54,12 +56,14 @@ class Lookahead(Generic[Job, Result]):
     def _is_quick(self) -> bool:
         return self._done >= _SHOWN_QUICK and not self.is_slow
 
-    @property
-    def reach(self) -> int:
-        """How many jobs to be ahead by, where they may not be needed."""
-        return max(_REACH * self._width(), int(_REACH_SHARE * self._done))
+    def reach(self, sure: bool) -> int:
+        """How many jobs to be ahead by, where they are likely to be needed, or nearly `sure`."""
+        usual = max(_REACH * self._width(), int(_REACH_SHARE * self._done))
+        return _SURE_REACH * usual if sure else usual
 
-    def round(self, jobs: Iterable[Job], likely: Iterable[Job] | None = None) -> Iterator[Job]:
+    def round(
+        self, jobs: Iterable[Job], likely: Iterable[Job] | None = None, sure: bool = False
+    ) -> Iterator[Job]:
         """The jobs to give to `do`. Once all are under way, the `likely` ones start."""
         self._likely.clear()
         if likely is None and not self._ahead:
@@ -73,8 +77,9 @@ class Lookahead(Generic[Job, Result]):
             else:
                 yield job
         if likely and not self._is_quick:
+            needed |= self._taken_up  # those were someone else's guess, and leave the reach alone
             others = (pair for pair in self._keyed(likely) if pair[0] not in needed)
-            self._likely.update(islice(others, self.reach))
+            self._likely.update(islice(others, self.reach(sure)))
             self._fill_soon()
         yield from under_way
 
@@ -90,6 +95,7 @@ class Lookahead(Generic[Job, Result]):
     async def do(self, job: Job) -> Result:
         if self._ahead or self._offered:
             self._offered.pop(key := self._key(job), None)
+            self._taken_up.discard(key)
             if asked := self._ahead.pop(key, None):
                 return await asked
         self._running += 1
@@ -125,6 +131,8 @@ class Lookahead(Generic[Job, Result]):
             if key not in self._ahead:
                 self._running += 1
                 self._ahead[key] = asyncio.create_task(self._run(job))
+                if waiting is self._offered:
+                    self._taken_up.add(key)
 
     async def _run(self, job: Job) -> Result:
         try:

@@ -50,6 +50,7 @@ class TaskGroup:
     tasks: Iterable[Task]
     size: int | None = None  # how many, where `tasks` is lazy
     then: Sequence["TaskGroup"] = ()  # what this judge is likely to be asked next, in order
+    sure: bool = False  # whether `then` is nearly sure to be needed
     version_of: str | None = None  # the judge whose connections it shares
     on_error: Callable[[KijunError], None] | None = None  # so that other judges go on
 
@@ -150,22 +151,28 @@ class Runner(Loop):
             self.wait(self._rate(followed, advance))
 
     def side_by_side(self, each: Sequence[Rounds[T]], likely: Sequence[TaskGroup] = ()) -> list[T]:
-        """Run several judges' rounds together, and return what each found."""
+        """Run several judges' rounds together, and return what each found.
+
+        Their `likely` tasks are those that follow unless a judge fails a test.
+        """
         found: dict[int, T] = {}
         while len(found) < len(each):
             groups = []
             for place in sorted(set(range(len(each))).difference(found)):
                 try:
-                    groups.append(next(each[place]))
+                    groups.append(replace(next(each[place]), sure=True))
                 except StopIteration as end:
                     found[place] = end.value
             if groups:
                 self.rate(*groups, likely=likely)
         return [found[place] for place in range(len(each))]
 
-    def connect(self, judge: Judge) -> None:
-        """Open a judge before its first round, so that tasks can be offered to it."""
+    def open_ahead(self, judge: Judge) -> bool:
+        """Open a judge before its first round, if tasks can be offered to it, and say whether."""
+        if not self.asks_ahead or any(map(_may_run_alone, judge.voters)):
+            return False
         self.wait(self._pool(TaskGroup(judge, NO_OCCASION, ())))
+        return True
 
     def offer(self, judge: Judge, tasks: Iterable[Task]) -> None:
         """From work on the loop, start tasks that a later round will probably need."""
@@ -216,9 +223,9 @@ class Runner(Loop):
         async def run(own: list[TaskGroup], pool: Lookahead[Job, Answer], jobs: Jobs) -> None:
             then = [later for group in own for later in group.then]
             likely = self._jobs(then, lambda _: None) if then and self.asks_ahead else None
+            jobs = pool.round(jobs, likely, own[0].sure)
             with _errors_of(own[0]):
-                work = partial(_row, pool)
-                complete = await run_jobs(pool.round(jobs, likely), work, save, pool.most)
+                complete = await run_jobs(jobs, partial(_row, pool), save, pool.most)
                 self.cut_short |= not complete
 
         queues = []

@@ -35,7 +35,8 @@ from kijun.records.ratings import Answer
 from kijun.stats.paired import Differences, Finding, next_round
 
 _ENOUGH = 0.8  # of a trial's cases, to guess how the whole will come out
-_LOOKS = 20  # at least, in each trial
+_NEARLY_ALL = 0.95  # of them, to be nearly sure
+_LOOKS = 40  # at least, in each trial
 _REPEATED = 20  # answers that come out as before, for a system to be taken as deterministic
 
 
@@ -46,6 +47,7 @@ class TrialForecast:
         locked, criterion = approved.lock.judges[judge.name], judge.criterion
         self.judge, self.decides = judge, not locked.provisional
         self.finding: Finding | None = None  # None while it is too early to tell
+        self.has_enough = False  # whether the rounds will probably stop early
         self._policy = workspace.config.policy_of(judge.name)
         self._sensitivity = Sensitivity.of(locked.evidence, criterion) if self.decides else None
         self._meant = interpreter(criterion, judge.config)
@@ -67,12 +69,12 @@ class TrialForecast:
 
     def begin(self, trial: int, look: int, cases: int) -> None:
         self._trial, self._look, self._cases = trial, look, cases
-        self.finding, self._next_look = None, 0
+        self.finding, self.has_enough, self._next_look = None, False, 0
 
     @property
-    def has_enough(self) -> bool:
-        """Whether the rounds will probably stop early. They do so only on a single trial."""
-        return self._look == 1 and self.finding in ("within", "worse")
+    def seen(self) -> float:
+        """The share of the trial's cases whose difference is known."""
+        return (len(self._unchanged[self._trial]) + len(self._judged[self._trial])) / self._cases
 
     def arrived(self, output: Output) -> list[Task]:
         """The tasks that this output will probably bring. The first one brings the anchors."""
@@ -98,7 +100,7 @@ class TrialForecast:
         judged = len(self._judged[self._trial])
         if judged >= self._next_look:
             self._next_look = judged + min(next_round(judged), 1 + self._cases // _LOOKS)
-            self.finding = self._likely_finding()
+            self._forecast()
 
     def learn(self, judged: Comparison) -> None:
         """Take in what the rounds found, which includes answers that the store already had."""
@@ -109,18 +111,19 @@ class TrialForecast:
             scores = (((s.trial, s.step), judged.score(s)) for s in case.after)
             self._after[case.id] |= {key: score for key, score in scores if score is not None}
 
-    def _likely_finding(self) -> Finding | None:
+    def _forecast(self) -> None:
         unchanged, judged = np.zeros(len(self._unchanged[self._trial])), self._judged[self._trial]
         scored = sorted(judged & self._before.keys() & self._after.keys())
         drawn = np.array([fmean(self._after[c].values()) - self._before[c] for c in scored])
         changed = self._cases - len(unchanged)
         limits = limits_for(self._policy, 1, self._look, self._sensitivity)
-        if scored and len(unchanged) + len(scored) >= _ENOUGH * self._cases:
-            return Differences.whole([*unchanged, *np.resize(drawn, changed)]).finding(limits)
-        if self._look > 1:
-            return None
-        finding = Differences(unchanged, drawn, changed - len(drawn)).finding(limits)
-        return None if finding == "undecided" else finding
+        if scored and self.seen >= _ENOUGH:
+            whole = Differences.whole([*unchanged, *np.resize(drawn, changed)])
+            self.finding = whole.finding(limits)
+        elif self._look == 1:  # with more trials, the rounds draw every case
+            finding = Differences(unchanged, drawn, changed - len(drawn)).finding(limits)
+            self.has_enough = finding != "undecided"
+            self.finding = finding if self.has_enough else None
 
 
 class TrialsAhead:
@@ -134,7 +137,7 @@ class TrialsAhead:
         self._runner, self._maker = runner, maker
         self._forecasts = {
             judge.name: TrialForecast(workspace, judge, approved, old)
-            for judge in (_can_forecast(runner, approved) if runner.asks_ahead else ())
+            for judge in _can_forecast(runner, approved)
         }
         outright = {
             name: check
@@ -148,7 +151,9 @@ class TrialsAhead:
         # A call that is made while Kijun works on the last trial could be timed as slower.
         self._may_generate = not any(isinstance(check, MaxLatency) for check in checks)
         self._next: Sequence[Output] = ()  # the calls of the trial after this one
-        self._offered = self._stopped = False
+        self._offered = False, False  # whether they are likely to be needed, and nearly sure
+        self._stopped = False
+        self._backlog: list[Output] = []  # arrivals, until the system has shown itself to be slow
         self._answers: dict[str, str | None] = {}  # each case's first
         self._repeated: list[bool] = []
         if self._forecasts:
@@ -158,7 +163,8 @@ class TrialsAhead:
         """This trial is now needed, and makes `look` trials in all."""
 
         def on_the_loop() -> None:
-            self._next, self._offered = following, False
+            self._next, self._offered = following, (False, False)
+            self._backlog.clear()
             for forecast in self._forecasts.values():
                 forecast.begin(trial, look, len(self._maker.cases))
 
@@ -178,19 +184,20 @@ class TrialsAhead:
         self._runner.call(self._stop)
 
     def _arrived(self, output: Output) -> None:
-        if self._stopped:
-            return
+        self._backlog.append(output)
+        while self._backlog and self._maker.is_slow and not self._stopped:
+            self._offer(self._backlog.pop())
+
+    def _offer(self, output: Output) -> None:
         if output.case_id in self._answers:
             self._repeated.append(self._answers[output.case_id] == output.text)
         self._answers.setdefault(output.case_id, output.text)
-        slow = self._maker.is_slow
         deterministic = len(self._repeated) == _REPEATED and all(self._repeated)
-        if deterministic or (slow and any(fail_a_check(self._strict, [output]))):
+        if deterministic or any(fail_a_check(self._strict, [output])):
             self._stop()
             return
         for forecast in self._forecasts.values():
-            if (tasks := forecast.arrived(output)) and slow:
-                self._runner.offer(forecast.judge, tasks)
+            self._runner.offer(forecast.judge, forecast.arrived(output))
 
     def _answered(self, judge: Judge, task: Task, answer: Answer) -> None:
         if self._stopped or not (forecast := self._forecasts.get(judge.name)):
@@ -198,11 +205,13 @@ class TrialsAhead:
         forecast.answered(task, answer)
         if forecast.has_enough:
             self._runner.withdraw(judge)
-        findings = {each.finding for each in self._forecasts.values() if each.decides}
-        needed = "undecided" in findings and not findings & {"worse", None}
-        if needed != self._offered:
-            self._offered = needed
-            self._maker.offer(self._next if needed else ())
+        deciding = [each for each in self._forecasts.values() if each.decides]
+        findings = {each.finding for each in deciding}
+        likely = "undecided" in findings and not findings & {"worse", None}
+        sure = likely and all(each.has_enough or each.seen >= _NEARLY_ALL for each in deciding)
+        if (likely, sure) != self._offered:
+            self._offered = likely, sure
+            self._maker.offer(self._next if likely else (), sure)
 
     def _stop(self) -> None:
         self._stopped = True
@@ -219,5 +228,5 @@ def _can_forecast(runner: Runner, approved: LockedFiles) -> Iterable[Judge]:
         changed = contract_changes(judge, approved.lock.judges.get(name))
         if not changed and judge.criterion.subject != "pair":
             with suppress(KijunError):  # its first round says what is wrong, if it comes to that
-                runner.connect(judge)
-                yield judge
+                if runner.open_ahead(judge):
+                    yield judge

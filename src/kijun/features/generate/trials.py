@@ -83,11 +83,12 @@ class TrialMaker:
         """Whether its answers take long enough for other work to be worth starting meanwhile."""
         return bool(self._calls and self._calls.is_slow)
 
-    def offer(self, trials: Iterable[Output]) -> None:
+    def offer(self, trials: Iterable[Output], sure: bool = False) -> None:
         """On the runner's loop, start the first of these ahead, and no more of any others."""
         if self._calls:
             self._calls.withdraw()
-            self._calls.offer(t for t in islice(trials, self._calls.reach) if t.id not in self._had)
+            first = islice(trials, self._calls.reach(sure))
+            self._calls.offer(trial for trial in first if trial.id not in self._had)
 
     def settle(self, runner: Runner) -> None:
         """Let calls that were not needed end, since an agent may be halfway through an action."""

@@ -203,14 +203,12 @@ class BaselineTrials:
     def _add_trials(self, runner: Runner, wanted: int, judges: Sequence[Judge]) -> None:
         if self.maker is None or wanted <= self.count or runner.cut_short:
             return
-        scoring = [judge for judge in judges if _keeps_verdicts(judge)]
+        scoring = [judge for judge in judges if _keeps_verdicts(judge) and runner.open_ahead(judge)]
 
         def score_ahead(output: Output) -> None:
             for judge in scoring:
                 runner.offer(judge, judge.tasks([output]))
 
-        for judge in scoring:
-            runner.connect(judge)
         self.maker.arrived = score_ahead
         if fresh := self.maker.make(runner, self._numbers(wanted - self.count)):
             self.outputs = [*self.outputs, *fresh]
