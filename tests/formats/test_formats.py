@@ -13,7 +13,7 @@ from alembic.script import ScriptDirectory
 from kijun.core.workspace import Workspace
 from kijun.features.gate import Releases
 from kijun.features.gate.analysis.evidence import Evidence
-from kijun.features.gate.release import read_bundle
+from kijun.features.gate.bundle import read_bundle
 from kijun.files.lock import from_disk, read_locked, read_reviews
 from kijun.records.lock import Lock, Signed
 from kijun.store import Store, migrations, schema

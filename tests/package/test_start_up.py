@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 import pytest
@@ -49,3 +50,20 @@ def test_adding_outputs_loads_no_frames_no_statistics_and_no_runner(tmp_path):
         "openai",
         "anthropic",
     }
+
+
+def test_a_replay_loads_no_store(tmp_path):
+    bundle = Path(__file__).parents[1] / "formats/v2/bundle.json"
+    code = f"import kijun\nkijun.replay({str(bundle)!r})"
+    loaded = loaded_by(code, tmp_path)
+    assert "kijun.features.gate.analysis.decide" in loaded
+    assert not loaded & {"sqlalchemy", "numpy.testing", "kijun.core.workspace"}
+
+
+def test_importing_scipy_leaves_numpy_whole(tmp_path):
+    code = (
+        "from kijun.stats.scipy import special\nimport numpy\n"
+        "assert special.ndtr(0) == 0.5\n"
+        "assert numpy.testing is sys.modules['numpy.testing']"
+    )
+    assert "scipy.special" in loaded_by(code, tmp_path)

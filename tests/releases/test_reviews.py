@@ -5,7 +5,7 @@ import json
 import pytest
 
 import kijun
-from kijun.features.gate.release import read_bundle
+from kijun.features.gate.bundle import read_bundle
 from kijun.features.gate.review import add_ruling
 from kijun.records.outputs import Output
 from support.project import Folder

@@ -11,7 +11,7 @@ import uvicorn
 
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
-from kijun.features.gate.release import read_bundle
+from kijun.features.gate.bundle import read_bundle
 from kijun.files.lock import REVIEWS
 from kijun.files.project import nearest_root
 from kijun.i18n import tr

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kijun.features.gate.analysis.sensitivity import Sensitivity, margin_for
     from kijun.features.gate.analysis.trials import MAX_TRIALS
     from kijun.features.gate.best_baseline import BestToLock, best_after
+    from kijun.features.gate.bundle import read_bundle
     from kijun.features.gate.command import gate
     from kijun.features.gate.history import Releases
     from kijun.features.gate.measure import measure_live, measure_recorded, policy_for
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
         seen_digest,
         view_of,
     )
-    from kijun.features.gate.release import read_bundle
 else:
     __getattr__ = load_on_use(__name__)
 

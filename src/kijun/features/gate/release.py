@@ -24,11 +24,10 @@ from kijun.features.gate.analysis.likeness import (
     by_case,
     other_questions,
 )
+from kijun.features.gate.bundle import write_bundle
 from kijun.features.gate.history import DECISION, EVIDENCE
 from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import has_answers, identity
-from kijun.files.destinations import private_file
-from kijun.files.project import parse_versioned
 from kijun.i18n import tr
 from kijun.records.base import digest, short
 from kijun.records.columns import MEASURES, digest_without
@@ -109,15 +108,8 @@ def decide_and_save(
         attached = documents.save(EVIDENCE, candidate.name, kept)
     documents.save(DECISION, candidate.name, decision, attached)
     if bundle:
-        with private_file(Path(bundle)) as file:
-            file.write(evidence.stored().encode() + b"\n")
+        write_bundle(bundle, evidence)
     return decision
-
-
-def read_bundle(path: str | Path) -> Evidence:
-    """The evidence that `--bundle` saved."""
-    fix = tr("Give a file that `kijun gate --bundle PATH` saved.")
-    return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
 
 
 def _require_risk_columns(workspace: Workspace, old: Run, new: Run) -> None:

@@ -7,7 +7,7 @@ from kijun.features.gate.analysis.cases import SubjectScores
 from kijun.features.gate.analysis.decide import decide, decide_by_rulings
 from kijun.features.gate.analysis.decision import Decision
 from kijun.features.gate.analysis.evidence import Evidence
-from kijun.features.gate.release import read_bundle
+from kijun.features.gate.bundle import read_bundle
 from kijun.files.lock import add_review, read_reviews, reviews_root
 from kijun.files.project import validated
 from kijun.i18n import Language, in_language, tr

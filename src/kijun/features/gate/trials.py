@@ -21,8 +21,8 @@ from kijun.features.gate.analysis.decide import decide
 from kijun.features.gate.analysis.evidence import Comparison, Evidence
 from kijun.features.gate.analysis.trials import Trials
 from kijun.features.gate.analysis.ways_out import trials_may_help
+from kijun.features.gate.bundle import read_bundle
 from kijun.features.gate.pairing import as_shown
-from kijun.features.gate.release import read_bundle
 from kijun.features.gate.rounds import REPEATS
 from kijun.features.gate.style_shift import CONTROLS
 from kijun.features.generate import TrialMaker

@@ -1,0 +1,19 @@
+"""A bundle is a file of a gate's evidence, from which it can decide again with no store."""
+
+from pathlib import Path
+
+from kijun.features.gate.analysis.evidence import Evidence
+from kijun.files.destinations import private_file
+from kijun.files.project import parse_versioned
+from kijun.i18n import tr
+
+
+def write_bundle(path: str | Path, evidence: Evidence) -> None:
+    with private_file(Path(path)) as file:
+        file.write(evidence.stored().encode() + b"\n")
+
+
+def read_bundle(path: str | Path) -> Evidence:
+    """The evidence that `--bundle` saved."""
+    fix = tr("Give a file that `kijun gate --bundle PATH` saved.")
+    return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)
