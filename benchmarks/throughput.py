@@ -5,7 +5,7 @@
 
 To keep it short, the peers run once on the large job, and Inspect on a tenth of the outputs.
 
-Linux only. Peers are installed into environments of their own. The runs themselves happen in a
+Linux only. Each tool is installed into an environment of its own. The runs themselves happen in a
 network namespace that has only loopback, with the peers' telemetry switched off.
 """
 
@@ -23,6 +23,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+
+from benchmarks.process import install, install_kijun, python_of
 
 SCRIPTS = Path(__file__).parent / "peers"
 PEERS = {
@@ -58,22 +60,23 @@ class Timing:
 def main():
     options = parse_options()
     if not options.isolated:
+        install_kijun()
         for peer in PEERS.keys() & options.tools:
-            install(peer, options.environments / peer)
+            install(peer, *PEERS[peer], f"openai[aiohttp]=={version('openai')}")
         again = [sys.executable, "-m", "benchmarks.throughput", *sys.argv[1:], "--isolated"]
         sys.exit(subprocess.run(["unshare", "--map-root-user", "--net", *again]).returncode)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     size, parts = options.outputs, options.parts or PARTS
     if "small" in parts:
-        compare(options, [(tool, 100) for tool in options.tools] * 2, latency=0)
+        compare([(tool, 100) for tool in options.tools] * 5, latency=0)
     if "speed" in parts:
         runs = [(tool, size // 10 if tool == "inspect" else size) for tool in options.tools]
         own = [("kijun", size)]
-        compare(options, [*runs[:3], *own, *runs[3:], *own], latency=0)
+        compare([*runs[:3], *own, *runs[3:], *own], latency=0)
     if "latency" in parts:
-        compare(options, [("kijun", size // 2), ("kijun", size)], LATENCY)
+        compare([("kijun", size // 2), ("kijun", size)], LATENCY)
     if "memory" in parts:
-        compare(options, [("kijun", size * 10)], latency=0)
+        compare([("kijun", size * 10)], latency=0)
 
 
 def parse_options():
@@ -82,8 +85,6 @@ def parse_options():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--outputs", type=int, default=20_000)
     parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
-    environments = Path(tempfile.gettempdir(), "kijun-peers")
-    parser.add_argument("--environments", type=Path, default=environments)
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -91,16 +92,7 @@ def parse_options():
     return options
 
 
-def install(peer, folder):
-    """On the same Python and the same SDK as Kijun."""
-    if not folder.exists():
-        subprocess.run(["uv", "venv", "-q", "--python", sys.executable, folder], check=True)
-    packages = [*PEERS[peer], f"openai[aiohttp]=={version('openai')}"]
-    pip = ["uv", "pip", "install", "-q", "--compile-bytecode", "--python", folder]
-    subprocess.run([*pip, *packages], check=True, cwd=folder)
-
-
-def compare(options, runs, latency):
+def compare(runs, latency):
     """Each of `runs` is a tool and a number of outputs. Kijun's repeats lie among the peers'."""
     timings = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, server(latency) as port:
@@ -108,7 +100,7 @@ def compare(options, runs, latency):
         files = {size: write_outputs(Path(scratch, f"{size}.jsonl"), size) for size in sizes}
         for tool, size in runs:
             url = f"http://127.0.0.1:{port}/{tool}/v1"
-            timings[tool, size].append(measure(tool, options.environments, files[size], size, url))
+            timings[tool, size].append(measure(tool, files[size], size, url))
     show(timings, latency)
 
 
@@ -134,9 +126,9 @@ def write_outputs(path, size):
     return path
 
 
-def measure(tool, environments, outputs, size, url):
+def measure(tool, outputs, size, url):
     """One whole process in an empty folder. Kijun's includes reading and storing the file."""
-    python = environments / tool / "bin/python" if tool in PEERS else sys.executable
+    python = python_of(tool if tool in PEERS else "kijun")
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         if tool == "kijun":
             Path(folder, "kijun.toml").write_text(CONFIG.format(url=url, concurrency=CONCURRENCY))
