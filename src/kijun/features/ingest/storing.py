@@ -1,6 +1,6 @@
 """Storing the ratings that users bring in a table or a sheet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,86 +13,24 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.outputs import first_ids_of, left_out_of
 from kijun.features.ingest.report import RaterCount, StoredRatings
+from kijun.features.ingest.sheet_import import as_drawn, with_coded_ids
 from kijun.features.ingest.similar_criterion import step_to_use
-from kijun.features.labelling import MOST_SKIPPED
 from kijun.files import columns
 from kijun.files.cells import check_polarity
 from kijun.files.columns import respelled
 from kijun.files.options import ReadOptions, Source
 from kijun.files.pages import accepted_values
 from kijun.files.ratings import ANYONE, COLUMN, RatingsReader, without_repeats
-from kijun.files.sheets import ROW_CODE, RowCode
+from kijun.files.sheets import ROW_CODE
 from kijun.files.tables import ROW, TextTable, narrowed
 from kijun.files.values import same_text, typed
 from kijun.i18n import tr
-from kijun.records.config import Config
-from kijun.records.criteria import A, B, fold
+from kijun.records.criteria import fold
 from kijun.records.outputs import ANSWERS, Run
 from kijun.records.ratings import SUBJECT, WHOLE, RaterKind, as_ratings
 from kijun.render.figures import listed, with_commas
 
 _QUEUES = ["random", "informative", "production"]  # the first that holds an output counts
-
-
-def _with_coded_ids(table: TextTable, run: Run, held: Iterable[str]) -> TextTable:
-    """The table with the ids that its rows' codes name, since a spreadsheet may alter an id."""
-    by_digest = {RowCode.digest_of(run.digest, id): id for id in held}
-    ids = {
-        t: by_digest[one.output]
-        for t, one in _row_codes(table.frame).items()
-        if one.output in by_digest
-    }
-    table.refuse(
-        ~pl.col(ROW_CODE).is_in(list(ids)),
-        ROW_CODE,
-        lambda cell: tr("{cell} is not from a sheet of the run {run!r}.", cell=cell, run=run.name),
-        tr("Give --run the run that the sheet was made from, and leave that column as it was."),
-    )
-    coded = pl.col(ROW_CODE).replace_strict(ids, default=None, return_dtype=pl.String)
-    return table.with_columns(id=pl.coalesce(coded, "id"))
-
-
-def _as_drawn(labels: pl.DataFrame, config: Config) -> tuple[pl.DataFrame, list[str]]:
-    """The labels with their `queue`, and a pair's naming the stored output; and any warning.
-
-    However far down a random draw people get, they hold a random sample. Picking rows from it is
-    another matter.
-    """
-    codes = _row_codes(labels)
-    skipped = max(_passed_over(rows) for rows in labels.partition_by("criterion"))
-    queues = {
-        text: "curated" if code.queue == "random" and skipped > MOST_SKIPPED else code.queue
-        for text, code in codes.items()
-    }
-    pairs = [name for name, criterion in config.criteria.items() if criterion.subject == "pair"]
-    swapped = pl.col(ROW_CODE).is_in([text for text, code in codes.items() if code.swapped])
-    swapped &= pl.col("criterion").is_in(pairs)
-    if "reason" in labels.columns:  # a note names the answers as its sheet showed them
-        note = pl.col("reason")
-        labels = labels.with_columns(
-            reason=pl.when(swapped).then(note + " (output_a = B, output_b = A)").otherwise(note)
-        )
-    drawn = labels.with_columns(
-        queue=pl.col(ROW_CODE).replace_strict(queues, default=None, return_dtype=pl.String),
-        label=pl.when(swapped).then(pl.col("label").replace({A: B, B: A})).otherwise("label"),
-    )
-    warning = tr(
-        "{skipped:,} rows of the random draw were passed over, so these labels count as "
-        "curated. Label those rows too, and add the sheet again.",
-        skipped=skipped,
-    )
-    return drawn, [warning] if skipped > MOST_SKIPPED else []
-
-
-def _passed_over(labels: pl.DataFrame) -> int:
-    """How many rows of the random draw, above the last of these labels, have none."""
-    places = {code.place for code in _row_codes(labels).values() if code.queue == "random"}
-    return max(places, default=0) - len(places)
-
-
-def _row_codes(rows: pl.DataFrame) -> dict[str, RowCode]:
-    texts = rows[ROW_CODE].drop_nulls().unique()
-    return {text: code for text in texts if (code := RowCode.read(text))}
 
 
 @dataclass(frozen=True)
@@ -131,7 +69,7 @@ class RatingsIntake:
         given = given.join(table.frame.select(ROW, output="#output"), ROW, maintain_order="left")
         warnings: list[str] = []
         if ROW_CODE in given.columns:
-            given, warnings = _as_drawn(given, self.workspace.config)
+            given, warnings = as_drawn(given, self.workspace.config)
         given = self._queued(given) if people else self._recorded(given)
         given = as_ratings(given).hstack(given.select(pl.selectors.matches("^(#.*|id|raw)$")))
         self._require_steps(given, table.name)
@@ -183,7 +121,7 @@ class RatingsIntake:
             "id", pl.col("output").alias("#output")
         )
         if ROW_CODE in table:
-            table = _with_coded_ids(table, self.run, held["id"])
+            table = with_coded_ids(table, self.run, held["id"])
         of_the_run = [(name, value) for name, value in where if name not in table]
         left_out = left_out_of(self.workspace, self.run)
         left_out |= outside(self.workspace, self.run, of_the_run)
