@@ -104,10 +104,9 @@ def tell(root: Path, command: RunCommand) -> None:
         Text(
             tr(
                 "In this demo, a shop's support assistant answers in English and Japanese, and "
-                "a judge "
-                "checks each answer against the shop's policy. The shop is made up, its labels are "
-                "synthetic, and the judge is a rule-based stand-in for a model (`{file}`). "
-                "The commands and their figures are real.",
+                "a judge checks each answer against the shop's policy. The shop is made up, its "
+                "labels are synthetic, and the judge is a rule-based stand-in for a model "
+                "(`{file}`). The commands and their figures are real.",
                 file=folder.JUDGE,
             )
         ),
@@ -179,8 +178,7 @@ def _changed_judge(narrator: Narrator) -> None:
         tr("The judge changes, and nobody is told"),
         tr(
             "The same reworded release, after the judge's provider has quietly updated it. "
-            "Every gate "
-            "scores the anchors again: labelled answers that never change."
+            "Every gate scores the anchors again: labelled answers that never change."
         ),
     )
     # not translated: a command

@@ -24,9 +24,8 @@ class Service:
     default_address: str = ""
     own_hosts: str = ""  # a pattern for its other hosts, to which its key may go over HTTPS
     address_per_account: bool = False  # `address_variable` names the key's own server
-    cloud_login: str = (
-        ""  # the command that signs in to the cloud, whose identity can replace a key
-    )
+    # The command that signs in to the cloud, whose identity can replace a key.
+    cloud_login: str = ""
 
     def address(self, config: JudgeConfig) -> str:
         """The server that the config or the environment names, if either does."""

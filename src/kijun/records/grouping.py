@@ -79,7 +79,8 @@ def clusters(cases: Sequence[str], conversations: Sequence[str | None]) -> list[
 
     def root(node: Hashable) -> Hashable:
         while (parent := parents.setdefault(node, node)) != node:
-            parents[node] = node = parents[parent]
+            parents[node] = parents[parent]  # halves the path for the next search
+            node = parents[node]
         return node
 
     for case, conversation in zip(cases, conversations, strict=True):

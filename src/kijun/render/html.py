@@ -84,9 +84,8 @@ def block(block: b.Block) -> Markup:
         case b.Excerpt():
             return _excerpt(block)
         case b.Code(title, text):
-            return _titled(
-                title, _tag("div", (_tag("div", line) for line in text.splitlines()), "diff")
-            )
+            lines = (_tag("div", line) for line in text.splitlines())
+            return _titled(title, _tag("div", lines, "diff"))
         case b.Diff(title):
             return _titled(title, _tag("div", map(_diff_line, changed_lines(block)), "diff"))
 

@@ -66,7 +66,7 @@ def _draws(table: Floats, apart: Floats) -> Floats:
     """Kappas of tables like this one. The seed is fixed, so the same data give the same report."""
     random, batch = np.random.default_rng(0), min(_DRAWS, max(1, _CELLS_AT_ONCE // table.size))
     kappas = []
-    for _ in range(-(-_DRAWS // batch)):
+    for _ in range(math.ceil(_DRAWS / batch)):
         drawn = random.standard_gamma(table, (batch, *table.shape))
         rows, columns = np.einsum("dij->di", drawn), np.einsum("dij->dj", drawn)
         seen = np.einsum("dij,ij->d", drawn, apart) * rows.sum(1)

@@ -23,10 +23,8 @@ def mean(values: ArrayLike) -> Estimate:
     n = len(sample)
     if n < 2:
         return Estimate(float(sample[0]) if n else None, None, None, n)
-    value, half = (
-        float(sample.mean()),
-        float(special.stdtrit(n - 1, 0.975)) * standard_error(sample),
-    )
+    value = float(sample.mean())
+    half = float(special.stdtrit(n - 1, 0.975)) * standard_error(sample)
     return Estimate(value, value - half, value + half, n)
 
 

@@ -63,10 +63,9 @@ class RunContent:
             for name, value in (output.slices | output.fields).items():
                 values[name][rows[output.key]] = value
         columns = {name: self.outputs[name] for name in ("id", "case_id")}
+        # These outlast a purge.
         kept = self.outputs.select("system", "trial", pl.selectors.starts_with(SLICE))
-        columns |= {
-            c.name.removeprefix(SLICE): c for c in kept if c.count()
-        }  # these outlast a purge
+        columns |= {c.name.removeprefix(SLICE): c for c in kept if c.count()}
         nested = set()
         for name, column in values.items():
             kinds = set(map(type, column)) - {type(None)}
