@@ -54,3 +54,9 @@ def test_long_texts_that_start_alike_are_shown_where_they_part():
     texts = {"Before": opening + "Within 5 days.", "After": opening + "Within 50 days."}
     short = str(report_of(b.Excerpt("Case", texts)))
     assert "Within 5 days." in short and "Within 50 days." in short and opening not in short
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_full_report_counts_the_rows_that_a_table_was_not_given(format):
+    report = report_of(b.Table(["Case"], [["case-1"]], left_out=41))
+    assert "41 more" in report.render(format, verbose=True)

@@ -18,6 +18,7 @@ from kijun.render.writing import (
     clip,
     holds_numbers,
     one_line,
+    rows_beyond,
     spans,
     visible,
     without_empty_columns,
@@ -112,8 +113,8 @@ def table(table: b.Table) -> Markup:
     head = _tag("tr", (_tag("th" if name else "td", sentence(name), k) for name, k in names))
     body = _tag("tbody", (_tag("tr", map(data, row, kinds, repeat(row))) for row in shown))
     grid = _tag("table", [_tag("thead", head) if any(table.columns) else "", body])
-    rest = len(table.rows) - _ROWS
-    more = _tag("p", tr("And {n:,} more.", n=rest), "caption") if rest > 0 else ""
+    rest = rows_beyond(table, _ROWS)
+    more = _tag("p", tr("And {n:,} more.", n=rest), "caption") if rest else ""
     return _titled(table.title, _scrolling(grid) + more)
 
 
