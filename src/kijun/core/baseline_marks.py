@@ -52,7 +52,7 @@ def _slices_by_case(outputs: Iterable[Output], columns: Collection[str]) -> set[
 
 
 def _high_risk(outputs: Sequence[Output], policies: Iterable[Policy]) -> set[str]:
-    return {o.case_id for p in policies for o in outputs if p.is_high_risk(o.sliced(p.high_risk))}
+    return {o.case_id for p in policies for o in outputs if p.is_high_risk(o)}
 
 
 def intact_baseline(approved: LockedFiles) -> list[Output] | None:

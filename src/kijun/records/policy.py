@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from kijun.i18n import tr
 from kijun.records.base import Share, Spelled, Strict
 from kijun.records.criteria import fold
+from kijun.records.outputs import Output
 
 Axis = Literal["length", "format", "politeness", "confidence", "name"]
 AXES: tuple[Axis, ...] = get_args(Axis)
@@ -126,7 +127,11 @@ class Policy(Strict):
         """This policy, with `other`'s limits on accepting a judge."""
         return self.with_keys(other.model_dump(include=_ACCEPTANCE))
 
-    def is_high_risk(self, slices: Mapping[str, str | None]) -> bool:
+    def is_high_risk(self, output: Output) -> bool:
+        return self.marks_high_risk(output.sliced(self.high_risk))
+
+    def marks_high_risk(self, slices: Mapping[str, str | None]) -> bool:
+        """Whether any of these values of slices is a high-risk one."""
         return any(
             fold(slices.get(name) or "") in map(fold, values)
             for name, values in self.high_risk.items()

@@ -116,17 +116,12 @@ def unit_score(rated: pl.DataFrame, criterion: Criterion) -> pl.Expr:
 
 def high_risk(outputs: pl.DataFrame, policy: Policy) -> pl.Expr:
     """Whether each row of a frame of outputs lies in the policy's high-risk slice."""
-    tests = [
-        pl.col(SLICE + name).is_in(
-            [
-                v
-                for v in outputs[SLICE + name].drop_nulls().unique()
-                if policy.is_high_risk({name: v})
-            ]
-        )
-        for name in policy.high_risk
-        if SLICE + name in outputs.columns
-    ]
+    tests = []
+    for name in policy.high_risk:
+        if SLICE + name in outputs.columns:
+            values = outputs[SLICE + name].drop_nulls().unique()
+            risky = [value for value in values if policy.marks_high_risk({name: value})]
+            tests.append(pl.col(SLICE + name).is_in(risky))
     return pl.any_horizontal(pl.lit(False), *tests).fill_null(False)
 
 

@@ -158,7 +158,7 @@ def output_refs(
         view = whole
         if judge:
             view = view_of(judge, output, alone)
-        risky = policy.is_high_risk(output.sliced(policy.high_risk))
+        risky = policy.is_high_risk(output)
         slices = tuple(output.sliced(sliced_by).items())
         conversation = conversation_of(output.fields | output.slices)
         entry = OutputRef(

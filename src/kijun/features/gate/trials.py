@@ -79,9 +79,7 @@ class TrialRounds:
         baseline, locked = approved.baseline(), approved.lock.judges.get(judge.name)
         policy, cases = self.maker.workspace.config.policy_of(judge.name), len(self.maker.cases)
         count = len(baseline) + len(self._earlier) + self.most * cases
-        repeated = sum(
-            must_pass(o) or policy.is_high_risk(o.sliced(policy.high_risk)) for o in baseline
-        )
+        repeated = sum(must_pass(o) or policy.is_high_risk(o) for o in baseline)
         count += (REPEATS - 1) * math.ceil(count * repeated / len(baseline))
         if locked and locked.flip_rate:  # for a deterministic system
             count = max(count, REPEATS * (len(baseline) + cases))

@@ -246,7 +246,7 @@ def _all_accepted(
 
 
 def _marks_nothing(policy: Policy, outputs: Iterable[Output]) -> bool:
-    marked = (policy.is_high_risk(output.sliced(policy.high_risk)) for output in outputs)
+    marked = (policy.is_high_risk(output) for output in outputs)
     return bool(policy.high_risk) and not any(marked)
 
 

@@ -286,7 +286,7 @@ def by_case(
         case.add(output, columns)
         case.slices.update(output.sliced(slices).items())
         case.high_risk |= must_pass(output)
-        case.high_risk |= any(p.is_high_risk(output.sliced(p.high_risk)) for p in policies)
+        case.high_risk |= any(p.is_high_risk(output) for p in policies)
     return dict(cases)
 
 
