@@ -152,3 +152,10 @@ def test_a_list_has_the_same_digest_item_by_item(size):
     rng = random.Random(size)
     items = [drawn(rng) for _ in range(size)]
     assert digest_of_list(iter(items)) == digest(items)
+
+
+def test_what_was_read_is_written_the_same_without_a_copy():
+    rng = random.Random(0)
+    values = loads(dumps([drawn(rng) for _ in range(1000)]))
+    assert dumps(values, own=True) == dumps(values)
+    assert dumps(values, own=True, sort=True) == canonical(values)

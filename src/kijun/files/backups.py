@@ -30,7 +30,7 @@ def write_backup(path: Path, records: Iterable[dict[str, Any]]) -> None:
         gzip.GzipFile(path.name, "wb", 3, raw) if zipped else nullcontext(raw) as file,
     ):
         for record in records:
-            line = json_text.dumps(record) + b"\n"
+            line = json_text.dumps(record, own=True) + b"\n"
             content.update(line)
             file.write(line)
         file.write(_closing(content.hexdigest()))
@@ -44,7 +44,7 @@ def read_backup(path: Path) -> Iterator[dict[str, Any]]:
         last = line
     if last != _closing(content.hexdigest()):
         raise _incomplete(path)
-    return (json_text.loads(line) for line in _lines(path) if line != last)
+    return (json_text.loads(line, own=True) for line in _lines(path) if line != last)
 
 
 def _is_backup(path: Path) -> bool:

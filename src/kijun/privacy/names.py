@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ _INSTALL = {
     ),
 }
 _PIECE = lazy.pattern(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
+_REMEMBERED = 4096  # pieces
 _LETTERS = {"en": lazy.pattern(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
 _IN_JAPANESE = lazy.pattern(f"[{JAPANESE}、。「」]")
 _CODE = lazy.pattern(r"[a-z]*|[!-~]*[0-9_/@][!-~]*")  # such as a role, a tool's name or an id
@@ -83,6 +84,8 @@ class Names:
                 tr('Install Kijun with the `names` extra, or set names = "keep".'),
             )
         self._models = {language: _model(language, chosen.get(language)) for language in _MODELS}
+        # The models are slow, and retrieved passages and system prompts come again and again.
+        self._remembered = lru_cache(_REMEMBERED)(lambda piece: list(self._recognised(piece)))
 
     def spans(self, text: str, label: str) -> list[Span]:
         found, seen = names_by_rule(text, label), narrow(text)
@@ -90,7 +93,7 @@ class Names:
             return found
         for piece in _PIECE.finditer(seen):
             at = piece.start()
-            found += [Span(at + a, at + b, "name") for a, b in self._recognised(piece[0])]
+            found += [Span(at + a, at + b, "name") for a, b in self._remembered(piece[0])]
         return found
 
     def _recognised(self, text: str) -> Iterator[tuple[int, int]]:
@@ -142,9 +145,13 @@ def _engine(language: str, model: str) -> Any:
             ),
             tr("Name one that does in privacy.models.{language}.", language=language),
         )
-    pipeline.select_pipes(
-        enable=[p for p in pipeline.pipe_names if p in ("tok2vec", "transformer", "ner")]
-    )
+    needed = {"tok2vec", "transformer", "ner"}
+    if (
+        pipeline.has_pipe("tok2vec")
+        and "ner" not in pipeline.get_pipe("tok2vec").listening_components
+    ):
+        needed.remove("tok2vec")  # it takes a third of the time, and only the parser reads it
+    pipeline.select_pipes(enable=[name for name in pipeline.pipe_names if name in needed])
     entities = NerModelConfiguration(
         model_to_presidio_entity_mapping=dict.fromkeys(people, "PERSON"),
         labels_to_ignore=labels - people,

@@ -19,6 +19,7 @@ from uuid import UUID
 from pydantic_core import from_json, to_json
 
 _LEAVES = frozenset({str, bool, type(None)})
+_AS_THEY_ARE = _LEAVES | {float}  # when they are written
 _LEAST, _MOST = -(2**63), 2**64 - 1
 _FAULT = re.compile(r"(.*) at line (\d+) column (\d+)")
 _STRING_OR_NUMBER = re.compile(r'"(?:\\.|[^"\\])*+"|(-?\d[\d.eE+-]*)')
@@ -57,11 +58,21 @@ def _refuse(value: Any) -> Any:
 
 
 def dumps(
-    value: Any, *, sort: bool = False, indent: int | None = None, convert: Convert = _refuse
+    value: Any,
+    *,
+    own: bool = False,
+    sort: bool = False,
+    indent: int | None = None,
+    convert: Convert = _refuse,
 ) -> bytes:
-    """`value` as UTF-8, with NaN as null. `convert` is given each value of an unknown type."""
+    """`value` as UTF-8, with NaN as null. `convert` is given each value of an unknown type.
+
+    `own` says that it holds only JSON's types, as all does that Kijun has read or stored. That
+    spares a copy, unless the keys are to be sorted.
+    """
     try:
-        return to_json(_plain(value, sort, convert), indent=indent, inf_nan_mode="null")
+        plain = value if own and not sort else _plain(value, sort, convert)
+        return to_json(plain, indent=indent, inf_nan_mode="null")
     except TypeError as error:
         raise Unwritable(str(error)) from None
     except (ValueError, RecursionError) as error:
@@ -120,19 +131,19 @@ def _decoded(text: str | bytes) -> str:
 
 def _plain(value: Any, sort: bool, convert: Convert) -> Any:
     """A copy of `value` in JSON's own types."""
+    kind = type(value)
+    if kind in _AS_THEY_ARE:
+        return value
     if isinstance(value, dict):
         copy = {}
         for key in sorted(value) if sort else value:
             if not isinstance(key, str):
                 raise TypeError(f"the key {key!r} is not text")
             item = value[key]
-            copy[key] = item if type(item) is str else _plain(item, sort, convert)
+            copy[key] = item if type(item) in _AS_THEY_ARE else _plain(item, sort, convert)
         return copy
-    kind = type(value)
     if isinstance(value, list) or kind is tuple:
-        return [item if type(item) is str else _plain(item, sort, convert) for item in value]
-    if kind in _LEAVES or kind is float:
-        return value
+        return [i if type(i) in _AS_THEY_ARE else _plain(i, sort, convert) for i in value]
     if isinstance(value, int):
         if not _LEAST <= value <= _MOST:
             raise TypeError("an integer exceeds 64 bits")

@@ -362,7 +362,7 @@ def _id(entry: _Fields) -> str:
 def _object(text: str) -> dict[str, Any] | None:
     try:
         parsed = json_text.loads(text)
-        json_text.dumps([[[[parsed]]]])  # a report will nest it this much deeper
+        json_text.dumps([[[[parsed]]]], own=True)  # a report will nest it this much deeper
     except (json_text.NotJson, json_text.Unwritable):
         return None
     return parsed if isinstance(parsed, dict) else None
@@ -375,7 +375,7 @@ def _text(content: Any) -> str:
 
 
 def _json(value: Any) -> str:
-    return value if isinstance(value, str) else json_text.dumps(value).decode()
+    return value if isinstance(value, str) else json_text.dumps(value, own=True).decode()
 
 
 def _unknown_key(key: str) -> UnknownForm:

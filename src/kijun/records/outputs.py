@@ -111,4 +111,4 @@ class Run:
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON that keeps Japanese readable."""
-    return value if isinstance(value, str) else json_text.dumps(value).decode()
+    return value if isinstance(value, str) else json_text.dumps(value, own=True).decode()

@@ -197,13 +197,12 @@ class Runs:
 
     def _describe(self, run: int, output: Output) -> dict[str, Any]:
         text, system = output.text, output.fields.get("system")
-        trial = output.fields.get("trial")
         return {
             "run": run,
             "id": output.id,
             "case_id": output.case_id,
             "system": None if system is None else str(system),
-            "trial": trial if isinstance(trial, int) else None,
+            "trial": output.trial,
             "length": None if text is None else len(text),
             "digest": output_digest(output.fields, output.slices, self._db.vault),
             "slices": self._slices(output),

@@ -6,9 +6,9 @@ order in which nothing refers to a later row. Encrypted text stays encrypted.
 
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ from kijun.store.runs import (
 from kijun.store.schema import documents, metadata, outputs, purges, runs, sealed_columns, texts
 
 Record = dict[str, Any]
+Convert = Callable[[Any], Any]
 
 _TABLES = {str(t.name): t for t in schema.metadata.sorted_tables if t is not schema.version}
 
@@ -51,15 +52,13 @@ def dump(database: Database) -> Iterator[Record]:
         encrypted = database.encrypted
         yield {"kijun_store": schema.FORMAT, "encrypted": encrypted}
         for name, table in _TABLES.items():
-            sealed = schema.sealed_columns(table)
+            writers = _by_column(table, datetime.isoformat, _base64 if encrypted else _text)
             query = table.select().order_by(*table.primary_key).execution_options(yield_per=PAGE)
             with connection.execute(query) as rows:
                 columns = list(map(str, rows.keys()))
-                for row in (dict(zip(columns, values, strict=True)) for values in rows):
-                    for column in (column for column in sealed if row[column] is not None):
-                        text = b64encode(row[column]) if encrypted else row[column]
-                        row[column] = text.decode(errors="replace")
-                    yield {"table": name, "row": row}
+                for values in chain.from_iterable(rows.partitions()):
+                    row = dict(zip(columns, values, strict=True))
+                    yield {"table": name, "row": _converted(row, writers)}
 
 
 def load(database: Database, records: Iterable[Record], source: str) -> None:
@@ -80,8 +79,9 @@ def load(database: Database, records: Iterable[Record], source: str) -> None:
             )
         connection.execute(schema.encryption.delete())
         for name, group in groupby(rest, lambda record: record["table"]):
-            table = _TABLES[name]
-            for page in pages(_rows(table, group, header["encrypted"])):
+            table, unpack = _TABLES[name], b64decode if header["encrypted"] else str.encode
+            readers = _by_column(table, datetime.fromisoformat, unpack)
+            for page in pages(_converted(record["row"], readers) for record in group):
                 connection.execute(table.insert(), page)
         if not database.sqlite:
             _advance_sequences(connection)
@@ -89,18 +89,25 @@ def load(database: Database, records: Iterable[Record], source: str) -> None:
             revision.module.upgrade_rows(connection)
 
 
-def _rows(table: sa.Table, records: Iterable[Record], encrypted: bool) -> Iterator[Record]:
-    readers: dict[str, Any] = {
-        column.name: datetime.fromisoformat
-        for column in table.c
-        if isinstance(column.type, schema.Moment)
-    }
-    readers |= dict.fromkeys(schema.sealed_columns(table), b64decode if encrypted else str.encode)
-    for record in records:
-        row = record["row"]
-        yield row | {
-            name: read(row[name]) for name, read in readers.items() if row[name] is not None
-        }
+def _by_column(table: sa.Table, for_times: Convert, for_sealed: Convert) -> dict[str, Convert]:
+    """What converts each column whose type JSON does not have."""
+    times = (column.name for column in table.c if isinstance(column.type, schema.Moment))
+    return dict.fromkeys(times, for_times) | dict.fromkeys(sealed_columns(table), for_sealed)
+
+
+def _converted(row: Record, by_column: Mapping[str, Convert]) -> Record:
+    for name, convert in by_column.items():
+        if row[name] is not None:
+            row[name] = convert(row[name])
+    return row
+
+
+def _base64(sealed: bytes) -> str:
+    return b64encode(sealed).decode()
+
+
+def _text(unencrypted: bytes) -> str:
+    return unencrypted.decode(errors="replace")
 
 
 def _advance_sequences(connection: sa.Connection) -> None:
@@ -224,7 +231,7 @@ def _intact(database: Database, body: bytes | None, digest: str) -> bool:
     if body is None:
         return digest.startswith(PURGED)
     try:
-        fields, slices = json_text.loads(database.vault.unseal(body))
+        fields, slices = json_text.loads(database.vault.unseal(body), own=True)
         return output_digest(fields, slices, database.vault) == digest
     except (KijunError, ValueError, TypeError, AttributeError):
         return False

@@ -54,7 +54,7 @@ def by_trace(records: Callable[[], Iterable[tuple[str, Any]]]) -> Iterator[tuple
         held += 1
         left[trace] -= 1
         packs = held > _UNPACKED and left[trace]
-        waiting[trace].append(zlib.compress(json_text.dumps(record), 1) if packs else record)
+        waiting[trace].append(_packed(record) if packs else record)
         if not left[trace]:
             del left[trace]
             whole = waiting.pop(trace)
@@ -64,8 +64,14 @@ def by_trace(records: Callable[[], Iterable[tuple[str, Any]]]) -> Iterator[tuple
         raise ValueError(tr("it changed while it was being read"))
 
 
+def _packed(record: Any) -> bytes:
+    return zlib.compress(json_text.dumps(record, own=True), 1)
+
+
 def _unpacked(record: Any) -> Any:
-    return json_text.loads(zlib.decompress(record)) if isinstance(record, bytes) else record
+    return (
+        json_text.loads(zlib.decompress(record), own=True) if isinstance(record, bytes) else record
+    )
 
 
 def of_the_system(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
