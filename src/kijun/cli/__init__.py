@@ -52,6 +52,8 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run the command that `args`, or else this process's arguments, name, and exit."""
     if args is None:  # the process is ours
         _collect_garbage_seldom()
+        # NumPy's idle threads would spin for 2**28 cycles, which is a fifth of a short command.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         _write_any_character()
     with in_language(chosen_language(sys.argv[1:] if args is None else args)):
         _run(args)
