@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from kijun.core.workspace import Workspace
-from kijun.errors import KijunError
 from kijun.files.lock import LockedFiles
 from kijun.i18n import tr, trn
 from kijun.records.columns import must_pass
@@ -20,7 +19,8 @@ def lost_marks(
     policies = [judge.policy for judge in approved.lock.judges.values()]
     columns = {*approved.lock.slices, *(name for policy in policies for name in policy.high_risk)}
     kept = {output.case_id for output in baseline}
-    old = [output for output in intact_baseline(approved) or () if output.case_id in kept]
+    before = approved.intact_baseline() or []
+    old = [output for output in before if output.case_id in kept]
     lost = _slices_by_case(old, columns) - _slices_by_case(baseline, workspace.config.slice_columns)
     changes: list[str] = [
         trn(
@@ -38,10 +38,7 @@ def lost_marks(
                 cases=listed(unmarked),
             )
         )
-    was, now = (
-        {o.case_id for o in side if must_pass(o)}
-        for side in (intact_baseline(approved) or (), baseline)
-    )
+    was, now = ({o.case_id for o in side if must_pass(o)} for side in (before, baseline))
     if unmarked := sorted(was - now):
         changes.append(tr("these cases are no longer `must_pass`: {cases}", cases=listed(unmarked)))
     return changes
@@ -53,11 +50,3 @@ def _slices_by_case(outputs: Iterable[Output], columns: Collection[str]) -> set[
 
 def _high_risk(outputs: Sequence[Output], policies: Iterable[Policy]) -> set[str]:
     return {o.case_id for p in policies for o in outputs if p.is_high_risk(o)}
-
-
-def intact_baseline(approved: LockedFiles) -> list[Output] | None:
-    """The baseline's outputs, or None if its file is lost or edited and must be replaced."""
-    try:
-        return approved.baseline()
-    except KijunError:
-        return None

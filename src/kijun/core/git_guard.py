@@ -179,10 +179,7 @@ def _tracked(approved: LockedFiles | None) -> list[Output]:
     if approved is None:
         return []
     anchors = [Output.from_row(anchor.output) for anchor in approved.anchors()]
-    try:
-        return anchors + approved.baseline()
-    except KijunError:
-        return anchors
+    return anchors + (approved.intact_baseline() or [])
 
 
 def _production_refusal(

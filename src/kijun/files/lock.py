@@ -122,6 +122,13 @@ class LockedFiles:
     def read_baseline(self) -> list[Output]:
         return [Output.from_row(row) for row in self._rows(BASELINE, self.lock.baseline.digest)]
 
+    def intact_baseline(self) -> list[Output] | None:
+        """The baseline, or None if its file is lost or edited and must be replaced."""
+        try:
+            return self.baseline()
+        except KijunError:
+            return None
+
     def best(self, judge: str) -> list[Output]:
         """The outputs of the judge's best baseline that later baselines replaced."""
         rows = self._rows(BEST, self.lock.best.digest) if self.lock.best else []

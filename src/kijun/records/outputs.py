@@ -112,3 +112,8 @@ class Run:
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON that keeps Japanese readable."""
     return value if isinstance(value, str) else json_text.dumps(value, own=True).decode()
+
+
+def outputs_digest(outputs: Iterable[Output]) -> str:
+    """A digest of these outputs in any order, by which a decision names its baseline."""
+    return digest(sorted(output.digest for output in outputs))

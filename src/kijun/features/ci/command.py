@@ -13,6 +13,7 @@ from kijun.files.lock import CASES, LOCK, REVIEWS, from_disk, from_git, read_rev
 from kijun.files.project import CONFIG, write_whole
 from kijun.i18n import Translated, tr
 from kijun.records.base import digest
+from kijun.records.outputs import outputs_digest
 from kijun.render.blocks import Block, Headline
 from kijun.render.report import Report
 
@@ -100,7 +101,7 @@ def ci_promote(workspace: Workspace, *, keep: str | Path | None = None) -> LockR
             tr("Revert it or fix it in a new branch, and make the gate a required check."),
         )
     approved = require_lock(workspace)
-    today = digest(sorted(output.digest for output in approved.baseline()))
+    today = outputs_digest(approved.baseline())
     if (evidence.baseline.digest, evidence.terms) != (today, approved.lock.terms):
         return NotPromoted(why=tr("This branch, or one merged since its gate, locked a new one."))
     return lock(workspace, system=evidence.trials.system, keep_judges=True, bundle=folder / BUNDLE)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from kijun.core.baseline_marks import intact_baseline, lost_marks
+from kijun.core.baseline_marks import lost_marks
 from kijun.core.lock_changes import (
     contract_changes,
     gate_edits,
@@ -99,8 +99,7 @@ class Checkout:
         base, proposed = self.base, self._proposed
         if proposed is None:
             return base
-        kept = [o for o in base.baseline() if o.case_id not in self._retired]
-        rows = [output.row for output in kept or proposed.baseline()]
+        rows = [output.row for output in self._kept or proposed.baseline()]
         baseline = {"digest": digest(rows), "outputs": len(rows)}
         completed = base.lock.provisional and not proposed.lock.provisional
         anchored = proposed if self._new_judges or completed else base
@@ -154,7 +153,7 @@ class Checkout:
     def _intact(self) -> LockedFiles | None:
         """The branch's lock, unless it or its baseline was deleted or edited."""
         locked = read_locked(from_disk(self.own.root))
-        return locked if locked and intact_baseline(locked) is not None else None
+        return locked if locked and locked.intact_baseline() is not None else None
 
     @property
     def _proposed(self) -> LockedFiles | None:
@@ -173,6 +172,11 @@ class Checkout:
     def _retired(self) -> set[str]:
         kept = (self._proposed or self.base).baseline()
         return {o.case_id for o in self.base.baseline()} - {o.case_id for o in kept}
+
+    @cached_property
+    def _kept(self) -> list[Output]:
+        """What is left of the ref's baseline."""
+        return [o for o in self.base.baseline() if o.case_id not in self._retired]
 
     @cached_property
     def _new_judges(self) -> dict[str, LockedJudge]:
@@ -252,8 +256,7 @@ class Checkout:
 
     def _untested(self, baseline: Sequence[Output], candidate: Run) -> bool:
         """Whether the branch's baseline is neither what is left of the ref's nor its candidate."""
-        kept = [o for o in self.base.baseline() if o.case_id not in self._retired]
-        runs = baseline, kept, self.workspace.store.runs.outputs(candidate)
+        runs = baseline, self._kept, self.workspace.store.runs.outputs(candidate)
         own, *known = (digest_without((MUST_PASS, *MEASURES), (o.row for o in run)) for run in runs)
         return own not in known
 

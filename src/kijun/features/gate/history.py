@@ -18,8 +18,8 @@ from kijun.features.gate.analysis.sensitivity import rounded
 from kijun.features.gate.analysis.steps import Outcome
 from kijun.features.gate.past_reviews import PastReview, past_reviews
 from kijun.files.lock import LockedFiles, from_disk, read_locked, read_reviews
-from kijun.records.base import digest
 from kijun.records.lock import Review
+from kijun.records.outputs import outputs_digest
 from kijun.render.blocks import Figure
 from kijun.store.documents import Document, DocumentKind, Documents
 
@@ -166,7 +166,7 @@ class Releases:
         """The digest that a gate would give today's baseline, unless its file is damaged."""
         if (file := approved.lock.baseline.digest) not in self._baselines:
             with suppress(KijunError):
-                self._baselines[file] = digest(sorted(o.digest for o in approved.baseline()))
+                self._baselines[file] = outputs_digest(approved.baseline())
         return self._baselines.get(file)
 
     def _release(self, document: Document[Decision], reviews: list[Review]) -> Release:

@@ -20,7 +20,7 @@ from kijun.files.options import ReadOptions, Source
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.lock import LockedJudge
-from kijun.records.outputs import Output, Run
+from kijun.records.outputs import Output, Run, outputs_digest
 from kijun.stats.paired import Differences
 from kijun.stats.trials_needed import trial_noise
 
@@ -80,7 +80,7 @@ def _last_generated(
             return runs.add(run, map(Output.from_row, evidence.generated))[0]
     elif approved:
         outputs = approved.baseline()
-        today = digest(sorted(output.digest for output in outputs))
+        today = outputs_digest(outputs)
         for release in Releases(workspace.root, workspace.store.documents, None).every():
             trials = release.decision.trials
             if trials and trials.run and release.decision.baseline.digest == today:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kijun.core.baseline_marks import intact_baseline
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.gate import Decision, Releases, decide, identity, read_bundle
@@ -11,7 +10,7 @@ from kijun.files.lock import LOCK, LockedFiles, anchors_path, read_reviews
 from kijun.i18n import tr
 from kijun.records.base import digest
 from kijun.records.columns import MUST_PASS, digest_without
-from kijun.records.outputs import Run
+from kijun.records.outputs import Run, outputs_digest
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,12 @@ def promotion(
         )
     if approved is None:
         return Promotion()
-    was, outputs = intact_baseline(approved) or (), workspace.store.runs.outputs
+    was, outputs = approved.intact_baseline() or [], workspace.store.runs.outputs
     sides = outputs(run), was
     if len({digest_without([MUST_PASS], (o.row for o in side)) for side in sides}) == 1:
         return Promotion()
     new = digest(sorted(identity(run, output) for output in outputs(run)))
-    old = digest(sorted(output.digest for output in was))
+    old = outputs_digest(was)
     wanted = new, old, approved.lock.terms
     bundled = [_from_bundle(workspace, bundle, run, wanted)] if bundle else []
     stored = Releases(workspace.root, workspace.store.documents, None).every()
