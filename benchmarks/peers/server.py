@@ -11,6 +11,7 @@ import sys
 REASON = "Every claim in the answer is supported by the context."
 REPLIES = {  # each tool asks for its own shape
     "kijun": json.dumps({"reason": REASON, "verdict": "pass"}),
+    "improve": json.dumps({"reason": REASON, "verdict": "pass", "rubric": REASON, "examples": []}),
     "bare": json.dumps({"reason": REASON, "verdict": "pass"}),
     "phoenix": json.dumps({"explanation": REASON, "label": "pass"}),
     "deepeval": json.dumps({"reason": REASON, "score": 1}),
