@@ -52,10 +52,12 @@ def ensure_rated(
     runs: Collection[Run],
     only: Mapping[str, Collection[int]] | None = None,
     fresh: bool = False,
+    likely: Sequence[TaskGroup] = (),
 ) -> dict[str, pl.DataFrame]:
     """Each judge's ratings on `runs`, asking for those that are missing, or with `fresh` for all.
 
-    `only` narrows the outputs that each judge is asked about, by their keys.
+    `only` narrows the outputs that each judge is asked about, by their keys. `likely` is what
+    will probably be asked next.
     """
     workspace, groups = runner.workspace, []
     with workspace.store.database.write():  # so that a dry run leaves no empty occasion behind
@@ -65,7 +67,7 @@ def ensure_rated(
                 if keys := in_run if only is None else in_run & set(only[judge.name]):
                     groups.append(_unrated_tasks(workspace, judge, run, keys, fresh))
         runner.expect(*groups)
-    runner.rate(*groups)
+    runner.rate(*groups, likely=likely)
     finish(runner, groups)
     ratings = {judge.name: stored_ratings(workspace, judge, runs) for judge in judges}
     for judge in judges:

@@ -22,7 +22,7 @@ class Loop:
 
     def __init__(self) -> None:
         self._connections = AsyncExitStack()  # closed with the loop
-        self._waited: asyncio.Future[Any] | None = None
+        self._begun: set[asyncio.Future[Any]] = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
@@ -45,9 +45,13 @@ class Loop:
         """Start `work` on this loop, from any thread."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
+    def begin(self, work: Coroutine[Any, Any, T]) -> futures.Future[T]:
+        """Start `work`, which is cancelled before any connection closes if it is still running."""
+        return self.submit(self._tracked(work))
+
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run `work` on this loop, and return its result."""
-        return _wait_for(self.submit(self._tracked(work)))
+        return _wait_for(self.begin(work))
 
     def call(self, function: Callable[[], None]) -> None:
         """Run `function` on this loop, where it may touch what the loop's work does."""
@@ -62,7 +66,8 @@ class Loop:
         futures.wait([self.submit(_cancel_others())], within)
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
-        self._waited = task = asyncio.ensure_future(work)
+        self._begun.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._begun.discard)
         return await task
 
     def _serve(self) -> None:
@@ -73,8 +78,7 @@ class Loop:
 
     async def _close(self) -> None:
         """Cancel what Ctrl-C left running, which saves the answers that it holds."""
-        if self._waited:
-            await cancel([self._waited])
+        await cancel(list(self._begun))
         await self._connections.aclose()
         await _cancel_others()
 
@@ -87,10 +91,15 @@ def result_of(outcome: futures.Future[T]) -> T:
         outcome.cancel()
 
 
+def first_done(outcomes: Collection[futures.Future[T]]) -> futures.Future[T]:
+    while not any(outcome.done() for outcome in outcomes):
+        # Ctrl-C does not always break a wait that has no end.
+        futures.wait(outcomes, _WAKE_EVERY, futures.FIRST_COMPLETED)
+    return next(outcome for outcome in outcomes if outcome.done())
+
+
 def _wait_for(outcome: futures.Future[T]) -> T:
-    while not outcome.done():  # Ctrl-C does not always break a wait that has no end
-        futures.wait([outcome], _WAKE_EVERY)
-    return outcome.result()
+    return first_done([outcome]).result()
 
 
 async def _cancel_others() -> None:

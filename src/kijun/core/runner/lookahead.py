@@ -7,7 +7,7 @@ whatever it says. No finding can see it sooner, so none depends on which replies
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
-from itertools import islice
+from itertools import takewhile
 from typing import Generic, TypeVar
 
 from kijun.core.runner.concurrency import cancel
@@ -38,7 +38,7 @@ class Lookahead(Generic[Job, Result]):
         self.most, self._work, self._key, self._width = most, work, key, width
         self._places = asyncio.Semaphore(most)
         self._ahead: dict[Hashable, asyncio.Task[Result]] = {}
-        self._likely: dict[Hashable, Job] = {}  # to start until the next round begins
+        self._likely: Iterator[tuple[Hashable, Job]] | None = None  # until the next round begins
         self._offered: dict[Hashable, Job] = {}  # to start after those, until they are withdrawn
         self._taken_up: set[Hashable] = set()  # the offered jobs among those ahead
         self._running = self._done = self._slow = 0
@@ -52,10 +52,6 @@ class Lookahead(Generic[Job, Result]):
     def is_slow(self) -> bool:
         return 2 * self._slow > self._done
 
-    @property
-    def _is_quick(self) -> bool:
-        return self._done >= _SHOWN_QUICK and not self.is_slow
-
     def reach(self, sure: bool) -> int:
         """How many jobs to be ahead by, where they are likely to be needed, or nearly `sure`."""
         usual = max(_REACH * self._width(), int(_REACH_SHARE * self._done))
@@ -65,7 +61,7 @@ class Lookahead(Generic[Job, Result]):
         self, jobs: Iterable[Job], likely: Iterable[Job] | None = None, sure: bool = False
     ) -> Iterator[Job]:
         """The jobs to give to `do`. Once all are under way, the `likely` ones start."""
-        self._likely.clear()
+        self._likely = None
         if likely is None and not self._ahead:
             yield from jobs
             return
@@ -76,10 +72,11 @@ class Lookahead(Generic[Job, Result]):
                 under_way.append(job)  # last, since waiting for it takes no connection
             else:
                 yield job
-        if likely and not self._is_quick:
+        if likely:
             needed |= self._taken_up  # those were someone else's guess, and leave the reach alone
-            others = (pair for pair in self._keyed(likely) if pair[0] not in needed)
-            self._likely.update(islice(others, self.reach(sure)))
+            others = enumerate(pair for pair in self._keyed(likely) if pair[0] not in needed)
+            in_reach = takewhile(lambda numbered: numbered[0] < self.reach(sure), others)
+            self._likely = (pair for _, pair in in_reach)
             self._fill_soon()
         yield from under_way
 
@@ -115,7 +112,7 @@ class Lookahead(Generic[Job, Result]):
         return ((self._key(job), job) for job in jobs)
 
     def _stop(self) -> None:
-        self._likely.clear()
+        self._likely = None
         self._offered.clear()
 
     def _fill_soon(self) -> None:
@@ -124,15 +121,19 @@ class Lookahead(Generic[Job, Result]):
             asyncio.get_running_loop().call_soon(self._fill)
 
     def _fill(self) -> None:
-        while self._running < self._width() and not self._is_quick:
-            if not (waiting := (self.is_slow and self._likely) or self._offered):
-                return
-            job = waiting.pop(key := next(iter(waiting)))
+        while self._running < self._width() and (pair := self._next()):
+            key, job = pair
             if key not in self._ahead:
                 self._running += 1
                 self._ahead[key] = asyncio.create_task(self._run(job))
-                if waiting is self._offered:
-                    self._taken_up.add(key)
+
+    def _next(self) -> tuple[Hashable, Job] | None:
+        if self._likely and self.is_slow and (pair := next(self._likely, None)):
+            return pair
+        if self._offered and (self.is_slow or self._done < _SHOWN_QUICK):
+            self._taken_up.add(key := next(iter(self._offered)))
+            return key, self._offered.pop(key)
+        return None
 
     async def _run(self, job: Job) -> Result:
         try:

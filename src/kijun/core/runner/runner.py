@@ -4,6 +4,7 @@ import math
 from collections.abc import (
     Awaitable,
     Callable,
+    Coroutine,
     Generator,
     Hashable,
     Iterable,
@@ -11,16 +12,17 @@ from collections.abc import (
     Sequence,
     Sized,
 )
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, starmap, tee
+from itertools import chain, tee
 from typing import Any, TypeVar
 
 from kijun.core.judges.judge import Judge, Task
 from kijun.core.judges.panel import Panel
 from kijun.core.runner.calls import Ask, asking
-from kijun.core.runner.concurrency import Loop, run_jobs, together
+from kijun.core.runner.concurrency import Loop, first_done, run_jobs, together
 from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, plan_for
 from kijun.core.runner.voting import voting
@@ -59,6 +61,14 @@ class TaskGroup:
         """Whose connections it uses."""
         return self.version_of or self.judge.name
 
+    @property
+    def count(self) -> int | None:
+        return len(self.tasks) if isinstance(self.tasks, Sized) else self.size
+
+    def followed_by(self, likely: Iterable["TaskGroup"]) -> "TaskGroup":
+        """This group, `then` those of `likely` that use its connections."""
+        return replace(self, then=[*self.then, *(g for g in likely if g.pool == self.pool)])
+
 
 Rounds = Generator[TaskGroup, None, T]  # goes on once the group is rated, and returns its finding
 
@@ -86,7 +96,6 @@ class RatingKeys:
 
 
 Job = tuple[RatingKeys, Task]
-Jobs = Iterator[Job]
 
 
 class Runner(Loop):
@@ -141,30 +150,46 @@ class Runner(Loop):
         Connections that it leaves free go to their judge's `likely` tasks.
         """
         self.expect(*groups)
-        sizes = [len(g.tasks) if isinstance(g.tasks, Sized) else g.size for g in groups]
+        sizes = [group.count for group in groups]
         total = None if None in sizes else sum(size or 0 for size in sizes)
-        followed = [
-            replace(g, then=[*g.then, *(later for later in likely if later.pool == g.pool)])
-            for g in groups
-        ]
         with progress(tr("Judging"), total) as advance:
-            self.wait(self._rate(followed, advance))
+            self.wait(self._rate([group.followed_by(likely) for group in groups], advance))
 
-    def side_by_side(self, each: Sequence[Rounds[T]], likely: Sequence[TaskGroup] = ()) -> list[T]:
-        """Run several judges' rounds together, and return what each found.
+    def side_by_side(
+        self, each: Sequence[Rounds[T]], likely: Sequence[TaskGroup] = (), in_step: bool = False
+    ) -> list[T]:
+        """Run several judges' rounds, and return what each found.
 
+        Each goes at its own pace, unless they go `in_step`, where it matters who goes on first.
         Their `likely` tasks are those that follow unless a judge fails a test.
         """
         found: dict[int, T] = {}
-        while len(found) < len(each):
-            groups = []
-            for place in sorted(set(range(len(each))).difference(found)):
+        under_way: dict[Future[None], int] = {}
+        total = 0
+
+        def go_on(places: Iterable[int]) -> None:
+            nonlocal total
+            opened = {}
+            for place in places:
                 try:
-                    groups.append(replace(next(each[place]), sure=True))
+                    group = replace(next(each[place]).followed_by(likely), sure=bool(likely))
                 except StopIteration as end:
                     found[place] = end.value
-            if groups:
-                self.rate(*groups, likely=likely)
+                else:
+                    self.expect(group)
+                    total += group.count or 0
+                    opened[place] = self.wait(self._opened([group], advance))
+            under_way.update({self.begin(run()): place for place, run in opened.items()})
+
+        with progress(tr("Judging"), lambda: total) as advance:
+            go_on(range(len(each)))
+            ready = []
+            while under_way:
+                (ended := first_done(under_way)).result()
+                ready.append(under_way.pop(ended))
+                if not (in_step and under_way):
+                    go_on(sorted(ready))
+                    ready.clear()
         return [found[place] for place in range(len(each))]
 
     def open_ahead(self, judge: Judge) -> bool:
@@ -215,29 +240,37 @@ class Runner(Loop):
 
     async def _rate(self, groups: Sequence[TaskGroup], advance: Advance) -> None:
         """Run the judges side by side, each within its own concurrency."""
+        pools = dict.fromkeys(group.pool for group in groups)
+        opened = [await self._opened([g for g in groups if g.pool == p], advance) for p in pools]
+        await together(*(run() for run in opened))
+
+    async def _opened(
+        self, groups: Sequence[TaskGroup], advance: Advance
+    ) -> Callable[[], Coroutine[Any, Any, None]]:
+        """Open one judge, and give what rates its `groups`.
+
+        A missing key must show before any judge is paid, and only if there is work for it.
+        """
+        jobs, pool = self._jobs(groups, advance), None
+        then = [later for group in groups for later in group.then]
+        if first := next(jobs, None):
+            with _errors_of(groups[0]):
+                for group in {id(g.judge): g for g in (*groups, *then)}.values():
+                    pool = await self._pool(group)
 
         def save(rows: list[dict[str, Any]]) -> None:
             self.workspace.store.ratings.append(rows)
             advance(len(rows))
 
-        async def run(own: list[TaskGroup], pool: Lookahead[Job, Answer], jobs: Jobs) -> None:
-            then = [later for group in own for later in group.then]
-            likely = self._jobs(then, lambda _: None) if then and self.asks_ahead else None
-            jobs = pool.round(jobs, likely, own[0].sure)
-            with _errors_of(own[0]):
-                complete = await run_jobs(jobs, partial(_row, pool), save, pool.most)
-                self.cut_short |= not complete
+        async def run() -> None:
+            if first and pool:
+                likely = self._jobs(then, lambda _: None) if then and self.asks_ahead else None
+                ordered = pool.round(chain([first], jobs), likely, groups[0].sure)
+                with _errors_of(groups[0]):
+                    complete = await run_jobs(ordered, partial(_row, pool), save, pool.most)
+                    self.cut_short |= not complete
 
-        queues = []
-        for name in dict.fromkeys(group.pool for group in groups):
-            own = [group for group in groups if group.pool == name]
-            jobs = self._jobs(own, advance)
-            # A missing key must show before any judge is paid, and only if there is work for it.
-            if first := next(jobs, None):
-                with _errors_of(own[0]):
-                    pools = [await self._pool(group) for group in own]
-                    queues.append((own, pools[0], chain([first], jobs)))
-        await together(*starmap(run, queues))
+        return run
 
     async def _pool(self, group: TaskGroup) -> Lookahead[Job, Answer]:
         """Open the group's judge, and give what shares out its connections."""

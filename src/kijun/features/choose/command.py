@@ -1,19 +1,19 @@
 """`choose`: compare the judges of one criterion on some labels, and certify one on the rest."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from kijun.core.judges.judge import Judge
+from kijun.core.judges.judge import Judge, Task
 from kijun.core.judges.panel import Panel, call_cost
 from kijun.core.ratings.golden import GoldenSet
 from kijun.core.ratings.recorded import JudgeRatings, named_judges, recorded_judges
-from kijun.core.ratings.scoring import ensure_rated
+from kijun.core.ratings.scoring import ensure_rated, stored_ratings
 from kijun.core.ratings.thresholds import Thresholds, by_judge, cut_at
-from kijun.core.runner.runner import Runner
+from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.calibrate import (
@@ -38,6 +38,8 @@ from kijun.records.judges import JudgeConfig
 from kijun.records.outputs import Run
 from kijun.records.policy import Policy
 from kijun.render.figures import with_commas
+
+_MAY_WASTE = 0.1  # of the labels: the most calls that are asked ahead and never needed
 
 
 def choose(
@@ -77,6 +79,8 @@ def choose(
         asker = _Asker(runner, labelled_runs, split, live, recorded, given, fixed)
         if workspace.dry_run:  # at most, every judge is asked about every label
             asker.ratings(names, golden.subjects)
+        elif runner.needs_plan:
+            runner.plan(*(asker.unrated(judge, golden.subjects) for judge in live.values()))
         compared = compare(names, asker.ask, split.forecast(limits), in_rounds=bool(live))
         finalist, certificate, tried_before = compared.finalist, None, False
         if finalist:
@@ -163,16 +167,35 @@ class _Asker:
     prices: Mapping[str, float]
     fixed: Collection[str]  # the judges whose thresholds are not to be tuned
 
-    def ratings(self, names: Sequence[str], subjects: pl.DataFrame) -> dict[str, RatingsAndConfig]:
+    def ratings(
+        self, names: Sequence[str], subjects: pl.DataFrame, likely: Sequence[TaskGroup] = ()
+    ) -> dict[str, RatingsAndConfig]:
         """Each judge's ratings, with a live one asked about any of `subjects` that it lacks."""
         live = [self.live[name] for name in names if name in self.live]
         only = {judge.name: subjects["output"].to_list() for judge in live}
-        rated = ensure_rated(self.runner, live, self.runs, only)
+        rated = ensure_rated(self.runner, live, self.runs, only, likely=likely)
         found: dict[str, RatingsAndConfig] = {j.name: (rated[j.name], j.config) for j in live}
         return found | {name: (j.ratings, j.config) for name, j in self.recorded.items()}
 
+    def unrated(self, judge: Judge, subjects: pl.DataFrame) -> TaskGroup:
+        """The tasks on those of `subjects` that the judge has not rated, in their order."""
+        workspace = self.runner.workspace
+
+        def tasks() -> Iterator[Task]:
+            rated = stored_ratings(workspace, judge, self.runs, reasons=False)
+            keys = subjects.join(rated, on="output", how="anti", maintain_order="left")["output"]
+            for key in keys.unique(maintain_order=True):
+                yield from judge.tasks(workspace.store.runs.fetch([key]))
+
+        return TaskGroup(judge, NO_OCCASION, tasks())
+
     def ask(self, names: Sequence[str], n: int) -> list[Candidate] | None:
-        rated = self.ratings(names, self.split.choosing.subjects.head(n))
+        choosing, live = self.split.choosing.subjects, self.live.keys() & set(names)
+        every = pl.concat([choosing, self.split.certifying.subjects])
+        # All but one of the judges will stop short of what they were asked ahead.
+        ahead = int(_MAY_WASTE * every.height / (len(live) - 1)) if len(live) > 1 else None
+        likely = [self.unrated(self.live[name], every.slice(n, ahead)) for name in live]
+        rated = self.ratings(names, choosing.head(n), likely)
         if self.runner.cut_short:
             return None
         return [

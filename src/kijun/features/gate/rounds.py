@@ -12,7 +12,7 @@ asks what only the final candidate needs.
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 
 import polars as pl
 
@@ -20,7 +20,7 @@ from kijun.core.judges.judge import Judge, Task
 from kijun.core.lock_changes import contract_changes, served
 from kijun.core.ratings.scoring import require_working
 from kijun.core.ratings.verdicts import interpret
-from kijun.core.runner.runner import NO_OCCASION, Runner, TaskGroup
+from kijun.core.runner.runner import NO_OCCASION, Rounds, Runner, TaskGroup
 from kijun.features.calibrate import AnchorSet
 from kijun.features.gate.analysis.cases import PairedCase, SubjectScores, by_rank
 from kijun.features.gate.analysis.change import (
@@ -136,8 +136,7 @@ class JudgeRounds:
     def rounds(self) -> Iterator[TaskGroup]:
         """The tasks of each round. The caller rates one round before it takes the next."""
         self.occasion = self.occasion or self._open_occasion()
-        for group in self._rounds():
-            yield self._followed_by(group, self._waiting)
+        yield from map(self._followed_by, self._rounds())
 
     def _rounds(self) -> Iterator[TaskGroup]:
         first = [*self._risky, *self.paired.new_cases, *self._draw()]
@@ -161,7 +160,7 @@ class JudgeRounds:
     def last_rounds(self) -> Iterator[TaskGroup]:
         """What follows `rounds`, once the candidate will be given no more trials."""
         while self._control_wanted(lambda _: True):
-            yield from (self._followed_by(group, []) for group in self._grow_control())
+            yield from (self._followed_by(group, last=True) for group in self._grow_control())
         if self._cases_matter():
             yield from self._grow_control(to_all=True)
         if not self.gates or self.evidence().doubts(self.judge.name):
@@ -211,12 +210,16 @@ class JudgeRounds:
         rated = zip(cases, self.paired.cases(cases, self._rated(cases)), strict=True)
         self._scored |= {case.id: self._control.filled(match, case) for match, case in rated}
 
-    def _followed_by(self, group: TaskGroup, waiting: Sequence[MatchedCase]) -> TaskGroup:
-        """`group`, with what an undecided release needs next: more cases, then more control."""
-        grown = replace(self._control)
-        grown.grow()
-        scored = (case for case in self.paired.changed if case.id in self._scored)
-        control = map(grown.to_rate, scored if self._control.share < 1 else ())
+    def _followed_by(self, group: TaskGroup, last: bool = False) -> TaskGroup:
+        """`group`, with what an undecided release needs next: more cases, then more control.
+
+        In the `last` rounds only the control can grow, and it probably will to the end.
+        """
+        waiting, grown = [] if last else self._waiting, replace(self._control)
+        grown.grow(to_all=last)
+        undrawn = {case.id for case in self._waiting}
+        drawn = (case for case in self.paired.changed if case.id not in undrawn)
+        control = map(grown.to_rate, drawn if self._control.share < 1 else ())
         cases = chain(map(self._control.to_rate, waiting), control)
         pages = iter(lambda: list(islice(cases, _PAGE)), [])
         tasks = (task for page in pages for task in chain(*self._tasks(page, [0])))
@@ -399,7 +402,11 @@ def _shuffled(anchors: AnchorSet) -> list[tuple[Anchor, Output]]:
 
 def run_rounds(runner: Runner, judges: Iterable[Iterator[TaskGroup]]) -> None:
     """Run several judges' rounds side by side, until `--max-calls` ends them."""
-    for groups in zip_longest(*judges):
-        runner.rate(*filter(None, groups))
-        if runner.cut_short:
-            return
+
+    def until_cut_short(rounds: Iterator[TaskGroup]) -> Rounds[None]:
+        for group in rounds:
+            yield group
+            if runner.cut_short:
+                return
+
+    runner.side_by_side([*map(until_cut_short, judges)])

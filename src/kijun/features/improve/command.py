@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -59,11 +60,11 @@ def improve(
     with Runner(workspace) as runner:
         each_round = [tuning.tasks[0], *tuning.tasks]  # the first stands for the writer's call
         most = [*tuning.tasks, *each_round * rounds, *held.tasks, *held.tasks]
-        runner.expect(TaskGroup(current, occasion, most))
+        runner.plan(TaskGroup(current, occasion, most))
         try:
-            tried = _tune(RubricWriter(runner, writing, tuning, occasion), current, rounds)
+            tried = _tune(RubricWriter(runner, writing, tuning, occasion), current, held, rounds)
             proposed = max(tried[1:], key=_right).judge if tried[1:] else None
-            tested = held.score(runner, occasion, current, proposed) if proposed else []
+            tested = held.score(runner, occasion, [current, proposed]) if proposed else []
         except BudgetSpent:
             runner.cut_short = True
             return runner.with_usage(Improvement(judge=judge, rubric=current.rubric))
@@ -89,15 +90,18 @@ def improve(
     return runner.with_usage(report)
 
 
-def _tune(writer: RubricWriter, current: Judge, rounds: int) -> list[ScoredVersion]:
+def _tune(
+    writer: RubricWriter, current: Judge, held: LabelHalf, rounds: int
+) -> list[ScoredVersion]:
     """The current judge, then each proposal. Each learns from the errors of the best so far."""
-    tried = writer.tuning.score(writer.runner, writer.occasion, current)
+    at_the_end = TaskGroup(current, writer.occasion, held.tasks)
+    score = partial(writer.tuning.score, writer.runner, writer.occasion, then=[at_the_end])
+    tried = score([current])
     for number in range(rounds):
         best = max(tried, key=_right)
         if best.rows["right"].all():
             break
-        proposed = writer.propose(current, best, number)
-        tried += writer.tuning.score(writer.runner, writer.occasion, proposed)
+        tried += score([writer.propose(current, best, number)])
     return tried
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import polars as pl
@@ -168,9 +169,12 @@ class LabelHalf:
     def cases(self) -> int:
         return len({task.output.case_id for task in self.tasks})
 
-    def score(self, runner: Runner, occasion: int, *judges: Judge) -> list[ScoredVersion]:
+    def score(
+        self, runner: Runner, occasion: int, judges: Sequence[Judge], then: Sequence[TaskGroup] = ()
+    ) -> list[ScoredVersion]:
         """Have each version of the judge rate this half. Raise `BudgetSpent` if calls run out."""
-        runner.rate(*(TaskGroup(judge, occasion, self.tasks) for judge in judges))
+        group = partial(TaskGroup, then=then, version_of=self.labelled.judge.name)
+        runner.rate(*(group(judge, occasion, self.tasks, sure=True) for judge in judges))
         if runner.cut_short:
             raise BudgetSpent
         return [self._scored(judge, occasion) for judge in judges]

@@ -177,7 +177,9 @@ def _test_judges(runner: Runner, plan: LockPlan, start: BaselineTrials) -> _Test
 
     likely = [group for test in tests for group in test.likely]
     likely += [*freezing, *start.likely(plan.to_test)]
-    tested = runner.side_by_side([test.rounds(runner) for test in tests], likely)
+    # Judges of one criterion are numbered as tries, which must not follow who answers first.
+    in_step = len({test.labelled.judge.criterion_name for test in tests}) < len(tests)
+    tested = runner.side_by_side([test.rounds(runner) for test in tests], likely, in_step)
     found = {t.labelled.judge.name: seen for t, seen in zip(tests, tested, strict=True)}
     scores = runner.side_by_side([f.rounds(runner) for f in freezes.values()], likely)
     frozen = {name: seen for name, seen in zip(freezes, scores, strict=True) if seen}
