@@ -210,4 +210,39 @@ def test_an_unchanged_system_is_not_told_to_check_a_file(project):
     project.write("v1.jsonl", rows)
     project.run("lock", "--provisional", "--baseline", "v1.jsonl")
     assert "this file" in project.run("gate", "v1.jsonl").out
-    assert "--keep-judges --system same" in project.run("gate", "--system", "same").out
+    said = project.run("gate", "--system", "same").out
+    assert "--keep-judges --system same" in said and "file" not in said
+
+
+def test_a_full_lock_with_no_label_points_to_a_provisional_one(project):
+    said = prepare(project).run("lock", "--baseline", "../baseline.jsonl", code=4).out
+    assert "There is no label to test the judge on." in said and "`--provisional`" in said
+
+
+def test_a_missing_bundle_says_how_to_save_one(project):
+    assert "kijun gate --bundle PATH" in project.refused(*SIGN)
+
+
+def test_the_baselines_retrieval_is_not_taken_for_the_candidates(project):
+    project.write(
+        "bots.py",
+        """
+        def silent(input):
+            return "An answer."
+
+        def telling(input):
+            return {"output": "An answer.", "found": [input]}
+        """,
+    )
+    project.write(
+        "kijun.toml",
+        """
+        systems = { silent = { call = "bots:silent" }, telling = { call = "bots:telling" } }
+        checks.recall = { type = "recall", at_least = 1, retrieved = "found" }
+        """,
+    )
+    row = {"input": "a", "output": "An answer.", "found": ["a"], "relevant_ids": ["a"]}
+    project.write("v1.jsonl", [row])
+    project.run("lock", "--provisional", "--baseline", "v1.jsonl")
+    assert "found" in project.refused("gate", "--system", "silent")
+    project.run("gate", "--system", "telling")

@@ -159,7 +159,7 @@ def test_a_label_after_a_verdict_is_marked_and_tests_no_judge(served):
     expect(page.get_by_text("This queue is done")).to_be_visible()
     assert served.labels(run, "label") == []
     assert served.labels(run, "label", kind="unblinded") == [("pass",)]
-    assert "People passed no answer" in served.project.run("calibrate", "--run", "seen", code=4).out
+    assert "There is no label" in served.project.run("calibrate", "--run", "seen", code=4).out
     page.goto(f"/outputs/{key}")
     expect(page.get_by_text("so it tests no judge")).to_be_visible()
 

@@ -21,7 +21,7 @@ from kijun.records.policy import Lean, Policy
 ANCHOR_REPEATS = 3
 UNLABELLED = "evals/anchors/unlabelled.jsonl"  # the anchors of a provisional lock
 PROVISIONAL = tr(
-    "The lock is provisional: no judge has been accepted against people's labels. To complete it, "
+    "The lock is provisional: its judges were frozen without people's labels. To complete it, "
     "label some outputs, then run `kijun lock --baseline evals/baseline.jsonl`."
 )
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kijun.errors import KijunError
 from kijun.features.gate.analysis.evidence import Evidence
 from kijun.files.destinations import private_file
 from kijun.files.project import parse_versioned
@@ -16,4 +17,6 @@ def write_bundle(path: str | Path, evidence: Evidence) -> None:
 def read_bundle(path: str | Path) -> Evidence:
     """The evidence that `--bundle` saved."""
     fix = tr("Give a file that `kijun gate --bundle PATH` saved.")
+    if not Path(path).exists():
+        raise KijunError(tr("There is no bundle at {path}.", path=path), fix)
     return parse_versioned(Evidence, Path(path).read_bytes(), str(path), fix)

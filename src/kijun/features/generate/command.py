@@ -34,9 +34,8 @@ def generate(
     it makes only the calls that are missing.
     """
     tested, store = find_system(workspace, system), workspace.store
-    asked = cases_among(
-        read_outputs(cases, workspace.read_options(options), workspace.config.slice_columns)
-    )
+    rows = read_outputs(cases, workspace.read_options(options), workspace.config.slice_columns)
+    asked = cases_among(rows, workspace.config)
     if not run.strip() or not 1 <= trials <= MAX_OUTPUTS // len(asked):
         raise KijunError(
             tr("A run needs a name, and from 1 to {most:,} outputs.", most=MAX_OUTPUTS),

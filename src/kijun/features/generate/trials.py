@@ -41,7 +41,7 @@ class TrialMaker:
         cls, workspace: Workspace, given: GivenSystem, rows: Iterable[Output], purpose: str
     ) -> Self:
         """`rows` are cases, or an earlier run of them."""
-        system, cases = _system(workspace, given), cases_among(rows)
+        system, cases = _system(workspace, given), cases_among(rows, workspace.config)
         columns = {"id", "case_id", "system", "trial"}
         sees = system.sees(columns.union(*({*case.fields, *case.slices} for case in cases)))
         return cls(workspace, system, cases, sees, purpose)

@@ -65,7 +65,7 @@ def add_cases(
     if path.exists():
         suite, text = list(workspace.outputs(path)), read_text(workspace.root, CASES)
     else:
-        suite = cases_among(require_lock(workspace).baseline())
+        suite = cases_among(require_lock(workspace).baseline(), workspace.config)
         text = json_lines(case.row for case in suite)
     new = list(islice(_unseen(workspace, suite), count))
     if not new:
@@ -94,7 +94,7 @@ def _unseen(workspace: Workspace, suite: Sequence[Output]) -> list[Output]:
     slices = {name for case in suite for name in case.slices}
     found = {}
     for run in runs.all("production"):
-        for sample in cases_among(runs.outputs(run)):
+        for sample in cases_among(runs.outputs(run), workspace.config):
             if sample.has("input") and (question := _question(sample)) not in known:
                 id = f"production-{short(question)}"  # a request's own id may identify someone
                 fields = {name: v for name, v in sample.fields.items() if name in columns}

@@ -374,14 +374,17 @@ class LockReport(Report):
                 "Label {labels}, with `kijun serve` or `kijun add labels`, then lock again.",
                 labels=labels_wanted(measured[neediest]),
             )
-            return sentences(label, self._without(neediest))
+            return sentences(label, self._other_way(neediest))
         return RESUME
 
-    def _without(self, name: str) -> str | None:
-        accepted = any(judge.verdict == "accepted" for judge in self.judges.values())
-        if not (accepted or self.not_tested):
+    def _other_way(self, name: str) -> str | None:
+        """How to lock with no more labels for this judge, if there is a way."""
+        judges = self.judges.values()
+        if self.not_tested or any(judge.verdict == "accepted" for judge in judges):
+            return tr(
+                "Or remove `[gate.{name}]` from kijun.toml, so that `{name}` is only observed.",
+                name=name,
+            )
+        if any(judge.calibration and judge.calibration.labelled for judge in judges):
             return None
-        return tr(
-            "Or remove `[gate.{name}]` from kijun.toml, so that `{name}` is only observed.",
-            name=name,
-        )
+        return tr("To gate before you have labels, add `--provisional`.")

@@ -123,7 +123,7 @@ def trace(workspace: Workspace, run: str, id: str) -> Trace:
     if key is None:
         raise KijunError(
             tr("The run {run!r} has no output {id!r}.", run=run, id=id),
-            tr("Give an `id` from its file."),
+            tr("Give an output's `id`, as `kijun export` lists it."),
         )
     output = next(store.runs.fetch([key]), None)
     steps = []

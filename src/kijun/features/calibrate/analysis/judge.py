@@ -308,6 +308,8 @@ def _reasons(matched: MatchedVerdicts, verdict: Verdict, limits: dict[str, Limit
                 "assessed."
             )
         ]
+    if matched.rows.is_empty():
+        return [tr("There is no label to test the judge on.")]
     deciding = {
         "accepted": ("met",),
         "need_labels": ("unproven",),

@@ -214,7 +214,8 @@ class Decision(Report):
         if self.provisional and not self.steps.checks.undecided:
             return tr(
                 "Have someone read the candidate's answers, starting with any that fell. Then "
-                "release it with `kijun approve BUNDLE`, or stop it by adding `--reject`."
+                "approve or reject it in `kijun serve`, or with `kijun approve` on the file that "
+                "`--bundle` saves."
             )
         if any(change.by_rank and change.decides for change in regression.judges.values()):
             return tr("Give `--threshold`, the least score that passes.")

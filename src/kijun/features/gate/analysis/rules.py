@@ -147,9 +147,7 @@ def _no_regression(evidence: Evidence, results: Sequence[JudgeResult]) -> Regres
         )
         answers.append(("human_review", lacking))
     if evidence.likeness.same_answers:
-        same = tr(
-            "Nothing differs: every answer is the same as the baseline's. Is this the right file?"
-        )
+        same = tr("Nothing differs: every answer is the same as the baseline's.")
         answers.append(("pass", same))
     answers += [("human_review", reason) for reason in evidence.likeness.reasons()]
     answers += [_regression_answer(result) for result in results if result.judge.decides]

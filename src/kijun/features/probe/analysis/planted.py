@@ -89,7 +89,7 @@ def planted_blocks(planted: Planted, examples: int = 2) -> Iterator[Block]:
     if blind := [kind for kind, found in planted.items() if found.blind and not found.required]:
         advice = tr(
             "The judge misses these planted errors: {kinds}. If it should catch them, list them in "
-            "the criterion's `catches`, so that a judge that misses them is refused.",
+            "the criterion's `catches`, and `kijun probe` will fail while it misses them.",
             kinds=kinds_in_words(blind),
         )
         yield Text(advice, "warn")
