@@ -91,6 +91,7 @@ JOBS = {
     "gate-capped": Job(f"{GATE} --max-calls 5000", 1000),
     "gate-auto": Job(GATE, 1000, auto=True),
     "gate-system": Job(SYSTEM, 1000),
+    "gate-system-drop": Job(SYSTEM, 1000, sound=0.2),
     "gate-system-trials": Job(f"{SYSTEM} --max-trials 4", 400, sound=0.74),
     "gate-system-narrow": Job(f"{SYSTEM} --max-trials 3", 400, system=16, sound=0.74),
     "gate-system-two": Job(f"{SYSTEM} --max-trials 3", 400, judges=TWO, sound=0.74),

@@ -116,6 +116,10 @@ class JudgeRounds:
     def _in_full(self) -> bool:
         return self._anchor_scores == ANCHOR_REPEATS
 
+    @property
+    def _on_several_trials(self) -> bool:
+        return isinstance(self._look, int) and self._look > 1
+
     def at_most(self) -> TaskGroup:
         """All that it might ask."""
         noisy = self._locked and self._locked.flip_rate > 0
@@ -213,10 +217,10 @@ class JudgeRounds:
     def _followed_by(self, group: TaskGroup, last: bool = False) -> TaskGroup:
         """`group`, with what an undecided release needs next: more cases, then more control.
 
-        In the `last` rounds only the control can grow, and it probably will to the end.
+        A release that needs the `last` rounds, or several trials, is close enough to need it all.
         """
         waiting, grown = [] if last else self._waiting, replace(self._control)
-        grown.grow(to_all=last)
+        grown.grow(to_all=last or self._on_several_trials)
         undrawn = {case.id for case in self._waiting}
         drawn = (case for case in self.paired.changed if case.id not in undrawn)
         control = map(grown.to_rate, drawn if self._control.share < 1 else ())
@@ -278,7 +282,7 @@ class JudgeRounds:
 
     def _draw(self) -> list[MatchedCase]:
         size = next_round(len(self.paired.changed) - len(self._risky) - len(self._waiting))
-        if isinstance(self._look, int) and self._look > 1:  # it was too close to stop early
+        if self._on_several_trials:  # it was too close to stop early
             size = len(self._waiting)
         drawn, self._waiting = self._waiting[:size], self._waiting[size:]
         return drawn
