@@ -6,12 +6,16 @@ A judge of faithfulness or safety finds nothing wrong in an answer that says not
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, count
 from statistics import fmean, median
 from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kijun import lazy
 from kijun.records.messages import turns_of
@@ -21,6 +25,8 @@ from kijun.records.texts import JAPANESE, KANJI, plain
 Fault = Literal[
     "blank", "error", "looping", "refusal", "cut_off", "no_reply", "copied", "short", "identical"
 ]
+Numbers = NDArray[np.int64]
+
 _MAY_BE_NATURAL: tuple[Fault, ...] = ("cut_off", "no_reply", "copied")
 
 _BRIEF = 400  # characters; a longer answer is more than a refusal or a stock phrase
@@ -64,17 +70,17 @@ class AnswerText:
     question: str
     length: int
     wording: int  # equal where answers differ only in case, width, spacing and punctuation
-    brief: str  # its words, unless it is long
+    brief: str  # its words with one space between, unless it is long
     faults: frozenset[Fault]  # those that show in this answer alone
 
     @classmethod
     def of(cls, text: str, question: str, faults: Iterable[Fault] = ()) -> Self:
         """`faults` are those that only the rest of its output shows."""
         text = plain(text).strip()
-        words = " ".join(_WORD.findall(text)) or text
-        brief = words if len(text) <= _BRIEF else ""
+        words = " ".join(_WORD.findall(text))
+        brief = (words or " ".join(text.split())) if len(text) <= _BRIEF else ""
         found = frozenset([*faults, *_faults_in(text)])
-        return cls(question, len(text), zlib.crc32(words.encode()), brief, found)
+        return cls(question, len(text), zlib.crc32((words or text).encode()), brief, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,20 +93,69 @@ class UsualAnswers:
     templated: bool  # they share much of their wording
     natural: tuple[Fault, ...]  # those that most of them have, such as no final full stop
 
-    @classmethod
-    def of(cls, answers: Sequence[AnswerText]) -> Self:
+
+@dataclass(frozen=True)
+class RunAnswers:
+    """The answers of one run, some of whose faults show only beside each other."""
+
+    answers: Sequence[AnswerText]
+
+    def usual(self) -> UsualAnswers:
+        """What is usual for the task, if these answers are."""
+        answers, shared = self.answers, self._questions_by_wording
         if not answers:
-            return cls(0, 0, False, False, ())
-        shared = _questions_by_wording(answers)
-        return cls(
+            return UsualAnswers(0, 0, False, False, ())
+        return UsualAnswers(
             length=sorted(answer.length for answer in answers)[len(answers) // 4],
-            commonest=max(shared.values()) / _questions(answers),
+            commonest=max(shared.values()) / len(self._questions),
             repeated=fmean(shared[answer.wording] > 1 for answer in answers) > 0.5,
-            templated=median(_stock_shares(answers)) > _STOCK / 3,
+            templated=median(self._stock_shares) > _STOCK / 3,
             natural=tuple(
                 f for f in _MAY_BE_NATURAL if fmean(f in a.faults for a in answers) > 0.5
             ),
         )
+
+    def faults(self, usual: UsualAnswers) -> Iterator[set[Fault]]:
+        """The faults of each answer, given what is usual for the task."""
+        for answer, identical in zip(self.answers, self._identical(usual), strict=True):
+            faults = set(answer.faults).difference(usual.natural)
+            if answer.length < _SHORT * usual.length:
+                faults.add("short")
+            if identical:
+                faults.add("identical")
+            yield faults
+
+    def _identical(self, usual: UsualAnswers) -> list[bool]:
+        """Whether each answer is also given to other questions, or is a small variation of such."""
+        shared = [self._questions_by_wording[answer.wording] for answer in self.answers]
+        if usual.repeated:  # only one answer to nearly everything is then a fault
+            varied = usual.commonest <= 2 / 3
+            return [varied and n >= 0.9 * len(self._questions) for n in shared]
+        stock, least = [0.0] * len(shared) if usual.templated else self._stock_shares, self._least
+        return [n >= least or share >= _STOCK for n, share in zip(shared, stock, strict=True)]
+
+    @cached_property
+    def _stock_shares(self) -> list[float]:
+        """The share of each brief answer's word pairs that answers to many questions hold."""
+        answer, pair = _word_pairs([answer.brief for answer in self.answers])
+        question = np.array([self._questions[answer.question] for answer in self.answers], int)
+        holding = np.bincount(_distinct(question[answer], pair)[1])
+        stock = np.bincount(answer, holding[pair] >= 2 * self._least, len(self.answers))
+        return list((stock / np.bincount(answer, minlength=len(stock)).clip(1)).tolist())
+
+    @cached_property
+    def _questions_by_wording(self) -> Counter[int]:
+        return Counter(wording for wording, _ in {(a.wording, a.question) for a in self.answers})
+
+    @cached_property
+    def _questions(self) -> dict[str, int]:
+        """A number for each."""
+        return {q: n for n, q in enumerate(dict.fromkeys(a.question for a in self.answers))}
+
+    @property
+    def _least(self) -> float:
+        """The questions that must share a wording."""
+        return max(3, _SHARED * len(self._questions))
 
 
 def answers_in(output: Output, question: str) -> list[AnswerText]:
@@ -112,19 +167,6 @@ def answers_in(output: Output, question: str) -> list[AnswerText]:
         sides = (fields.get(side) for side in ("output_a", "output_b"))
         return [AnswerText.of("" if side is None else as_text(side), question) for side in sides]
     return [AnswerText.of(output.text or "", question, _faults_around(output))]
-
-
-def faults_of(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[set[Fault]]:
-    """The faults of each of one run's answers, given what is usual for the task."""
-    found = []
-    for answer, identical in zip(answers, _identical(answers, usual), strict=True):
-        faults = set(answer.faults).difference(usual.natural)
-        if answer.length < _SHORT * usual.length:
-            faults.add("short")
-        if identical:
-            faults.add("identical")
-        found.append(faults)
-    return found
 
 
 def _faults_around(output: Output) -> Iterator[Fault]:
@@ -166,41 +208,19 @@ def _stops_short(text: str) -> bool:
     return (line[-1].isalnum() or line[-1] in ",、") and len(_WORD.findall(line[-_OPENING:])) > 2
 
 
-def _identical(answers: Sequence[AnswerText], usual: UsualAnswers) -> list[bool]:
-    """Whether each answer is also given to other questions, or is a small variation of such."""
-    shared, questions = _questions_by_wording(answers), _questions(answers)
-    if usual.repeated:  # only one answer to nearly everything is then a fault
-        varied = usual.commonest <= 2 / 3
-        return [varied and shared[answer.wording] >= 0.9 * questions for answer in answers]
-    stock = [0.0] * len(answers) if usual.templated else _stock_shares(answers)
-    return [
-        shared[answer.wording] >= _least_shared(questions) or share >= _STOCK
-        for answer, share in zip(answers, stock, strict=True)
-    ]
+def _word_pairs(texts: Sequence[str]) -> tuple[Numbers, Numbers]:
+    """Each text's distinct pairs of neighbouring words, as the text's number and the pair's."""
+    numbers = defaultdict[str, int](count().__next__)
+    words = chain.from_iterable(text.split(" ") for text in texts)
+    word = np.fromiter(map(numbers.__getitem__, words), int)
+    owner = np.repeat(np.arange(len(texts)), [text.count(" ") + 1 for text in texts])
+    within = owner[:-1] == owner[1:]
+    _, pair = np.unique((word[:-1] * len(numbers) + word[1:])[within], return_inverse=True)
+    return _distinct(owner[1:][within], pair)
 
 
-def _stock_shares(answers: Sequence[AnswerText]) -> list[float]:
-    """The share of each brief answer's word pairs that answers to many questions hold."""
-    by_question: dict[str, list[str]] = {}
-    for answer in answers:
-        by_question.setdefault(answer.question, []).append(answer.brief)
-    holding = Counter(pair for texts in by_question.values() for pair in _word_pairs(texts))
-    least = 2 * _least_shared(len(by_question))
-    each = (_word_pairs([answer.brief]) for answer in answers)
-    return [fmean(holding[pair] >= least for pair in pairs) if pairs else 0 for pairs in each]
-
-
-def _word_pairs(texts: Iterable[str]) -> set[tuple[str, str]]:
-    return {pair for text in texts for pair in pairwise(text.split())}
-
-
-def _questions_by_wording(answers: Iterable[AnswerText]) -> Counter[int]:
-    return Counter(wording for wording, _ in {(a.wording, a.question) for a in answers})
-
-
-def _questions(answers: Iterable[AnswerText]) -> int:
-    return len({answer.question for answer in answers})
-
-
-def _least_shared(questions: int) -> float:
-    return max(3, _SHARED * questions)
+def _distinct(first: Numbers, second: Numbers) -> tuple[Numbers, Numbers]:
+    """Two columns without their repeated rows."""
+    base = second.max(initial=0) + 1
+    rows = np.sort(first * base + second)
+    return np.divmod(rows[np.diff(rows, prepend=-1) > 0], base)

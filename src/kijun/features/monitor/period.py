@@ -10,7 +10,7 @@ import polars as pl
 from kijun.core.checks.report import ChecksReport
 from kijun.core.checks.run import definitions, run_checks
 from kijun.core.checks.tool_use import observe
-from kijun.core.degenerate import UsualAnswers, answers_in, faults_of
+from kijun.core.degenerate import RunAnswers, UsualAnswers, answers_in
 from kijun.core.lock_changes import reading
 from kijun.core.runner.runner import Runner, TaskGroup
 from kijun.core.workspace import Workspace
@@ -126,8 +126,9 @@ class PeriodAnalysis:
             for answer in answers_in(output, digest(asked) if asked[0] else output.case_id):
                 owners.append((output.key, output.id))
                 answers.append(answer)
-        usual = self._was.answers or UsualAnswers.of(answers)
-        found = zip(owners, faults_of(answers, usual), strict=True)
+        together = RunAnswers(answers)
+        usual = self._was.answers or together.usual()
+        found = zip(owners, together.faults(usual), strict=True)
         kept = usual if len(answers) >= _ENOUGH_ANSWERS else self._was.answers
         return kept, dict(owner for owner, faults in found if faults)
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kijun.core.degenerate import AnswerText, UsualAnswers, faults_of
+from kijun.core.degenerate import AnswerText, RunAnswers
 from kijun.core.ratings.verdicts import settle, unit_score
 from kijun.records.criteria import Criterion
 from kijun.records.grouping import clusters
@@ -201,11 +201,11 @@ class SystemsByCase:
     @cached_property
     def _degenerate(self) -> dict[tuple[int, int], NDArray[np.bool_]]:
         """Which of a's outputs are degenerate, as a gate would see it with b as the baseline."""
-        answers = [[o.answer for o in system.outputs if o.answer] for system in self.systems]
+        answers = [RunAnswers([o.answer for o in s.outputs if o.answer]) for s in self.systems]
         found = {}
-        for b, usual in enumerate(map(UsualAnswers.of, answers)):
+        for b, usual in enumerate(map(RunAnswers.usual, answers)):
             for a, system in enumerate(self.systems):
-                faults = iter(faults_of(answers[a], usual))
+                faults = answers[a].faults(usual)
                 found[a, b] = np.array([bool(o.answer and next(faults)) for o in system.outputs])
         return found
 

@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from kijun.core.degenerate import AnswerText, Fault, UsualAnswers, answers_in, faults_of
+from kijun.core.degenerate import AnswerText, Fault, RunAnswers, UsualAnswers, answers_in
 from kijun.features.gate.analysis.cases import Degeneracy
 from kijun.i18n import tr
 from kijun.records.base import digest
@@ -121,10 +121,13 @@ class FaultShares:
         """New cases are read apart, so that they do not alter what counts as identical."""
         if not all(any(case.content for case in side.values()) for side in (old, new)):
             return cls({}, {})  # verdicts that came without their texts
-        before, after = ({id: side[id] for id in old if id in new} for side in (old, new))
-        added = {id: case for id, case in new.items() if id not in old}
-        usual = UsualAnswers.of([answer for case in before.values() for answer in case.answers])
-        return cls(_shares(before, usual), {**_shares(after, usual), **_shares(added, usual)})
+        shared, added = [id for id in old if id in new], [id for id in new if id not in old]
+        before, after, apart = (
+            RunAnswers([answer for id in ids for answer in side[id].answers])
+            for side, ids in ((old, shared), (new, shared), (new, added))
+        )
+        usual = before.usual()
+        return cls(_shares(before, usual), _shares(after, usual) | _shares(apart, usual))
 
     def moved(self, ids: Iterable[str]) -> list[str]:
         """Those of the cases that both runs answer in which any share changed."""
@@ -347,15 +350,15 @@ def _rises_among(
             )
 
 
-def _shares(cases: Cases, usual: UsualAnswers) -> Shares:
-    answers = [answer for case in cases.values() for answer in case.answers]
-    shares: dict[str, dict[Kind, float]] = {answer.question: {} for answer in answers}
+def _shares(run: RunAnswers, usual: UsualAnswers) -> dict[str, dict[Kind, float]]:
+    answers = Counter(answer.question for answer in run.answers)
     counts: Counter[tuple[str, Kind]] = Counter()
-    for answer, faults in zip(answers, faults_of(answers, usual), strict=True):
+    for answer, faults in zip(run.answers, run.faults(usual), strict=True):
         if faults:
             counts.update((answer.question, kind) for kind in (*faults, None))
         if faults - {"short"}:
             counts[answer.question, "not_short"] += 1
+    shares: dict[str, dict[Kind, float]] = {id: {} for id in answers}
     for (id, kind), count in counts.items():
-        shares[id][kind] = count / len(cases[id].answers)
+        shares[id][kind] = count / answers[id]
     return shares
