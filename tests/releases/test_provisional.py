@@ -219,6 +219,19 @@ def test_a_full_lock_with_no_label_points_to_a_provisional_one(project):
     assert "There is no label to test the judge on." in said and "`--provisional`" in said
 
 
+def test_a_lock_keeps_its_baseline_unless_another_is_named(clone):
+    def baseline():
+        locked = json.loads((clone.root / "kijun.lock").read_text())["baseline"]
+        return locked["run"], (clone.root / "evals/baseline.jsonl").read_text()
+
+    before = baseline()
+    assert clone.report("lock", "--provisional")["verdict"] == "provisional"
+    assert "--baseline" in clone.refused("lock", "--keep-judges")
+    label(clone)
+    assert clone.report("lock")["verdict"] == "accepted"
+    assert baseline() == before
+
+
 def test_a_missing_bundle_says_how_to_save_one(project):
     assert "kijun gate --bundle PATH" in project.refused(*SIGN)
 

@@ -238,8 +238,8 @@ def verdicts(
 @add.command(
     help=tr_later(
         "Store another tool's outputs, verdicts and labels.\n\n"
-        "FILE is from promptfoo, Inspect, Langfuse, Label Studio or OpenTelemetry, or holds "
-        "recorded API calls. Outside a project, this starts one."
+        "FILE is from promptfoo, Inspect, DeepEval, Ragas, MLflow, Langfuse, Label Studio or "
+        "OpenTelemetry, or holds recorded API calls. Outside a project, this starts one."
     )
 )
 @_into_run

@@ -51,7 +51,7 @@ _bundle = click.option(
     "--baseline",
     metavar="RUN_OR_FILE",
     type=FILE,
-    help=tr_later("What the released system said."),
+    help=tr_later("What the released system said. By default, the locked baseline stays."),
 )
 @click.option(
     "--system",

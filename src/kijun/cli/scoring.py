@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     cls=Command,
     help=tr_later(
         "Call the system under test and store what it says.\n\n"
-        "CASES is a table with the columns `id` and `input`. Run again, the same command "
+        "CASES is a table with an `input` for each case. Run again, the same command "
         "resumes."
     ),
 )

@@ -22,7 +22,7 @@ ANCHOR_REPEATS = 3
 UNLABELLED = "evals/anchors/unlabelled.jsonl"  # the anchors of a provisional lock
 PROVISIONAL = tr(
     "The lock is provisional: its judges were frozen without people's labels. To complete it, "
-    "label some outputs, then run `kijun lock --baseline evals/baseline.jsonl`."
+    "label some outputs, then run `kijun lock`."
 )
 
 

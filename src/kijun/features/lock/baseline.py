@@ -40,9 +40,10 @@ def starting_baseline(
     cases: Source | None,
     trials: int | None,
     bundle: str | Path | None,
+    keep_judges: bool,
     options: ReadOptions | None,
 ) -> "BaselineTrials | None":
-    """The baseline as it was given, or its first trial of `cases`. None if calls ran out."""
+    """The baseline as given, or today's, or the first trial of `cases`. None if calls ran out."""
     workspace = runner.workspace
     if (system is None and (cases is not None or trials is not None)) or (
         cases is not None and baseline is not None
@@ -60,6 +61,8 @@ def starting_baseline(
         return BaselineTrials(workspace, maker.store(first), maker, trials) if first else None
     if baseline is not None:
         run = workspace.run(baseline, options)
+    elif approved and system is None and not (bundle or keep_judges):  # a promotion names its own
+        run = _todays(workspace, approved)
     else:
         run = _last_generated(workspace, approved if system is not None else None, bundle)
     if system is None:
@@ -79,14 +82,18 @@ def _last_generated(
             run = Run(evidence.trials.system, "file", evidence.candidate.product_version)
             return runs.add(run, map(Output.from_row, evidence.generated))[0]
     elif approved:
-        outputs = approved.baseline()
-        today = outputs_digest(outputs)
+        today = outputs_digest(approved.baseline())
         for release in Releases(workspace.root, workspace.store.documents, None).every():
             trials = release.decision.trials
             if trials and trials.run and release.decision.baseline.digest == today:
                 return runs.get(trials.run)
-        return runs.add(Run(approved.lock.baseline.run, "file"), outputs)[0]
+        return _todays(workspace, approved)
     raise KijunError(tr("There is no baseline to lock."), _HOW_TO_GIVE)
+
+
+def _todays(workspace: Workspace, approved: LockedFiles) -> Run:
+    run = Run(approved.lock.baseline.run, "file")
+    return workspace.store.runs.add(run, approved.baseline())[0]
 
 
 @dataclass(frozen=True, slots=True)

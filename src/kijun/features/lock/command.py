@@ -56,6 +56,7 @@ def lock(
 ) -> LockReport:
     """Accept each gating judge, then write the anchors, the baseline and `kijun.lock`.
 
+    With no `baseline`, the one that is already locked stays.
     `keep_judges` only moves the baseline, with no call. Nothing is written unless every judge is
     accepted. Loosening the gate, or changing an anchor, needs a `reason`. So does a new baseline
     that has not passed the gate, as the store or the gate's `bundle` shows. Production text
@@ -84,6 +85,7 @@ def lock(
             cases=cases,
             trials=trials,
             bundle=bundle,
+            keep_judges=keep_judges,
             options=options,
         )
         if start is None:

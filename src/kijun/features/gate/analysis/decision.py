@@ -167,8 +167,7 @@ class Decision(Report):
             )
         if judge.status == "investigate_judge" and self.provisional:
             restore = tr(
-                "Restore the judge, or freeze it as it is now with "
-                "`kijun lock --provisional --baseline evals/baseline.jsonl`."
+                "Restore the judge, or freeze it as it is now with `kijun lock --provisional`."
             )
             return sentences(restore, self._lock_here())
         if judge.status == "investigate_judge":
