@@ -13,6 +13,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, chdir
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from markdown_it import MarkdownIt
@@ -79,8 +80,17 @@ def test_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     inline = (child for token in MarkdownIt().parse(text) for child in token.children or ())
     targets = {token.attrs.get("href") or token.attrs.get("src") or "" for token in inline}
-    local = {target.partition("#")[0] for target in targets if "://" not in target}
-    assert [target for target in local if not (page.parent / target).exists()] == []
+    local = {unquote(target) for target in targets if "://" not in target}
+    assert [target for target in local if not leads_somewhere(page, target)] == []
+
+
+def leads_somewhere(page, target):
+    name, _, heading = target.partition("#")
+    path = page.parent / name if name else page
+    if not (heading and path.exists()):
+        return path.exists()
+    titles = re.findall(r"^#+ (.+)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return heading in {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
 @pytest.mark.parametrize("readme", ["README.md", "README.ja.md"])
