@@ -98,8 +98,21 @@ def _optional(check: Check, run: Run) -> bool:
 
 def fail_a_check(workspace: Workspace, outputs: Iterable[Output]) -> list[bool]:
     """Whether each output fails a blocking check. One that crashes on it never passes it."""
-    context = _context(workspace)
-    checks = [check for check in _checks(workspace, context) if not check.entry.alert]
+    return [*map(_failing(workspace, lambda entry: True), outputs)]
+
+
+def blocks_outright(workspace: Workspace) -> Callable[[Output], bool]:
+    """What tells whether one output is enough to block a release, by the built-in checks."""
+    return _failing(
+        workspace, lambda entry: not (entry.by_rate or isinstance(entry, FunctionCheck))
+    )
+
+
+def _failing(
+    workspace: Workspace, counts: Callable[[CheckConfig], bool]
+) -> Callable[[Output], bool]:
+    context, entries = _context(workspace), _entries(workspace).items()
+    checks = [build(name, e, context) for name, e in entries if counts(e) and not e.alert]
 
     def fails(output: Output) -> bool:
         try:
@@ -107,7 +120,7 @@ def fail_a_check(workspace: Workspace, outputs: Iterable[Output]) -> list[bool]:
         except KijunError:
             return True
 
-    return [fails(output) for output in outputs]
+    return fails
 
 
 def failing_outputs(workspace: Workspace, run: Run) -> tuple[Collection[int], dict[str, set[int]]]:

@@ -1,35 +1,20 @@
 """The one runner: async inside, behind a synchronous API. It makes calls and counts them."""
 
-import math
-from collections.abc import (
-    Awaitable,
-    Callable,
-    Coroutine,
-    Generator,
-    Hashable,
-    Iterable,
-    Iterator,
-    Sequence,
-    Sized,
-)
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, tee
 from typing import Any, TypeVar
 
 from kijun.core.judges.judge import Judge, Task
-from kijun.core.judges.panel import Panel
-from kijun.core.runner.calls import Ask, asking
 from kijun.core.runner.concurrency import Loop, first_done, run_jobs, together
-from kijun.core.runner.lookahead import Lookahead
 from kijun.core.runner.plan import DryRun, plan_for
-from kijun.core.runner.voting import voting
+from kijun.core.runner.pools import JudgeJob, Pool, Pools
 from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.i18n import tr
-from kijun.providers.window import Window, window_for
 from kijun.records.calls import Budget, Prompt
 from kijun.records.judges import JudgeConfig
 from kijun.records.ratings import Answer, Slot
@@ -38,7 +23,6 @@ from kijun.render.report import Report, TokenUsage
 
 AnyReport = TypeVar("AnyReport", bound=Report)
 T = TypeVar("T")
-R = TypeVar("R")
 
 NO_OCCASION = 0  # it holds no answers, so none of its tasks is skipped
 
@@ -95,9 +79,6 @@ class RatingKeys:
         }
 
 
-Job = tuple[RatingKeys, Task]
-
-
 class Runner(Loop):
     """Puts tasks to judges within the budget, and stores each answer as it arrives."""
 
@@ -107,26 +88,12 @@ class Runner(Loop):
         self.budget = Budget(workspace.max_calls)
         self.cut_short = False
         self.system_budget = Budget(part_of=self.budget)  # the calls to the system under test
-        self.watch: Callable[[Judge, Task, Answer], None] | None = None  # sees every answer
-        self._asks: dict[int, Ask] = {}  # by rater
-        self._windows: dict[int, Window] = {}  # by rater
-        self._pools: dict[str, Lookahead[Job, Answer]] = {}
-        self._lookaheads: list[Lookahead[Any, Any]] = []  # the pools, and the system's
-        self._spare = math.inf if self.budget.limit is None else 0  # answers that may go unused
+        self.pools = Pools(workspace, self.budget, self._connections)
 
     @property
     def needs_plan(self) -> bool:
         """Whether `plan` has any use, since listing all that a command might ask takes time."""
         return self.workspace.dry_run or self.budget.limit is not None
-
-    @property
-    def has_spare_calls(self) -> bool:
-        """Whether `--max-calls` leaves more than the command could need."""
-        return self._spare > sum(lookahead.unused for lookahead in self._lookaheads)
-
-    @property
-    def asks_ahead(self) -> bool:
-        return self.workspace.config.ask_ahead and self.has_spare_calls
 
     def expect(self, *groups: TaskGroup, system_calls: int = 0) -> None:
         """On a dry run, stop here with the plan. A command that rates in stages names them all."""
@@ -142,7 +109,7 @@ class Runner(Loop):
         if self.budget.limit is not None:
             most = system_calls + sum(len(g.judge.voters) for g in groups for _ in g.tasks)
             dearest = max((len(group.judge.voters) for group in groups), default=1)
-            self._spare = (self.budget.limit - self.budget.calls - most) // dearest
+            self.pools.spare = (self.budget.limit - self.budget.calls - most) // dearest
 
     def rate(self, *groups: TaskGroup, likely: Sequence[TaskGroup] = ()) -> None:
         """Ask, and store each answer. Where `--max-calls` ends it early, `cut_short` is set.
@@ -194,37 +161,9 @@ class Runner(Loop):
 
     def open_ahead(self, judge: Judge) -> bool:
         """Open a judge before its first round, if tasks can be offered to it, and say whether."""
-        if not self.asks_ahead or any(map(_may_run_alone, judge.voters)):
-            return False
-        self.wait(self._pool(TaskGroup(judge, NO_OCCASION, ())))
-        return True
-
-    def offer(self, judge: Judge, tasks: Iterable[Task]) -> None:
-        """From work on the loop, start tasks that a later round will probably need."""
-        if pool := self._pools.get(judge.name):
-            keys = RatingKeys(judge, NO_OCCASION, self.workspace.rater(judge))
-            pool.offer((keys, task) for task in tasks)
-
-    def withdraw(self, judge: Judge) -> None:
-        """From work on the loop, start no more of what was offered."""
-        if pool := self._pools.get(judge.name):
-            pool.withdraw()
-
-    async def keep_open(self, connection: AbstractAsyncContextManager[T]) -> T:
-        return await self._connections.enter_async_context(connection)
-
-    def lookahead(
-        self,
-        work: Callable[[T], Awaitable[R]],
-        key: Callable[[T], Hashable],
-        most: int,
-        width: Callable[[], int],
-    ) -> Lookahead[T, R]:
-        """A `Lookahead` that keeps to this runner's spare calls, and ends with it."""
-        made = Lookahead(work, key, most, lambda: width() if self.asks_ahead else 0)
-        self._lookaheads.append(made)
-        self._connections.push_async_callback(made.close)
-        return made
+        if takes_offers := self.pools.takes_offers(judge):
+            self.wait(self.pools.open(judge))
+        return takes_offers
 
     def awaits(self, judge: Judge, occasion: int) -> bool:
         """Whether calls of that occasion are paid for, and their answers still to come."""
@@ -256,7 +195,7 @@ class Runner(Loop):
         if first := next(jobs, None):
             with _errors_of(groups[0]):
                 for group in {id(g.judge): g for g in (*groups, *then)}.values():
-                    pool = await self._pool(group)
+                    pool = await self.pools.open(group.judge, group.pool)
 
         def save(rows: list[dict[str, Any]]) -> None:
             self.workspace.store.ratings.append(rows)
@@ -264,7 +203,8 @@ class Runner(Loop):
 
         async def run() -> None:
             if first and pool:
-                likely = self._jobs(then, lambda _: None) if then and self.asks_ahead else None
+                ahead = then and self.pools.asks_ahead
+                likely = self._jobs(then, lambda _: None) if ahead else None
                 ordered = pool.round(chain([first], jobs), likely, groups[0].sure)
                 with _errors_of(groups[0]):
                     complete = await run_jobs(ordered, partial(_row, pool), save, pool.most)
@@ -272,71 +212,26 @@ class Runner(Loop):
 
         return run
 
-    async def _pool(self, group: TaskGroup) -> Lookahead[Job, Answer]:
-        """Open the group's judge, and give what shares out its connections."""
-        judge = group.judge
-        await self._connect(judge, self.workspace.rater(judge))
-        if group.pool not in self._pools:
-            most = judge.config.most_at_once
-            models = [
-                self._windows[self.workspace.rater(v)] for v in judge.voters if v.config.model
-            ]
-            free = 0 if any(map(_may_run_alone, judge.voters)) else most
-
-            def width() -> int:
-                return min([free, *(window.size for window in models)])
-
-            self._pools[group.pool] = self.lookahead(self._answer, _question, most, width)
-        return self._pools[group.pool]
-
-    async def _answer(self, job: Job) -> Answer:
-        keys, task = job
-        ask = await self._connect(keys.judge, keys.rater)
-        answer = keys.judge.automatic_failure(task) or await ask(task)
-        if task.borrows_text:  # a purge of the other output would not find it quoted here
-            answer.reason = answer.raw = None
-        if self.watch:
-            self.watch(keys.judge, task, answer)
-        return answer
-
-    async def _connect(self, judge: Judge, rater: int) -> Ask:
-        if rater in self._asks:
-            return self._asks[rater]
-        if isinstance(judge, Panel):
-            asks = [await self._connect(m, self.workspace.rater(m)) for m in judge.members]
-            self._asks[rater] = voting(judge, asks)
-        else:
-            self._windows[rater] = window = window_for(judge.config)
-            opening = asking(judge, self.budget, self.workspace.cluster, window)
-            self._asks[rater] = await self.keep_open(opening)
-        return self._asks[rater]
-
-    def _jobs(self, groups: Iterable[TaskGroup], advance: Advance) -> Iterator[Job]:
+    def _jobs(self, groups: Iterable[TaskGroup], advance: Advance) -> Iterator[JudgeJob]:
         """The tasks that the store has no answer to."""
         for group in groups:
-            keys = RatingKeys(group.judge, group.occasion, self.workspace.rater(group.judge))
-            filled = self.workspace.store.ratings.filled(keys.occasion, keys.rater)
+            rater = self.workspace.rater(group.judge)
+            filled = self.workspace.store.ratings.filled(group.occasion, rater)
             for task in group.tasks:
                 if task.slot in filled:
                     advance(1)
                 else:
-                    yield keys, task
+                    yield JudgeJob(group.judge, rater, task, group.occasion)
 
     def _estimate(
         self, group: TaskGroup
     ) -> Iterator[tuple[str, JudgeConfig, Iterator[Prompt | None]]]:
         """The most that a group could ask: of a panel, every member."""
         judge = group.judge
-        tasks = (
-            t for _, t in self._jobs([group], lambda _: None) if not judge.automatic_failure(t)
-        )
+        missing = (job.task for job in self._jobs([group], lambda _: None))
+        tasks = (task for task in missing if not judge.automatic_failure(task))
         for voter, its_tasks in zip(judge.voters, tee(tasks, len(judge.voters)), strict=True):
             yield judge.name, voter.config, _prompts(voter, its_tasks)
-
-
-def _may_run_alone(judge: Judge) -> bool:
-    """Whether its calls may take turns whatever `most_at_once` is, so no connection is free."""
-    return bool(judge.function) and "concurrency" not in judge.config.model_fields_set
 
 
 @contextmanager
@@ -349,15 +244,8 @@ def _errors_of(group: TaskGroup) -> Iterator[None]:
         group.on_error(error)
 
 
-def _question(job: Job) -> Hashable:
-    """What a job asks, wherever its output is stored. An answer asked ahead serves only once."""
-    keys, task = job
-    return keys.rater, task.output.digest, task.step, task.presentation, task.repeat
-
-
-async def _row(lookahead: Lookahead[Job, Answer], job: Job) -> dict[str, Any]:
-    keys, task = job
-    return keys.row(task.slot, await lookahead.do(job))
+async def _row(pool: Pool, job: JudgeJob) -> dict[str, Any]:
+    return RatingKeys(job.judge, job.occasion, job.rater).row(job.task.slot, await pool.do(job))
 
 
 def _prompts(judge: Judge, tasks: Iterable[Task]) -> Iterator[Prompt | None]:

@@ -93,7 +93,7 @@ def gate(
             last = prepare(workspace.run(candidate, options), "in_rounds")
             if runner.needs_plan:
                 runner.plan(*(judge.at_most() for judge in last.rounds))
-            last.compare(runner, observed_too=runner.has_spare_calls)
+            last.compare(runner, observed_too=runner.pools.has_spare_calls)
             evidence = last.finish(runner)
         else:
             rows = approved.baseline() if cases is None else workspace.outputs(cases, options)

@@ -135,7 +135,8 @@ def open_system(
     arrived: Callable[[Output], None] | None = None,
 ) -> Lookahead[Output, Output]:
     """What answers trials until the runner ends. `arrived` sees each answer, on its loop."""
-    answer = runner.wait(runner.keep_open(_placed(system, sees, runner.workspace.cluster, budget)))
+    connection = _placed(system, sees, runner.workspace.cluster, budget)
+    answer = runner.wait(runner.pools.keep_open(connection))
 
     async def shown(trial: Output) -> Output:
         output = await answer(trial)
@@ -144,7 +145,7 @@ def open_system(
         return output
 
     most = system.config.concurrency
-    return runner.lookahead(shown, attrgetter("id"), most, lambda: most)
+    return runner.pools.add(shown, attrgetter("id"), most, lambda: most)
 
 
 def call_system(

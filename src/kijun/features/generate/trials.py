@@ -69,10 +69,7 @@ class TrialMaker:
     ) -> list[Output]:
         """The trials with these numbers, of every case or `only` some. None if calls ran out."""
         if missing := self.missing(trials, only):
-            self._calls = self._calls or open_system(
-                runner, self.system, self.sees, runner.system_budget, self._arrived
-            )
-            call_system(runner, self._calls, missing, self._drafts.save)
+            call_system(runner, self._open(runner), missing, self._drafts.save)
         if runner.cut_short:
             return []
         done = self._drafts.keys()
@@ -90,6 +87,12 @@ class TrialMaker:
             first = islice(trials, self._calls.reach(sure))
             self._calls.offer(trial for trial in first if trial.id not in self._had)
 
+    def start(self, runner: Runner, trial: int) -> None:
+        """Begin a trial that is certain to be needed, while other work goes on."""
+        if runner.pools.asks_ahead and (missing := self.missing([trial])):
+            self._open(runner)
+            runner.call(lambda: self.offer(missing, sure=True))
+
     def settle(self, runner: Runner) -> None:
         """Let calls that were not needed end, since an agent may be halfway through an action."""
         if self._calls:
@@ -104,6 +107,12 @@ class TrialMaker:
     def finish(self) -> None:
         """Forget the drafts, so that the next command makes trials of its own."""
         self._drafts.discard()
+
+    def _open(self, runner: Runner) -> Lookahead[Output, Output]:
+        if self._calls is None:
+            budget = runner.system_budget
+            self._calls = open_system(runner, self.system, self.sees, budget, self._arrived)
+        return self._calls
 
     def _arrived(self, output: Output) -> None:
         self._had.add(output.id)

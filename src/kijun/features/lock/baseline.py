@@ -150,6 +150,7 @@ class BaselineTrials:
     ) -> None:
         """Score what the `locked` judges' verdicts lack. Two trials show how many are needed."""
         self.labels = {name: dict(judge.baseline) for name, judge in locked.items()}
+        self._start_next(runner, self.trials or 2, to_score)
         self._score(runner, to_score)
         self._add_trials(runner, self.trials or 2, to_score)
         if self.maker and not self.trials:
@@ -208,19 +209,29 @@ class BaselineTrials:
                 )
 
     def _add_trials(self, runner: Runner, wanted: int, judges: Sequence[Judge]) -> None:
-        if self.maker is None or wanted <= self.count or runner.cut_short:
+        """One at a time, since verdicts that were asked ahead are stored only with their trial."""
+        while self.maker and self.count < wanted and not runner.cut_short:
+            self._start_next(runner, wanted, judges, after=1)
+            if fresh := self.maker.make(runner, self._numbers(1)):
+                self.outputs = [*self.outputs, *fresh]
+                self._parts.append(self.maker.store(fresh))
+                self._score(runner, judges)
+
+    def _start_next(
+        self, runner: Runner, wanted: int, judges: Sequence[Judge], after: int = 0
+    ) -> None:
+        """Have answers judged as they arrive, and begin the trial `after` so many, if `wanted`."""
+        if self.maker is None or not (numbers := self._numbers(wanted - self.count)):
             return
         scoring = [judge for judge in judges if _keeps_verdicts(judge) and runner.open_ahead(judge)]
 
         def score_ahead(output: Output) -> None:
             for judge in scoring:
-                runner.offer(judge, judge.tasks([output]))
+                runner.pools.offer(judge, judge.tasks([output]))
 
         self.maker.arrived = score_ahead
-        if fresh := self.maker.make(runner, self._numbers(wanted - self.count)):
-            self.outputs = [*self.outputs, *fresh]
-            self._parts.append(self.maker.store(fresh))
-            self._score(runner, judges)
+        if after < len(numbers):
+            self.maker.start(runner, numbers[after])
 
     def _numbers(self, count: int) -> range:
         """The numbers of the next trials."""

@@ -47,10 +47,8 @@ class BatchRunner(Runner):
         jobs = []
         for group in (s for s in groups if s.judge.config.model):
             judge = group.judge
-            if slots := {task.slot for _, task in self._jobs([group], advance)}:
-                provider = await self._connections.enter_async_context(
-                    connect(judge.name, judge.config)
-                )
+            if slots := {job.task.slot for job in self._jobs([group], advance)}:
+                provider = await self.pools.keep_open(connect(judge.name, judge.config))
                 keys = RatingKeys(judge, group.occasion, self.workspace.rater(judge))
                 batches = Batches(provider, self.budget)
                 jobs.append(_BatchJob(self.workspace.store, keys, batches, slots, advance))
