@@ -73,7 +73,7 @@ def test_five_commands_give_a_gate_and_a_monitor_and_labels_complete_the_lock(pr
             printed(run(f"{add} {printed(unused, '--rename')}"), "kijun calibrate"), None
         )
         edit("[gate.faithful]", f"[gate.faithful]\n{printed(measured, 'standard')}")
-        complete = printed(measured, "kijun lock --baseline")
+        complete = printed(measured, "kijun lock")
         refused = run(complete, code=4)
         edit(printed(refused, "[gate."), "")
         assert "Locked `faithful` on 200 anchors" in run(complete).out
