@@ -111,9 +111,15 @@ def private_values(
     """Each distinct personal value in `rows`, but for those in a public column or `tracked` row."""
     detector, public = PersonalDataDetector(privacy), privacy.public_columns
     found: dict[str, PrivateValue] = {}
+    clean: dict[str, set[str]] = defaultdict(set)  # by column; each trial repeats its case's texts
     for row in rows:
         for column, content in row.row.items():
-            values = [] if column in public else personal_values({column: content}, detector)
+            is_text = isinstance(content, str)
+            if column in public or (is_text and content in clean[column]):
+                continue
+            values = personal_values({column: content}, detector)
+            if is_text and not values:
+                clean[column].add(content)
             for value in (value for value in values if value.sure):
                 same = found.setdefault(identity(value.text), PrivateValue(value.text, value.kind))
                 same.places.append((row.id, column))

@@ -17,7 +17,8 @@ _UNMARKED = {"", "null", "none", "nan", "false", "f", "no", "n", "0", "0.0", "-"
 
 def must_pass(output: Output) -> bool:
     """Whether its case is marked. Any value but a plain no counts, so a typo never drops a mark."""
-    return fold(as_text(output.get(MUST_PASS))) not in _UNMARKED
+    mark = output.get(MUST_PASS)
+    return mark is not None and fold(as_text(mark)) not in _UNMARKED
 
 
 def measure(output: Output, column: str) -> float | None:

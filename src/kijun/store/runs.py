@@ -302,4 +302,7 @@ class Drafts:
             self._mine, where, documents.c.body.is_not(None)
         )
         rows = self._db.rows(query.order_by(documents.c.key).limit(PAGE))
-        return {key: Output(**json_text.loads(self._db.vault.unseal(body))) for key, body in rows}
+        return {
+            key: Output(**json_text.loads(self._db.vault.unseal(body), own=True))
+            for key, body in rows
+        }

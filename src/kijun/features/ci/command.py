@@ -93,7 +93,14 @@ def ci_promote(workspace: Workspace, *, keep: str | Path | None = None) -> LockR
             tr("No finished gate of the merged branch was found, so nothing can be promoted."),
             tr("The baseline stays as it is until the next branch that passes is merged."),
         )
-    evidence = read_bundle(folder / BUNDLE)
+    if (system := _system_to_promote(workspace, folder / BUNDLE)) is None:
+        return NotPromoted(why=tr("This branch, or one merged since its gate, locked a new one."))
+    return lock(workspace, system=system, keep_judges=True, bundle=folder / BUNDLE)
+
+
+def _system_to_promote(workspace: Workspace, bundle: Path) -> str | None:
+    """The system that passed the bundle's gate, unless the lock has changed since."""
+    evidence = read_bundle(bundle)
     outcome = decide(evidence, read_reviews(workspace.root)).outcome
     if outcome != "pass" or evidence.trials is None:
         raise KijunError(
@@ -102,9 +109,8 @@ def ci_promote(workspace: Workspace, *, keep: str | Path | None = None) -> LockR
         )
     approved = require_lock(workspace)
     today = outputs_digest(approved.baseline())
-    if (evidence.baseline.digest, evidence.terms) != (today, approved.lock.terms):
-        return NotPromoted(why=tr("This branch, or one merged since its gate, locked a new one."))
-    return lock(workspace, system=evidence.trials.system, keep_judges=True, bundle=folder / BUNDLE)
+    unchanged = (evidence.baseline.digest, evidence.terms) == (today, approved.lock.terms)
+    return evidence.trials.system if unchanged else None
 
 
 def _only_system(workspace: Workspace) -> str:

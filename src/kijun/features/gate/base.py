@@ -149,15 +149,18 @@ class Checkout:
         own, *known = ((read(LOCK) or "").split() for read in reads)
         return own not in known
 
-    @cached_property
-    def _intact(self) -> LockedFiles | None:
+    def _own_lock(self) -> LockedFiles | None:
         """The branch's lock, unless it or its baseline was deleted or edited."""
         locked = read_locked(from_disk(self.own.root))
         return locked if locked and locked.intact_baseline() is not None else None
 
-    @property
+    @cached_property
+    def _intact(self) -> bool:
+        return bool(self._proposed or self._own_lock())
+
+    @cached_property
     def _proposed(self) -> LockedFiles | None:
-        return self._intact if self._changes_lock else None
+        return self._own_lock() if self._changes_lock else None
 
     @property
     def _made_provisional(self) -> bool:
