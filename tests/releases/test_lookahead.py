@@ -1,13 +1,14 @@
 """Calls that are made ahead of their round save time, and change no finding."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
 
 from kijun.core.runner import lookahead
 from support import releases
-from support.releases import answers, good_ones, marks
+from support.judging import stored
+from support.llm import LLM, Error
+from support.releases import answers, findings, good_ones, in_turn, marks, step_of
 
 JUDGE = """
     import asyncio
@@ -29,16 +30,6 @@ JUDGE = """
 """
 
 
-@contextmanager
-def in_turn(project):
-    """Nothing is asked ahead inside this block."""
-    config = project.root / "kijun.toml"
-    usual = config.read_text()
-    config.write_text("ask_ahead = false\n" + usual)
-    yield
-    config.write_text(usual)
-
-
 @pytest.fixture
 def eager(project, monkeypatch):
     """A project whose judge is looked ahead of, however quick it is."""
@@ -46,10 +37,6 @@ def eager(project, monkeypatch):
     releases.prepare(project, judge='call = "waits:judge"\n    concurrency = 4')
     project.write("waits.py", JUDGE)
     return project
-
-
-def findings(report):
-    return {key: report[key] for key in ("outcome", "steps")}
 
 
 @pytest.mark.parametrize("breaks", ["nothing", "bad"])
@@ -95,3 +82,35 @@ def test_a_cap_that_just_suffices_is_not_spent_on_looking_ahead(eager, monkeypat
     generous = releases.gate(eager, worse, "--max-calls", 10_000, code=None)
     assert findings(generous) == findings(plain)
     assert generous["calls"] > plain["calls"]
+
+
+def test_automatic_concurrency_asks_ahead_on_the_connections_that_it_has_found(
+    project, monkeypatch
+):
+    monkeypatch.setattr(lookahead, "SLOW", 0)
+    with LLM(lambda request: "pass" if "good" in request.shown["output"] else "fail") as llm:
+        judge = f'model = "openai/judge"\n    base_url = "{llm.url}"\n    concurrency = "auto"'
+        releases.lock(releases.prepare(project, judge=judge))
+        worse = answers(marks(bad=good_ones(60)), "two")
+        with in_turn(project):
+            plain = releases.gate(project, worse, code=1)
+        ahead = releases.gate(project, worse, code=1)
+    assert findings(ahead) == findings(plain)
+    assert ahead["calls"] > plain["calls"]
+
+
+def test_an_observed_judge_runs_beside_the_others_and_its_failure_stops_nothing(eager, monkeypatch):
+    releases.lock(eager)
+    monkeypatch.setenv("SLOW", "answer")
+    shown = []
+
+    def refuse(request):
+        shown.append(len(stored(eager)))
+        return Error(401)
+
+    with LLM(refuse) as llm:
+        entry = f'[judges.new]\ncriterion = "correct"\nmodel = "openai/a"\nbase_url = "{llm.url}"'
+        eager.write("kijun.toml", (eager.root / "kijun.toml").read_text() + entry)
+        report = releases.gate(eager, answers(marks(), "two"))
+    assert list(step_of(report, "regression")["broken"]) == ["new"]
+    assert shown[0] < len(stored(eager))  # the judge that gates had not finished

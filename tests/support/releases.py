@@ -1,6 +1,7 @@
 """A small project to lock and gate. Its judge reads a mark in each answer: good, bad or unsure."""
 
 import subprocess
+from contextlib import contextmanager
 
 CONFIG = """
     slices = ["risk"]
@@ -89,6 +90,20 @@ def lock(project, *args, code=0):
 def gate(project, rows, *args, code=0):
     project.write("../candidate.jsonl", rows)
     return project.report("gate", "../candidate.jsonl", *args, code=code)
+
+
+@contextmanager
+def in_turn(project):
+    """Nothing is asked ahead inside this block."""
+    config = project.root / "kijun.toml"
+    usual = config.read_text()
+    config.write_text("ask_ahead = false\n" + usual)
+    yield
+    config.write_text(usual)
+
+
+def findings(report):
+    return {key: report[key] for key in ("outcome", "steps")}
 
 
 def step_of(report, name):
