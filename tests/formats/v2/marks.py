@@ -1,2 +1,0 @@
-def judge(input, output):
-    return "good" in output
