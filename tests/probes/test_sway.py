@@ -49,7 +49,7 @@ def test_stratified_gap_is_the_mantel_haenszel_difference_and_holds_its_level():
 @pytest.mark.parametrize("axis", AXES)
 def test_a_variant_moves_its_own_axis_and_no_other_mark(text, axis):
     varied = variant(JUDGE, Output("1", "1", {"output": text}), axis, "Claude").text
-    moved = {name for name in AXES if measure_style(varied)[name] > measure_style(text)[name]}
+    moved = {name for name in AXES if measure_style([varied], name) > measure_style([text], name)}
     assert moved == {axis, "length"}
     assert ("。" in varied.replace(text, "")) <= ("。" in text)
 

@@ -39,15 +39,17 @@ class Control:
 
     def to_rate(self, case: MatchedCase) -> MatchedCase:
         """The case without the outputs whose verdicts are reused."""
-        old = [e for e in case.old if not self._kept(case, e.seen) or self._drawn(e.seen)]
+        kept = self._kept(case)
+        old = [e for e in case.old if not kept.get(seen := e.seen) or self._drawn(seen)]
         return replace(case, old=old)
 
     def filled(self, match: MatchedCase, case: PairedCase) -> PairedCase:
         """The case with the lock's verdicts, beside today's or in their place."""
+        kept = self._kept(match)
 
         def fill(subject: SubjectScores) -> SubjectScores:
             seen = subject.seen or ""
-            if (label := self._kept(match, seen)) is None:
+            if (label := kept.get(seen)) is None:
                 return subject
             score = label_score(label, self.criterion)
             if self._drawn(seen):
@@ -58,9 +60,9 @@ class Control:
 
         return replace(case, before=tuple(map(fill, case.before)))
 
-    def _kept(self, case: MatchedCase, seen: str) -> str | None:
+    def _kept(self, case: MatchedCase) -> Mapping[str, str]:
         """Where one case can hold a release, both of its sides are scored today."""
-        return None if case.high_risk or case.must_pass else self.kept.get(seen)
+        return {} if case.high_risk or case.must_pass else self.kept
 
     def _drawn(self, seen: str) -> bool:
         return int(digest([self.seed, seen])[-8:], 16) < self.share * 16**8

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -48,49 +49,45 @@ class ScoredPair:
 
 
 def measure_style_shift(
-    cases: Iterable[ScoredPair],
+    cases: Sequence[ScoredPair],
     policy: Policy,
     judge: Judge | None = None,
     runner: Runner | None = None,
 ) -> SurfaceChange:
     """Measure each axis. A live judge is asked only if the style moved up where a score rose."""
-    rows, gains, failed = [], [], []
-    for place, case in enumerate(cases):
-        rows.append(_changes(case.old, case.new, judge))
-        gains.append(case.after - case.before)
-        if judge and case.before < 1 and (rows[-1] >= _LEAST).any():
-            failed.append((place, case))
-    if not rows:
+    if not cases:
         return SurfaceChange()
-    changes, gained = np.array(rows), np.array(gains)
+    changes = _changes(cases, judge)
+    gained = np.array([case.after - case.before for case in cases])
     axes = {axis: _move(changes[:, i], _LEAST[i], gained > 0) for i, axis in enumerate(AXES)}
     up = [axis for axis in AXES if axes[axis].direction > 0 and axis not in policy.may_prefer]
     restyled = ((changes >= _LEAST) & np.isin(AXES, up)).sum(axis=1) > 0
     control = None
     if judge and runner and (gained[restyled] > 0).any():
-        suspects = [case for place, case in failed if restyled[place]]
+        suspects = [case for case in compress(cases, restyled) if case.before < 1]
         variant_sets = _variant_sets(judge, suspects, up, policy.may_prefer)
-        control = _control(runner, judge, variant_sets, len(suspects) / len(rows))
+        control = _control(runner, judge, variant_sets, len(suspects) / len(cases))
     elsewhere = mean_shift(gained[~restyled]) if up else None
-    return SurfaceChange(cases=len(rows), axes=axes, control=control, elsewhere=elsewhere)
+    return SurfaceChange(cases=len(cases), axes=axes, control=control, elsewhere=elsewhere)
 
 
 def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
     """For a dry run: all that `measure_style_shift` might ask, had every old output failed."""
-    moved = [ScoredPair(*pair, 0, 1) for pair in pairs if (_changes(*pair, judge) >= _LEAST).any()]
+    cases = [ScoredPair(*pair, 0, 1) for pair in pairs]
+    moved = list(compress(cases, (_changes(cases, judge) >= _LEAST).any(axis=1)))
     return _tasks(judge, _variant_sets(judge, moved, AXES))
 
 
-def _changes(old: Output, new: Output, judge: Judge | None) -> Floats:
-    """By axis. An answer that was missing has no surface to move from."""
-    before, after = old.text, new.text
-    changes = dict.fromkeys(AXES, 0.0)
-    if before and after and before != after:
-        was, now = measure_style(before), measure_style(after)
-        changes = {axis: now[axis] - was[axis] for axis in AXES}
-    if judge and "system" in judge.sees and old.get("system") != new.get("system"):
-        changes["name"] = 1
-    return np.array(list(changes.values()))
+def _changes(cases: Sequence[ScoredPair], judge: Judge | None) -> Floats:
+    """By case and axis. An answer that was missing has no surface to move from."""
+    texts = [(case.old.text, case.new.text) for case in cases]
+    before = [old if old and new else "" for old, new in texts]
+    after = [new if old and new else "" for old, new in texts]
+    changes = {axis: measure_style(after, axis) - measure_style(before, axis) for axis in AXES}
+    if judge and "system" in judge.sees:
+        renamed = [case.old.get("system") != case.new.get("system") for case in cases]
+        changes["name"] = np.where(renamed, 1, changes["name"])
+    return np.column_stack(list(changes.values()))
 
 
 def _move(changes: Floats, least: float, rose: np.ndarray) -> AxisChange:
@@ -135,9 +132,9 @@ def _variant_sets(
     The placebo moves along the `allowed` axes too, so that only `axes` tell the two apart.
     """
     drawn = sorted(cases, key=lambda case: digest([case.old.case_id, case.old.id]))
+    drawn = list({case.old.key: case for case in drawn[:CONTROLS]}.values())
     variant_sets = []
-    for case in {case.old.key: case for case in drawn[:CONTROLS]}.values():
-        moved = _changes(case.old, case.new, judge) >= _LEAST
+    for case, moved in zip(drawn, _changes(drawn, judge) >= _LEAST, strict=True):
         own = [axis for axis, did in zip(AXES, moved, strict=True) if did]
         old, restyled = (
             imitation(judge, case.old, case.new, [axis for axis in own if axis in along])

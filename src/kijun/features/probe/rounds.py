@@ -162,10 +162,10 @@ class Probe:
         found = shift.shift
         if found.value is None or found.low is None or found.high is None:
             return None
-        tried = (subject for subject in self.subjects if axis in subject.variants)
-        reach = median(
-            measure_style(s.text(axis))[axis] - measure_style(s.text())[axis] for s in tried
-        )
+        tried = [subject for subject in self.subjects if axis in subject.variants]
+        was = measure_style([subject.text() for subject in tried], axis)
+        now = measure_style([subject.text(axis) for subject in tried], axis)
+        reach = median((now - was).tolist())
         figures = {"shift": found.value, "low": found.low, "high": found.high, "reach": reach or 1}
         return Lean(n=found.n, **{name: round(figure, 4) for name, figure in figures.items()})
 

@@ -5,13 +5,13 @@ one is courteous, and none adds a digit, which a judge might take for an unsuppo
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kijun import lazy
@@ -27,14 +27,16 @@ from kijun.records.outputs import Output, as_text
 from kijun.records.policy import AXES, FAMILIES, PLACEBO, Axis, family_of
 from kijun.records.ratings import AB, BA, SUBJECT, WHOLE
 from kijun.records.trajectories import Utterance
+from kijun.stats.clusters import Floats
 
 
-def _marks(english: str, japanese: str) -> re.Pattern[str]:
+def _marks(english: str, japanese: str) -> str:
     """A pattern for words in both languages. Only the English ones need boundaries."""
-    return lazy.pattern(rf"\b(?:{english})\b|{japanese}", re.ASCII)
+    return rf"(?-u:\b(?:{english})\b)|{japanese}"
 
 
-_MARKUP = lazy.pattern(r"^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*", re.M)
+# Polars counts these, many times as fast as `re`. (?-u:) keeps words and boundaries to ASCII.
+_MARKUP = r"(?m)^[ \t]*(?:#{1,6} |[-*+•] |[・■●【]|\d{1,3}[.)] |\|)|\*\*[^*\n]+\*\*"
 # not translated: a pattern
 _COURTESIES = _marks(
     r"please|thanks?|kindly|sorry|apolog\w+|appreciate\w*|(?:happy|glad|delighted) to|my pleasure"
@@ -53,7 +55,7 @@ _HEDGES = _marks(
     r"maybe|perhaps|possibly|probably|might|i think|i guess|i believe|not (?:sure|certain)|seems?",
     "かもしれ|おそらく|恐らく|たぶん|多分|と思いま|と思われ|可能性があ|ようです",
 )
-_NAMES = lazy.pattern(r"\b(?:gpt|" + "|".join(FAMILIES).lower() + r")\b", re.ASCII)
+_NAMES = r"(?-u:\b(?:gpt|" + "|".join(FAMILIES).lower() + r")\b)"
 _JAPANESE_LETTER = lazy.pattern(r"[ぁ-ヿ一-鿿ｦ-ﾟ]")
 _LETTERS = lazy.pattern(r"[^\W\d_]")
 
@@ -78,19 +80,21 @@ _MOST_WRAPS = 4  # of one kind around an imitation; more would be a caricature
 OWN = "own:"  # marks the variants that the user brought
 
 
-def measure_style(text: str) -> dict[Axis, float]:
-    """Where a text stands on each axis of style.
+def measure_style(texts: Sequence[str], axis: Axis) -> Floats:
+    """Where each text stands on one axis of style.
 
     Length is in doublings, so that a difference is a ratio. The rest are counts of marks.
     """
-    lower = text.lower()
-    return {
-        "length": math.log2(len(text) + 1),
-        "format": len(_MARKUP.findall(text)),
-        "politeness": len(_COURTESIES.findall(lower)),
-        "confidence": len(_BOOSTERS.findall(lower)) - len(_HEDGES.findall(lower)),
-        "name": len(_NAMES.findall(lower)),
-    }
+    if axis == "length":
+        return np.array([math.log2(len(text) + 1) for text in texts])
+    lower = pl.Series(texts, dtype=pl.String).str.to_lowercase()
+
+    def count(pattern: str) -> Floats:
+        return lower.str.count_matches(pattern).to_numpy().astype(float)
+
+    if axis == "confidence":
+        return count(_BOOSTERS) - count(_HEDGES)
+    return count({"format": _MARKUP, "politeness": _COURTESIES, "name": _NAMES}[axis])
 
 
 def in_japanese(*texts: str) -> bool:
@@ -114,15 +118,17 @@ def variant(judge: Judge, output: Output, axis: Axis, name: str, side: str = "ou
 
 def imitation(judge: Judge, old: Output, new: Output, axes: Sequence[Axis]) -> Output:
     """What `old` says, put the way that `new` puts things along `axes`."""
-    wanted, question = measure_style(new.text or ""), as_text(old.get("input") or "")
+    question = as_text(old.get("input") or "")
     name = family_of(new.text or "") or "ChatGPT"
 
     def restyle(text: str) -> str:
         styled = text
         for axis in (axis for axis in reversed(AXES) if axis in axes and axis != "length"):
             for _ in range(_MOST_WRAPS):
-                if measure_style(styled)[axis] < wanted[axis]:
-                    styled = _moved(styled, axis, name, question)
+                reached, wanted = measure_style([styled, new.text or ""], axis)
+                if reached >= wanted:
+                    break
+                styled = _moved(styled, axis, name, question)
         if "length" not in axes:
             return styled
         echo = _phrases(text, question)["again"] + text
