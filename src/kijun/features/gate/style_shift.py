@@ -74,7 +74,7 @@ def measure_style_shift(
 def most_tasks(judge: Judge, pairs: Iterable[tuple[Output, Output]]) -> list[Task]:
     """For a dry run: all that `measure_style_shift` might ask, had every old output failed."""
     cases = [ScoredPair(*pair, 0, 1) for pair in pairs]
-    moved = list(compress(cases, (_changes(cases, judge) >= _LEAST).any(axis=1)))
+    moved = list(compress(cases, map(any, _changes(cases, judge) >= _LEAST)))
     return _tasks(judge, _variant_sets(judge, moved, AXES))
 
 
