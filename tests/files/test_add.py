@@ -164,6 +164,41 @@ def test_two_unnamed_raters_are_warned_of(ready):
     assert "--rater" in add(ready, "labels", "id,label\n001,fail\n")["warnings"][0]
 
 
+def test_one_file_cannot_count_as_two_people(ready, stored):
+    text = "id,label\n001,pass\n002,fail\n"
+    again = ["add", "labels", "table.csv", "--run", "v1"]
+    add(ready, "labels", text, "--rater", "r1")
+    assert ready.report(*again, "--rater", "r1")["labels"]["unchanged"] == 2
+    assert "already been added as the labels of 'r1'" in ready.refused(*again, "--rater", "r2")
+    assert "two people" in ready.refused(*again)
+    (ready.root / "table.csv").rename(ready.root / "moved.csv")
+    assert "two people" in ready.refused("add", "labels", "moved.csv", *again[3:], "--rater", "r2")
+    assert set(stored.ratings("person", "rater")) == {("r1",)}
+
+
+def test_two_people_may_give_the_same_labels(ready, stored):
+    text = "id,label\n001,pass\n"
+    add(ready, "labels", text, "--rater", "r1")
+    add(ready, "labels", text, "--rater", "r2", name="theirs/table.csv")
+    add(ready, "labels", "id,r3,r4\n001,pass,pass\n", "--rater", "r3")
+    ready.run("add", "labels", "table.csv", "--run", "v1", "--rater", "r4")
+    add(ready, "labels", "id,team,label\n001,a,pass\n001,b,pass\n", "--where=team=a", "--rater=r5")
+    ready.run("add", "labels", "table.csv", "--run", "v1", "--where=team=b", "--rater=r6")
+    assert stored.ratings("person", "rater") == [(f"r{n}",) for n in range(1, 7)]
+
+
+def test_labels_that_named_no_rater_move_to_the_name_that_their_file_is_given(ready, stored):
+    add(ready, "labels", "id,label\n001,pass\n002,pass\n", name="first.csv")
+    add(ready, "labels", "id,label\n001,fail\n", name="second.csv")
+    ready.run("add", "labels", "first.csv", "--run", "v1", "--rater", "r1")
+    ready.run("add", "labels", "second.csv", "--run", "v1", "--rater", "r2")
+    assert sorted(stored.ratings("person", "rater", "id", "label")) == [
+        ("r1", "001", "pass"),
+        ("r1", "002", "pass"),
+        ("r2", "001", "fail"),
+    ]
+
+
 def test_labels_are_curated_unless_said_to_be_random(ready):
     assert add(ready, "labels", "id,label\n001,pass\n")["queues"] == {"curated": 1}
     assert add(ready, "labels", "id,label\n002,pass\n", "--sample", "random")["queues"] == {

@@ -48,6 +48,12 @@ class Occasions:
         """Whether no occasion on its topic came before this one."""
         return self._db.count(occasions, occasions.c.key == key, occasions.c.serial == 1) > 0
 
+    def topics(self, purpose: str, prefix: str) -> list[str]:
+        """The topics that begin with `prefix`, oldest first."""
+        query = sa.select(occasions.c.topic).filter_by(purpose=purpose).order_by(occasions.c.key)
+        matching = query.where(occasions.c.topic.startswith(prefix, autoescape=True))
+        return [topic for (topic,) in self._db.rows(matching)]
+
     def finish(self, *keys: int) -> None:
         with self._db.write() as connection:
             connection.execute(
@@ -304,6 +310,13 @@ class Ratings:
         tests = [ratings.c[column].in_(values) for column, values in where.items()]
         with self._db.write() as connection:
             connection.execute(ratings.update().where(_current, *tests).values(superseded=True))
+
+    def withdraw_labels(self, rater: str, labels: pl.DataFrame) -> None:
+        """Supersede those of a person's labels that say the same as one of `labels`."""
+        own = [raters.c.kind == "person", raters.c.name == rater]
+        said = ["criterion", "output", "step", "ruling", "label"]
+        held = self._frame(own, reasons=False, keyed=True)
+        self._supersede_keys(held.join(labels, on=said, how="semi")["key"])
 
     def _supersede_keys(self, keys: Iterable[int]) -> None:
         for page in pages(keys):

@@ -13,6 +13,7 @@ from kijun.core.workspace import Workspace
 from kijun.errors import KijunError
 from kijun.features.ingest.outputs import first_ids_of, left_out_of
 from kijun.features.ingest.report import RaterCount, StoredRatings
+from kijun.features.ingest.same_file import claim_file
 from kijun.features.ingest.sheet_import import as_drawn, with_coded_ids
 from kijun.features.ingest.similar_criterion import step_to_use
 from kijun.files import columns
@@ -88,7 +89,10 @@ class RatingsIntake:
         )
         interpreted = self._interpreted(fresh)
         warnings += self._polarity(interpreted, table)
-        added = ratings.add(fresh, "person" if people else "recorded", file)
+        with self.workspace.store.database.write():
+            if people and isinstance(source, str | Path):
+                claim_file(self.workspace.store, Path(source), table, given)
+            added = ratings.add(fresh, "person" if people else "recorded", file)
         if added.corrected and people and ANYONE in given["rater"]:
             warnings.append(
                 tr(
