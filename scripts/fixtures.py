@@ -18,7 +18,7 @@ TESTS = Path(__file__).parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
 import kijun  # noqa: E402
-from kijun.features.gate.release import read_bundle  # noqa: E402
+from kijun.features.gate.bundle import read_bundle  # noqa: E402
 from kijun.features.gate.review import add_ruling  # noqa: E402
 from support import formats, releases  # noqa: E402
 from support.project import Folder  # noqa: E402

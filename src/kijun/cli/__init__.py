@@ -61,8 +61,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
 
 def _collect_garbage_seldom() -> None:
     """Imports make half a million objects and no garbage, so the first collection waits."""
+
+    def from_now_on(*_: object) -> None:
+        gc.callbacks.remove(from_now_on)  # Ctrl-C is lost if it comes during a callback
+        gc.set_threshold(50_000)
+
     gc.set_threshold(700_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
+    gc.callbacks.append(from_now_on)
     atexit.register(gc.freeze)
 
 
