@@ -1,0 +1,2 @@
+def judge(input, output):
+    return "good" in output
