@@ -105,8 +105,9 @@ def gate(
                 Run(maker.system.name),
                 without_candidate(workspace, old, _baseline_name(lock), maker.system.name),
             )
-            evidence = trials.finish(last.finish(runner), runner.cut_short)
-            maker.settle(runner)
+            evidence = last.finish(runner)
+            maker.settle(runner)  # while the drafts remain, so that Ctrl-C here loses no trial
+            evidence = trials.finish(evidence, runner.cut_short)
     pairings = {judge.judge.name: judge.paired for judge in last.rounds}
     return decide_and_save(runner, evidence, pairings, reviews, last.run, bundle)
 
