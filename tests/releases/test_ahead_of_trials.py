@@ -34,6 +34,8 @@ PARTS = """
 
     async def judge(input, output):
         await call(f"judge {input} {output}")
+        if os.environ.get("MUTE_ON") == input:
+            raise ValueError
         return "good" in output
 
     async def answer(input, trial):
@@ -45,7 +47,7 @@ PARTS = """
             good = luck.random() < 0.5
         if mode == "worse" and case >= 10:
             good = False
-        padding = " " * 500 if mode == "long" else ""
+        padding = " " * 500 if mode in ("long", f"long in {case}/{trial}") else ""
         text = f"{'good' if good else 'bad':.<6} answer{padding} {luck.randrange(100, 999)}"
         return {"output": text, "latency_ms": 1}  # a measured one would reshuffle the cases
 """
@@ -145,6 +147,29 @@ def test_no_judge_sees_an_output_that_a_check_blocks(app, monkeypatch):
     monkeypatch.setenv("MODE", "long")
     report = app.report(*GATE, code=1)
     assert (report["calls"], report["system_calls"]) == (0, CASES)
+
+
+def test_a_trial_that_a_check_blocked_while_it_was_ahead_is_not_judged(app, monkeypatch):
+    monkeypatch.setenv("MODE", "long in 0/1")
+    plain, _ = plainly(app, *GATE)
+    report = app.report(*GATE, code=1)
+    assert findings(report) == findings(plain)
+    assert report["calls"] < plain["calls"] + CASES / 2
+
+
+def test_a_case_that_the_judge_never_answers_does_not_stop_later_trials(app, monkeypatch):
+    monkeypatch.setenv("MUTE_ON", "Question 71?")
+    plain, _ = plainly(app, *GATE)
+    assert plain["trials"]["count"] == 3
+    assert findings(app.report(*GATE, code=4)) == findings(plain)
+
+
+def test_a_system_that_is_held_to_a_latency_is_timed_with_nothing_else_going_on(app):
+    with (app.root / "kijun.toml").open("a") as config:
+        config.write('[checks.quick]\ntype = "max_latency"\nms = 100\n')
+    app.report(*GATE, code=None)
+    calls = calls_of(app)
+    assert places(calls, "judge")[0] > places(calls, "trial 0")[-1]
 
 
 def test_a_lock_makes_no_more_calls_for_overlapping(app):

@@ -16,7 +16,6 @@ from kijun.features.gate.analysis.evidence import Comparison
 from kijun.features.gate.forecast import TrialForecast
 from kijun.features.generate import TrialMaker
 from kijun.files.lock import LockedFiles
-from kijun.records.checks import MaxLatency
 from kijun.records.outputs import Output, Run
 from kijun.records.ratings import Answer
 
@@ -31,20 +30,18 @@ class TrialsAhead:
     """
 
     def __init__(self, runner: Runner, maker: TrialMaker, approved: LockedFiles, old: Run) -> None:
-        workspace = runner.workspace
         self._runner, self._maker = runner, maker
-        self._forecasts = {f.judge.name: f for f in _forecasts(runner, approved, old)}
-        checks = workspace.config.checks.values()
-        # A call that is made while Kijun works on the last trial could be timed as slower.
-        self._may_generate = not any(isinstance(check, MaxLatency) for check in checks)
+        forecasts = _forecasts(runner, approved, old) if maker.may_overlap else ()
+        self._forecasts = {forecast.judge.name: forecast for forecast in forecasts}
         self._next: Sequence[Output] = ()  # the calls of the trial after this one
         self._offered = False, False  # whether they are likely to be needed, and nearly sure
-        self._stopped = False
+        self._stopped = False  # until the next trial begins
+        self._blocked = False  # whether a check will block, perhaps only a trial that is ahead
         self._backlog: list[Output] = []  # arrivals, until the system has shown itself to be slow
         self._answers: dict[str, str | None] = {}  # each case's first
         self._repeated: list[bool] = []
         if self._forecasts:
-            self._blocks = blocks_outright(workspace)
+            self._blocks = blocks_outright(runner.workspace)
             maker.arrived, runner.pools.watch = self._arrived, self._answered
 
     def begin(self, trial: int, look: int, is_last: bool) -> None:
@@ -52,12 +49,11 @@ class TrialsAhead:
 
         def on_the_loop() -> None:
             self._next, self._offered = following, (False, False)
-            self._stopped = False
+            self._stopped = self._blocked
             for forecast in self._forecasts.values():
                 forecast.begin(trial, look, len(self._maker.cases))
 
-        wanted = self._forecasts and self._may_generate and not is_last
-        following = self._maker.missing([trial + 1]) if wanted else []
+        following = self._maker.missing([trial + 1]) if self._forecasts and not is_last else []
         self._runner.call(on_the_loop)
 
     def learn(self, judges: Mapping[str, Comparison]) -> None:
@@ -85,7 +81,8 @@ class TrialsAhead:
             self._repeated.append(self._answers[output.case_id] == output.text)
         self._answers.setdefault(output.case_id, output.text)
         deterministic = len(self._repeated) == _REPEATED and all(self._repeated)
-        if deterministic or self._blocks(output):
+        self._blocked = self._blocks(output)
+        if deterministic or self._blocked:
             self._stop()
             return
         for forecast in self._forecasts.values():

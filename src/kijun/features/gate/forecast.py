@@ -98,7 +98,7 @@ class TrialForecast:
 
     def _forecast(self) -> None:
         unchanged, judged = np.zeros(len(self._unchanged[self._trial])), self._judged[self._trial]
-        scored = sorted(judged & self._before.keys() & self._after.keys())
+        scored = sorted(case for case in judged & self._before.keys() if self._after.get(case))
         drawn = np.array([fmean(self._after[c].values()) - self._before[c] for c in scored])
         changed = self._cases - len(unchanged)
         limits = limits_for(self._policy, 1, self._look, self._sensitivity)

@@ -17,6 +17,7 @@ from kijun.features.generate.system import System, call_system, find_system, ope
 from kijun.files.lock import tracked_files
 from kijun.records.agents import SystemConfig
 from kijun.records.base import digest, short
+from kijun.records.checks import MaxLatency
 from kijun.records.outputs import Output, Run
 from kijun.store.runs import Drafts
 
@@ -74,6 +75,11 @@ class TrialMaker:
             return []
         done = self._drafts.keys()
         return list(self._drafts.fetch([done[trial.id] for trial in self._wanted(trials, only)]))
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether other work may go on beside its calls, which are then timed as slower."""
+        return not any(isinstance(c, MaxLatency) for c in self.workspace.config.checks.values())
 
     @property
     def is_slow(self) -> bool:

@@ -221,7 +221,8 @@ class BaselineTrials:
         self, runner: Runner, wanted: int, judges: Sequence[Judge], after: int = 0
     ) -> None:
         """Have answers judged as they arrive, and begin the trial `after` so many, if `wanted`."""
-        if self.maker is None or not (numbers := self._numbers(wanted - self.count)):
+        numbers = self._numbers(wanted - self.count)
+        if not (numbers and self.maker and self.maker.may_overlap):
             return
         scoring = [judge for judge in judges if _keeps_verdicts(judge) and runner.open_ahead(judge)]
 
