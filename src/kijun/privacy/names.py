@@ -29,7 +29,7 @@ _INSTALL = {
 }
 _PIECE = lazy.pattern(r"(?s).{1,4000}(?:[\n。]|\. |$)|.{1,4000}")  # tokenizers limit their input
 _REMEMBERED = 4096  # pieces
-_LETTERS = {"en": lazy.pattern(f"[{LATIN}]{{2}}"), "ja": re.compile(f"[{JAPANESE}]{{2}}")}
+_LETTERS = {"en": lazy.pattern(f"[{LATIN}]{{2}}"), "ja": lazy.pattern(f"[{JAPANESE}]{{2}}")}
 _IN_JAPANESE = lazy.pattern(f"[{JAPANESE}、。「」]")
 _CODE = lazy.pattern(r"[a-z]*|[!-~]*[0-9_/@][!-~]*")  # such as a role, a tool's name or an id
 
