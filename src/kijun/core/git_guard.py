@@ -40,41 +40,80 @@ class PrivateValue:
     places: list[tuple[str, str]] = field(default_factory=list)  # each row's id, and the column
 
 
-def guard_lock(
-    workspace: Workspace,
-    approved: LockedFiles | None,
-    baseline: Sequence[Output],
-    anchors: Sequence[Anchor],
-    code: str | None,
-    personal_code: str | None = None,
-) -> None:
-    """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
-    privacy, tracked = workspace.config.privacy, _tracked(approved)
-    rows = {(output.id, False): output for output in baseline}
-    rows |= {(anchor.id, True): Output.from_row(anchor.output) for anchor in anchors}
-    unchanged = {output.digest for output in tracked}
-    new = (
-        {key: row for key, row in rows.items() if row.digest not in unchanged} if tracked else rows
-    )
-    unread = {_named(*key): new[key].row for key in _from_production(workspace, new, tracked)}
-    refusals = [
-        _personal_data_refusal(
-            privacy, private_values(privacy, [*new.values()], tracked), personal_code
-        ),
-        _production_refusal(
-            unread,
-            code,
-            tr(
-                "To leave an anchor out, add --drop-anchor ID. For the baseline, choose "
-                "other outputs."
-            ),
-        ),
-    ]
-    match [refusal for refusal in refusals if refusal]:
-        case [refusal]:
-            raise refusal
-        case [first, second]:
-            raise KijunError(first.problem + "\n" + first.fix + "\n\n" + second.problem, second.fix)
+class PrivateValueFinder:
+    """Finds the personal values that are in no public column, and in no `tracked` row."""
+
+    def __init__(self, privacy: PrivacyConfig, tracked: Sequence[Output] = ()) -> None:
+        self._detector, self._public = PersonalDataDetector(privacy), privacy.public_columns
+        self._tracked = tracked
+        # By column, what need not be searched: trials and releases repeat their cases' texts.
+        self._harmless: dict[str, set[str | int]] = defaultdict(set)
+        for row in tracked:
+            for column, content in row.row.items():
+                if isinstance(content, str):
+                    self._harmless[column].add(content)
+
+    def find(self, rows: Sequence[Output]) -> list[PrivateValue]:
+        """Each distinct one in `rows`."""
+        found: dict[str, PrivateValue] = {}
+        for row in rows:
+            for column, content in row.row.items():
+                is_plain = isinstance(content, str | int)
+                if column in self._public or (is_plain and content in self._harmless[column]):
+                    continue
+                values = personal_values({column: content}, self._detector)
+                if is_plain and not values:
+                    self._harmless[column].add(content)
+                for value in (value for value in values if value.sure):
+                    first = PrivateValue(value.text, value.kind)
+                    found.setdefault(identity(value.text), first).places.append((row.id, column))
+        if found:
+            published = [{column: row.get(column) for column in self._public} for row in rows]
+            known = [published, [row.row for row in self._tracked]]
+            for value in personal_values(known, self._detector):
+                found.pop(identity(value.text), None)
+        return list(found.values())
+
+
+class LockGuard:
+    """Checks what a lock would put into git. A baseline that has grown is checked again."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        approved: LockedFiles | None,
+        anchors: Sequence[Anchor],
+        code: str | None,
+        personal_code: str | None,
+    ) -> None:
+        self._workspace, self._anchors = workspace, anchors
+        self._code, self._personal_code = code, personal_code
+        self._tracked = _tracked(approved)
+        self._unchanged = {output.digest for output in self._tracked}
+        self._finder = PrivateValueFinder(workspace.config.privacy, self._tracked)
+
+    def check(self, baseline: Sequence[Output]) -> None:
+        """Refuse a baseline and new anchors that may not go into git, with every reason at once."""
+        workspace, tracked = self._workspace, self._tracked
+        new = {(output.id, False): output for output in baseline}
+        new |= {(anchor.id, True): Output.from_row(anchor.output) for anchor in self._anchors}
+        if tracked:
+            new = {key: row for key, row in new.items() if row.digest not in self._unchanged}
+        unread = {_named(*key): new[key].row for key in _from_production(workspace, new, tracked)}
+        values = self._finder.find([*new.values()])
+        other_way = tr(
+            "To leave an anchor out, add --drop-anchor ID. For the baseline, choose other outputs."
+        )
+        refusals = [
+            _personal_data_refusal(workspace.config.privacy, values, self._personal_code),
+            _production_refusal(unread, self._code, other_way),
+        ]
+        match [refusal for refusal in refusals if refusal]:
+            case [refusal]:
+                raise refusal
+            case [first, second]:
+                problem = first.problem + "\n" + first.fix + "\n\n" + second.problem
+                raise KijunError(problem, second.fix)
 
 
 def _named(id: str, is_anchor: bool) -> str:
@@ -105,29 +144,9 @@ def guard_proposal(
         raise refusal
 
 
-def private_values(
-    privacy: PrivacyConfig, rows: Sequence[Output], tracked: Iterable[Output] = ()
-) -> list[PrivateValue]:
-    """Each distinct personal value in `rows`, but for those in a public column or `tracked` row."""
-    detector, public = PersonalDataDetector(privacy), privacy.public_columns
-    found: dict[str, PrivateValue] = {}
-    clean: dict[str, set[str]] = defaultdict(set)  # by column; each trial repeats its case's texts
-    for row in rows:
-        for column, content in row.row.items():
-            is_text = isinstance(content, str)
-            if column in public or (is_text and content in clean[column]):
-                continue
-            values = personal_values({column: content}, detector)
-            if is_text and not values:
-                clean[column].add(content)
-            for value in (value for value in values if value.sure):
-                same = found.setdefault(identity(value.text), PrivateValue(value.text, value.kind))
-                same.places.append((row.id, column))
-    if found:
-        published = [{column: row.get(column) for column in public} for row in rows]
-        for value in personal_values([published, [row.row for row in tracked]], detector):
-            found.pop(identity(value.text), None)
-    return list(found.values())
+def private_values(privacy: PrivacyConfig, rows: Sequence[Output]) -> list[PrivateValue]:
+    """Each distinct personal value in `rows`, but for those in a public column."""
+    return PrivateValueFinder(privacy).find(rows)
 
 
 def without_private_values(

@@ -245,7 +245,7 @@ def _classify(number: str, before: str, after: str) -> NumberKind | None:
     )
 
 
-@lru_cache(maxsize=1)  # asked again for each number that starts at one place
+@lru_cache(maxsize=64)  # asked again for each number that starts at one place, and in each id
 def _cue(before: str) -> str | None:
     """What the nearest keyword in the same clause says that the number is."""
     if _WORDLESS.fullmatch(before):

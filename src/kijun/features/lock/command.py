@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kijun.core.checks.run import run_checks
-from kijun.core.git_guard import guard_lock
+from kijun.core.git_guard import LockGuard
 from kijun.core.judges.judge import Judge
 from kijun.core.lock_changes import blocking_checks, contract_changes, find_lock
 from kijun.core.ratings.scoring import finish
@@ -101,15 +101,8 @@ def lock(
             drop_anchors=drop_anchors,
         )
         changes, best = amendments(plan, start, reason, bundle)
-        guard = partial(
-            guard_lock,
-            workspace,
-            approved,
-            anchors=plan.added,
-            code=allow_production,
-            personal_code=allow_personal,
-        )
-        guard(start.outputs)
+        guard = LockGuard(workspace, approved, plan.added, allow_production, allow_personal)
+        guard.check(start.outputs)
         tested = _test_judges(runner, plan, start)
     finish(runner, [*tested.groups, *start.groups])
     report_of = partial(
@@ -125,7 +118,7 @@ def lock(
     if tested.locked is None or runner.cut_short:
         return runner.with_usage(report_of(not_tested=len(plan.tests) - len(tested.found)))
 
-    outputs = start.finish(guard)
+    outputs = start.finish(guard.check)
     checked = run_checks(workspace, start.run)
     amended = [Amendment(time=tested.time, changes=changes, reason=reason)] if changes else []
     new_lock, files = _contents(plan, start, tested.locked, tested.time, amended, best)
