@@ -194,6 +194,16 @@ def test_the_page_shows_the_commands_ranking_and_asks_no_judge(shop):
     app.person("rater-1").read("/rank", 403)
 
 
+def test_the_pages_ranking_follows_verdicts_that_are_stored_later(shop):
+    for name, rows in {"large": LARGE, "small": SMALL}.items():
+        shop.run("add", "outputs", shop.write("rows.jsonl", rows), "--run", name)
+    viewer = App(shop).person("viewer-1", "viewer")
+    shop.run("score", "large")
+    assert "<code>small</code> is the cheapest" not in viewer.read("/rank", run=[1, 2])
+    shop.run("score", "small")
+    assert "<code>small</code> is the cheapest" in viewer.read("/rank", run=[1, 2])
+
+
 def test_ranges_of_ranks_hold_together_among_equal_systems():
     random = np.random.default_rng(0)
     assert np.mean([ranges_hold(random, [0.8] * 4, 300, 1, 1)[0] for _ in range(300)]) >= 0.95

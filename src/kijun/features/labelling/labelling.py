@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import get_args
@@ -17,12 +17,14 @@ from kijun.features.labelling.calibrations import Calibrations, CriterionSummary
 from kijun.features.labelling.label_cache import LabelCache
 from kijun.features.labelling.memory import LabelKind, PersonMemory, Undoable
 from kijun.features.labelling.queues import QueueChoice, QueueState, Subject, read_together
+from kijun.features.rank import Ranking, rank_as_stored
 from kijun.features.score import RunContent, RunResults, judges_on
 from kijun.records.criteria import Criterion
 from kijun.records.outputs import Output, Run
 from kijun.records.ratings import SUBJECT, WHOLE, Queue, subject_frame
 from kijun.store.browsing import Browsing
 
+_RANKINGS = 16  # that are remembered
 _NEEDS = {"output": {"output", "messages"}, "pair": {"output_a"}, "step": {"messages"}}
 
 
@@ -51,6 +53,9 @@ class Labelling:
         self._results = lru_cache(2)(
             lambda content, version: RunResults(content, self._judges(content, self.cache.judged))
         )
+        self._rankings = lru_cache(_RANKINGS)(
+            lambda names, version: rank_as_stored(workspace, [*map(self.store.runs.get, names)])
+        )
         self._steps: dict[tuple[str, int], list[int]] = {}
 
     def summaries(self, timeout: float) -> tuple[dict[str, CriterionSummary], bool]:
@@ -68,6 +73,10 @@ class Labelling:
     def results(self, run: Run) -> RunResults:
         """A run's results, read again once the store has changed. A label spares the judges'."""
         return self._results(self._content(run.name, self.cache.purges), self.cache.version)
+
+    def ranking(self, runs: Iterable[Run]) -> Ranking:
+        """The ranking from stored verdicts, made again once the store has changed."""
+        return self._rankings(tuple(run.name for run in runs), self.cache.version)
 
     def keys(self, run: Run) -> pl.Series:
         if run.key not in self._keys:

@@ -3,7 +3,6 @@
 from starlette.responses import Response
 
 from kijun.errors import KijunError
-from kijun.features.rank.command import rank_as_stored
 from kijun.i18n import sentences
 from kijun.render.blocks import Block, Heading, Headline, Text
 from kijun.web.visit import PAGE_ROWS, Visit, redirect
@@ -23,7 +22,7 @@ def rank_page(visit: Visit) -> Response:
     blocks: list[Block] = []
     try:
         if chosen:
-            headline, *blocks = rank_as_stored(visit.labelling.workspace, chosen).blocks()
+            headline, *blocks = visit.labelling.ranking(chosen).blocks()
             assert isinstance(headline, Headline)
             blocks.insert(0, Heading(headline.text))
     except KijunError as error:
