@@ -37,6 +37,7 @@ _STOCK = 0.7  # of an answer's word pairs must be shared, for it to be a variati
 
 # In Japanese, a run of one script stands for a word.
 _WORD = lazy.pattern(f"[{KANJI}]+|[ぁ-ん]+|[ァ-ヶー]+|[^\\W{JAPANESE}]+")
+_ASCII_WORD = lazy.pattern(r"\w+", re.ASCII)  # the same words in ASCII text, twice as fast
 _NOTHING = lazy.pattern(r"[\s.…。\-_*`\"'\[\]{}]*(?:(?:null|nan|undefined)\s*)?")
 _ERROR = lazy.pattern(
     r"""^\W*(?: (?:\w+\ )?error\s*(?:[:(]|code|\d{3}\b|$) | [\w.]*(?:error|exception)[:(]
@@ -77,7 +78,7 @@ class AnswerText:
     def of(cls, text: str, question: str, faults: Iterable[Fault] = ()) -> Self:
         """`faults` are those that only the rest of its output shows."""
         text = plain(text).strip()
-        words = " ".join(_WORD.findall(text))
+        words = " ".join((_ASCII_WORD if text.isascii() else _WORD).findall(text))
         brief = (words or " ".join(text.split())) if len(text) <= _BRIEF else ""
         found = frozenset([*faults, *_faults_in(text)])
         return cls(question, len(text), zlib.crc32((words or text).encode()), brief, found)

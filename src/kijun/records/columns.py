@@ -32,4 +32,8 @@ def measure(output: Output, column: str) -> float | None:
 
 def digest_without(columns: Collection[str], rows: Iterable[Mapping[str, Any]]) -> str:
     """A digest of the rows in any order, leaving out these columns."""
-    return digest(sorted(digest({k: v for k, v in r.items() if k not in columns}) for r in rows))
+    return digest(sorted(row_digest_without(columns, row) for row in rows))
+
+
+def row_digest_without(columns: Collection[str], row: Mapping[str, Any]) -> str:
+    return digest({name: value for name, value in row.items() if name not in columns})

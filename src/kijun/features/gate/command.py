@@ -29,7 +29,7 @@ from kijun.files.lock import LockedFiles, read_reviews
 from kijun.files.options import ReadOptions, Source
 from kijun.i18n import in_language, tr
 from kijun.records.lock import Lock, Review
-from kijun.records.outputs import Run
+from kijun.records.outputs import Output, Run
 
 
 def gate(
@@ -60,7 +60,8 @@ def gate(
     workspace = checkout.workspace if checkout else workspace
     lock, reviews = approved.lock, read_reviews(workspace.root)
     workspace = with_frozen(with_slices(workspace, lock.slices), lock)
-    old = _baseline(workspace, approved)
+    # A system is given the baseline's cases. Otherwise its texts need not stay in memory.
+    old = _baseline(workspace, lock, approved.baseline() if system else approved.read_baseline())
 
     def prepare(new: Run, look: Look, earlier: _Candidate | None = None) -> _Candidate:
         if checkout:
@@ -210,10 +211,10 @@ def _baseline_name(lock: Lock) -> str:
     return run if "baseline" in run else tr("the baseline {run}", run=run)
 
 
-def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
-    locked = approved.lock.baseline
+def _baseline(workspace: Workspace, lock: Lock, outputs: Sequence[Output]) -> Run:
+    locked = lock.baseline
     with in_language("en"):  # the store finds a run by its name, whoever asks
-        name = str(_baseline_name(approved.lock))
+        name = str(_baseline_name(lock))
     run = Run(
         name,
         role="baseline",
@@ -221,7 +222,7 @@ def _baseline(workspace: Workspace, approved: LockedFiles) -> Run:
         dataset_version=locked.dataset_version,
         settings=locked.settings,
     )
-    return workspace.store.runs.add(run, approved.read_baseline())[0]
+    return workspace.store.runs.add(run, outputs)[0]
 
 
 def _require_anchors_columns(workspace: Workspace, approved: LockedFiles, run: Run) -> None:

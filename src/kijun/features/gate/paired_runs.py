@@ -125,8 +125,8 @@ class PairedRuns:
                 slice=part.name,
                 value=part.value,
                 cases=len(part.ids),
-                rated=[id for id in part.ids if id in rated],
-                unseen=len(part.changed - rated),
+                rated=[*filter(rated.__contains__, part.ids)],
+                unseen=len(part.changed) - len(part.changed & rated),
                 conversations=part.conversations,
             )
             for part in self._slices

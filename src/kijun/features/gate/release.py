@@ -1,7 +1,7 @@
 """What `gate` and `compare` do before and after their judges: the checks, and the decision."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -30,9 +30,9 @@ from kijun.features.gate.paired_runs import PairedRuns
 from kijun.features.gate.pairing import has_answers, identity
 from kijun.i18n import tr
 from kijun.records.base import digest, short
-from kijun.records.columns import MEASURES, digest_without
+from kijun.records.columns import MEASURES, row_digest_without
 from kijun.records.lock import Review
-from kijun.records.outputs import ANSWERS, Run
+from kijun.records.outputs import ANSWERS, Output, Run
 
 _MOST_READ = 1000  # cases whose texts go with the evidence, for each judge
 
@@ -134,39 +134,49 @@ def _side(workspace: Workspace, run: Run, name: str) -> tuple[RunSummary, Cases]
     """The run as a whole, and what each of its cases holds."""
     gating = [judge for judge in workspace.judges.values() if judge.name in workspace.config.gate]
     columns = {c for judge in gating or workspace.judges.values() for c in judge.sees} - {*ANSWERS}
-    config, outputs = workspace.config, workspace.store.runs.outputs(run)
-    cases = by_case(outputs, columns, config.slice_columns, config.gate.values())
+    config, digests = workspace.config, _RunDigests(workspace, run)
+    cases = by_case(digests.read(), columns, config.slice_columns, config.gate.values())
     if not cases:
         raise KijunError(
             tr("The text of the run {run} was purged.", run=run.title), tr("Give its file instead.")
         )
-    content = digest(sorted(identity(run, output) for output in workspace.store.runs.outputs(run)))
-    rows = (output.row for output in workspace.store.runs.outputs(run))
-    side = RunSummary(
-        name=name,
-        digest=content,
-        cases=len(cases),
-        product_version=run.product_version,
-        texts=digest_without(MEASURES, rows) if "system" in run.settings else None,
-        seen=_seen(workspace, run),
-    )
-    return side, cases
+    return digests.summary(name, len(cases)), cases
 
 
-def _seen(workspace: Workspace, run: Run) -> dict[str, str]:
-    """A digest of the answers, and of each column that a judge sees. Empty for bare ids."""
-    if not has_answers(run):
-        return {}
-    judges = workspace.judges.values()
-    columns = {column for judge in judges for column in judge.sees if column not in ANSWERS}
-    if any(judge.criterion.subject == "step" for judge in judges):
-        columns.add("messages")
-    parts = defaultdict(list)
-    for output in workspace.store.runs.outputs(run):
-        values = {column: output.get(column) for column in sorted(columns)}
-        for column, value in (values | {"output": [*map(output.get, ANSWERS)]}).items():
-            parts[column].append(digest([output.case_id, value]))
-    return {column: short(digest(sorted(digests))) for column, digests in parts.items()}
+class _RunDigests:
+    """What identifies a run, gathered as its outputs are read, since reading them is slow."""
+
+    def __init__(self, workspace: Workspace, run: Run) -> None:
+        self._runs, self._run = workspace.store.runs, run
+        judges = workspace.judges.values()
+        self._columns = {column for judge in judges for column in judge.sees} - {*ANSWERS}
+        if any(judge.criterion.subject == "step" for judge in judges):
+            self._columns.add("messages")
+        self._whole: list[str] = []
+        self._texts: list[str] = []  # only of a run that Kijun generated
+        self._seen: dict[str, list[str]] = defaultdict(list)  # by column; empty for bare ids
+
+    def read(self) -> Iterator[Output]:
+        run, columns, answered = self._run, sorted(self._columns), has_answers(self._run)
+        for output in self._runs.outputs(run):
+            self._whole.append(identity(run, output))
+            if "system" in run.settings:
+                self._texts.append(row_digest_without(MEASURES, output.row))
+            if answered:
+                values = {column: output.get(column) for column in columns}
+                for column, value in (values | {"output": [*map(output.get, ANSWERS)]}).items():
+                    self._seen[column].append(digest([output.case_id, value]))
+            yield output
+
+    def summary(self, name: str, cases: int) -> RunSummary:
+        return RunSummary(
+            name=name,
+            digest=digest(sorted(self._whole)),
+            cases=cases,
+            product_version=self._run.product_version,
+            texts=digest(sorted(self._texts)) if self._texts else None,
+            seen={column: short(digest(sorted(each))) for column, each in self._seen.items()},
+        )
 
 
 def _texts(paired: PairedRuns, judge: Comparison) -> Iterable[tuple[str, dict[str, Any]]]:

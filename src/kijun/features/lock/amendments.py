@@ -31,7 +31,7 @@ def amendments(
     loosened += _altered(plan.in_force, plan.anchors)
     loosened += lost_marks(workspace, approved, baseline.outputs) if approved else []
     loosened += _labels_left_out(plan) if plan.only_runs else []
-    promoted = promotion(workspace, approved, baseline.run, bundle)
+    promoted = promotion(workspace, approved, baseline.run, baseline.outputs, bundle)
     untested = _changed_on_anchors_alone(plan.tests)
     changes = [*loosened, *filter(None, [promoted.unearned]), *untested]
     resets = bool(before and (before.best or promoted.passed or promoted.unearned))

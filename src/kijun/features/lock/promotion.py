@@ -1,6 +1,8 @@
 """Whether a run has passed the gate, and so may become the baseline without a reason."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import eq
 from pathlib import Path
 
 from kijun.core.workspace import Workspace
@@ -9,8 +11,8 @@ from kijun.features.gate import Decision, Releases, decide, identity, read_bundl
 from kijun.files.lock import LOCK, LockedFiles, anchors_path, read_reviews
 from kijun.i18n import tr
 from kijun.records.base import digest
-from kijun.records.columns import MUST_PASS, digest_without
-from kijun.records.outputs import Run, outputs_digest
+from kijun.records.columns import MUST_PASS, row_digest_without
+from kijun.records.outputs import Output, Run, outputs_digest
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,11 @@ class Promotion:
 
 
 def promotion(
-    workspace: Workspace, approved: LockedFiles | None, run: Run, bundle: str | Path | None
+    workspace: Workspace,
+    approved: LockedFiles | None,
+    run: Run,
+    outputs: Sequence[Output],
+    bundle: str | Path | None,
 ) -> Promotion:
     """What making `run` the baseline rests on. A first baseline needs nothing, nor do new marks.
 
@@ -34,11 +40,10 @@ def promotion(
         )
     if approved is None:
         return Promotion()
-    was, outputs = approved.intact_baseline() or [], workspace.store.runs.outputs
-    sides = outputs(run), was
-    if len({digest_without([MUST_PASS], (o.row for o in side)) for side in sides}) == 1:
+    was = approved.intact_baseline() or []
+    if _same_but_for_marks(outputs, was):
         return Promotion()
-    new = digest(sorted(identity(run, output) for output in outputs(run)))
+    new = digest(sorted(identity(run, output) for output in outputs))
     old = outputs_digest(was)
     wanted = new, old, approved.lock.terms
     bundled = [_from_bundle(workspace, bundle, run, wanted)] if bundle else []
@@ -49,6 +54,14 @@ def promotion(
     if outcome == "pass":
         return Promotion(passed=latest)
     return Promotion(unearned=_not_passed(outcome, run.title))
+
+
+def _same_but_for_marks(new: Sequence[Output], old: Sequence[Output]) -> bool:
+    def unmarked(outputs: Sequence[Output]) -> Iterator[str]:
+        in_order = sorted(outputs, key=lambda output: output.id)
+        return (row_digest_without([MUST_PASS], output.row) for output in in_order)
+
+    return len(new) == len(old) and all(map(eq, unmarked(new), unmarked(old)))
 
 
 def _not_passed(outcome: str | None, run: str) -> str:
