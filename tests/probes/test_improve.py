@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kijun.core.runner import lookahead
 from kijun.features.improve.analysis import is_held_out
 from kijun.features.improve.rewriting import read_proposal
 from support.llm import LLM, Reply
@@ -197,3 +198,23 @@ def test_a_proposal_is_read_after_any_thinking(thinking, rubric):
     reply = f"<think>{thinking}</think>Here:\n```json\n{json.dumps({'rubric': rubric})}\n```"
     assert read_proposal(reply).rubric == rubric
     assert read_proposal(reply[:-6]) is None
+
+
+def test_the_writer_takes_turns_with_calls_that_are_asked_ahead(project, llm, monkeypatch):
+    monkeypatch.setattr(lookahead, "SLOW", 0)
+    prepare(project, llm, cases=40)
+    project.write("kijun.toml", (project.root / "kijun.toml").read_text() + "concurrency = 1\n")
+    running, at_once, usual = [], [], llm.answer
+
+    def answer(request):
+        running.append(request)
+        at_once.append(len(running))
+        if not any(map(is_writer, llm.requests)):
+            llm.closing.wait(0.02)
+        running.pop()
+        return usual(request)
+
+    llm.answer = answer
+    project.report("improve", "right", code=None)
+    assert any(map(is_writer, llm.requests))
+    assert max(at_once) == 1

@@ -36,7 +36,7 @@ class Lookahead(Generic[Job, Result]):
         width: Callable[[], int],
     ) -> None:
         self.most, self._work, self._key, self._width = most, work, key, width
-        self._places = asyncio.Semaphore(most)
+        self.places = asyncio.Semaphore(most)
         self._ahead: dict[Hashable, asyncio.Task[Result]] = {}
         self._likely: Iterator[tuple[Hashable, Job]] | None = None  # until the next round begins
         self._offered: dict[Hashable, Job] = {}  # to start after those, until they are withdrawn
@@ -137,7 +137,7 @@ class Lookahead(Generic[Job, Result]):
 
     async def _run(self, job: Job) -> Result:
         try:
-            async with self._places:
+            async with self.places:
                 began = time.monotonic()
                 result = await self._work(job)
         except BaseException:

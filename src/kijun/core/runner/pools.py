@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 from kijun.core.judges.judge import Judge, Task
@@ -81,6 +81,10 @@ class Pools:
 
     def withdraw(self, judge: Judge) -> None:
         self._by_name[judge.name].withdraw()
+
+    def place(self, name: str) -> AbstractAsyncContextManager[None]:
+        """One of this judge's connections, for a call that is not one of its tasks."""
+        return self._by_name[name].places if name in self._by_name else nullcontext()
 
     def add(
         self,

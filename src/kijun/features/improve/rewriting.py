@@ -265,7 +265,11 @@ class RubricWriter:
         return proposal
 
     async def _call(self, name: str, prompt: Prompt) -> Answer:
-        async with prompting(name, self.config, self.runner.budget) as reply_to:
+        runner = self.runner
+        async with (
+            runner.pools.place(name),
+            prompting(name, self.config, runner.budget) as reply_to,
+        ):
             return await reply_to(prompt)
 
     def _saved_proposal(self, number: int) -> ProposedRubric | None:
