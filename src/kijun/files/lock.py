@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -155,7 +155,12 @@ class LockedFiles:
 def read_locked(read: Read) -> LockedFiles | None:
     """The lock and its files, or None where there is no lock."""
     text = read(LOCK)
-    return None if text is None else LockedFiles(parse_versioned(Lock, text, LOCK, _RESTORE), read)
+    return None if text is None else LockedFiles(_parse_lock(text), read)
+
+
+@lru_cache(maxsize=2)  # it holds a verdict for each case, and one page reads it several times
+def _parse_lock(text: str) -> Lock:
+    return parse_versioned(Lock, text, LOCK, _RESTORE)
 
 
 def write_locked(
