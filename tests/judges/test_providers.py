@@ -79,6 +79,16 @@ def test_a_token_in_an_address_is_sent_and_never_shown(project, protocol):
     assert "a-long" not in said
 
 
+@pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/", "/a%20b/v1"])
+def test_an_address_may_have_any_path_or_none(project, path):
+    write_outputs(project, 1)
+    with LLM(lambda request: verdict("pass")) as llm:
+        address = f"http://127.0.0.1:{llm.port}{path}"
+        configure(project, 'model = "openai/judge"', f'base_url = "{address}"')
+        score(project)
+    assert llm.requests[0].path == path.rstrip("/") + "/chat/completions"
+
+
 def test_anthropics_thinking_is_not_read(project):
     content = [
         {"type": "thinking", "thinking": verdict("pass").text},
