@@ -112,3 +112,11 @@ def test_two_commands_at_once_count_nothing_twice(project, llm):
         assert out.startswith("The judge good passed 150 of the 200"), err
     assert both.is_set()
     assert verdicts(project) == all_true(SIZE)
+
+
+@pytest.mark.parametrize("format", ["text", "json"])
+def test_a_reader_that_leaves_early_changes_no_exit_code(project, format):
+    project.write("kijun.toml", "")
+    with project.start("db", "verify", "--format", format) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 0)
