@@ -5,6 +5,7 @@ were changed.
 """
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,12 @@ def test_a_table_of_ones_own_with_ragass_names_stays_a_table(project, stored):
     project.write("own.csv", "id,user_input,response,age\n7,Why?,Because.,30\n")
     project.run("add", "outputs", "own.csv", "--run", "v2")
     assert stored.outputs("v2")["7"].has("age")
+
+
+@pytest.mark.parametrize("command", ["first_command", "outputs_command"])
+def test_both_commands_that_init_gives_store_a_table_from_ragas(project, command):
+    (project.root / "kijun.toml").unlink(missing_ok=True)
+    rows = [{"user_input": f"Q{n}?", "response": f"A{n}.", "faithfulness": n} for n in range(2)]
+    rows = [row | {"retrieved_contexts": ["A source."]} for row in rows]
+    report = project.report("init", "--from", project.write("ragas.jsonl", rows))
+    assert "Stored 2 outputs" in project.run(*shlex.split(report[command])[1:]).out

@@ -131,6 +131,7 @@ class Started(Report):
     slices: tuple[str, ...]
     guessed_columns: dict[str, str]  # Kijun's name: the file's
     first_command: str
+    outputs_command: str | None = None  # for an export that can be read as a table too
     lock_command: str | None = None  # for a provisional lock, where the criteria are ready ones
     ready: bool = False  # the criteria are ready ones, whose judges wait for a model's name
     names_by_rule: bool = False
@@ -146,6 +147,10 @@ class Started(Report):
             for name, own in self.guessed_columns.items()
         ]:
             yield Text(tr("A guess from the columns' names: {names}.", names=with_commas(guesses)))
+        if command := self.outputs_command:
+            yield Text(
+                tr("To store its outputs and no verdicts, run `{command}`.", command=command)
+            )
         yield Text(tr("To gate pull requests later, run `kijun init --github @OWNER`."))
         if self.ready:
             yield from self._for_ready_criteria()
@@ -196,6 +201,7 @@ def init(
         ready = list(_ready_judges(names, suggestions)) if names else []
         written = {judge.name: judge.criterion for judge in ready} or suggestions.criteria
         add, lock = _commands(source, suggestions, options)
+        table = Suggestions(guessed=suggestions.as_table)
         return Started(
             files=write_project(Path(folder), suggestions, ready),
             criteria={name: criterion.labels for name, criterion in written.items()},
@@ -204,6 +210,7 @@ def init(
             slices=suggestions.slices,
             guessed_columns=suggestions.guessed,
             first_command=add,
+            outputs_command=_commands(source, table, options)[0] if table.guessed else None,
             lock_command=lock if ready else None,
         )
 

@@ -15,7 +15,7 @@ import polars as pl
 from kijun.features.probe import in_japanese
 from kijun.files import columns, streams
 from kijun.files.cells import mostly_labels, names_a_fault
-from kijun.files.exports import recognised
+from kijun.files.exports import ragas, recognised
 from kijun.files.exports.common import Export, Grade
 from kijun.files.exports.rows import OVERALL, GradeReader, output_rows
 from kijun.files.options import NamedRows, ReadOptions, Source
@@ -54,6 +54,7 @@ class Suggestions:
     slices: tuple[str, ...] = ()
     holds: Literal["outputs", "ratings", "export"] = "outputs"
     guessed: dict[str, str] = field(default_factory=dict)  # Kijun's column: the file's
+    as_table: dict[str, str] = field(default_factory=dict)  # the same, of an export that is flat
     language: Language | None = None  # of the answers
     ready: tuple[str, ...] = ()  # the ready criteria that suit outputs which have no labels
 
@@ -64,7 +65,9 @@ def suggest(source: Source, options: ReadOptions) -> Suggestions:
         with streams.opened(source) as stream:
             export = recognised(stream, str(source), options.encoding)
         if export:
-            return for_export(export, GradeReader(Config(), options))
+            flat = export.tool == ragas.TOOL
+            as_table = _guessed(_first_rows(source, options), options) if flat else {}
+            return replace(for_export(export, GradeReader(Config(), options)), as_table=as_table)
     frame = _first_rows(source, options)
     guessed = _guessed(frame, options)
     renamed = frame.rename({own: name for name, own in guessed.items()})
