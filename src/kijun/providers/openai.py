@@ -83,6 +83,12 @@ class OpenAIProvider(SdkProvider):
     def new_client(self, **options: Any) -> Any:
         return self.sdk.AsyncOpenAI(base_url=self.access.url, api_key=self.access.key, **options)
 
+    async def open(self) -> None:
+        await super().open()
+        # Joining these is a tenth of a call's CPU. A cloud's own client must see the bare path.
+        if type(self.client) is self.sdk.AsyncOpenAI:
+            self._url = str(self.client.base_url.join(self.path.lstrip("/")))
+
     def request(self, prompt: Prompt) -> dict[str, Any]:
         messages = [
             {"role": "system", "content": prompt.system},

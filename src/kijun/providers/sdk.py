@@ -74,9 +74,7 @@ class SdkProvider(Provider):
                 event_hooks={"request": [self._restore_key] if set(withheld) - _ACCOUNT else []},
             ),
         )
-        # Joining these is a tenth of a call's CPU. A cloud's own client must see the bare path.
-        joins = type(self.client).__name__ == "AsyncOpenAI"
-        self._url = str(self.client.base_url.join(self.path.lstrip("/"))) if joins else self.path
+        self._url = self.path
 
     async def close(self) -> None:
         await self.client.close()
