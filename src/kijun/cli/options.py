@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import wraps
 from inspect import signature
@@ -88,22 +88,16 @@ def reports(*more_formats: str) -> Callable[[Callable[..., Report]], Callback]:
             if take := click.get_current_context().obj:  # the demo shows reports its own way
                 take(report)
             else:
-                with _unless_unread():
+                try:
                     show(report, format, output, verbose, excerpts)
+                except (BrokenPipeError, SystemExit):  # rich exits by itself
+                    # The reader has left, as `head` does. Exit 1 would mean a blocked release.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return report.exit_code
 
         return run
 
     return decorate
-
-
-@contextmanager
-def _unless_unread() -> Iterator[None]:
-    """Stop printing if the reader leaves, as `head` does. Exit 1 would mean a blocked release."""
-    try:
-        yield
-    except (BrokenPipeError, SystemExit):  # rich exits by itself
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _require_report_path(output: str) -> None:
